@@ -1,0 +1,126 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/bits"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+
+	"gotuner/internal/spelling"
+)
+
+const unitLetters = "KMGTPE"
+
+var (
+	sizeWithUnit = lazyRegexp(`(?i)^(\d*)(?:\.(\d{1,18}))?\s*(?:([` + unitLetters + `])(?:i?B)?|B)$`)
+	scientific   = lazyRegexp(`(?i)^\d+([.,]\d+)?E[+-]?\d+$`)
+	// A single dot before three digits stays ambiguous, so it is not a grouping.
+	groupedDigits = lazyRegexp(`^[1-9]\d{0,2}(?:(?:[,_'’\pZ]\d{3})+|(?:\.\d{3}){2,})$`)
+	zeroDecimals  = lazyRegexp(`[.,]00?$`)
+
+	errOverflow = errors.New("is too large")
+)
+
+// lazyRegexp keeps compiling out of the library's start-up.
+func lazyRegexp(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
+
+// ParseSize reads a number of bytes, plain or with a binary unit: 65536, 64K, 1.5MiB.
+func ParseSize(text string) (uint64, error) {
+	var size uint64
+	var err error
+	if parts := unitParts(text); parts != nil {
+		size, err = scale(parts[1], parts[2], parts[3])
+	} else {
+		size, err = parseWhole(text)
+	}
+	switch {
+	case errors.Is(err, errOverflow):
+		return 0, fmt.Errorf("%s overflows 64 bits; write max for no upper bound", spelling.Quote(text))
+	case err != nil:
+		return 0, fmt.Errorf("%s %w; write a size like 65536, 64K or 4G", spelling.Quote(text), err)
+	}
+	return size, nil
+}
+
+// unitParts returns sizeWithUnit's submatches, or nil if text is no number with a unit.
+func unitParts(text string) []string {
+	if isDigits(text) {
+		return nil
+	}
+	if parts := sizeWithUnit().FindStringSubmatch(text); parts != nil && parts[1]+parts[2] != "" {
+		return parts
+	}
+	return nil
+}
+
+// scale computes whole.fraction times a unit, exactly.
+func scale(whole, fraction, unit string) (uint64, error) {
+	shift := 0
+	if unit != "" {
+		shift = 10 * (1 + strings.Index(unitLetters, strings.ToUpper(unit)))
+	}
+	digits, err := strconv.ParseUint(whole+fraction, 10, 64)
+	divisor := uint64(math.Pow10(len(fraction)))
+	high, low := bits.Mul64(digits, 1<<shift)
+	if err != nil || high >= divisor {
+		return 0, errOverflow
+	}
+	size, remainder := bits.Div64(high, low, divisor)
+	if remainder != 0 {
+		return 0, errors.New("is not a whole number of bytes")
+	}
+	return size, nil
+}
+
+// parseWhole reads a decimal whole number, also as a spreadsheet formats one: 1,048,576 or 8.00.
+func parseWhole(text string) (uint64, error) {
+	if !isDigits(text) {
+		if scientific().MatchString(text) {
+			return 0, errors.New("is in scientific notation, so a spreadsheet may have rounded it")
+		}
+		text = zeroDecimals().ReplaceAllString(text, "")
+		if groupedDigits().MatchString(text) {
+			text = strings.Join(strings.FieldsFunc(text, isNotDigit), "")
+		}
+	}
+	if !isDigits(text) {
+		return 0, errors.New("is not a whole number from 0 up")
+	}
+	number, err := strconv.ParseUint(text, 10, 64)
+	if err != nil {
+		return 0, errOverflow
+	}
+	return number, nil
+}
+
+func parseCount(text string) (int, error) {
+	count, err := parseWhole(text)
+	if errors.Is(err, errOverflow) || count > math.MaxInt32 {
+		err = errors.New("overflows 32 bits")
+	}
+	if err != nil {
+		return 0, fmt.Errorf("%s %w", spelling.Quote(text), err)
+	}
+	return int(count), nil
+}
+
+func isDigits(text string) bool { return text != "" && !strings.ContainsFunc(text, isNotDigit) }
+func isNotDigit(r rune) bool    { return r < '0' || r > '9' }
+
+// FormatSize writes a size exactly, with the largest binary unit that divides it; the largest size is max.
+func FormatSize(size uint64) string {
+	if size == math.MaxUint64 {
+		return "max"
+	}
+	unit := bits.TrailingZeros64(size) / 10
+	if size == 0 || unit == 0 {
+		return strconv.FormatUint(size, 10)
+	}
+	return strconv.FormatUint(size>>(10*unit), 10) + unitLetters[unit-1:unit]
+}

@@ -1,0 +1,142 @@
+// Package config turns the text of a rule file into rules and problems, and rules back into text.
+//
+// It also defines NCCL's vocabulary. docs/rules.md defines the format.
+package config
+
+import (
+	"fmt"
+	"math"
+	"math/bits"
+	"strconv"
+)
+
+// Any, as a rule's PipeOps or RegBuff, matches every value.
+const Any = -1
+
+// MaxChannels is the most that NCCL's signed 8-bit field holds; more can divide by zero there.
+const MaxChannels = 127
+
+// A Rule is one line of a rule file.
+type Rule struct {
+	Line         int // in its file, from 1
+	Collective   Collective
+	Min, Max     Bound // both inclusive
+	Choice       Choice
+	Nodes, Ranks Range
+	PipeOps      int // or Any
+	RegBuff      int // 0, 1 or Any
+}
+
+// A Choice is what a rule asks of NCCL.
+type Choice struct {
+	Cell
+	Channels uint8 // 0 leaves NCCL's count
+}
+
+// A Bound is a message size.
+type Bound struct {
+	Bytes   uint64
+	PerRank bool // Bytes is multiplied by the communicator's ranks
+}
+
+// A Range holds the node or rank counts from Min to Max. The zero Range holds every count.
+type Range struct {
+	Min, Max int
+}
+
+// NoLimit is the Max of a Range with an open end.
+const NoLimit = math.MaxInt
+
+// CatchAll returns the rule that matches every call and leaves it to NCCL.
+func CatchAll() Rule {
+	return Rule{
+		Collective: AnyCollective,
+		Max:        Bound{Bytes: math.MaxUint64},
+		Choice:     Choice{Cell: NoCell()},
+		PipeOps:    Any,
+		RegBuff:    Any,
+	}
+}
+
+// Sizes returns the rule's inclusive bounds for a number of ranks, and whether any size lies between them.
+func (r *Rule) Sizes(ranks int) (low, high uint64, ok bool) {
+	low, fits := r.Min.at(ranks)
+	high, _ = r.Max.at(ranks)
+	return low, high, fits && low <= high
+}
+
+// at saturates a product that does not fit 64 bits.
+func (b Bound) at(ranks int) (size uint64, fits bool) {
+	if !b.PerRank {
+		return b.Bytes, true
+	}
+	overflow, size := bits.Mul64(b.Bytes, uint64(ranks))
+	if overflow != 0 {
+		return math.MaxUint64, false
+	}
+	return size, true
+}
+
+// Limits returns the smallest and largest count in the range.
+func (r Range) Limits() (low, high int) {
+	if r == (Range{}) {
+		return 1, NoLimit
+	}
+	return r.Min, r.Max
+}
+
+// Contains reports whether the range holds count.
+func (r Range) Contains(count int) bool {
+	return r == Range{} || r.Min <= count && count <= r.Max
+}
+
+// String returns the rule as a line of a rule file, which Parse reads back unchanged.
+func (r Rule) String() string {
+	return fmt.Sprintf("%s,%s,%s,%s,%s,%s,%s,%s", r.Collective, r.Min, r.Max, r.Choice.Algorithm, r.Choice.Protocol,
+		formatCount(int(r.Choice.Channels), 0), r.Nodes, r.Ranks) + r.optionalColumns()
+}
+
+func (r Rule) optionalColumns() string {
+	if r.PipeOps == Any && r.RegBuff == Any {
+		return ""
+	}
+	return "," + formatCount(r.PipeOps, Any) + "," + formatCount(r.RegBuff, Any)
+}
+
+func formatCount(count, wildcard int) string {
+	if count == wildcard {
+		return "*"
+	}
+	return strconv.Itoa(count)
+}
+
+// String describes the choice for people.
+func (c Choice) String() string {
+	text := c.Cell.String()
+	if c.Cell == NoCell() {
+		text = "NCCL's choice"
+	}
+	if c.Channels != 0 {
+		text += fmt.Sprintf(" (%d ch)", c.Channels)
+	}
+	return text
+}
+
+func (b Bound) String() string {
+	if b.PerRank {
+		return FormatSize(b.Bytes) + "/rank"
+	}
+	return FormatSize(b.Bytes)
+}
+
+func (r Range) String() string {
+	switch {
+	case r == Range{}:
+		return "*"
+	case r.Min == r.Max:
+		return strconv.Itoa(r.Min)
+	case r.Max == NoLimit:
+		return fmt.Sprintf("%d..", r.Min)
+	}
+	return fmt.Sprintf("%d..%d", r.Min, r.Max)
+}
