@@ -1,0 +1,86 @@
+/* A match.Table in C memory, and the lookup that applies it to NCCL's cost table. */
+#ifndef COSTTABLE_H
+#define COSTTABLE_H
+
+#include <stdbool.h>
+
+#include "nccl_tuner_abi.h"
+
+enum { costtableCommonPipeOps = 4 };
+
+/* What a bucket may hold instead of a cell's index. */
+enum { costtableNoCell = abiNumAlgorithms * abiNumProtocols, costtableSearch };
+
+/* One candidate. With two wildcards (-1) it needs no cell, and so ends its chain. */
+typedef struct {
+  uint32_t choice; /* index into match.Table.Choices: lower wins */
+  int8_t algorithm, protocol;
+  uint8_t channels;
+} costtableStep;
+
+typedef struct {
+  uint64_t last;
+  uint32_t firstStep, firstChoice;
+} costtableSpan;
+
+/* A narrow run of sizes that holds their first candidates, so that the usual call reads nothing else. */
+typedef struct {
+  uint64_t last; /* the first candidate changes after this size */
+  struct {
+    uint8_t cell, channels;
+  } answers[2];  /* up to last, and beyond it; the second is costtableSearch if it changes again */
+  uint32_t span; /* the span that ends at last */
+} costtableBucket;
+
+/* The sizes of one bit length: a size's bucket is base + (size >> shift). */
+typedef struct {
+  int32_t base;
+  uint32_t shift;
+} costtableOctave;
+
+typedef struct {
+  costtableOctave octaves[64];
+  costtableBucket buckets[]; /* the first and last only bound the spans */
+} costtableIndex;
+
+typedef struct {
+  int32_t pipeOps;
+  uint32_t firstSpan, numSpans;
+} costtableRareLayer;
+
+typedef struct {
+  const costtableIndex *complete[costtableCommonPipeOps + 1];
+  const costtableRareLayer *rare; /* ascending */
+  size_t numRare;
+  size_t padding; /* to 64 bytes */
+} costtableRoute;
+
+typedef struct {
+  costtableRoute routes[abiNumCollectives][2];
+  const costtableSpan *spans;
+  const costtableStep *steps;
+} costtable;
+
+/* NCCL's question, as the hooks see it: before any cost is lowered. */
+typedef struct {
+  int collective, pipeOps, algorithms, protocols;
+  size_t bytes;
+  const float *costs;
+} costtableCall;
+
+typedef struct costtableClient costtableClient;
+struct costtableClient {
+  costtable table;
+  /* Called for each candidate that NCCL does not offer. */
+  void (*passedOver)(costtableClient *, const costtableCall *, uint32_t choice);
+  /* Unless NULL, called with the winner and its cell, which is -1 if it needs none. */
+  void (*decided)(costtableClient *, const costtableCall *, uint32_t choice, ptrdiff_t cell);
+};
+
+/* NCCL's getCollInfo, whose context is a costtableClient. It never fails, locks or allocates. */
+abiGetCollInfoV4 costtableApply;
+
+/* The cheapest offered cell of an algorithm and protocol, either of which may be -1 for any; -1 if there is none. */
+ptrdiff_t costtableCheapest(const costtableCall *call, int algorithm, int protocol);
+
+#endif

@@ -1,0 +1,110 @@
+#include "costtable.h"
+
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+static inline bool isCommon(int pipeOps) { return pipeOps >= 1 && pipeOps <= costtableCommonPipeOps; }
+
+static inline const costtableBucket *findBucket(const costtableRoute *route, int pipeOps, uint64_t bytes) {
+  const costtableIndex *index = route->complete[isCommon(pipeOps) ? pipeOps : 0];
+  costtableOctave octave = index->octaves[63 ^ __builtin_clzll(bytes | 1)];
+  return &index->buckets[octave.base + (ptrdiff_t)((bytes | 1) >> octave.shift)];
+}
+
+/* Finds the span that holds a size, which is known to be one of count. */
+static inline const costtableSpan *findSpan(const costtableSpan *spans, size_t count, uint64_t bytes) {
+  for (; count > 1; count -= count / 2) spans += spans[count / 2 - 1].last < bytes ? count / 2 : 0;
+  return spans;
+}
+
+static const costtableStep *findRareChain(const costtable *table, const costtableRoute *route, const costtableCall *call) {
+  const costtableRareLayer *layer = route->rare;
+  for (size_t count = route->numRare; count > 1; count -= count / 2) {
+    layer += layer[count / 2].pipeOps <= call->pipeOps ? count / 2 : 0;
+  }
+  if (layer->pipeOps != call->pipeOps) return NULL;
+  return &table->steps[findSpan(&table->spans[layer->firstSpan], layer->numSpans, call->bytes)->firstStep];
+}
+
+ptrdiff_t costtableCheapest(const costtableCall *call, int algorithm, int protocol) {
+  if (algorithm >= call->algorithms || protocol >= call->protocols) return -1;
+  ptrdiff_t lastRow = algorithm < 0 ? (ptrdiff_t)call->algorithms - 1 : algorithm;
+  ptrdiff_t lastColumn = protocol < 0 ? (ptrdiff_t)call->protocols - 1 : protocol;
+  ptrdiff_t best = -1;
+  for (ptrdiff_t row = algorithm < 0 ? 0 : algorithm; row <= lastRow; row++) {
+    for (ptrdiff_t column = protocol < 0 ? 0 : protocol; column <= lastColumn; column++) {
+      ptrdiff_t cell = row * call->protocols + column;
+      if (call->costs[cell] >= 0 && (best < 0 || call->costs[cell] < call->costs[best])) best = cell;
+    }
+  }
+  return best;
+}
+
+static inline ptrdiff_t findCell(const costtableCall *call, const costtableStep *step) {
+  if ((step->algorithm | step->protocol) < 0) return costtableCheapest(call, step->algorithm, step->protocol);
+  ptrdiff_t cell = (ptrdiff_t)step->algorithm * call->protocols + step->protocol;
+  return step->algorithm < call->algorithms && step->protocol < call->protocols && call->costs[cell] >= 0 ? cell : -1;
+}
+
+/* Storing the old count back spares a branch that no predictor could learn. */
+static inline void setChannels(int *channels, int wanted) {
+  if (channels) *channels = wanted | (*channels & -(wanted == 0));
+}
+
+/* The whole lookup: tries each candidate in rule order, and tells the hooks. */
+static __attribute__((noipa)) int search(costtableClient *client, int collective, size_t bytes, int pipeOps, float *costs,
+                                         int algorithms, int protocols, int regBuff, int *channels) {
+  const costtableCall call = {collective, pipeOps, algorithms, protocols, bytes, costs};
+  const costtable *table = &client->table;
+  const costtableRoute *route = &table->routes[collective][regBuff != 0];
+  const costtableBucket *bucket = findBucket(route, pipeOps, bytes);
+  const costtableSpan *span = findSpan(&table->spans[bucket[-1].span], bucket[1].span - bucket[-1].span + 1, bytes);
+
+  const costtableStep *chain = &table->steps[span->firstStep];
+  const costtableStep *rare = unlikely(route->numRare) && !isCommon(pipeOps) ? findRareChain(table, route, &call) : NULL;
+  for (;;) {
+    const costtableStep *step = rare && rare->choice < chain->choice ? rare++ : chain++;
+    ptrdiff_t cell = -1;
+    if ((step->algorithm & step->protocol) < 0 || (cell = findCell(&call, step)) >= 0) {
+      if (client->decided) client->decided(client, &call, step->choice, cell);
+      if (cell >= 0) costs[cell] = 0;
+      setChannels(channels, step->channels);
+      return abiSuccess;
+    }
+    client->passedOver(client, &call, step->choice);
+  }
+}
+
+/* A shortcut for the usual call, whose bucket holds the answer. It returns false if a search is needed. */
+static inline __attribute__((always_inline)) bool answerFromBucket(costtableClient *client, bool observed, int collective, size_t bytes,
+                                                                   int pipeOps, float *costs, int regBuff, int *channels) {
+  const costtableRoute *route = &client->table.routes[collective][regBuff != 0];
+  if (unlikely(!isCommon(pipeOps) && route->numRare)) return false;
+  const costtableBucket *bucket = findBucket(route, pipeOps, bytes);
+  size_t beyond = bytes > bucket->last;
+  unsigned cell = bucket->answers[beyond].cell;
+  if (unlikely(cell > costtableNoCell || (cell < costtableNoCell && !(costs[cell] >= 0)))) return false;
+  if (observed) {
+    client->decided(client, &(costtableCall){collective, pipeOps, abiNumAlgorithms, abiNumProtocols, bytes, costs},
+                    client->table.spans[bucket->span + beyond].firstChoice, cell < costtableNoCell ? (ptrdiff_t)cell : -1);
+  }
+  if (cell < costtableNoCell) costs[cell] = 0;
+  setChannels(channels, bucket->answers[beyond].channels);
+  return true;
+}
+
+static __attribute__((noipa)) int applyObserved(costtableClient *client, int collective, size_t bytes, int pipeOps, float *costs,
+                                                int algorithms, int protocols, int regBuff, int *channels) {
+  if (answerFromBucket(client, true, collective, bytes, pipeOps, costs, regBuff, channels)) return abiSuccess;
+  return search(client, collective, bytes, pipeOps, costs, algorithms, protocols, regBuff, channels);
+}
+
+int costtableApply(void *context, int collective, size_t bytes, int pipeOps, float *costs, int algorithms,
+                   int protocols, int regBuff, int *channels) {
+  costtableClient *client = context;
+  if (unlikely(!client || !costs || (unsigned)collective >= abiNumCollectives)) return abiSuccess;
+  if (!unlikely(algorithms != abiNumAlgorithms || protocols != abiNumProtocols)) {
+    if (unlikely(client->decided)) return applyObserved(client, collective, bytes, pipeOps, costs, algorithms, protocols, regBuff, channels);
+    if (answerFromBucket(client, false, collective, bytes, pipeOps, costs, regBuff, channels)) return abiSuccess;
+  }
+  return search(client, collective, bytes, pipeOps, costs, algorithms, protocols, regBuff, channels);
+}

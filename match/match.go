@@ -1,0 +1,91 @@
+// Package match defines what "first match" means, and compiles rules into a table that gives the same answers.
+package match
+
+import "gotuner/config"
+
+// A Comm is the shape of a communicator.
+type Comm struct {
+	Nodes, Ranks int
+}
+
+// A Call is NCCL's question about one collective.
+type Call struct {
+	Collective config.Collective
+	Bytes      uint64
+	PipeOps    int
+	RegBuff    bool
+}
+
+// A Mismatch is the first condition of a rule that a call fails.
+type Mismatch uint8
+
+// The conditions, in the order they are tested.
+const (
+	Matches Mismatch = iota
+	OtherCollective
+	OtherNodes
+	OtherRanks
+	OtherPipeOps
+	OtherRegBuff
+	OtherSize
+)
+
+// Test compares a call with a rule's conditions.
+func Test(rule *config.Rule, comm Comm, call Call) Mismatch {
+	low, high, hasSizes := rule.Sizes(comm.Ranks)
+	switch {
+	case !rule.Collective.Includes(call.Collective):
+		return OtherCollective
+	case !rule.Nodes.Contains(comm.Nodes):
+		return OtherNodes
+	case !rule.Ranks.Contains(comm.Ranks):
+		return OtherRanks
+	case rule.PipeOps != config.Any && rule.PipeOps != call.PipeOps:
+		return OtherPipeOps
+	case rule.RegBuff != config.Any && (rule.RegBuff == 1) != call.RegBuff:
+		return OtherRegBuff
+	case !hasSizes || call.Bytes < low || call.Bytes > high:
+		return OtherSize
+	}
+	return Matches
+}
+
+// Costs is NCCL's cost table, a row per algorithm. NCCL offers the cells that are not negative.
+type Costs [][]float32
+
+// Cheapest returns the cheapest offered cell within wanted; of equals, the first.
+func (c Costs) Cheapest(wanted config.Cell) (best config.Cell, offered bool) {
+	for algorithm, row := range c {
+		for protocol, cost := range row {
+			cell := config.Cell{Algorithm: config.Algorithm(algorithm), Protocol: config.Protocol(protocol)}
+			if wanted.Includes(cell) && cost >= 0 && (!offered || cost < c[best.Algorithm][best.Protocol]) {
+				best, offered = cell, true
+			}
+		}
+	}
+	return best, offered
+}
+
+// Decide is the definition of the tuner: the first matching rule whose cell is offered wins.
+// It returns the cell to lower (or NoCell) with the channels, and the rule (or nil for the fallback).
+func Decide(rules []config.Rule, fallback config.Fallback, comm Comm, call Call, costs Costs) (config.Choice, *config.Rule) {
+	for i := range rules {
+		if rule := &rules[i]; Test(rule, comm, call) == Matches {
+			if choice, ok := resolve(rule.Choice, costs); ok {
+				return choice, rule
+			}
+		}
+	}
+	if choice, ok := resolve(config.Choice{Cell: fallback.Cell()}, costs); ok {
+		return choice, nil
+	}
+	return config.Choice{Cell: config.NoCell()}, nil
+}
+
+func resolve(choice config.Choice, costs Costs) (config.Choice, bool) {
+	if choice.Cell == config.NoCell() {
+		return choice, true
+	}
+	cell, offered := costs.Cheapest(choice.Cell)
+	return config.Choice{Cell: cell, Channels: choice.Channels}, offered
+}

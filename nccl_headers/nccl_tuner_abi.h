@@ -1,0 +1,61 @@
+/* Our declarations of NCCL's tuner ABI, versions 3 to 6. Only layouts and values are NCCL's. */
+#ifndef NCCL_TUNER_ABI_H
+#define NCCL_TUNER_ABI_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum { abiSuccess = 0, abiSystemError = 2, abiInternalError = 3, abiInvalidArgument = 4, abiInvalidUsage = 5 };
+enum { abiLogWarn = 2, abiLogInfo = 3 };
+enum { abiNumCollectives = 5, abiNumAlgorithms = 7, abiNumProtocols = 3 };
+
+#define ABI_SUBSYSTEM_INIT 0x1ul
+#define ABI_SUBSYSTEM_TUNING 0x40ul
+#define ABI_SUBSYSTEM_ALL (~0ul)
+
+typedef void (*abiLogger)(int level, unsigned long subsystems, const char *file, int line, const char *format, ...);
+
+typedef int abiInitV3(size_t ranks, size_t nodes, abiLogger logger, void **context);
+typedef int abiInitV5(void **context, uint64_t commId, size_t ranks, size_t nodes, abiLogger logger, void *domains,
+                      void *constants);
+
+/* NCCL declares costs as float**, but passes a flat array indexed by algorithm * protocols + protocol. */
+typedef int abiGetCollInfoV3(void *context, int collective, size_t bytes, int pipeOps, float *costs, int algorithms,
+                             int protocols, int *channels);
+typedef int abiGetCollInfoV4(void *context, int collective, size_t bytes, int pipeOps, float *costs, int algorithms,
+                             int protocols, int regBuff, int *channels);
+
+typedef int abiFinalize(void *context);
+typedef int abiGetChunkSize(void *context, int collective, size_t bytes, int algorithm, int protocol, int channels,
+                            size_t *chunkBytes);
+
+typedef struct {
+  const char *name;
+  abiInitV3 *init;
+  abiGetCollInfoV3 *getCollInfo;
+  abiFinalize *finalize;
+} abiTunerV3;
+
+typedef struct {
+  const char *name;
+  abiInitV3 *init;
+  abiGetCollInfoV4 *getCollInfo;
+  abiFinalize *finalize;
+} abiTunerV4;
+
+typedef struct {
+  const char *name;
+  abiInitV5 *init;
+  abiGetCollInfoV4 *getCollInfo;
+  abiFinalize *finalize;
+} abiTunerV5;
+
+typedef struct {
+  const char *name;
+  abiInitV5 *init;
+  abiGetCollInfoV4 *getCollInfo;
+  abiFinalize *finalize;
+  abiGetChunkSize *getChunkSize; /* may be NULL */
+} abiTunerV6;
+
+#endif
