@@ -1,0 +1,92 @@
+# `make help` lists the targets.
+
+BUILD   ?= build
+PREFIX  ?= /usr/local
+GO      ?= go
+PYTHON  ?= python3
+CFLAGS  ?= -O2 -g
+CONFIG  ?= configs/example.conf
+NODES   ?= 2
+RANKS   ?= 16
+
+WARNINGS := -Wall -Wextra
+COMMIT   := $(shell git describe --always --dirty --exclude='*' 2>/dev/null)
+HEADERS  := $(wildcard nccl_headers/*.h costtable/*.h internal/stats/*.h)
+SOURCES  := go.mod go.sum plugin/exports.map Makefile $(HEADERS) \
+            $(shell find cmd config costtable internal match plugin -type f ! -name '*_test.go' ! -path '*/testdata/*')
+
+# Go's cache does not see headers outside a package, so their checksum goes into the flags.
+export CGO_ENABLED  := 1
+export CGO_CPPFLAGS := -DHEADERS_CHECKSUM=$(firstword $(shell cat $(HEADERS) | cksum))
+export CGO_CFLAGS    = $(CFLAGS)
+
+# netgo drops the C resolver, which gocsv's imports would otherwise link.
+TAGS      := netgo
+GO_BUILD   = $(GO) build -trimpath -buildvcs=false -tags $(TAGS) $(GO_FLAGS)
+STAMP      = -X gotuner/internal/version.commit=$(COMMIT) $(STRIP)
+# The runtime must send no signals, and neither watch nor hold open the cgroup's CPU limit.
+LIB_FLAGS  = -X runtime.godebugDefault=asyncpreemptoff=1,updatemaxprocs=0,containermaxprocs=0 \
+             -extldflags "-Wl,--version-script=$(CURDIR)/plugin/exports.map"
+C_PROGRAM  = $(CC) $(CFLAGS) $(WARNINGS) -D_GNU_SOURCE -Inccl_headers -Itest/host -o $@ $(filter %.c,$^) $(LDFLAGS) -ldl -lm -pthread
+
+LIBRARY       := $(BUILD)/libgotuner.so
+COMMAND       := $(BUILD)/gotuner
+HOST          := $(BUILD)/gotuner-testhost
+LIBRARY_TESTS := $(LIBRARY) $(BUILD)/libgotuner-testbuild.so $(HOST)
+ALL_TESTS     := $(LIBRARY_TESTS) $(COMMAND) $(BUILD)/standin/all_reduce_perf
+
+.PHONY: all run bench install install-test dist clean help library-tests \
+        test test-verbose test-memory test-configs test-gpu test-dist coverage lint
+
+all: $(LIBRARY) $(COMMAND) ## build the library and the command
+
+$(BUILD)/libgotuner-testbuild.so: TAGS := $(TAGS),testbuild
+$(LIBRARY) $(BUILD)/libgotuner-testbuild.so: $(SOURCES)
+	$(GO_BUILD) -buildmode=c-shared -ldflags '$(STAMP) $(LIB_FLAGS)' -o $@ ./plugin
+	@rm -f $(@:.so=.h) && touch $@
+
+$(COMMAND): $(SOURCES)
+	$(GO_BUILD) -ldflags '$(STAMP)' -o $@ ./cmd/gotuner
+	@touch $@
+
+$(HOST): $(wildcard test/host/*) $(HEADERS)
+	@mkdir -p $(@D)
+	$(C_PROGRAM)
+
+$(BUILD)/bench: test/bench/bench.c test/host/tuner.c test/host/tuner.h $(HEADERS)
+	@mkdir -p $(@D)
+	$(C_PROGRAM)
+
+$(BUILD)/empty.so: test/bench/empty.c $(HEADERS)
+	@mkdir -p $(@D)
+	$(C_PROGRAM) -shared -fPIC
+
+run: $(LIBRARY) $(HOST) ## load the library with CONFIG, and print its decisions for NODES and RANKS
+	@NCCL_TUNER_CONFIG_FILE='$(CONFIG)' $(HOST) $(LIBRARY) $(NODES) $(RANKS)
+
+bench: $(BUILD)/bench $(BUILD)/empty.so $(LIBRARY) ## time the library against an empty plugin, and against PEER=some.so
+	$(BUILD)/bench $(abspath $(BUILD)/empty.so $(LIBRARY) $(PEER))
+
+GO_TEST  = $(GO) test -count=1 -run '$(TEST_CASE)' $(TEST_FLAGS)
+VALGRIND = valgrind -q --fair-sched=yes --leak-check=full --error-exitcode=99 --suppressions=$(CURDIR)/test/valgrind.supp
+# Valgrind is slow to start, so it leaves out the tests that only vary the input.
+SLOW_UNDER_VALGRIND := Forms|Refused|EveryWidth/[IU](8|16|32)|Agrees/seed([1-7]|1[0-5])$$
+
+library-tests: $(LIBRARY_TESTS)
+
+test: $(ALL_TESTS) ## run everything that needs no GPU; TEST_CASE=name picks tests
+	$(GO_TEST) ./...
+
+test-verbose: TEST_FLAGS += -v
+test-verbose: test ## the same, with the plugin's log
+
+test-memory: $(LIBRARY_TESTS) ## run the library's tests under valgrind and ASan, and check that both catch planted faults
+	$(GO_TEST) ./test/library -skip '$(SLOW_UNDER_VALGRIND)' -args -checker '$(VALGRIND)' -catches leak,c-overrun
+	$(MAKE) library-tests BUILD=$(BUILD)/asan GO_FLAGS=-asan LDFLAGS=-fsanitize=address
+	$(GO_TEST) ./test/library -args -build $(abspath $(BUILD)/asan) -checker env -catches leak,c-overrun,go-overrun
+
+clean: ## remove what was built
+	rm -rf $(BUILD) dist
+
+help: ## list these targets
+	@grep -h '^[a-z-]*:.*##' $(MAKEFILE_LIST) | sed 's/:.*## /\t/' | expand -t 15

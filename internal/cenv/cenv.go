@@ -1,0 +1,30 @@
+// Package cenv reads the environment as C sees it.
+//
+// Go's own copy misses whatever setenv added, such as Python's os.environ and nccl.conf.
+package cenv
+
+// #include <stdlib.h>
+// extern char **environ;
+import "C"
+
+import (
+	"strings"
+	"unsafe"
+)
+
+// Lookup returns a variable's value, and whether it exists.
+func Lookup(key string) (string, bool) {
+	terminated := append([]byte(key), 0)
+	value := C.getenv((*C.char)(unsafe.Pointer(&terminated[0])))
+	return C.GoString(value), value != nil
+}
+
+// Keys returns the names of all variables.
+func Keys() []string {
+	var keys []string
+	for entry := C.environ; entry != nil && *entry != nil; entry = (**C.char)(unsafe.Add(unsafe.Pointer(entry), unsafe.Sizeof(*entry))) {
+		key, _, _ := strings.Cut(C.GoString(*entry), "=")
+		keys = append(keys, key)
+	}
+	return keys
+}

@@ -1,0 +1,49 @@
+package settings
+
+import "gotuner/config"
+
+// The settings. The plugin, the command and the manual's table all come from these declarations.
+var (
+	ConfigFile = declare(Setting{
+		Key: "NCCL_TUNER_CONFIG_FILE", Type: String,
+		Description: "The rule file. If unset, ./nccl_tuner.conf is used where it exists.",
+	})
+	Rules = declare(Setting{
+		Key: Prefix + "RULES", Type: String, Cached: true,
+		Description: "Rules in the variable itself, with ; between them. Takes precedence over the file.",
+	})
+	Fallback = declare(Setting{
+		Key: Prefix + "FALLBACK", Type: String, Default: config.FallbackRingSimple.String(), Cached: true,
+		Description: "What a call gets when no rule decides it: ring-simple, or nccl for NCCL's own choice.",
+		canonical: func(text string) (string, error) {
+			fallback, err := config.ParseFallback(text)
+			return fallback.String(), err
+		},
+	})
+	Strict = declare(Setting{
+		Key: Prefix + "STRICT", Type: Bool, Default: falseText, Cached: true,
+		Description: "Fail init on a bad line, instead of skipping it.",
+	})
+	Fingerprint = declare(Setting{
+		Key: Prefix + "FINGERPRINT", Type: String, Cached: true,
+		Description: "Fail init unless the rules and fallback have this fingerprint.",
+	})
+	StatsDir = declare(Setting{
+		Key: Prefix + "STATS_DIR", Type: String, Cached: true,
+		Description: "Count calls and rule hits in this directory, for gotuner stats.",
+	})
+	MaxWarnings = declare(Setting{
+		Key: Prefix + "MAX_WARNINGS", Type: Uint16, Default: "20", Cached: true, Private: true,
+		Description: "How many warnings a process logs about its input, and how many about rules that NCCL does not offer.",
+	})
+	Confirm = declare(Setting{
+		Key: Prefix + "CONFIRM", Type: Bool, Default: falseText, Cached: true, Private: true,
+		Description: "Report each init and each rule's first use on stderr, for gotuner sweep.",
+	})
+)
+
+// ReadFallback returns the fallback in effect.
+func (r *Registry) ReadFallback() config.Fallback {
+	fallback, _ := config.ParseFallback(r.Read(Fallback).Text) // Read returns only valid values
+	return fallback
+}

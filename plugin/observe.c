@@ -1,0 +1,62 @@
+/* The lookup's hooks: warnings, counts and confirmations. None of them changes a decision. */
+#include <stdio.h>
+
+#include "plugin.h"
+
+static bool isFirst(uint8_t *flag) {
+  return !__atomic_load_n(flag, __ATOMIC_RELAXED) && !__atomic_exchange_n(flag, 1, __ATOMIC_RELAXED);
+}
+
+/* NCCL also probes the tuner, with no operations or no cells, outside any collective. */
+static bool isProbe(const costtableCall *call) {
+  if (call->pipeOps == 0) return true;
+  for (int cell = 0; cell < call->algorithms * call->protocols; cell++) {
+    if (call->costs[cell] >= 0) return false;
+  }
+  return true;
+}
+
+static void warnNotOffered(const tuner *self, const ruleNote *note, size_t bytes) {
+  static uint32_t given;
+  uint32_t earlier = __atomic_fetch_add(&given, 1, __ATOMIC_RELAXED);
+  char text[1024] = "further warnings about cells that NCCL does not offer are left out";
+  if (earlier < self->maxWarnings) {
+    snprintf(text, sizeof text, "%s:%u: NCCL does not offer %s for a call of %zu bytes, so the next matching rule or the fallback applies",
+             self->source, note->line, note->cell, bytes);
+  }
+  if (earlier <= self->maxWarnings) logWarnings(self->logger, text, true);
+  if (self->confirm) logConfirmation("line %u passed over", note->line);
+}
+
+static void passedOver(costtableClient *client, const costtableCall *call, uint32_t choice) {
+  tuner *self = (tuner *)client;
+  bool unwarned = choice < self->numRules && !__atomic_load_n(&self->notes[choice].warned, __ATOMIC_RELAXED);
+  if ((!unwarned && !self->stats) || isProbe(call)) return;
+  if (self->stats) statsCountPassedOver(self->stats, choice);
+  if (unwarned && isFirst(&self->notes[choice].warned)) warnNotOffered(self, &self->notes[choice], call->bytes);
+}
+
+static void count(costtableClient *client, const costtableCall *call, uint32_t choice, ptrdiff_t cell) {
+  if (call->pipeOps == 0 || (cell < 0 && isProbe(call))) return;
+  enum { usualCells = abiNumAlgorithms * abiNumProtocols }; /* a constant lets the compiler unroll the comparison */
+  int cells = call->algorithms * call->protocols;
+  bool differed = cell >= 0 && (cells == usualCells ? statsHasCheaper(call->costs, usualCells, call->costs[cell])
+                                                    : statsHasCheaper(call->costs, cells, call->costs[cell]));
+  statsCountCall(((tuner *)client)->stats, call->collective, call->bytes, choice, differed);
+}
+
+static void confirm(costtableClient *client, const costtableCall *call, uint32_t choice, ptrdiff_t cell) {
+  tuner *self = (tuner *)client;
+  if (self->stats) count(client, call, choice, cell);
+  if (choice >= self->numRules || isProbe(call) || !isFirst(&self->notes[choice].confirmed)) return;
+  unsigned offered = 0;
+  for (int i = 0; i < call->algorithms * call->protocols && i < abiNumAlgorithms * abiNumProtocols; i++) {
+    offered |= (unsigned)(call->costs[i] >= 0) << i;
+  }
+  logConfirmation("line %u applied, offered %x, cheapest %td", self->notes[choice].line, offered, costtableCheapest(call, -1, -1));
+}
+
+void observeCalls(tuner *self) {
+  self->client.passedOver = passedOver;
+  self->client.decided = self->confirm ? confirm : self->stats ? count : NULL;
+}

@@ -1,0 +1,101 @@
+// Package harness finds the built artefacts, and drives the C test host.
+package harness
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+var (
+	buildDir = flag.String("build", "", "the `folder` of the built artefacts (default: the checkout's build)")
+	library  = flag.String("library", "", "the `path` of the library to test (default: in -build)")
+	emulator = flag.String("emulator", "", "a `command` that runs the test host, such as qemu-aarch64")
+	checker  = flag.String("checker", "", "a `command` that runs the test host and fails on memory errors")
+)
+
+// Root returns the checkout's top folder, or the folder of this program if it runs outside a checkout.
+func Root() string {
+	for dir, _ := os.Getwd(); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "nccl_headers")); err == nil {
+			return dir
+		}
+	}
+	self, _ := os.Executable() // a wrong folder shows as a missing artefact
+	return filepath.Dir(self)
+}
+
+func artefact(name string) string {
+	dir := *buildDir
+	if dir == "" {
+		dir = Root()
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			dir = filepath.Join(dir, "build")
+		}
+	}
+	return filepath.Join(dir, name)
+}
+
+// Built returns the path of an artefact, and fails the test if it is missing.
+func Built(t testing.TB, name string) string {
+	t.Helper()
+	require.FileExists(t, artefact(name), "make test builds it")
+	return artefact(name)
+}
+
+// Library returns the path of the library under test.
+func Library(t testing.TB) string {
+	if *library != "" {
+		return *library
+	}
+	return Built(t, "libgotuner.so")
+}
+
+// TestBuild returns the library with planted faults and test settings. No such twin exists for an installed library.
+func TestBuild(t testing.TB) string {
+	if *library != "" {
+		t.Skip("needs the test build of the library")
+	}
+	return Built(t, "libgotuner-testbuild.so")
+}
+
+// SkipUnlessNative skips a test of the process itself, which an emulator or a memory checker would distort.
+func SkipUnlessNative(t testing.TB) {
+	if *emulator != "" || *checker != "" {
+		t.Skip("the test host does not run natively")
+	}
+}
+
+// Shared returns a path in the reference data beside the checkout, and skips the test if that is absent.
+func Shared(t testing.TB, path string) string {
+	t.Helper()
+	dir := filepath.Join(Root(), "..", "shared", "data")
+	if _, err := os.Stat(dir); err != nil {
+		t.Skip("../shared/data is absent")
+	}
+	return filepath.Join(dir, path)
+}
+
+// Env returns this process's environment without anything that would steer NCCL or name a rank, plus extra.
+func Env(extra ...string) []string {
+	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		return slices.ContainsFunc([]string{"NCCL_", "SLURM_", "PMI", "OMPI_", "RANK=", "WORLD_SIZE="}, func(prefix string) bool {
+			return strings.HasPrefix(entry, prefix)
+		})
+	})
+	return append(append(env, "NCCL_CONF_FILE="+os.DevNull), extra...)
+}
+
+// WriteFile writes text to a file, making its folder, and returns its path.
+func WriteFile(t testing.TB, dir, name, text string) string {
+	t.Helper()
+	path := filepath.Join(dir, name)
+	require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	require.NoError(t, os.WriteFile(path, []byte(text), 0o644))
+	return path
+}

@@ -1,0 +1,127 @@
+/* Commands that use the tuner ABI. Contexts live in numbered slots; a slot that was never set holds NULL. */
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "host.h"
+
+enum { numSlots = 64, maxCells = 256, untouchedChannels = -7 };
+
+static void *contexts[numSlots];
+static abiLogger logger = logToStdout;
+static float offered[maxCells];
+static int algorithms, protocols;
+
+static void **slot(void) { return &contexts[number() % numSlots]; }
+
+/* open ABI */
+static void openLibrary(void) { puts(tunerOpen(&tuner, libraryPath, number()) ? *(char *const *)tuner.symbol : dlerror()); }
+static void closeLibrary(void) { printf("%d\n", dlclose(tuner.library)); }
+static void dropLogger(void) { logger = NULL; }
+
+/* meddling: whether the library edited the model's constants, and whether it offers chunk sizes. */
+static void meddling(void) { printf("%d %d\n", tuner.editedConstants, ((const abiTunerV6 *)tuner.symbol)->getChunkSize != NULL); }
+
+/* init SLOT NODES RANKS */
+static void init(void) {
+  void **context = slot();
+  size_t nodes = number(), ranks = number();
+  printf("%d\n", tunerInit(&tuner, context, nodes, ranks, logger));
+}
+
+/* finalize SLOT */
+static void finalize(void) {
+  void **context = slot();
+  printf("%d\n", tunerFinalize(&tuner, *context));
+  *context = NULL;
+}
+
+/* offer ALGORITHMS PROTOCOLS COST... */
+static void offer(void) {
+  algorithms = number();
+  protocols = number();
+  for (int cell = 0; cell < algorithms * protocols && cell < maxCells; cell++) offered[cell] = strtof(word(), NULL);
+}
+
+/* Prints the result, the channels, and INDEX=COST for each cell that changed. */
+static void askAndPrint(void *context, int collective, size_t bytes, int pipeOps, int regBuff) {
+  /* On the heap and of exact size, so that the memory checkers see any stray access. */
+  size_t cells = algorithms * protocols;
+  float *costs = malloc(cells * sizeof *costs);
+  memcpy(costs, offered, cells * sizeof *costs);
+  int channels = untouchedChannels;
+  int result = tunerAsk(&tuner, context, collective, bytes, pipeOps, costs, algorithms, protocols, regBuff, &channels);
+  flockfile(stdout);
+  printf("%d %d", result, channels);
+  for (size_t cell = 0; cell < cells; cell++) {
+    if (memcmp(&costs[cell], &offered[cell], sizeof *costs) != 0) printf(" %zu=%g", cell, costs[cell]);
+  }
+  putchar('\n');
+  funlockfile(stdout);
+  free(costs);
+}
+
+/* ask SLOT COLLECTIVE BYTES PIPEOPS REGBUFF */
+static void ask(void) {
+  void *context = *slot();
+  int collective = number();
+  size_t bytes = number();
+  int pipeOps = number(), regBuff = number();
+  askAndPrint(context, collective, bytes, pipeOps, regBuff);
+}
+
+/* null-arguments SLOT */
+static void passNullArguments(void) {
+  void *context = *slot();
+  float costs[numCells] = {0};
+  int channels = 0;
+  printf("%d ", tunerAsk(&tuner, context, 4, 1, 1, NULL, abiNumAlgorithms, abiNumProtocols, 0, &channels));
+  printf("%d ", tunerAsk(&tuner, context, 4, 1, 1, costs, abiNumAlgorithms, abiNumProtocols, 0, NULL));
+  printf("%d\n", tunerInit(&tuner, NULL, 1, 8, logger));
+}
+
+static pthread_barrier_t startLine;
+
+static void *liveOneCommunicator(void *ranks) {
+  void *context;
+  pthread_barrier_wait(&startLine);
+  if (tunerInit(&tuner, &context, 1, (size_t)ranks, logger) == abiSuccess) askAndPrint(context, 4, 1024, 1, 0);
+  tunerFinalize(&tuner, context);
+  return NULL;
+}
+
+/* threads COUNT: at once, each makes a communicator of 2, 3, 4... ranks and asks about an allreduce of 1 KiB. */
+static void runThreads(void) {
+  size_t count = number() % numSlots;
+  pthread_t threads[numSlots];
+  pthread_barrier_init(&startLine, NULL, count);
+  for (size_t i = 0; i < count; i++) pthread_create(&threads[i], NULL, liveOneCommunicator, (void *)(i + 2));
+  for (size_t i = 0; i < count; i++) pthread_join(threads[i], NULL);
+  pthread_barrier_destroy(&startLine);
+}
+
+/* fork: the child obeys the following commands, until exit-child. */
+static void forkChild(void) {
+  fflush(stdout);
+  pid_t child = fork();
+  if (child == 0) {
+    alarm(20);
+    return;
+  }
+  int status;
+  waitpid(child, &status, 0);
+  printf("%d\n", status);
+}
+
+static void exitChild(void) { _exit(0); }
+
+const command tunerCommands[] = {
+    {"open", openLibrary},   {"close", closeLibrary}, {"drop-logger", dropLogger}, {"meddling", meddling},
+    {"init", init},          {"finalize", finalize},  {"offer", offer},            {"ask", ask},
+    {"threads", runThreads}, {"fork", forkChild},     {"exit-child", exitChild},   {"null-arguments", passNullArguments},
+    {NULL, NULL},
+};
