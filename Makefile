@@ -85,6 +85,10 @@ test-memory: $(LIBRARY_TESTS) ## run the library's tests under valgrind and ASan
 	$(MAKE) library-tests BUILD=$(BUILD)/asan GO_FLAGS=-asan LDFLAGS=-fsanitize=address
 	$(GO_TEST) ./test/library -args -build $(abspath $(BUILD)/asan) -checker env -catches leak,c-overrun,go-overrun
 
+# A GPU host may have no Go, and then tests the files that were copied to it.
+test-gpu: $(if $(shell command -v $(GO)),all) ## test under real NCCL through PyTorch, on one GPU
+	$(PYTHON) test/gpu/run.py $(BUILD) $(TEST_CASE)
+
 clean: ## remove what was built
 	rm -rf $(BUILD) dist
 

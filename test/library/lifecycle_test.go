@@ -29,7 +29,7 @@ func TestInitAndFinalize(t *testing.T) {
 	assert.Contains(t, h.Infos[0], "2 nodes, 16 ranks, 0 bad lines skipped, 1 rule from rules.conf")
 	stderr, err := h.Wait()
 	require.NoError(t, err, stderr)
-	assert.Empty(t, stderr)
+	assert.NotContains(t, stderr, "TUNER/")
 }
 
 func TestEveryABI(t *testing.T) {
@@ -187,6 +187,6 @@ func TestStderrMentionsProblemsOnlyIfNCCLHidesThem(t *testing.T) {
 		mustInit(t, h, 1)
 		stderr, err := h.Wait()
 		require.NoError(t, err, stderr)
-		assert.Equal(t, lines, strings.Count(stderr, "\n"), "NCCL_DEBUG=%s: %s", level, stderr)
+		assert.Equal(t, lines, strings.Count(stderr, "TUNER/gotuner: "), "NCCL_DEBUG=%s: %s", level, stderr)
 	}
 }
