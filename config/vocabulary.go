@@ -142,3 +142,12 @@ func (c Collective) Each() iter.Seq[Collective] {
 
 // Includes reports whether c is other or the wildcard.
 func (c Collective) Includes(other Collective) bool { return c == AnyCollective || c == other }
+
+// MarshalText makes a collective appear by name in JSON.
+func (c Collective) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
+
+// UnmarshalText reads a collective's name.
+func (c *Collective) UnmarshalText(text []byte) (err error) {
+	*c, err = ParseCollective(string(text))
+	return err
+}

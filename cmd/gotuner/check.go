@@ -1,0 +1,76 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"gotuner/config"
+	"gotuner/internal/lint"
+)
+
+func checkCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "check FILE...",
+		Short: "Find errors and likely mistakes in rule files",
+		Long: "Print FILE:LINE: error|warning: cause for each finding, and nothing for a clean file.\n" +
+			"An error is a line that the plugin would skip. Exit 1 on errors, or on warnings with --strict.",
+		Example: "  gotuner check nccl_tuner.conf\n  gotuner check --strict --json rules/*.conf",
+		Args:    cobra.MinimumNArgs(1),
+	}
+	strict := cmd.Flags().Bool("strict", false, "exit 1 on warnings too")
+	readFallback := addFallbackFlag(cmd)
+	return withAction(cmd, func(c console, paths []string) error {
+		fallback, findings := readFallback(), []lint.Finding{}
+		for _, path := range paths {
+			if file, err := config.Read(path); err != nil {
+				cause := strings.TrimPrefix(err.Error(), path+": ")
+				findings = append(findings, lint.Finding{File: path, Severity: lint.Error, Kind: "unreadable", Message: cause})
+			} else {
+				findings = append(findings, lint.Check(file, fallback)...)
+			}
+		}
+		failed := slices.ContainsFunc(findings, func(f lint.Finding) bool { return *strict || f.Severity == lint.Error })
+		return c.report(map[string]any{"findings": findings}, failed, func(w io.Writer) { printLines(w, findings) })
+	})
+}
+
+func printLines[T any](w io.Writer, lines []T) {
+	for _, line := range lines {
+		fmt.Fprintln(w, line)
+	}
+}
+
+// readRules reads a rule file, and prints the lines that the plugin would skip.
+func readRules(c console, path string) (*config.File, error) {
+	file, err := config.Read(path)
+	if err == nil {
+		printLines(c.err, lint.Errors(file))
+	}
+	return file, err
+}
+
+func fingerprintCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "fingerprint FILE",
+		Short: "Print the hash of a file's rules and the fallback",
+		Long: "Print the hash of what decides: the rules in order, and the fallback. Comments, spelling, units and\n" +
+			"separators do not change it. With it in NCCL_GOTUNER_FINGERPRINT, a rank with other rules fails init.",
+		Example: "  export NCCL_GOTUNER_FINGERPRINT=$(gotuner fingerprint nccl_tuner.conf)",
+		Args:    cobra.ExactArgs(1),
+	}
+	readFallback := addFallbackFlag(cmd)
+	return withAction(cmd, func(c console, args []string) error {
+		file, err := readRules(c, args[0])
+		if err != nil {
+			return err
+		}
+		fallback := readFallback()
+		fingerprint := config.Fingerprint(file.Rules, fallback)
+		result := map[string]any{"fingerprint": fingerprint, "rules": len(file.Rules), "fallback": fallback.String()}
+		return c.report(result, file.BadLines > 0, func(w io.Writer) { fmt.Fprintln(w, fingerprint) })
+	})
+}

@@ -1,0 +1,101 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"gotuner/config"
+	"gotuner/internal/explain"
+)
+
+func explainCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "explain FILE --nodes N --ranks N",
+		Short: "Show what a rule file decides, and why",
+		Long: "Print the decision map for a communicator: per collective and size range, what is chosen and by which line.\n" +
+			"With --collective and --size, explain that one call.",
+		Example: "  gotuner explain nccl_tuner.conf --nodes 2 --ranks 16\n" +
+			"  gotuner explain nccl_tuner.conf --nodes 2 --ranks 16 --collective allreduce --size 8M",
+		Args: cobra.RangeArgs(1, 2),
+	}
+	var s explain.Situation
+	var size uint64
+	collective, flags := config.AnyCollective, cmd.Flags()
+	flags.IntVar(&s.Comm.Nodes, "nodes", 0, "the communicator's nodes (required)")
+	flags.IntVar(&s.Comm.Ranks, "ranks", 0, "the communicator's ranks, on all nodes together (required)")
+	flags.IntVar(&s.PipeOps, "pipe-ops", 1, "the call's numPipeOps")
+	flags.BoolVar(&s.RegBuff, "reg-buff", false, "the call's buffers are registered")
+	addFlag(cmd, &collective, config.ParseCollective, "collective", "name", "", "only this collective")
+	addFlag(cmd, &size, config.ParseSize, "size", "size", "", "explain a call of this size, such as 8M")
+	completeWith(cmd, "collective", collectiveNames()...)
+	must(cmd.MarkFlagRequired("nodes"))
+	must(cmd.MarkFlagRequired("ranks"))
+	readFallback := addFallbackFlag(cmd)
+
+	return withAction(cmd, func(c console, args []string) error {
+		// The rule format makes people write --reg-buff 1, whose value a switch leaves as an argument.
+		if at := slices.IndexFunc(args, func(arg string) bool { return arg == "0" || arg == "1" }); at >= 0 && len(args) == 2 && flags.Changed("reg-buff") {
+			s.RegBuff, args = args[at] == "1", args[1-at:2-at]
+		}
+		switch {
+		case len(args) != 1:
+			return misusef("explain takes one file")
+		case s.Comm.Nodes < 1 || s.Comm.Ranks < s.Comm.Nodes:
+			return misusef("--nodes must be at least 1, and --ranks at least --nodes")
+		case s.PipeOps < 0:
+			return misusef("--pipe-ops must not be negative")
+		case flags.Changed("size") && collective == config.AnyCollective:
+			return misusef("--size needs --collective")
+		}
+		file, err := readRules(c, args[0])
+		if err != nil {
+			return err
+		}
+		s.Rules, s.Fallback = file.Rules, readFallback()
+		if flags.Changed("size") {
+			trace := s.Trace(collective, size)
+			return c.report(trace, file.BadLines > 0, func(w io.Writer) { printTrace(w, trace) })
+		}
+		ranges := s.Map(collective)
+		return c.report(map[string]any{"ranges": ranges}, file.BadLines > 0, func(w io.Writer) { printMap(w, ranges) })
+	})
+}
+
+func printMap(w io.Writer, ranges []explain.Range) {
+	fmt.Fprintln(w, "COLLECTIVE\tFROM\tTO\tCHOICE\tBY")
+	for _, r := range ranges {
+		// Alternatives matter only up to the first that NCCL is sure to offer.
+		var alternatives strings.Builder
+		for i, certain := 0, r.Certain; !certain; i, certain = i+1, r.Otherwise[i].Certain {
+			fmt.Fprintf(&alternatives, "; if not offered, %s", r.Otherwise[i])
+		}
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s%s\n", r.Collective, formatEdge(r.Min), formatEdge(r.Max), r.Choice(), r.Origin(), &alternatives)
+	}
+}
+
+// formatEdge writes a size beside a round one as 64K+1 or 64K-1.
+func formatEdge(size uint64) string {
+	switch {
+	case size > 1024 && size%1024 == 1:
+		return config.FormatSize(size-1) + "+1"
+	case size+1 > 1024 && size%1024 == 1023:
+		return config.FormatSize(size+1) + "-1"
+	}
+	return config.FormatSize(size)
+}
+
+func printTrace(w io.Writer, trace explain.Trace) {
+	for _, loss := range trace.Lost {
+		fmt.Fprintf(w, "line %d loses: %s\n", loss.Line, loss.Reason)
+	}
+	fmt.Fprintf(w, "%s wins: %s\n", trace.Origin(), trace.Choice())
+	previous := trace.Option
+	for _, option := range trace.Otherwise {
+		fmt.Fprintf(w, "if NCCL does not offer %s/%s: %s\n", previous.Algorithm, previous.Protocol, option)
+		previous = option
+	}
+}

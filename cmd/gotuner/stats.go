@@ -1,0 +1,99 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"gotuner/config"
+	"gotuner/internal/settings"
+	"gotuner/internal/spelling"
+	"gotuner/internal/stats"
+)
+
+func statsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "stats DIR",
+		Short: "Show what the tuner did in a job",
+		Long: "Merge the counts that a job's ranks keep in " + settings.StatsDir.Key + ", while it runs or after it was killed.\n" +
+			"Exit 1 if the ranks had different fingerprints.",
+		Example: "  NCCL_GOTUNER_STATS_DIR=$PWD/stats torchrun train.py\n  gotuner stats stats",
+		Args:    cobra.ExactArgs(1),
+	}
+	return withAction(cmd, func(c console, args []string) error {
+		summary, err := readStats(c, args[0])
+		if err != nil {
+			return err
+		}
+		if err := c.print(summary, func(w io.Writer) { printStats(w, summary) }); err != nil || len(summary.Policies) == 1 {
+			return err
+		}
+		var lines []string
+		for _, p := range summary.Policies {
+			hosts := strings.Join(p.Hosts[:min(len(p.Hosts), 4)], ", ")
+			lines = append(lines, spelling.Printable(fmt.Sprintf("  %s from %s on %s: %s", p.Fingerprint, p.Source, spelling.Count(len(p.Hosts), "host"), hosts)))
+		}
+		return fmt.Errorf("ranks had different fingerprints, or several jobs share this directory:\n%s", strings.Join(lines, "\n"))
+	})
+}
+
+// readStats merges a directory, and names the files that it skipped.
+func readStats(c console, dir string) (*stats.Summary, error) {
+	summary, err := stats.Merge(dir)
+	if err != nil {
+		return nil, err
+	}
+	for _, skipped := range summary.Skipped {
+		fmt.Fprintln(c.err, spelling.Printable(fmt.Sprintf("warning: skipped %s: %s", skipped.File, skipped.Cause)))
+	}
+	if summary.Communicators == 0 {
+		return nil, fmt.Errorf("%s holds no stats; run the job with %s set to it", dir, settings.StatsDir.Key)
+	}
+	return summary, nil
+}
+
+func printStats(w io.Writer, s *stats.Summary) {
+	share := func(count uint64) string { return fmt.Sprintf("%.1f%%", 100*float64(count)/float64(max(s.Calls, 1))) }
+	fmt.Fprintf(w, "%s, summed over %s in %s.\n", spelling.Count(s.Calls, "call"),
+		spelling.Count(s.Communicators, "communicator"), spelling.Count(s.Processes, "process"))
+	for _, shape := range s.Shapes {
+		fmt.Fprintf(w, "  %s, %s: %s\n", spelling.Count(shape.Nodes, "node"), spelling.Count(shape.Ranks, "rank"), share(shape.Calls))
+	}
+	fmt.Fprintf(w, "Fell back: %d (%s). Differed from NCCL's choice: %d (%s).\n", s.Fallbacks, share(s.Fallbacks), s.Differed, share(s.Differed))
+
+	fmt.Fprintln(w, "\nCOLLECTIVE\tFROM\tSIZES SEEN\tBYTES\tCALLS\tSHARE")
+	for _, b := range s.Sizes {
+		seen := config.FormatSize(b.Smallest)
+		if b.Largest != b.Smallest {
+			seen += " to " + config.FormatSize(b.Largest)
+		}
+		bar := strings.Repeat("#", int(min(30, 30*float64(b.Calls)/float64(max(s.Calls, 1)))))
+		fmt.Fprintf(w, "%s\t%s\t%s\t%d\t%d\t%6s %s\n", b.Collective, config.FormatSize(b.From), seen, b.Bytes, b.Calls, share(b.Calls), bar)
+	}
+	for _, policy := range s.Policies {
+		printRuleCounts(w, policy)
+	}
+}
+
+func printRuleCounts(w io.Writer, policy *stats.Policy) {
+	fmt.Fprintln(w, "\n"+spelling.Printable(fmt.Sprintf("Rules from %s, fingerprint %s, fallback %s:", policy.Source, policy.Fingerprint, policy.Fallback)))
+	fmt.Fprintln(w, "LINE\tHITS\tDIFFERED\tNOT OFFERED\tRULE")
+	var neverHit []string
+	for _, r := range policy.Rules {
+		if r.Hits+r.PassedOver > 0 {
+			fmt.Fprintf(w, "%d\t%d\t%d\t%d\t%s\n", r.Line, r.Hits, r.Differed, r.PassedOver, spelling.Printable(r.Rule))
+		}
+		if r.Hits == 0 {
+			neverHit = append(neverHit, fmt.Sprint(r.Line))
+		}
+	}
+	const shown = 30
+	if len(neverHit) > shown {
+		neverHit = append(neverHit[:shown], fmt.Sprintf("and %d more", len(neverHit)-shown))
+	}
+	if neverHit != nil {
+		fmt.Fprintln(w, "Lines never hit:", strings.Join(neverHit, ", "))
+	}
+}

@@ -1,0 +1,24 @@
+package launch
+
+import (
+	"os"
+	"path/filepath"
+)
+
+// LibraryName is the plugin's file name.
+const LibraryName = "libgotuner.so"
+
+// BundledLibrary returns the plugin that was built or installed with this command, or "" if there is none.
+func BundledLibrary() string {
+	self, err := os.Executable()
+	if err != nil {
+		return ""
+	}
+	for _, dir := range []string{".", "../lib"} {
+		path := filepath.Join(filepath.Dir(self), dir, LibraryName)
+		if _, err := os.Stat(path); err == nil {
+			return path
+		}
+	}
+	return ""
+}

@@ -1,0 +1,114 @@
+package probe
+
+// #cgo CFLAGS: -I${SRCDIR}/../../nccl_headers
+// #cgo LDFLAGS: -ldl
+// #include <dlfcn.h>
+// #include "probe.h"
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"unsafe"
+
+	"gotuner/config"
+	"gotuner/internal/launch"
+	"gotuner/match"
+)
+
+// PluginKey is the variable by which NCCL finds a tuner.
+const PluginKey = "NCCL_TUNER_PLUGIN"
+
+// A library is our plugin, opened as NCCL would open it.
+type library struct {
+	handle unsafe.Pointer
+	tuner  *C.abiTunerV5
+	path   string
+}
+
+func cString(text string) *C.char { return (*C.char)(unsafe.Pointer(&append([]byte(text), 0)[0])) }
+
+// namesToTry follows NCCL's search for a value of NCCL_TUNER_PLUGIN.
+func namesToTry(name string) []string {
+	switch {
+	case name == "":
+		return []string{"libnccl-tuner.so"}
+	case strings.Contains(name, "/"), strings.HasPrefix(name, "lib") && strings.HasSuffix(name, ".so"):
+		return []string{name}
+	}
+	return []string{name, "libnccl-tuner-" + name + ".so"}
+}
+
+// open returns the library that NCCL would load. Its tuner is nil if that library is not ours.
+func open(name string) (*library, error) {
+	if strings.EqualFold(name, "none") {
+		return nil, errors.New(PluginKey + "=none turns tuners off")
+	}
+	var path *C.char
+	for _, candidate := range namesToTry(name) {
+		if handle := C.probeOpen(cString(candidate), &path); handle != nil {
+			l := &library{handle: handle, path: C.GoString(path)}
+			// Later versions start with the fields of v5.
+			for _, symbol := range []string{"ncclTunerPlugin_v5", "ncclTunerPlugin_v6"} {
+				if tuner := (*C.abiTunerV5)(C.dlsym(handle, cString(symbol))); tuner != nil && C.GoString(tuner.name) == "gotuner" {
+					l.tuner = tuner
+				}
+			}
+			return l, nil
+		}
+	}
+	if name != "" {
+		return nil, errors.New(C.GoString(path))
+	}
+	if bundled := launch.BundledLibrary(); bundled != "" {
+		return nil, fmt.Errorf("%s is not set; try %[1]s=%s", PluginKey, bundled)
+	}
+	return nil, errors.New(PluginKey + " is not set")
+}
+
+func (l *library) version() string { return C.GoString(C.probeVersion(l.handle)) }
+
+func (l *library) setting(key string) string {
+	return C.GoString(C.probeSetting(l.handle, cString(key)))
+}
+
+// A communicator is a context that init returned, with what init logged.
+type communicator struct {
+	tuner    *C.abiTunerV5
+	context  unsafe.Pointer
+	summary  string
+	warnings []string
+}
+
+func (l *library) init(comm match.Comm) (c communicator, ok bool) {
+	var context unsafe.Pointer
+	result := C.probeInit(l.tuner, &context, C.size_t(comm.Nodes), C.size_t(comm.Ranks))
+	c = communicator{tuner: l.tuner, context: context}
+	for line := range strings.Lines(C.GoString(&C.probeLog[0])) {
+		text := strings.TrimPrefix(strings.TrimSpace(line[1:]), "TUNER/gotuner: ")
+		if line[:1] == strconv.Itoa(C.abiLogWarn) {
+			c.warnings = append(c.warnings, text)
+		} else {
+			c.summary = text
+		}
+	}
+	return c, result == C.abiSuccess
+}
+
+type costTable [config.NumAlgorithms * config.NumProtocols]float32
+
+// ask lets the plugin edit costs, and returns the channels that it set.
+func (c communicator) ask(call match.Call, costs *costTable) int32 {
+	var regBuff C.int
+	if call.RegBuff {
+		regBuff = 1
+	}
+	return int32(C.probeAsk(c.tuner, c.context, C.int(call.Collective), C.size_t(call.Bytes), C.int(call.PipeOps), (*C.float)(&costs[0]), regBuff))
+}
+
+func (c communicator) askRepeatedly(times int) {
+	C.probeAskRepeatedly(c.tuner, c.context, C.int(times))
+}
+func (c communicator) finalize() { C.probeFinalize(c.tuner, c.context) }
