@@ -17,6 +17,11 @@ func (f Fallback) Cell() Cell {
 	return Cell{Ring, Simple}
 }
 
+// CellAt returns the cell at an index of NCCL's flat cost table.
+func CellAt(index int) Cell {
+	return Cell{Algorithm(index / NumProtocols), Protocol(index % NumProtocols)}
+}
+
 func (c Cell) String() string { return c.Algorithm.String() + "/" + c.Protocol.String() }
 
 // Includes reports whether other lies within c.

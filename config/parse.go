@@ -3,6 +3,7 @@ package config
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -75,6 +76,20 @@ func ParseInline(name, text string) (*File, error) {
 		text = strings.Join(lines, "\n")
 	}
 	return Parse(name, []byte(strings.ReplaceAll(text, ";", "\n")))
+}
+
+// ParseFields reads one rule from its cells, in the standard order.
+func ParseFields(cells []string) (Rule, error) {
+	row, _, err := standardLayout.arrange(cells)
+	if err != nil {
+		return Rule{}, err
+	}
+	var records [1]record
+	if err := gocsv.UnmarshalCSVWithoutHeaders(&batch{rows: [][]string{row}}, &records); err != nil {
+		return Rule{}, cmp.Or(errors.Unwrap(err), err)
+	}
+	rule := records[0].rule(0)
+	return rule, checkSizeOrder(&rule)
 }
 
 type parser struct {

@@ -1,8 +1,8 @@
 package lint
 
 import (
-	"cmp"
 	"math"
+	"math/rand/v2"
 	"slices"
 )
 
@@ -18,12 +18,14 @@ type coverIndex struct {
 	hulls  []box   // per position: around the subtree's boxes that are on
 	on     []bool  // per position
 	steps  int
-	pieces []box // scratch
+	pivots *rand.Rand // seeded, so that findings name the same lines each time
+	pieces []box      // scratch
 }
 
 func newCoverIndex(boxes []box) *coverIndex {
 	n := len(boxes)
 	x := &coverIndex{boxes: boxes, order: make([]int32, n), slot: make([]int32, n), hulls: make([]box, n), on: make([]bool, n)}
+	x.pivots = rand.New(rand.NewPCG(0, 0))
 	entries := make([]entry, n)
 	for i := range entries {
 		entries[i].box = int32(i)
@@ -62,10 +64,35 @@ func (x *coverIndex) arrange(entries []entry, k int) {
 			varies = varies || entries[i].key != entries[0].key
 		}
 		if varies {
-			slices.SortFunc(entries, func(a, b entry) int { return cmp.Compare(a.key, b.key) })
+			partitionAtMedian(entries, x.pivots)
 			x.arrange(entries[:len(entries)/2], (k+1)%numKeys)
 			x.arrange(entries[len(entries)/2+1:], (k+1)%numKeys)
 			return
+		}
+	}
+}
+
+// partitionAtMedian puts the smaller keys before the middle and the larger after it, several times faster than sorting.
+func partitionAtMedian(entries []entry, pivots *rand.Rand) {
+	middle := len(entries) / 2
+	for low, high := 0, len(entries)-1; low < high; {
+		pivot, i, j := entries[low+pivots.IntN(high-low+1)].key, low, high
+		for i <= j {
+			switch {
+			case entries[i].key < pivot:
+				i++
+			case entries[j].key > pivot:
+				j--
+			default:
+				entries[i], entries[j] = entries[j], entries[i]
+				i, j = i+1, j-1
+			}
+		}
+		if j < middle {
+			low = i
+		}
+		if middle < i {
+			high = j
 		}
 	}
 }

@@ -110,8 +110,7 @@ func writeDecisions(w io.Writer, c communicator, collective config.Collective) {
 	for _, least := range []config.Availability{config.Sometimes, config.Always} {
 		var offered costTable
 		for i := range offered {
-			cell := config.Cell{Algorithm: config.Algorithm(i / config.NumProtocols), Protocol: config.Protocol(i % config.NumProtocols)}
-			if offered[i] = -1; cell.Availability(collective) >= least {
+			if offered[i] = -1; config.CellAt(i).Availability(collective) >= least {
 				offered[i] = float32(1 + i)
 			}
 		}
