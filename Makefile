@@ -57,6 +57,10 @@ $(BUILD)/bench: test/bench/bench.c test/host/tuner.c test/host/tuner.h $(HEADERS
 	@mkdir -p $(@D)
 	$(C_PROGRAM)
 
+$(BUILD)/standin/all_reduce_perf: test/standin/standin.c test/host/tuner.c test/host/tuner.h $(HEADERS)
+	@mkdir -p $(@D)
+	$(C_PROGRAM)
+
 $(BUILD)/empty.so: test/bench/empty.c $(HEADERS)
 	@mkdir -p $(@D)
 	$(C_PROGRAM) -shared -fPIC
