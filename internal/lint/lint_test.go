@@ -55,7 +55,7 @@ func TestWarnings(t *testing.T) {
 		"reduce,0,1K/rank,ring,ll,*,*,*; reduce,1025/rank,max,ring,ll,*,*,*; reduce,0,1G,ring,ll,2,*,*": "",
 	} {
 		findings := lint.Check(parse(t, rules), config.FallbackNCCL)
-		if line, text, any := strings.Cut(want, " "); !any {
+		if line, text, warns := strings.Cut(want, " "); !warns {
 			assert.Empty(t, findings, rules)
 		} else if assert.Len(t, findings, 1, rules) {
 			assert.Contains(t, findings[0].String(), "f:"+line+": warning: ", rules)

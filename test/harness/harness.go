@@ -81,10 +81,10 @@ func Shared(t testing.TB, path string) string {
 	return filepath.Join(dir, path)
 }
 
-// Env returns this process's environment without anything that would steer NCCL or name a rank, plus extra.
+// Env returns this process's environment without anything that would steer NCCL or make, or name a rank, plus extra.
 func Env(extra ...string) []string {
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		return slices.ContainsFunc([]string{"NCCL_", "SLURM_", "PMI", "OMPI_", "RANK=", "WORLD_SIZE="}, func(prefix string) bool {
+		return slices.ContainsFunc([]string{"NCCL_", "SLURM_", "PMI", "OMPI_", "RANK=", "WORLD_SIZE=", "MAKEFLAGS=", "MFLAGS=", "MAKELEVEL="}, func(prefix string) bool {
 			return strings.HasPrefix(entry, prefix)
 		})
 	})

@@ -1,0 +1,98 @@
+// Package command_test runs the built command as a user does.
+package command_test
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"gotuner/test/harness"
+)
+
+const goodRules = "allreduce,0,1M,tree,ll,*,*,*\n*,0,max,*,*,*,*,*\n"
+
+// A shell is a working directory and an environment.
+type shell struct {
+	t   *testing.T
+	dir string
+	env []string
+}
+
+type result struct {
+	code        int
+	out, errOut string
+}
+
+func newShell(t *testing.T, env ...string) *shell {
+	return &shell{t, t.TempDir(), harness.Env(append([]string{"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1"}, env...)...)}
+}
+
+func (s *shell) write(name, text string) string { return harness.WriteFile(s.t, s.dir, name, text) }
+
+func (s *shell) read(name string) string {
+	s.t.Helper()
+	text, err := os.ReadFile(s.dir + "/" + name)
+	require.NoError(s.t, err)
+	return string(text)
+}
+
+func (s *shell) command(program string, args ...string) *exec.Cmd {
+	// The limit only turns a hang into a failure.
+	ctx, cancel := context.WithTimeout(s.t.Context(), 8*time.Minute)
+	s.t.Cleanup(cancel)
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Dir, cmd.Env = s.dir, s.env
+	return cmd
+}
+
+func (s *shell) run(program string, args ...string) result {
+	s.t.Helper()
+	var out, errOut bytes.Buffer
+	cmd := s.command(program, args...)
+	cmd.Stdout, cmd.Stderr = &out, &errOut
+	require.NoError(s.t, cmd.Start())
+	_ = cmd.Wait() // the exit code tells
+	return result{cmd.ProcessState.ExitCode(), out.String(), errOut.String()}
+}
+
+func (s *shell) expect(code int, program string, args ...string) result {
+	s.t.Helper()
+	r := s.run(program, args...)
+	require.Equal(s.t, code, r.code, "%s %v\n%s%s", program, args, r.out, r.errOut)
+	return r
+}
+
+// gotuner runs the command, and requires an exit code.
+func (s *shell) gotuner(code int, args ...string) result {
+	s.t.Helper()
+	return s.expect(code, harness.Built(s.t, "gotuner"), args...)
+}
+
+func decode[T any](t *testing.T, r result) (value T) {
+	t.Helper()
+	require.NoError(t, json.Unmarshal([]byte(r.out), &value))
+	return value
+}
+
+// need returns the first of the programs that is installed. CI installs them all, so there a missing one is a failure.
+func need(t *testing.T, programs ...string) string {
+	t.Helper()
+	for _, program := range programs {
+		if path, err := exec.LookPath(program); err == nil {
+			return path
+		}
+	}
+	require.Empty(t, os.Getenv("CI"), "%s is not installed", programs[0])
+	t.Skipf("%s is not installed", programs[0])
+	return ""
+}
+
+func openMPI(t *testing.T, ranks string) []string {
+	return []string{need(t, "mpirun.openmpi", "orterun", "prterun"), "--oversubscribe", "--tag-output", "--mca", "oob_tcp_if_include", "lo", "-np", ranks}
+}

@@ -1,0 +1,114 @@
+package command_test
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"gotuner/internal/benchlog"
+	"gotuner/test/harness"
+)
+
+type optimized struct {
+	Rules []struct{ Rule string }
+	Input benchlog.Inventory
+}
+
+func TestOptimizeTheH200Sweep(t *testing.T) {
+	s := newShell(t)
+	got := decode[optimized](t, s.gotuner(0, "optimize", harness.Shared(t, "h200-sweep"), "-o", "a.conf", "--json"))
+	assert.LessOrEqual(t, len(got.Rules), 12)
+	assert.Empty(t, got.Input.LeftOut)
+	for _, size := range []string{"8M", "16M"} {
+		assert.Regexp(t, `line \d+ wins: ring/simple`, s.gotuner(0, "explain", "a.conf", "--nodes=1", "--ranks=4", "--collective=allreduce", "--size", size).out)
+	}
+	s.gotuner(0, "check", "--strict", "a.conf")
+	s.gotuner(0, "optimize", harness.Shared(t, "h200-sweep"), "-o", "b.conf")
+	assert.Equal(t, s.read("a.conf"), s.read("b.conf"))
+	assert.Contains(t, s.read("a.conf"), "4 ranks, NVIDIA H200, NCCL 2.32.3")
+}
+
+func TestOptimizeTheH100Sweep(t *testing.T) {
+	s := newShell(t)
+	r := s.gotuner(0, "optimize", harness.Shared(t, "public/h100-sweep"), "-o", "out.conf")
+	assert.Contains(t, r.out, "Read 54 rows in 9 runs from 9 files.")
+	assert.NotContains(t, r.out, "Left out")
+	assert.Contains(t, r.out, "The default is already best")
+	assert.Contains(t, r.errOut, "noise is unknown")
+	assert.NotContains(t, s.read("out.conf"), "ring")
+}
+
+func TestEveryReferenceFileIsReadOrRefusedWithItsCause(t *testing.T) {
+	require.NoError(t, filepath.WalkDir(harness.Shared(t, ""), func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			rows := 0
+			reader := benchlog.Reader{Visit: func(run *benchlog.Run) { rows += len(run.Rows) }}
+			require.NoError(t, reader.Read(benchlog.Source{Path: path, Label: &benchlog.Default}))
+			refused := strings.Contains(path, "alltoall") || strings.HasSuffix(path, ".md") || strings.HasSuffix(path, ".conf")
+			assert.Equal(t, refused, rows == 0, path)
+			assert.True(t, rows > 0 || reader.LeftOut != nil, path)
+			assert.NotContains(t, fmt.Sprint(reader.LeftOut.Lines(1)), "garbled", path)
+		}
+		return err
+	}))
+}
+
+func benchmarkLog(gpu string, micros float64) string {
+	log := "# Collective test starting: all_reduce_perf\n# nThread 1\n"
+	for rank := range 2 {
+		log += fmt.Sprintf("# Rank %d Pid 1 on node device %[1]d [0x0%[1]d] %s\n", rank, gpu)
+	}
+	log += "# size count type redop root time algbw busbw #wrong\n"
+	for shift := range 20 {
+		log += fmt.Sprintf("%d 1 float sum -1 %.2f 1 1 0\n", 1024<<shift, micros)
+	}
+	return log + "# Out of bounds values : 0 OK\n"
+}
+
+func TestOptimizeAsksForWhatIsMissing(t *testing.T) {
+	s := newShell(t)
+	s.write("a.log", benchmarkLog("GPU", 100))
+	s.write("b.log", benchmarkLog("GPU", 50))
+	assert.Contains(t, s.gotuner(1, "optimize", ".", "-o", "out").errOut, "LABEL=PATH")
+	assert.Contains(t, s.gotuner(1, "optimize", "tree=b.log", "-o", "out").errOut, "baseline")
+	assert.NoFileExists(t, filepath.Join(s.dir, "out"))
+	s.gotuner(0, "optimize", "default=a.log", "tree=b.log", "-o", "out")
+	assert.Contains(t, s.read("out"), "\nallreduce,736,736M,tree,*,*,1,2\n")
+	s.gotuner(2, "optimize", "default=a.log", "-o", "a.log")
+}
+
+func TestReportIsSelfContainedAndKeepsTextAsText(t *testing.T) {
+	s := newShell(t)
+	s.write("default<b>.log", benchmarkLog("<script>alert(1)</script>", 100))
+	s.write("tree.log", benchmarkLog("<script>alert(1)</script>", 50))
+	s.gotuner(0, "optimize", ".", "-o", "out", "--report", "page")
+	page := s.read("page")
+	assert.Contains(t, page, "&lt;script&gt;")
+	assert.NotRegexp(t, `<script|<b>|src=|<link`, page)
+	assert.Regexp(t, `(?s)<svg.*Bus bandwidth.*Speed-up.*allreduce,736,736M`, page)
+}
+
+// Memory that does not grow from 10 MB of logs to 100 MB will not grow on the way to 1 GB.
+func TestOptimizeStreamsItsInput(t *testing.T) {
+	s := newShell(t)
+	s.write("tree.log", benchmarkLog("GPU", 50))
+	peakKiB := func(runs int) int64 {
+		log, err := os.Create(filepath.Join(s.dir, "default.log"))
+		require.NoError(t, err)
+		for run := range runs {
+			fmt.Fprint(log, benchmarkLog("GPU", 100+float64(run)/100))
+		}
+		require.NoError(t, log.Close())
+		cmd := s.command(harness.Built(t, "gotuner"), "optimize", ".")
+		require.NoError(t, cmd.Run())
+		return cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
+	}
+	assert.Less(t, peakKiB(100_000)-peakKiB(10_000), int64(15_000))
+}
