@@ -8,6 +8,8 @@ CFLAGS  ?= -O2 -g
 CONFIG  ?= configs/example.conf
 NODES   ?= 2
 RANKS   ?= 16
+TOOLS   ?= .tools/lint
+SYSROOTS ?= .tools/sysroots
 
 WARNINGS := -Wall -Wextra
 COMMIT   := $(shell git describe --always --dirty --exclude='*' 2>/dev/null)
@@ -17,16 +19,19 @@ SOURCES  := go.mod go.sum plugin/exports.map Makefile $(HEADERS) \
 
 # Go's cache does not see headers outside a package, so their checksum goes into the flags.
 export CGO_ENABLED  := 1
-export CGO_CPPFLAGS := -DHEADERS_CHECKSUM=$(firstword $(shell cat $(HEADERS) | cksum))
+export CGO_CPPFLAGS := $(CPPFLAGS) -DHEADERS_CHECKSUM=$(firstword $(shell cat $(HEADERS) | cksum))
 export CGO_CFLAGS    = $(CFLAGS)
+export CGO_LDFLAGS   = $(LDFLAGS)
+export CC
 
 # netgo drops the C resolver, which gocsv's imports would otherwise link.
-TAGS      := netgo
-GO_BUILD   = $(GO) build -trimpath -buildvcs=false -tags $(TAGS) $(GO_FLAGS)
+TAGS      ?= netgo
+GO_FLAGS  ?= -trimpath
+GO_BUILD   = $(GO) build -buildvcs=false -tags $(TAGS) $(GO_FLAGS)
 STAMP      = -X gotuner/internal/version.commit=$(COMMIT) $(STRIP)
 # The runtime must send no signals, and neither watch nor hold open the cgroup's CPU limit.
 LIB_FLAGS  = -X runtime.godebugDefault=asyncpreemptoff=1,updatemaxprocs=0,containermaxprocs=0 \
-             -extldflags "-Wl,--version-script=$(CURDIR)/plugin/exports.map"
+             -extldflags \"'-Wl,--version-script=$(CURDIR)/plugin/exports.map'\"
 C_PROGRAM  = $(CC) $(CFLAGS) $(WARNINGS) -D_GNU_SOURCE -Inccl_headers -Itest/host -o $@ $(filter %.c,$^) $(LDFLAGS) -ldl -lm -pthread
 
 LIBRARY       := $(BUILD)/libgotuner.so
@@ -40,9 +45,9 @@ ALL_TESTS     := $(LIBRARY_TESTS) $(COMMAND) $(BUILD)/standin/all_reduce_perf
 
 all: $(LIBRARY) $(COMMAND) ## build the library and the command
 
-$(BUILD)/libgotuner-testbuild.so: TAGS := $(TAGS),testbuild
+$(BUILD)/libgotuner-testbuild.so: override TAGS := $(TAGS),testbuild
 $(LIBRARY) $(BUILD)/libgotuner-testbuild.so: $(SOURCES)
-	$(GO_BUILD) -buildmode=c-shared -ldflags '$(STAMP) $(LIB_FLAGS)' -o $@ ./plugin
+	$(GO_BUILD) -buildmode=c-shared -ldflags "$(STAMP) $(LIB_FLAGS)" -o $@ ./plugin
 	@rm -f $(@:.so=.h) && touch $@
 
 $(COMMAND): $(SOURCES)
@@ -86,12 +91,51 @@ test-verbose: test ## the same, with the plugin's log
 
 test-memory: $(LIBRARY_TESTS) ## run the library's tests under valgrind and ASan, and check that both catch planted faults
 	$(GO_TEST) ./test/library -skip '$(SLOW_UNDER_VALGRIND)' -args -checker '$(VALGRIND)' -catches leak,c-overrun
-	$(MAKE) library-tests BUILD=$(BUILD)/asan GO_FLAGS=-asan LDFLAGS=-fsanitize=address
+	$(MAKE) library-tests BUILD=$(BUILD)/asan GO_FLAGS='-trimpath -asan' LDFLAGS=-fsanitize=address
 	$(GO_TEST) ./test/library -args -build $(abspath $(BUILD)/asan) -checker env -catches leak,c-overrun,go-overrun
 
 # A GPU host may have no Go, and then tests the files that were copied to it.
 test-gpu: $(if $(shell command -v $(GO)),all) ## test under real NCCL through PyTorch, on one GPU
 	$(PYTHON) test/gpu/run.py $(BUILD) $(TEST_CASE)
+
+test-configs: ## write sample rule files to play with, in build/configs
+	scripts/sample-configs $(BUILD)/configs
+
+coverage: ## measure Go and C line coverage; the report is in build/coverage
+	scripts/coverage $(BUILD)/coverage
+
+$(TOOLS)/bin:
+	micromamba create -qy -p $(abspath $(TOOLS)) -c conda-forge golangci-lint=2.12.2 ruff=0.16.9 mypy=2.3.0
+
+lint: | $(TOOLS)/bin ## lint all Go, C and Python; installs pinned linters with micromamba
+	$(TOOLS)/bin/golangci-lint run
+	$(GO) vet -tags testbuild,coverage ./...
+	$(CC) -fsyntax-only $(WARNINGS) -Wshadow -Werror -D_GNU_SOURCE= $(addprefix -I,nccl_headers costtable internal/stats test/host) \
+		$(wildcard costtable/*.c plugin/*.c internal/*/*.c test/*/*.c)
+	$(TOOLS)/bin/ruff check --no-cache --line-length 120 --select E,F,W,B,I,UP test/gpu
+	$(TOOLS)/bin/mypy --cache-dir $(BUILD)/mypy --strict --ignore-missing-imports --python-version 3.11 test/gpu
+
+install: all ## install under PREFIX, staged in DESTDIR
+	install -D -m 755 $(COMMAND) '$(DESTDIR)$(PREFIX)/bin/gotuner'
+	install -D -m 755 $(LIBRARY) '$(DESTDIR)$(PREFIX)/lib/libgotuner.so'
+	ln -sf libgotuner.so '$(DESTDIR)$(PREFIX)/lib/libnccl-tuner-gotuner.so'
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/include' nccl_headers/gotuner.h
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/gotuner/configs' configs/*
+
+install-test: $(HOST) ## install the test host and the library's tests, to run against an installed library
+	$(GO) test -c -o $(BUILD)/gotuner-library-tests ./test/library
+	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/libexec/gotuner' $(HOST) $(BUILD)/gotuner-library-tests
+
+$(SYSROOTS):
+	micromamba create -qy -p $(abspath $@) -c conda-forge sysroot_linux-64=2.28 sysroot_linux-aarch64=2.28
+
+dist: | $(SYSROOTS) ## build tarballs for x86-64 and arm64 that load on glibc 2.28, in dist
+	scripts/dist $(abspath $(SYSROOTS))
+
+test-dist: dist ## check the tarballs, and run the arm64 library's tests under qemu-user
+	$(GO) test -count=1 ./test/command -run Tarball -args -dist $(abspath dist)
+	$(GO_TEST) ./test/library -args -build $(abspath $(BUILD)/dist/aarch64) -library $(abspath $(BUILD)/dist/aarch64/libgotuner.so) \
+		-emulator 'qemu-aarch64 -L $(abspath $(SYSROOTS))/aarch64-conda-linux-gnu/sysroot'
 
 clean: ## remove what was built
 	rm -rf $(BUILD) dist

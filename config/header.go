@@ -12,12 +12,14 @@ import (
 type column int
 
 const (
-	maxBytesColumn  column = 2
-	requiredColumns        = 8
-	numColumns             = 10
+	requiredColumns = 8
+	numColumns      = 10
+)
 
-	unnamedColumn column = -1 // its cells must be empty
-	remarkColumn  column = -2 // its cells are passed over
+const (
+	maxBytesColumn column = 2
+	unnamedColumn  column = -1 // its cells must be empty
+	remarkColumn   column = -2 // its cells are passed over
 )
 
 var columnNames = []string{

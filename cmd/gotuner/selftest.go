@@ -45,7 +45,7 @@ func selftestCommand() *cobra.Command {
 		}
 		timeCalls := slices.ContainsFunc(checks, func(check selftest.Check) bool { return check.Perf })
 		// The probe gives up first, so that its worker can still say so.
-		argv := append(launcher, *worker, "selftest-worker", fmt.Sprint("--alone=", len(launcher) == 0),
+		argv := append(slices.Clone(launcher), *worker, "selftest-worker", fmt.Sprint("--alone=", len(launcher) == 0),
 			fmt.Sprint("--time-calls=", timeCalls), fmt.Sprint("--timeout=", *timeout*3/4))
 		ctx, stop := untilInterrupted()
 		defer stop()

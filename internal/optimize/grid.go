@@ -16,6 +16,8 @@ const (
 	noiseFloor = 0.004
 	// wantedFreedom is how many degrees of freedom make a variance stand without its neighbours' help.
 	wantedFreedom = 12
+	// maxNoiseRatio keeps a far noisier neighbour, such as a size bound by launch time, from giving that help.
+	maxNoiseRatio = 16
 )
 
 // A grid is one setup's measurements, at the sizes that have a default.
@@ -104,6 +106,10 @@ func (g *grid) pooledVariance(first, last int) (variance, freedom float64) {
 	return variance / max(freedom, 1), freedom
 }
 
+func (g *grid) meanVariance(first, last int) float64 {
+	return (g.varianceSums[last+1] - g.varianceSums[first]) / float64(last-first+1)
+}
+
 // launchVariance is pooledVariance, steadied by the neighbouring sizes when there are few launches.
 // Over the wider window it separates what shifts a whole launch, which no number of sizes averages out, from the rest.
 func (g *grid) launchVariance(first, last int) (variance, freedom float64) {
@@ -112,17 +118,22 @@ func (g *grid) launchVariance(first, last int) (variance, freedom float64) {
 		return 0, 0
 	}
 	margin := int(wantedFreedom / freedom)
-	low, high := max(0, first-margin), min(len(g.sizes)-1, last+margin)
+	low, high, tooNoisy := first, last, maxNoiseRatio*max(g.meanVariance(first, last), noiseFloor*noiseFloor)
+	for low > max(0, first-margin) && g.meanVariance(low-1, low-1) < tooNoisy {
+		low--
+	}
+	for high < min(len(g.sizes)-1, last+margin) && g.meanVariance(high+1, high+1) < tooNoisy {
+		high++
+	}
 	width, window := float64(last-first+1), float64(high-low+1)
 	shared, sharedFreedom := g.pooledVariance(low, high)
 	if width == window || sharedFreedom == 0 {
 		return variance, freedom
 	}
-	perSize := (g.varianceSums[high+1] - g.varianceSums[low]) / window
-	own := max(0, perSize-shared) * (1/width - 1/window) / (1 - 1/window)
+	own := max(0, g.meanVariance(low, high)-shared) * (1/width - 1/window) / (1 - 1/window)
 	if shared+own > 0 {
 		// Satterthwaite's approximation.
-		freedom = math.Pow(shared+own, 2) / (shared*shared/sharedFreedom + own*own/(sharedFreedom*(window-1)))
+		freedom = (shared + own) * (shared + own) / (shared*shared/sharedFreedom + own*own/(sharedFreedom*(window-1)))
 	}
 	return max(variance, shared+own), freedom
 }

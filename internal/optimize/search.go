@@ -1,6 +1,7 @@
 package optimize
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -137,19 +138,32 @@ func chanceOf(advantage, standardError, freedom float64) float64 {
 	return distuv.StudentsT{Sigma: standardError, Nu: freedom}.Survival(advantage)
 }
 
-// scatter estimates noise without repeats, from how the advantage jumps between the sizes round a win.
+// scatter estimates the noise of an advantage without repeats, from how rough the curves are round a win.
 func (s *search) scatter(w win) float64 {
 	const reach = 4
-	var jumps []float64
-	for i := max(0, w.first-reach); i < min(len(s.sizes)-1, w.last+reach); i++ {
+	var jumps, bends []float64
+	for i := max(1, w.first-reach); i <= min(len(s.sizes)-1, w.last+reach); i++ {
 		// The jumps at the win's ends are the effect, not noise.
-		if jump := math.Abs(s.advantage(w.arm, i+1) - s.advantage(w.arm, i)); !math.IsNaN(jump) && i != w.first-1 && i != w.last {
-			jumps = append(jumps, jump)
+		if i != w.first && i != w.last+1 {
+			jumps = append(jumps, s.advantage(w.arm, i)-s.advantage(w.arm, i-1))
+		}
+		// The other candidates may be losing ground steadily, so only their bends count.
+		for _, a := range s.candidates {
+			if a != w.arm && i >= 2 {
+				bends = append(bends, s.advantage(a, i)-2*s.advantage(a, i-1)+s.advantage(a, i-2))
+			}
 		}
 	}
-	slices.Sort(jumps)
-	// The median jump between two normal values is 0.95 of their standard deviation.
-	return jumps[len(jumps)/2] / 0.95
+	// The divisors are those medians for normal noise of unit deviation.
+	return max(medianMagnitude(jumps)/0.95, medianMagnitude(bends)/1.65)
+}
+
+func medianMagnitude(values []float64) float64 {
+	if values = slices.DeleteFunc(values, math.IsNaN); len(values) == 0 {
+		return 0
+	}
+	slices.SortFunc(values, func(a, b float64) int { return cmp.Compare(math.Abs(a), math.Abs(b)) })
+	return math.Abs(values[len(values)/2])
 }
 
 // best returns, ascending, the wins that do not overlap and save the most after paying for each rule.

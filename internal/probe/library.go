@@ -46,8 +46,9 @@ func open(name string) (*library, error) {
 	if strings.EqualFold(name, "none") {
 		return nil, errors.New(PluginKey + "=none turns tuners off")
 	}
-	var path *C.char
+	var causes []string
 	for _, candidate := range namesToTry(name) {
+		var path *C.char
 		if handle := C.probeOpen(cString(candidate), &path); handle != nil {
 			l := &library{handle: handle, path: C.GoString(path)}
 			// Later versions start with the fields of v5.
@@ -58,9 +59,10 @@ func open(name string) (*library, error) {
 			}
 			return l, nil
 		}
+		causes = append(causes, C.GoString(path))
 	}
 	if name != "" {
-		return nil, errors.New(C.GoString(path))
+		return nil, errors.New(strings.Join(causes, "; "))
 	}
 	if bundled := launch.BundledLibrary(); bundled != "" {
 		return nil, fmt.Errorf("%s is not set; try %[1]s=%s", PluginKey, bundled)

@@ -50,7 +50,7 @@ var ComparedSettings = []*settings.Setting{settings.Fallback, settings.Strict, s
 func Run(ranks int, timeCalls bool) Findings {
 	ncclconf.Apply()
 	// The probe's calls are no part of any job's workload.
-	os.Unsetenv(settings.StatsDir.Key)
+	_ = os.Unsetenv(settings.StatsDir.Key) // fails only for a malformed key
 	f := Findings{Env: map[string]string{}, Limits: checkLimits()}
 	for _, key := range NCCLKeys {
 		if value := os.Getenv(key); value != "" {

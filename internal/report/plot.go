@@ -1,12 +1,12 @@
 package report
 
 import (
-	"bytes"
 	"fmt"
 	"html/template"
 	"image/color"
 	"math"
 	"slices"
+	"strings"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
@@ -101,11 +101,12 @@ func figure(c *optimize.Comparison, rules []*optimize.Rule) (template.HTML, erro
 	bandwidth.Draw(draw.Crop(canvas, 4, panelWidth-width-12, 4, -4))
 	speedUp.Draw(draw.Crop(canvas, panelWidth, -legendWidth-12, 4, -4))
 	legend.Draw(draw.Crop(canvas, 2*panelWidth, 0, 0, 0))
-	var text bytes.Buffer
+	var text strings.Builder
 	if _, err := svg.WriteTo(&text); err != nil {
 		return "", err
 	}
-	return template.HTML(text.Bytes()[bytes.Index(text.Bytes(), []byte("<svg")):]), nil
+	_, element, _ := strings.Cut(text.String(), "<svg") // without the XML prologue
+	return template.HTML("<svg" + element), nil
 }
 
 type pointsWithSpread struct {

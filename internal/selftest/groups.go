@@ -87,15 +87,17 @@ func (t *T) blame(groups []Group) {
 // who names the group: ranks 3, 8-15 on node1, node2.
 func (g Group) who() string {
 	var ranges []string
-	for start, end := 0, 0; start < len(g.Ranks); start = end + 1 {
-		for end = start; end+1 < len(g.Ranks) && g.Ranks[end+1] <= g.Ranks[end]+1; {
-			end++
+	first := g.Ranks[0]
+	for i, rank := range g.Ranks {
+		if i+1 < len(g.Ranks) && g.Ranks[i+1] <= rank+1 {
+			continue
 		}
-		if text := fmt.Sprint(g.Ranks[start]); g.Ranks[start] == g.Ranks[end] {
-			ranges = append(ranges, text)
+		if rank == first {
+			ranges = append(ranges, fmt.Sprint(rank))
 		} else {
-			ranges = append(ranges, fmt.Sprint(text, "-", g.Ranks[end]))
+			ranges = append(ranges, fmt.Sprint(first, "-", rank))
 		}
+		first = g.Ranks[min(i+1, len(g.Ranks)-1)]
 	}
 	var who string
 	switch {

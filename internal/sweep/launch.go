@@ -62,7 +62,7 @@ func (s *sweeper) launchOnce(ctx context.Context, p phase, track int, name strin
 			return nil, errOutOfTime
 		}
 		start := time.Now()
-		if err := s.execute(ctx, key, s.Plan.command(s.Tracks[track], rules), o); err != nil {
+		if err := s.execute(ctx, key, s.command(s.Tracks[track], rules), o); err != nil {
 			return nil, err
 		}
 		note = time.Since(start).Round(100 * time.Millisecond).String()

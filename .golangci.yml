@@ -1,0 +1,30 @@
+version: "2"
+run:
+  build-tags: [testbuild, coverage]
+linters:
+  enable: [copyloopvar, depguard, errorlint, gocritic, intrange, misspell, nolintlint, predeclared, unconvert, unparam, usetesting, wastedassign]
+  settings:
+    errcheck:
+      # A command cannot report that its own output failed, and a file that was only read has nothing to lose.
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln, (*os.File).Close, (io.Closer).Close, (*debug/elf.File).Close]
+    gocritic:
+      # cgo's generated code trips these.
+      disabled-checks: [dupSubExpr, underef]
+    depguard:
+      rules:
+        config-is-the-bottom:
+          files: ["**/config/*.go", "!$test"]
+          list-mode: strict
+          allow: [$gostd, github.com/gocarina/gocsv, gotuner/internal/sheet, gotuner/internal/spelling]
+        match-knows-only-config:
+          files: ["**/match/*.go", "!$test"]
+          list-mode: strict
+          allow: [$gostd, gotuner/config]
+        flags-stay-in-cmd:
+          files: ["**/internal/**"]
+          deny: [{pkg: github.com/spf13, desc: only cmd/gotuner handles flags}]
+formatters:
+  enable: [gofmt, goimports]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

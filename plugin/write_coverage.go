@@ -1,0 +1,23 @@
+//go:build coverage
+
+package main
+
+// #include "plugin.h"
+import "C"
+
+import (
+	"os"
+	"runtime/coverage"
+	"unsafe"
+)
+
+// A Go program writes its coverage when main returns, which a library's never does.
+//
+//export goWriteCoverage
+func goWriteCoverage(unsafe.Pointer) C.int {
+	dir := os.Getenv("GOCOVERDIR")
+	if coverage.WriteMetaDir(dir) != nil || coverage.WriteCountersDir(dir) != nil {
+		return C.abiSystemError
+	}
+	return C.abiSuccess
+}
