@@ -127,7 +127,7 @@ func ParseChannels(text string) (uint8, error) {
 func parseBound(text string) (Bound, error) {
 	size, divisor, perRank := strings.Cut(text, "/")
 	if perRank && !strings.EqualFold(strings.TrimSpace(divisor), "rank") {
-		return Bound{}, fmt.Errorf("%s is not a size; only /rank may follow one", spelling.Quote(text))
+		return Bound{}, fmt.Errorf("%s is not a size; write one like 65536, 64K or 64K/rank", spelling.Quote(text))
 	}
 	if size = strings.TrimSpace(size); strings.EqualFold(size, "max") {
 		return Bound{Bytes: math.MaxUint64, PerRank: perRank}, nil

@@ -79,7 +79,7 @@ func parseHeader(cells []string) (l layout, position int, err error) {
 		col, known := columnsByName[spelling.Fold(cell)]
 		switch {
 		case !known:
-			return nil, i + 1, fmt.Errorf("unknown column %s; %s", spelling.Quote(cell), spelling.Hint(cell, columnNames))
+			return nil, i + 1, fmt.Errorf("unknown column %s; %s", spelling.Quote(cell), spelling.Hint(cell, append(slices.Clone(columnNames), "notes")))
 		case col >= 0 && slices.Contains(l, col):
 			return nil, i + 1, fmt.Errorf("the header names %s twice", columnNames[col])
 		}

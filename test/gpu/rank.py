@@ -36,7 +36,8 @@ def collectives() -> None:
     """Uses several process groups, and forks data loaders between collectives."""
     for group in (None, dist.new_group(), dist.new_group()):
         check_collectives(SMALL_BYTES, group)
-        loader = DataLoader(TensorDataset(torch.arange(64)), batch_size=8, num_workers=2, multiprocessing_context="fork")
+        numbers = TensorDataset(torch.arange(64))
+        loader = DataLoader(numbers, batch_size=8, num_workers=2, multiprocessing_context="fork")
         assert sum(int(batch.sum()) for (batch,) in loader) == sum(range(64))
         check_collectives(LARGE_BYTES, group)
 
