@@ -123,6 +123,10 @@ func (p *parser) readLine(number int, line string) {
 		p.report(number, 0, "the header above is faulty, so this line's columns are unknown")
 	default:
 		p.begun = p.begun || resemblesRule(cells)
+		// Before a collective's name, tabs are indentation even where they also separate.
+		if first := slices.IndexFunc(cells, func(cell string) bool { return cell != "" }); first > 0 && line[0] == '\t' && p.layout[0] == 0 && !isDigits(cells[first][:1]) {
+			cells = cells[first:]
+		}
 		p.readRow(number, cells)
 	}
 }

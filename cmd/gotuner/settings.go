@@ -45,7 +45,7 @@ func settingsCommand() *cobra.Command {
 		for _, s := range settings.Listed() {
 			value, source := registry.Read(s), "default"
 			if value.Used {
-				source = cmp.Or(files[s.Key], "environment")
+				source = cmp.Or(files[s.Key].File, "environment")
 			}
 			rows = append(rows, settingRow{s.Key, value.Text, s.Default, source, string(s.Type), s.Cached, s.Private, s.Description})
 		}

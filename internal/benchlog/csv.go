@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"hash/fnv"
 	"io"
 	"regexp"
 	"slices"
@@ -46,6 +47,10 @@ func (f *file) readCSV(text io.Reader) error {
 	var columns map[string]int
 	var width int
 	var headerErr error
+	// A file is a copy for as long as it starts like one that was read; after enough lines that is settled.
+	const decisiveLines = 1000
+	start, isCopy := fnv.New64a(), false
+	fmt.Fprint(start, f.label)
 	f.Labels.add(f.path, "a choice per row, from the CSV")
 	err := eachLine(text, func(number int, line string) {
 		cells, err := sheet.Split(line)
@@ -59,6 +64,14 @@ func (f *file) readCSV(text io.Reader) error {
 			return
 		}
 		if columns == nil || cells == nil && err == nil {
+			return
+		}
+		if number <= decisiveLines {
+			fmt.Fprintln(start, cells)
+			isCopy = f.wasSeen(start.Sum64())
+		}
+		if isCopy {
+			f.leaveOut(copyOfARun)
 			return
 		}
 		if err == nil && strings.Join(cells[min(width, len(cells)):], "") != "" {

@@ -15,6 +15,8 @@ import (
 // maxRunRows bounds the distinct rows of one run.
 const maxRunRows = 100_000
 
+const copyOfARun = "a copy of a run that was already read"
+
 // A draft is a run as far as it was read, before it is judged and labelled.
 type draft struct {
 	program      string // such as all_reduce_perf
@@ -118,7 +120,7 @@ func (f *file) finish(d *draft) {
 	case run.Rows == nil:
 		return
 	case d.sweep == nil && f.isDuplicate(d, run):
-		f.leaveOut("a copy of a run that was already read")
+		f.leaveOut(copyOfARun)
 		return
 	case !d.done:
 		f.Warnings.add(f.path, "the run died part-way; its complete rows are used")
@@ -223,7 +225,9 @@ func (f *file) forced(d *draft) (label naming, origin string) {
 		said := readName(d.algo + " " + d.proto)
 		said.unclear = said.unclear || !said.pure || strings.ContainsAny(d.algo+d.proto, "^,;:")
 		said.choice.Channels = label.choice.Channels
-		if !said.unclear || f.label == nil {
+		if f.label != nil && *f.label == Default {
+			f.Warnings.add(f.path, "taken as the default, as labelled, though the log shows NCCL_ALGO or NCCL_PROTO set")
+		} else if !said.unclear || f.label == nil {
 			return said, "NCCL_ALGO and NCCL_PROTO in the log"
 		}
 	}
@@ -244,10 +248,14 @@ func (r *Reader) isDuplicate(d *draft, run *Run) bool {
 		// The text has seven characters for a time, and at most two decimals.
 		fmt.Fprintf(digest, "%d %s %.*f,", row.bytes, row.data, max(0, min(2, 5-int(math.Log10(row.first)))), row.first)
 	}
+	return r.wasSeen(digest.Sum64())
+}
+
+func (r *Reader) wasSeen(digest uint64) bool {
 	if r.seen == nil {
 		r.seen = map[uint64]bool{}
 	}
-	duplicate := r.seen[digest.Sum64()]
-	r.seen[digest.Sum64()] = true
-	return duplicate
+	seen := r.seen[digest]
+	r.seen[digest] = true
+	return seen
 }

@@ -12,11 +12,13 @@ import (
 )
 
 var (
-	nameWord     = regexp.MustCompile(`[a-z0-9]+`)
-	channelsWord = regexp.MustCompile(`^(?:n?ch(?:an(?:nels)?)?(\d+)|(\d+)ch(?:an(?:nels)?)?)$`)
+	nameWord = regexp.MustCompile(`[a-z0-9]+`)
+	// In ll_128_gpus the number is no part of the protocol.
+	countOfThings = regexp.MustCompile(`[^a-z0-9]\d+[^a-z0-9](?:gpu|rank|node)s?`)
+	channelsWord  = regexp.MustCompile(`^(?:n?ch(?:an(?:nels)?)?(\d+)|(\d+)ch(?:an(?:nels)?)?)$`)
 
 	defaultWords  = []string{"default", "auto", "baseline"}
-	negationWords = []string{"no", "not", "non", "off", "without", "disable", "disabled"}
+	negationWords = []string{"no", "not", "non", "off", "without", "disable", "disabled", "enable", "enabled"}
 	fillerWords   = []string{"nccl", "algo", "algorithm", "proto", "protocol"}
 )
 
@@ -24,7 +26,7 @@ var (
 type naming struct {
 	choice    config.Choice
 	isDefault bool
-	unclear   bool // it says two things, or negates one
+	unclear   bool // it says two things, or is about switching one on or off
 	pure      bool // it says nothing else
 }
 
@@ -48,8 +50,9 @@ func mergeField[T comparable](field *T, value, none T, conflict *bool) {
 
 // words splits a name, and keeps pairs such as nvls_tree or all_reduce together where known says so.
 func words(name string, known func(string) bool) []string {
-	all := nameWord.FindAllString(strings.ToLower(name), -1)
-	for i := 0; i+1 < len(all); i++ {
+	all := nameWord.FindAllString(countOfThings.ReplaceAllString(strings.ToLower(name), " n"), -1)
+	// From the right, so that ring_ll_128 is not taken for ring_ll.
+	for i := len(all) - 2; i >= 0; i-- {
 		if known(all[i] + all[i+1]) {
 			all = slices.Replace(all, i, i+2, all[i]+all[i+1])
 		}
@@ -59,7 +62,7 @@ func words(name string, known func(string) bool) []string {
 
 func readName(name string) naming {
 	n := naming{choice: Default, pure: true}
-	negated := false
+	negated := strings.Contains(name, "=0")
 	for _, word := range words(name, func(pair string) bool { return readWord(pair).found() }) {
 		said := readWord(word)
 		n.merge(said)
@@ -106,8 +109,15 @@ func parseLabel(text string) (config.Choice, error) {
 func labelFromNames(names []string) naming {
 	n := naming{choice: Default}
 	for i, name := range names {
-		if said := readName(name); said.pure || !n.found() && i < max(2, len(names)-1) {
+		said, near := readName(name), i < max(2, len(names)-1)
+		addsToCell := said.choice.Algorithm != config.AnyAlgorithm && n.choice.Algorithm == config.AnyAlgorithm ||
+			said.choice.Protocol != config.AnyProtocol && n.choice.Protocol == config.AnyProtocol
+		switch {
+		case said.pure || near && !n.found():
 			n.merge(said)
+		case near && addsToCell && !n.isDefault:
+			// In ring_4gpu/simple.log the folder may or may not say what was forced.
+			n.unclear = true
 		}
 	}
 	return n

@@ -99,7 +99,8 @@ func TestLabels(t *testing.T) {
 		"g2_auto.log": "default", "baseline/a.log": "default", "ring/ll/a.log": "ring/ll", "proto_ll128.log": "ring/ll128",
 		"collnet_direct.log": "collnet_direct/simple", "ring_ll_ch8.log": "ring/ll (8 ch)", "ring-vs-tree/ring.log": "ring/*",
 		"nvls-study/default.log": "default",
-		"a.log":                  "", "ring_vs_pat.log": "", "no_nvls.log": "", "ring/default.log": "", "string.log": "", "home/pat/a.log": "", "tree.log": "",
+		"ring/ll_128_gpus.log":   "ring/ll", "ring_ll_128.log": "ring/ll128", "NCCL_NVLS_ENABLE=1.log": "", "nvls=0.log": "", "ring_4gpu/simple.log": "",
+		"a.log": "", "ring_vs_pat.log": "", "no_nvls.log": "", "ring/default.log": "", "string.log": "", "home/pat/a.log": "", "tree.log": "",
 	} {
 		got, r := read(path, cleanLog)
 		if want == "" {
@@ -161,6 +162,8 @@ func TestWrongValuesAreMarked(t *testing.T) {
 	failed := strings.Replace(cleanLog, "0 OK", "1 FAILED", 1)
 	got, _ := read("ring.log", strings.Replace(failed, "0.1  0\n", "0.1  3\n", 1))
 	assert.Equal(t, "1024 ring/* 20.0 true, 2048 ring/* 30.0", got)
+	got, _ = read("ring.log", strings.Split(cleanLog, "30.00")[0]+"30.00  0.1  0.1  7")
+	assert.Equal(t, "1024 ring/* 20.0, 2048 ring/* 30.0 true", got, "the run died after the first half")
 	got, _ = read("ring.log", failed)
 	assert.Equal(t, "1024 ring/* 20.0 true, 2048 ring/* 30.0 true", got)
 }
@@ -169,6 +172,8 @@ func TestSeveralRunsCountButCopiesDoNot(t *testing.T) {
 	got, r := read("ring.log", cleanLog+strings.ReplaceAll(cleanLog, "30.00", "31.00"), cleanLog, jsonLog)
 	assert.Equal(t, "1024 ring/* 20.0, 2048 ring/* 30.0, 1024 ring/* 20.0, 2048 ring/* 31.0", got)
 	assert.Contains(t, r.LeftOut[0].Text, "a copy")
+	got, _ = read("a.csv", csvLog, csvLog, strings.Replace(csvLog, "20.5", "21.5", 1))
+	assert.Equal(t, 4, strings.Count(got, ",")+1)
 }
 
 func TestCSVForms(t *testing.T) {

@@ -28,7 +28,6 @@ func newTable(fields []string) *table {
 	return t
 }
 
-func isWhole(field string) bool  { return isLabel(field) }
 func isNumber(field string) bool { return field[0] == '-' || '0' <= field[0] && field[0] <= '9' }
 func isName(field string) bool   { return 'a' <= field[0] && field[0] <= 'z' }
 
@@ -44,38 +43,55 @@ func (t *table) add(fields []string, d *draft) (ok bool) {
 	}
 	switch {
 	case start >= 0:
-		ok, t.pending = len(t.pending) == 0, fields[start:]
+		ok = t.abandon(d)
+		t.pending = fields[start:]
 	case len(t.pending) > 0 && len(fields) >= 3 && isNumber(fields[0]) && isNumber(fields[1]):
 		t.pending = append(t.pending, fields...)
 	default:
 		return true
 	}
+	if _, values := t.splitPending(); len(values) < len(t.columns) {
+		return ok
+	}
+	return t.addPending(d, false) && ok
+}
+
+// abandon gives up on an incomplete row, and reports false if there was one. Wrong values in its first half still count.
+func (t *table) abandon(d *draft) bool {
+	if len(t.pending) == 0 {
+		return true
+	}
+	t.addPending(d, true)
+	return false
+}
+
+// splitPending returns the row's type and reduction, and its values from the first time on.
+func (t *table) splitPending() (data, values []string) {
 	first := 3
 	if len(t.pending) > first && isName(t.pending[first]) {
 		first++
 	}
-	data := strings.Join(slices.DeleteFunc(slices.Clone(t.pending[2:first]), func(field string) bool { return field == "none" }), " ")
+	if data = t.pending[2:first]; data[len(data)-1] == "none" {
+		data = data[:len(data)-1]
+	}
 	if t.hasRoot {
 		first++
 	}
-	if len(t.pending) < first+len(t.columns) {
-		return ok
-	}
-	row := t.pending
-	t.pending = nil
-	return t.addRow(row[0], data, row[first:], d) && ok
+	return data, t.pending[min(first, len(t.pending)):]
 }
 
-func (t *table) addRow(size, data string, values []string, d *draft) bool {
-	bytes, err := strconv.ParseUint(size, 10, 64)
-	key := rowKey{bytes, data, config.NoCell()}
+func (t *table) addPending(d *draft, onlyIfWrong bool) bool {
+	data, values := t.splitPending()
+	bytes, err := strconv.ParseUint(t.pending[0], 10, 64)
+	key := rowKey{bytes, strings.Join(data, " "), config.NoCell()}
+	t.pending = nil
 	if cell, ok := d.ran[bytes]; ok {
 		key.ran = cell
 	}
 	var times []float64
 	var wrong bool
 	var algo, proto string
-	for i, name := range t.columns {
+	for i, name := range t.columns[:min(len(values), len(t.columns))] {
 		switch name {
 		case "algo":
 			algo = values[i]
@@ -97,7 +113,7 @@ func (t *table) addRow(size, data string, values []string, d *draft) bool {
 	if cell, ok := parseCell(algo, proto); ok {
 		key.ran = cell
 	}
-	return err == nil && d.addRow(key, times, wrong)
+	return err == nil && (wrong || !onlyIfWrong) && d.addRow(key, times, wrong)
 }
 
 // parseCell reads a cell as NCCL logs it: by name, or before release 2.24 by number.

@@ -80,7 +80,7 @@ func (p *textParser) beginRun() {
 }
 
 func (p *textParser) endRun() {
-	if p.table != nil && len(p.table.pending) > 0 {
+	if p.table != nil && !p.table.abandon(p.run) {
 		p.leaveOut(brokenRows)
 	}
 	if p.run != nil {

@@ -73,7 +73,7 @@ func removeTags(line string) string {
 	}
 	// srun pads all labels to one width, which tells the label from a value that it is glued to.
 	width := strings.IndexByte(line, ':')
-	if width < 0 || width > 8 || !isLabel(line[:width]) {
+	if width < 0 || width > 8 || !isWhole(line[:width]) {
 		return line
 	}
 	if rest := line[width+1:]; strings.Contains(rest, "#") {
@@ -81,14 +81,14 @@ func removeTags(line string) string {
 	}
 	pieces := strings.Split(line, ":")
 	for i, piece := range pieces[:len(pieces)-1] {
-		if len(piece) >= width && isLabel(piece[len(piece)-width:]) {
+		if len(piece) >= width && isWhole(piece[len(piece)-width:]) {
 			pieces[i] = piece[:len(piece)-width]
 		}
 	}
 	return strings.Join(pieces, " ")
 }
 
-func isLabel(text string) bool {
+func isWhole(text string) bool {
 	digits := strings.TrimLeft(text, " ")
 	return digits != "" && strings.Trim(digits, "0123456789") == ""
 }

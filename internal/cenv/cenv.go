@@ -5,6 +5,7 @@ package cenv
 
 // #include <stdlib.h>
 // extern char **environ;
+// static char *entryAt(int i) { return environ ? environ[i] : NULL; }
 import "C"
 
 import (
@@ -22,8 +23,8 @@ func Lookup(key string) (string, bool) {
 // Keys returns the names of all variables.
 func Keys() []string {
 	var keys []string
-	for entry := C.environ; entry != nil && *entry != nil; entry = (**C.char)(unsafe.Add(unsafe.Pointer(entry), unsafe.Sizeof(*entry))) {
-		key, _, _ := strings.Cut(C.GoString(*entry), "=")
+	for i := C.int(0); C.entryAt(i) != nil; i++ {
+		key, _, _ := strings.Cut(C.GoString(C.entryAt(i)), "=")
 		keys = append(keys, key)
 	}
 	return keys

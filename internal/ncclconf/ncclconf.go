@@ -10,20 +10,27 @@ import (
 // maxValueBytes is where NCCL cuts a value off.
 const maxValueBytes = 1023
 
-// Apply sets each variable that is not yet set, and returns the file that each came from.
-func Apply() map[string]string {
+// A Source is the line that a variable came from.
+type Source struct {
+	File string
+	CRLF bool // releases before 2.30 keep the carriage return in the value
+}
+
+// Apply sets each variable that is not yet set, and returns where each came from. It follows NCCL 2.30.
+func Apply() map[string]Source {
 	userFile := os.Getenv("NCCL_CONF_FILE")
 	if home, ok := os.LookupEnv("HOME"); ok && userFile == "" {
 		userFile = filepath.Join(home, ".nccl.conf")
 	}
-	sources := map[string]string{}
+	sources := map[string]Source{}
 	for _, path := range []string{userFile, "/etc/nccl.conf"} {
 		contents, _ := os.ReadFile(path) // NCCL, too, passes over a file that it cannot read
-		for line := range strings.Lines(string(contents)) {
+		for line := range strings.SplitSeq(string(contents), "\n") {
 			// NCCL trims no spaces and knows no quotes.
-			key, value, ok := strings.Cut(strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"), "=")
+			line, crlf := strings.CutSuffix(line, "\r")
+			key, value, ok := strings.Cut(line, "=")
 			if _, set := os.LookupEnv(key); ok && !set && !strings.HasPrefix(key, "#") && os.Setenv(key, value[:min(len(value), maxValueBytes)]) == nil {
-				sources[key] = path
+				sources[key] = Source{path, crlf}
 			}
 		}
 	}

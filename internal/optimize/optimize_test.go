@@ -165,6 +165,18 @@ func TestGainSharedByEveryCellIsAnArtefact(t *testing.T) {
 	assert.Empty(t, mustOptimize(t, d).Rules)
 }
 
+func TestChannelCountMustEarnItsPlace(t *testing.T) {
+	for micros, want := range map[float64]uint8{79: 0, 70: 4} {
+		d := &optimize.Dataset{}
+		for i := range 3 * 3 {
+			for choice, time := range map[config.Choice]float64{benchlog.Default: 100, winner: 80, {Cell: winner.Cell, Channels: 4}: micros} {
+				d.Add(&benchlog.Run{Setup: setup, Rows: []benchlog.Row{{Bytes: size(i % 3), Micros: time, Choice: choice, Own: config.NoCell()}}})
+			}
+		}
+		assert.Equal(t, want, mustOptimize(t, d).Rules[0].Choice.Channels)
+	}
+}
+
 func TestVerifyReportsFreshFiguresAndDropsWhatFails(t *testing.T) {
 	found := world{candidates: 1, runs: 3, noise: 0.005, gains: map[int]float64{2: 0.2, 3: 0.2, 8: 0.2, 9: 0.2}}
 	result := mustOptimize(t, found.dataset(1))

@@ -18,6 +18,7 @@ type Result struct {
 	Rules       []*Rule       `json:"rules"`
 	Comparisons []*Comparison `json:"comparisons"`
 	Warnings    []string      `json:"warnings"`
+	Incomplete  bool          `json:"incomplete,omitempty"` // a sweep ran out of time
 	// WorkloadGain, if a workload was given, is the share of its collectives' time that the rules save.
 	WorkloadGain *float64 `json:"workload_gain,omitempty"`
 }
@@ -160,6 +161,9 @@ func (r *Result) Verdict() string {
 	verdict := "The default is already best: no candidate beats it by more than the noise and the minimum gain."
 	if len(r.Rules) > 0 {
 		verdict = fmt.Sprintf("Found %s; everything else stays NCCL's choice.", spelling.Count(len(r.Rules), "rule"))
+	}
+	if r.Incomplete {
+		verdict += " The sweep ran out of time, so there may be more to find."
 	}
 	if slices.ContainsFunc(r.Warnings, func(warning string) bool { return strings.HasPrefix(warning, wrongValues) }) {
 		verdict += " Some runs gave " + wrongValues + "; see the warnings."

@@ -46,7 +46,7 @@ type search struct {
 // credit is the advantage that a candidate gets credit for at a size; NaN if it may not be chosen there.
 func (s *search) credit(a *arm, i int) float64 {
 	own := s.baseline.at[i].own
-	if a.choice == (config.Choice{Cell: own}) || !s.allowed(a.choice, i) {
+	if a.choice == (config.Choice{Cell: own}) || !s.allowed(a.choice, i) || s.hasNeedlessChannels(a, i) {
 		return math.NaN()
 	}
 	if own != config.NoCell() || s.forcedAlike {
@@ -64,6 +64,13 @@ func (s *search) credit(a *arm, i int) float64 {
 		return s.advantage(a, i)
 	}
 	return s.advantage(a, i) - max(worst, 0)
+}
+
+// hasNeedlessChannels reports whether the same cell wins nearly as much with NCCL's own count, which also suits unmeasured sizes.
+func (s *search) hasNeedlessChannels(a *arm, i int) bool {
+	return a.choice.Channels != 0 && slices.ContainsFunc(s.candidates, func(plain *arm) bool {
+		return plain.choice == config.Choice{Cell: a.choice.Cell} && s.advantage(plain, i) >= max(s.minAdvantage, s.advantage(a, i)-s.minAdvantage/2)
+	})
 }
 
 func (s *search) areNeighbours(i, j int) bool {

@@ -47,6 +47,9 @@ func (rule *Rule) verify(fresh *Dataset, options Options) string {
 		return unmeasured
 	}
 	evidence, chance := g.evidence(g.candidates[at], first, last)
+	if min(evidence.Launches, evidence.DefaultLaunches) < 2 {
+		return unmeasured
+	}
 	if evidence.Gain < options.MinGain/2 || evidence.LeastGain < -slowerTolerance || chance > maxVerifiedChance {
 		return "it did not hold up on fresh launches, where it was " + evidence.String()
 	}

@@ -21,8 +21,9 @@ import (
 
 // Findings is what a job would meet here. Fields stay empty from the first step that fails.
 type Findings struct {
-	Env    map[string]string `json:"env,omitempty"` // NCCL's variables that decide what is offered
-	Limits []string          `json:"limits,omitempty"`
+	Env      map[string]string `json:"env,omitempty"`       // NCCL's variables that decide what is offered
+	CRLFConf string            `json:"crlf_conf,omitempty"` // an nccl.conf with CRLF line ends
+	Limits   []string          `json:"limits,omitempty"`
 
 	Library   string `json:"library,omitempty"`
 	LoadError string `json:"load_error,omitempty"`
@@ -48,10 +49,15 @@ var ComparedSettings = []*settings.Setting{settings.Fallback, settings.Strict, s
 
 // Run examines this machine for a job of the given ranks. It times calls only if asked to.
 func Run(ranks int, timeCalls bool) Findings {
-	ncclconf.Apply()
+	sources := ncclconf.Apply()
 	// The probe's calls are no part of any job's workload.
 	_ = os.Unsetenv(settings.StatsDir.Key) // fails only for a malformed key
 	f := Findings{Env: map[string]string{}, Limits: checkLimits()}
+	for _, source := range sources {
+		if source.CRLF {
+			f.CRLFConf = max(f.CRLFConf, source.File)
+		}
+	}
 	for _, key := range NCCLKeys {
 		if value := os.Getenv(key); value != "" {
 			f.Env[key] = value

@@ -35,6 +35,7 @@ var checks = []Check{
 	{Suite: rulesSuite, Name: "FingerprintsAgree", Run: fingerprintsAgree},
 	{Suite: setupSuite, Name: "Agree", Run: settingsAgree},
 	{Suite: ncclSuite, Name: "AlgoAndProtoAgree", Run: ncclVariablesAgree},
+	{Suite: ncclSuite, Name: "ConfHasUnixLines", Run: confHasUnixLines},
 	{Suite: answersSuite, Name: "Agree", Run: decisionsAgree},
 	{Suite: limitsSuite, Name: "Limits", Run: limitsAreMet},
 	{Suite: perfSuite, Name: "Init", Perf: true, Run: measure("init", "ms", func(f *probe.Findings) float64 { return f.InitMillis })},
@@ -216,6 +217,15 @@ func ncclVariablesAgree(t *T) {
 		// NCCL reads these in any letter case.
 		t.RequireSame(key, func(r *Report) string { return strings.ToLower(r.Findings.Env[key]) }, nil)
 	}
+}
+
+func confHasUnixLines(t *T) {
+	t.RequireNone(func(r *Report) string {
+		if r.Findings.CRLFConf == "" {
+			return ""
+		}
+		return r.Findings.CRLFConf + " has CRLF line ends, which NCCL before 2.30 takes as part of each value"
+	})
 }
 
 func decisionsAgree(t *T) {

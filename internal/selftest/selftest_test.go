@@ -71,7 +71,7 @@ func TestTenThousandRanksFitOnAScreen(t *testing.T) {
 	_, text := judgeOutput(t, tenThousandRanks(t), Selection{})
 	assert.Contains(t, text, "100 ranks (7, 107, 207, 307, 407, 507, ...): never reported")
 	assert.Contains(t, text, "ranks 4000-4006 on node0500: the fingerprint is stale")
-	assert.LessOrEqual(t, strings.Count(text, "\n"), 50, text)
+	assert.LessOrEqual(t, strings.Count(text, "\n"), 55, text)
 	for line := range strings.Lines(text) {
 		assert.Less(t, len(line), 120, line)
 	}
@@ -115,7 +115,7 @@ func TestTwoWorkersWithOneRankFail(t *testing.T) {
 
 func TestSelection(t *testing.T) {
 	for selection, want := range map[Selection]int{
-		{}: 12, {Filter: "Rules"}: 2, {Filter: "Rules,Found"}: 3, {Filter: "-Rules,Perf"}: 8, {ExcludePerf: true}: 10, {OnlyPerf: true}: 2,
+		{}: 13, {Filter: "Rules"}: 2, {Filter: "Rules,Found"}: 3, {Filter: "-Rules,Perf"}: 9, {ExcludePerf: true}: 11, {OnlyPerf: true}: 2,
 		{Filter: "Nothing"}: 0, {Filter: "Rules", OnlyPerf: true}: 0, {ExcludePerf: true, OnlyPerf: true}: 0,
 	} {
 		selected, err := Select(selection)

@@ -81,16 +81,22 @@ func splitAt(line string, comma rune) ([]string, error) {
 	return reader.Read()
 }
 
+// isFormulaError reports whether the # at a position starts a cell that holds nothing but such an error.
+func isFormulaError(line string, at int) bool {
+	const separators = ",;\t"
+	cell := line[strings.LastIndexAny(line[:at], separators)+1:]
+	if end := strings.IndexAny(cell, separators); end >= 0 {
+		cell = cell[:end]
+	}
+	return slices.Contains(formulaErrors, strings.Trim(cell, `" `))
+}
+
 func cutComment(line string) string {
 	at := strings.IndexByte(line, '#')
-	if at < 0 {
+	if at < 0 || isFormulaError(line, at) {
 		return line
 	}
 	kept := line[:at]
-	isFormulaError := func(value string) bool { return strings.HasPrefix(line[at:], value) }
-	if trim(kept) != "" && slices.ContainsFunc(formulaErrors, isFormulaError) {
-		return line
-	}
 	// A spreadsheet quotes a comment that holds a separator.
 	if strings.Count(kept, `"`)%2 == 1 {
 		return kept + `"`

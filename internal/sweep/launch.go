@@ -58,7 +58,7 @@ func (s *sweeper) launchOnce(ctx context.Context, p phase, track int, name strin
 	o := &outcome{path: s.folder.take(key)}
 	note := "from its log"
 	if o.path == "" {
-		if !s.clock.hasTimeFor(1 + s.reserved) {
+		if !s.clock.hasTime(s.reserved) {
 			return nil, errOutOfTime
 		}
 		start := time.Now()

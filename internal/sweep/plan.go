@@ -2,13 +2,13 @@ package sweep
 
 import (
 	"fmt"
-	"math"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
 	"gotuner/config"
+	"gotuner/internal/launch"
 	"gotuner/internal/probe"
 	"gotuner/internal/settings"
 )
@@ -70,7 +70,7 @@ func inline(rules []config.Rule) string {
 // command sets the variables with env(1) behind the launcher, which reaches every rank whatever the launcher forwards.
 func (p *Plan) command(t Track, rules []config.Rule) []string {
 	size := func(bytes uint64) string { return strconv.FormatUint(bytes, 10) }
-	return slices.Concat(p.Launcher, []string{
+	argv := slices.Concat([]string{
 		"env",
 		probe.PluginKey + "=" + p.Plugin,
 		settings.Rules.Key + "=" + inline(rules),
@@ -78,8 +78,21 @@ func (p *Plan) command(t Track, rules []config.Rule) []string {
 		settings.Fingerprint.Key + "=" + config.Fingerprint(rules, config.FallbackNCCL),
 		settings.Confirm.Key + "=1",
 		settings.StatsDir.Key + "=",
-		filepath.Join(p.Tests, Binary(t.Collective)),
-	}, p.TestArgs, []string{"-b", size(t.Min), "-e", size(min(t.Max, math.MaxInt64)), "-f", size(t.Factor), "-c", "1"})
+	}, p.benchmark(t), p.TestArgs, []string{"-b", size(t.Min), "-e", size(t.Max), "-f", size(t.Factor), "-c", "1"})
+	// These launchers join their arguments for a remote shell.
+	if len(p.Launcher) > 0 && slices.Contains([]string{"ssh", "rsh", "pdsh", "clush"}, filepath.Base(p.Launcher[0])) {
+		argv = []string{launch.Quote(argv)}
+	}
+	return slices.Concat(p.Launcher, argv)
+}
+
+func (p *Plan) benchmark(t Track) []string {
+	path := filepath.Join(p.Tests, Binary(t.Collective))
+	// env would take a path with = in it for one more variable.
+	if strings.Contains(path, "=") {
+		return []string{"nice", "-n", "0", path}
+	}
+	return []string{path}
 }
 
 // CheckTestArgs refuses arguments that would undo the sweep's own, or make its times useless.

@@ -121,9 +121,7 @@ func isNew(c config.Choice, s *sizeState) bool {
 
 // gridLaunches is what launching the default and every offered candidate, repeats times each, would take.
 func (r *race) gridLaunches() int {
-	offered := r.screening(func(c config.Choice, s *sizeState) bool {
-		return r.sizes[len(r.sizes)-1].tallies[benchlog.Default] == nil && r.rounds < 2 || slices.Contains(s.offered, c.Cell)
-	})
+	offered := r.screening(func(c config.Choice, s *sizeState) bool { return r.launches == 0 || slices.Contains(s.offered, c.Cell) })
 	return (1 + len(offered)) * r.repeats
 }
 
@@ -194,6 +192,9 @@ func (r *race) ranking(i int) (ranked []config.Choice) {
 		score, known := r.advantage(c, i)
 		if !known || score < -clearLoss {
 			continue
+		}
+		if c.Channels != 0 {
+			score -= r.minAdvantage / 2 // a channel count must earn its place, as in optimize
 		}
 		for _, j := range []int{i - 1, i + 1} {
 			if best := r.bestAdvantage(j); best > r.minAdvantage {

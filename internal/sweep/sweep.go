@@ -54,6 +54,7 @@ type sweeper struct {
 	warnings []string
 
 	failedInARow int
+	incomplete   bool
 }
 
 // Commands returns the launches that can be known beforehand: the default's and each candidate's first.
@@ -76,7 +77,7 @@ func Run(ctx context.Context, options *Options) (*Outcome, error) {
 	defer folder.close()
 	s := &sweeper{Options: options, folder: folder, reserved: 2 * verifyRounds * len(options.Tracks)}
 	if s.toVerify = s.reserved; options.Budget > 0 {
-		s.clock.deadline = time.Now().Add(options.Budget)
+		s.clock.budget, s.clock.deadline = options.Budget, time.Now().Add(options.Budget)
 	}
 	for _, track := range options.Tracks {
 		s.races = append(s.races, newRace(track, options))
@@ -102,10 +103,13 @@ func Run(ctx context.Context, options *Options) (*Outcome, error) {
 
 	var fresh optimize.Dataset
 	s.races, s.reserved = nil, 0
-	if err := s.endPhase(verifying, s.verify(ctx, result.Rules, &fresh)); err != nil {
+	if err := s.endPhase(verifying, s.verify(ctx, result, &fresh)); err != nil {
 		return nil, err
 	}
 	result.Verify(&fresh, how)
+	if result.Incomplete = s.incomplete; s.incomplete && len(result.Rules) == 0 {
+		return nil, errors.New("the time budget ran out before any rule was verified; the same command goes on from here")
+	}
 	if options.Workload != nil {
 		weigh(result, options.Workload)
 	}
@@ -115,6 +119,7 @@ func Run(ctx context.Context, options *Options) (*Outcome, error) {
 
 func (s *sweeper) endPhase(p phase, err error) error {
 	if errors.Is(err, errOutOfTime) {
+		s.incomplete = true
 		s.warnings = append(s.warnings, fmt.Sprintf("the time budget cut the %s phase short; the same command goes on from here", p))
 		return nil
 	}
@@ -172,16 +177,19 @@ func (s *sweeper) runHeat(ctx context.Context, track int, h heat, measured *opti
 	return nil
 }
 
-// verify runs the finished rules against the default, in alternating order.
-func (s *sweeper) verify(ctx context.Context, found []*optimize.Rule, fresh *optimize.Dataset) error {
+// verify runs the finished rules against the default, in alternating order. It drops the rules under which a launch fails.
+func (s *sweeper) verify(ctx context.Context, result *optimize.Result, fresh *optimize.Dataset) error {
 	var rules []config.Rule
-	for _, rule := range found {
+	for _, rule := range result.Rules {
 		rules = append(rules, rule.Rule)
 	}
-	arms := [2][]config.Rule{{config.CatchAll()}, append(rules, config.CatchAll())}
+	// The default's launches carry the rules too, hidden by the catch-all. So a resumed sweep
+	// never compares new rules with launches of the default from another day.
+	leaveAll := []config.Rule{config.CatchAll()}
+	arms := [2][]config.Rule{slices.Concat(leaveAll, rules), slices.Concat(rules, leaveAll)}
 	var tracks []int
 	for i, t := range s.Tracks {
-		if slices.ContainsFunc(found, func(r *optimize.Rule) bool { return r.Collective == t.Collective && r.From <= t.Max && r.To > t.Min/2 }) {
+		if slices.ContainsFunc(result.Rules, t.exercises) {
 			tracks = append(tracks, i)
 		}
 	}
@@ -191,11 +199,14 @@ func (s *sweeper) verify(ctx context.Context, found []*optimize.Rule, fresh *opt
 			for _, arm := range []int{round % 2, 1 - round%2} {
 				s.toVerify--
 				o, err := s.measure(ctx, verifying, track, []string{"default", "rules"}[arm], arms[arm])
-				if err != nil {
+				switch {
+				case err != nil:
 					return err
-				}
-				if o.Failure != "" {
-					s.warnings = append(s.warnings, fmt.Sprintf("a launch to verify %s failed: %s; see %s", s.Tracks[track], o.Failure, o.path))
+				case o.Failure != "" && arm == 0:
+					return o.explain(fmt.Sprintf("%s fails with nothing forced: %s", Binary(s.Tracks[track].Collective), o.Failure))
+				case o.Failure != "":
+					result.Rules = slices.DeleteFunc(result.Rules, s.Tracks[track].exercises)
+					s.warnings = append(s.warnings, fmt.Sprintf("dropped the rules for %s: %s; see %s", s.Tracks[track], o.Failure, o.path))
 				}
 				for _, run := range o.runs {
 					fresh.Add(run)
@@ -204,6 +215,10 @@ func (s *sweeper) verify(ctx context.Context, found []*optimize.Rule, fresh *opt
 		}
 	}
 	return nil
+}
+
+func (t Track) exercises(rule *optimize.Rule) bool {
+	return rule.Collective == t.Collective && rule.From <= t.Max && rule.To > t.Min/2
 }
 
 func (s *sweeper) showProgress(what string) {

@@ -147,12 +147,65 @@ func TestResumesAfterTheClusterFails(t *testing.T) {
 	assert.ErrorContains(t, err, "choose another --out")
 }
 
+func TestFailureDuringVerification(t *testing.T) {
+	_, options := newSweep(t, 1)
+	_, healthy := rulesOf(t, options)
+	failing := func(launches ...int) *sweep.Options {
+		c, options := newSweep(t, 1)
+		c.before = func(launch int) error {
+			if slices.Contains(launches, launch-healthy.SearchLaunches) {
+				return errors.New("crash")
+			}
+			return nil
+		}
+		return options
+	}
+	rules, _ := rulesOf(t, failing(2))
+	assert.Equal(t, trueRules, rules, "one crash is retried")
+	rules, outcome := rulesOf(t, failing(2, 3))
+	assert.Empty(t, rules)
+	assert.Contains(t, outcome.Warnings[0], "dropped the rules")
+	_, err := sweep.Run(t.Context(), failing(1, 2))
+	assert.ErrorContains(t, err, "fails with nothing forced")
+}
+
+func TestNewRulesAreNeverVerifiedAgainstOldLaunches(t *testing.T) {
+	c, options := newSweep(t, 1)
+	rulesOf(t, options)
+	var progress strings.Builder
+	options.Channels, options.Progress, c.launches = []uint8{8}, &progress, 0
+	rulesOf(t, options)
+	assert.Contains(t, progress.String(), "search allreduce 4K to 16M: default (from its log)")
+	assert.NotRegexp(t, "verify.*from its log", progress.String())
+}
+
 func TestSpentBudgetLaunchesNothingMore(t *testing.T) {
 	c, options := newSweep(t, 1)
 	options.Budget = time.Nanosecond
 	_, err := sweep.Run(t.Context(), options)
 	assert.ErrorContains(t, err, "time budget")
 	assert.Zero(t, c.launches)
+
+	ctx, interrupt := context.WithCancel(t.Context())
+	options.Budget, c.before = 0, func(launch int) error {
+		if launch == 3 {
+			interrupt()
+		}
+		return nil
+	}
+	_, err = sweep.Run(ctx, options)
+	require.ErrorContains(t, err, "interrupted")
+	options.Budget = time.Nanosecond
+	_, err = sweep.Run(t.Context(), options)
+	assert.ErrorContains(t, err, "before any rule was verified", "it must not pass for a result, and replace one")
+}
+
+func TestCommandSurvivesARemoteShellAndAnEqualsSign(t *testing.T) {
+	_, options := newSweep(t, 1)
+	options.Launcher, options.Tests = []string{"ssh", "node"}, "/cuda=12"
+	argv := sweep.Commands(options)[0]
+	require.Len(t, argv, 3)
+	assert.Regexp(t, `^env \S+ 'NCCL_GOTUNER_RULES=[^']+' .* nice -n 0 /cuda=12/all_reduce_perf -b`, argv[2])
 }
 
 func TestWorkloadChoosesSizesAndWeighsTheGain(t *testing.T) {

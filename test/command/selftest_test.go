@@ -28,7 +28,7 @@ func onRank2(launcher []string, fault string) []string {
 func TestSelftestUnderOpenMPI(t *testing.T) {
 	launcher := openMPI(t, "4")
 	summary := decode[selftest.Summary](t, healthyCluster(t).gotuner(0, append([]string{"selftest", "--json"}, onRank2(launcher, "true")...)...))
-	assert.Equal(t, []int{4, 12, 0}, []int{summary.Ranks, summary.Passed, summary.Skipped})
+	assert.Equal(t, []int{4, 13, 0}, []int{summary.Ranks, summary.Passed, summary.Skipped})
 
 	for fault, want := range map[string]string{
 		"export NCCL_TUNER_CONFIG_FILE=stale": `rank 2 on \S+: the fingerprint is \w+ from stale(?s:.*)rank 2 on \S+: the hash of the answers`,
@@ -69,8 +69,12 @@ func TestSelftestFindsThePluginAsNCCLDoes(t *testing.T) {
 	s.write("nccl.conf", "NCCL_TUNER_PLUGIN=gotuner\nNCCL_GOTUNER_STATS_DIR=stats\n")
 	require.NoError(t, os.Mkdir(filepath.Join(s.dir, "lib"), 0o755))
 	require.NoError(t, os.Symlink(harness.Library(t), filepath.Join(s.dir, "lib/libnccl-tuner-gotuner.so")))
-	assert.Regexp(t, `\[  PASSED  \] 12 checks.\n\[   PERF   \] init.* ms\n`, s.gotuner(0, "selftest").out)
+	assert.Regexp(t, `\[  PASSED  \] 13 checks.\n\[   PERF   \] init.* ms\n`, s.gotuner(0, "selftest").out)
 	assert.NoDirExists(t, filepath.Join(s.dir, "stats"))
+
+	s.write("nccl.conf", "NCCL_TUNER_PLUGIN=gotuner\r\n")
+	assert.Contains(t, s.gotuner(1, "selftest").out, "nccl.conf has CRLF line ends")
+	s.write("nccl.conf", "NCCL_TUNER_PLUGIN=gotuner")
 
 	require.NoError(t, os.Remove(filepath.Join(s.dir, "nccl_tuner.conf")))
 	assert.Contains(t, s.gotuner(0, "selftest").out, "[  SKIPPED ] Rules.LoadCleanly")
