@@ -9,7 +9,7 @@
 enum { costtableCommonPipeOps = 4 };
 
 /* What a bucket may hold instead of a cell's index. */
-enum { costtableNoCell = abiNumAlgorithms * abiNumProtocols, costtableSearch };
+enum { costtableNoCell = abiNumAlgorithms * abiNumProtocols, costtableUnsettled };
 
 /* One candidate. With two wildcards (-1) it needs no cell, and so ends its chain. */
 typedef struct {
@@ -28,7 +28,7 @@ typedef struct {
   uint64_t last; /* the first candidate changes after this size */
   struct {
     uint8_t cell, channels;
-  } answers[2];  /* up to last, and beyond it; the second is costtableSearch if it changes again */
+  } answers[2];  /* up to last, and beyond it; the second is costtableUnsettled if it changes again */
   uint32_t span; /* the span that ends at last */
 } costtableBucket;
 
@@ -69,16 +69,24 @@ typedef struct {
 } costtableCall;
 
 typedef struct costtableClient costtableClient;
+
+/* Told of the winner and its cell, which is -1 if it needs none. */
+typedef void costtableDecided(costtableClient *, const costtableCall *, uint32_t choice, ptrdiff_t cell);
+
 struct costtableClient {
   costtable table;
   /* Called for each candidate that NCCL does not offer. */
   void (*passedOver)(costtableClient *, const costtableCall *, uint32_t choice);
-  /* Unless NULL, called with the winner and its cell, which is -1 if it needs none. */
-  void (*decided)(costtableClient *, const costtableCall *, uint32_t choice, ptrdiff_t cell);
+  /* Both NULL, or a hook for the search and what replaces the shortcut. */
+  costtableDecided *decided;
+  abiGetCollInfoV4 *observedApply;
 };
 
 /* NCCL's getCollInfo, whose context is a costtableClient. It never fails, locks or allocates. */
 abiGetCollInfoV4 costtableApply;
+
+/* The whole lookup, for valid arguments: tries each candidate in rule order, and tells the hooks. */
+abiGetCollInfoV4 costtableSearch;
 
 /* The cheapest offered cell of an algorithm and protocol, either of which may be -1 for any; -1 if there is none. */
 ptrdiff_t costtableCheapest(const costtableCall *call, int algorithm, int protocol);

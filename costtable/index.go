@@ -73,7 +73,7 @@ func (b *builder) fillBucket(bucket *C.costtableBucket, spans []match.Span, firs
 	end := endOfRun(0)
 	bucket.last, bucket.span = C.uint64_t(spans[end].Last), C.uint32_t(firstSpan+end)
 	bucket.answers[0].cell, bucket.answers[0].channels = b.answer(spans[end])
-	bucket.answers[1].cell = C.costtableSearch
+	bucket.answers[1].cell = C.costtableUnsettled
 	if spans[end].Last < largest && spans[endOfRun(end+1)].Last >= largest {
 		bucket.answers[1].cell, bucket.answers[1].channels = b.answer(spans[end+1])
 	}
@@ -84,7 +84,7 @@ func (b *builder) answer(span match.Span) (cell, channels C.uint8_t) {
 	case choice.Cell == config.NoCell():
 		return C.costtableNoCell, C.uint8_t(choice.Channels)
 	case choice.Algorithm == config.AnyAlgorithm || choice.Protocol == config.AnyProtocol:
-		return C.costtableSearch, 0
+		return C.costtableUnsettled, 0
 	default:
 		return C.uint8_t(int(choice.Algorithm)*config.NumProtocols + int(choice.Protocol)), C.uint8_t(choice.Channels)
 	}

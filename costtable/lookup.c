@@ -1,14 +1,4 @@
-#include "costtable.h"
-
-#define unlikely(condition) __builtin_expect(!!(condition), 0)
-
-static inline bool isCommon(int pipeOps) { return pipeOps >= 1 && pipeOps <= costtableCommonPipeOps; }
-
-static inline const costtableBucket *findBucket(const costtableRoute *route, int pipeOps, uint64_t bytes) {
-  const costtableIndex *index = route->complete[isCommon(pipeOps) ? pipeOps : 0];
-  costtableOctave octave = index->octaves[63 ^ __builtin_clzll(bytes | 1)];
-  return &index->buckets[octave.base + (ptrdiff_t)((bytes | 1) >> octave.shift)];
-}
+#include "shortcut.h"
 
 /* Finds the span that holds a size, which is known to be one of count. */
 static inline const costtableSpan *findSpan(const costtableSpan *spans, size_t count, uint64_t bytes) {
@@ -45,14 +35,10 @@ static inline ptrdiff_t findCell(const costtableCall *call, const costtableStep 
   return step->algorithm < call->algorithms && step->protocol < call->protocols && call->costs[cell] >= 0 ? cell : -1;
 }
 
-/* Storing the old count back spares a branch that no predictor could learn. */
-static inline void setChannels(int *channels, int wanted) {
-  if (channels) *channels = wanted | (*channels & -(wanted == 0));
-}
-
-/* The whole lookup: tries each candidate in rule order, and tells the hooks. */
-static __attribute__((noipa)) int search(costtableClient *client, int collective, size_t bytes, int pipeOps, float *costs,
-                                         int algorithms, int protocols, int regBuff, int *channels) {
+/* noipa keeps its registers out of costtableApply. */
+__attribute__((noipa)) int costtableSearch(void *context, int collective, size_t bytes, int pipeOps, float *costs,
+                                           int algorithms, int protocols, int regBuff, int *channels) {
+  costtableClient *client = context;
   const costtableCall call = {collective, pipeOps, algorithms, protocols, bytes, costs};
   const costtable *table = &client->table;
   const costtableRoute *route = &table->routes[collective][regBuff != 0];
@@ -74,37 +60,15 @@ static __attribute__((noipa)) int search(costtableClient *client, int collective
   }
 }
 
-/* A shortcut for the usual call, whose bucket holds the answer. It returns false if a search is needed. */
-static inline __attribute__((always_inline)) bool answerFromBucket(costtableClient *client, bool observed, int collective, size_t bytes,
-                                                                   int pipeOps, float *costs, int regBuff, int *channels) {
-  const costtableRoute *route = &client->table.routes[collective][regBuff != 0];
-  if (unlikely(!isCommon(pipeOps) && route->numRare)) return false;
-  const costtableBucket *bucket = findBucket(route, pipeOps, bytes);
-  size_t beyond = bytes > bucket->last;
-  unsigned cell = bucket->answers[beyond].cell;
-  if (unlikely(cell > costtableNoCell || (cell < costtableNoCell && !(costs[cell] >= 0)))) return false;
-  if (observed) {
-    client->decided(client, &(costtableCall){collective, pipeOps, abiNumAlgorithms, abiNumProtocols, bytes, costs},
-                    client->table.spans[bucket->span + beyond].firstChoice, cell < costtableNoCell ? (ptrdiff_t)cell : -1);
-  }
-  if (cell < costtableNoCell) costs[cell] = 0;
-  setChannels(channels, bucket->answers[beyond].channels);
-  return true;
-}
-
-static __attribute__((noipa)) int applyObserved(costtableClient *client, int collective, size_t bytes, int pipeOps, float *costs,
-                                                int algorithms, int protocols, int regBuff, int *channels) {
-  if (answerFromBucket(client, true, collective, bytes, pipeOps, costs, regBuff, channels)) return abiSuccess;
-  return search(client, collective, bytes, pipeOps, costs, algorithms, protocols, regBuff, channels);
-}
-
 int costtableApply(void *context, int collective, size_t bytes, int pipeOps, float *costs, int algorithms,
                    int protocols, int regBuff, int *channels) {
   costtableClient *client = context;
   if (unlikely(!client || !costs || (unsigned)collective >= abiNumCollectives)) return abiSuccess;
   if (!unlikely(algorithms != abiNumAlgorithms || protocols != abiNumProtocols)) {
-    if (unlikely(client->decided)) return applyObserved(client, collective, bytes, pipeOps, costs, algorithms, protocols, regBuff, channels);
-    if (answerFromBucket(client, false, collective, bytes, pipeOps, costs, regBuff, channels)) return abiSuccess;
+    if (unlikely(client->observedApply)) {
+      return client->observedApply(client, collective, bytes, pipeOps, costs, algorithms, protocols, regBuff, channels);
+    }
+    if (answerFromBucket(client, NULL, collective, bytes, pipeOps, costs, regBuff, channels)) return abiSuccess;
   }
-  return search(client, collective, bytes, pipeOps, costs, algorithms, protocols, regBuff, channels);
+  return costtableSearch(client, collective, bytes, pipeOps, costs, algorithms, protocols, regBuff, channels);
 }

@@ -2,13 +2,14 @@
 #include <stdio.h>
 
 #include "plugin.h"
+#include "shortcut.h"
 
 static bool isFirst(uint8_t *flag) {
   return !__atomic_load_n(flag, __ATOMIC_RELAXED) && !__atomic_exchange_n(flag, 1, __ATOMIC_RELAXED);
 }
 
 /* NCCL also probes the tuner, with no operations or no cells, outside any collective. */
-static bool isProbe(const costtableCall *call) {
+static inline bool isProbe(const costtableCall *call) {
   if (call->pipeOps == 0) return true;
   for (int cell = 0; cell < call->algorithms * call->protocols; cell++) {
     if (call->costs[cell] >= 0) return false;
@@ -36,13 +37,16 @@ static void passedOver(costtableClient *client, const costtableCall *call, uint3
   if (unwarned && isFirst(&self->notes[choice].warned)) warnNotOffered(self, &self->notes[choice], call->bytes);
 }
 
-static void count(costtableClient *client, const costtableCall *call, uint32_t choice, ptrdiff_t cell) {
-  if (call->pipeOps == 0 || (cell < 0 && isProbe(call))) return;
-  enum { usualCells = abiNumAlgorithms * abiNumProtocols }; /* a constant lets the compiler unroll the comparison */
-  int cells = call->algorithms * call->protocols;
-  bool differed = cell >= 0 && (cells == usualCells ? statsHasCheaper(call->costs, usualCells, call->costs[cell])
-                                                    : statsHasCheaper(call->costs, cells, call->costs[cell]));
+static inline void count(costtableClient *client, const costtableCall *call, uint32_t choice, ptrdiff_t cell) {
+  if (unlikely(call->pipeOps == 0) || (cell < 0 && isProbe(call))) return;
+  bool differed = cell >= 0 && statsHasCheaper(call->costs, call->algorithms * call->protocols, call->costs[cell]);
   statsCountCall(((tuner *)client)->stats, call->collective, call->bytes, choice, differed);
+}
+
+static __attribute__((flatten)) int applyAndCount(void *context, int collective, size_t bytes, int pipeOps, float *costs, int algorithms,
+                         int protocols, int regBuff, int *channels) {
+  if (answerFromBucket(context, count, collective, bytes, pipeOps, costs, regBuff, channels)) return abiSuccess;
+  return costtableSearch(context, collective, bytes, pipeOps, costs, algorithms, protocols, regBuff, channels);
 }
 
 static void confirm(costtableClient *client, const costtableCall *call, uint32_t choice, ptrdiff_t cell) {
@@ -58,5 +62,8 @@ static void confirm(costtableClient *client, const costtableCall *call, uint32_t
 
 void observeCalls(tuner *self) {
   self->client.passedOver = passedOver;
-  self->client.decided = self->confirm ? confirm : self->stats ? count : NULL;
+  if (self->confirm || self->stats) {
+    self->client.decided = self->confirm ? confirm : count;
+    self->client.observedApply = self->confirm ? costtableSearch : applyAndCount;
+  }
 }

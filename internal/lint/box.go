@@ -68,6 +68,11 @@ const (
 	perRank  sizeScale = true
 )
 
+// suits leaves out of the per-rank scale the rules that the absolute one has dealt with exactly.
+func (s sizeScale) suits(rule *config.Rule) bool {
+	return s == absolute || isPerRank(*rule) || rule.Min.Bytes == 0 && rule.Max.Bytes == math.MaxUint64
+}
+
 // place returns the position of a bound for a number of ranks, rounded down and up to a position that is a size.
 // The per-rank scale is doubled, so that the sizes between two multiples of the ranks have a place: an odd one.
 func (s sizeScale) place(b config.Bound, ranks uint64) (down, at, up uint64) {

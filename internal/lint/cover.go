@@ -30,7 +30,7 @@ func newCoverIndex(boxes []box) *coverIndex {
 	for i := range entries {
 		entries[i].box = int32(i)
 	}
-	x.arrange(entries, 0)
+	x.arrange(entries, numKeys-1) // outcomes first, since they tell collectives apart
 	for position, e := range entries {
 		x.order[position], x.slot[e.box] = e.box, int32(position)
 	}

@@ -149,7 +149,7 @@ func (l *linter) findHidden(scale sizeScale) {
 			l.warn(rules[i].Line, "hidden", "this rule never applies: it is hidden by "+l.nameLines(by))
 		}
 		// A rule that several others hide still spares later searches from piecing those together.
-		if len(by) != 1 && inner[i].low[sizeAxis] <= inner[i].high[sizeAxis] {
+		if len(by) != 1 && inner[i].low[sizeAxis] <= inner[i].high[sizeAxis] && scale.suits(&rules[i]) {
 			earlier.switchOn(i)
 		}
 	}

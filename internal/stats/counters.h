@@ -29,32 +29,36 @@ typedef struct {
 
 static inline void statsCountCall(statsCounters *stats, int collective, uint64_t bytes, uint32_t choice, bool differed) {
   statsBucket *bucket = &stats->buckets[collective][63 ^ __builtin_clzll(bytes | 1)];
-  bucket->invertedSmallest = ~bytes > bucket->invertedSmallest ? ~bytes : bucket->invertedSmallest;
-  bucket->largest = bytes > bucket->largest ? bytes : bucket->largest;
+  if (__builtin_expect(~bytes > bucket->invertedSmallest, 0)) bucket->invertedSmallest = ~bytes;
+  if (__builtin_expect(bytes > bucket->largest, 0)) bucket->largest = bytes;
   bucket->bytes += bytes;
   bucket->calls++;
-  statsChoice before = stats->choices[choice];
-  stats->choices[choice].hits = before.hits + 1;
-  stats->choices[choice].differed = before.differed + differed;
+  stats->choices[choice].hits++;
+  stats->choices[choice].differed += differed;
 }
 
 static inline void statsCountPassedOver(statsCounters *stats, uint32_t choice) { stats->choices[choice].passedOver++; }
 
-/* Whether NCCL offers a cell cheaper than the chosen one, looking at four cells at a time. */
+/* Whether NCCL offers a cell cheaper than the chosen one, looking at four cells at a time.
+ * Costs that are not negative order as their bits do, so the sign of (cost - chosen) & ~cost tells. */
 static inline bool statsHasCheaper(const float *costs, int cells, float chosen) {
-  typedef float floats __attribute__((vector_size(16)));
-  typedef int32_t flags __attribute__((vector_size(16)));
-  flags cheaper = {0};
+  typedef uint32_t four __attribute__((vector_size(16)));
+  four some, signs = {0};
+  uint32_t one, limit, sign = 0;
+  memcpy(&limit, &chosen, sizeof limit);
   int cell = 0;
 #pragma GCC unroll 8
   for (; cell + 4 <= cells; cell += 4) {
-    floats four;
-    memcpy(&four, costs + cell, sizeof four);
-    cheaper |= (four >= 0) & (four < chosen);
+    memcpy(&some, costs + cell, sizeof some);
+    signs |= (some - limit) & ~some;
   }
-  int32_t found = cheaper[0] | cheaper[1] | cheaper[2] | cheaper[3];
-  for (; cell < cells; cell++) found |= (costs[cell] >= 0) & (costs[cell] < chosen);
-  return found != 0;
+  for (; cell < cells; cell++) {
+    memcpy(&one, costs + cell, sizeof one);
+    sign |= (one - limit) & ~one;
+  }
+  uint64_t halves[2];
+  memcpy(halves, &signs, sizeof halves);
+  return ((halves[0] | halves[1] | sign) & 0x8000000080000000) != 0;
 }
 
 #endif

@@ -21,7 +21,7 @@ typedef struct {
 } call;
 
 typedef struct {
-  double hotNs, gapNs, gapP99Ns, firstInitMs, laterInitMs, residentMB, threads;
+  double hotNs, gapNs, gapP99Ns, openMs, firstInitMs, laterInitMs, residentMB, threads;
 } figures;
 
 static call calls[numCalls]; /* too many for the branch predictor to learn */
@@ -90,7 +90,10 @@ static figures measure(const char *library) {
   void *context = NULL, *later = NULL;
   static double samples[gapSamples];
   double resident = statusField("VmRSS:"), start = nowNs();
-  if (!tunerOpen(&tuner, library, 0) || tuner.abi < 4 || tunerInit(&tuner, &context, nodes, ranks, discardLog) != abiSuccess) {
+  bool opened = tunerOpen(&tuner, library, 0);
+  f.openMs = (nowNs() - start) / 1e6;
+  start = nowNs();
+  if (!opened || tuner.abi < 4 || tunerInit(&tuner, &context, nodes, ranks, discardLog) != abiSuccess) {
     fprintf(stderr, "cannot start %s with ABI v4 or later\n", library);
     exit(1);
   }
@@ -167,17 +170,17 @@ int main(int argc, char **argv) {
   contender *contenders = mmap(NULL, sizeof all, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   memcpy(contenders, all, sizeof all);
 
-  printf("Medians of %d processes. Calls with 50 us gaps include the timer; first init includes dlopen.\n\n", rounds);
-  printf("%7s %-11s %-8s %10s %9s %9s %9s %9s %9s %7s %7s\n", "rules", "layout", "plugin", "hot ns", "x empty", "gaps ns",
-         "gaps p99", "init ms", "again ms", "RSS MB", "threads");
+  printf("Medians of %d processes. Calls with 50 us gaps include the timer; the first init waits for the Go runtime to start.\n\n", rounds);
+  printf("%7s %-11s %-8s %10s %9s %9s %9s %9s %9s %9s %7s %7s\n", "rules", "layout", "plugin", "hot ns", "x empty", "gaps ns",
+         "gaps p99", "dlopen ms", "init ms", "again ms", "RSS MB", "threads");
   for (int numRules = 10; numRules <= 100000; numRules *= 100) {
     for (int overlapping = 0; overlapping <= 1; overlapping++) {
       writeRules(rules, numRules, overlapping);
       for (int turn = 0; turn < rounds * count; turn++) runInChild(&contenders[turn % count], turn / count);
       for (const contender *c = contenders; c < contenders + count; c++) {
-        printf("%7d %-11s %-8s %10.1f %9.1f %9.0f %9.0f %9.2f %9.3f %7.1f %7.0f\n", numRules, overlapping ? "overlapping" : "tiled",
+        printf("%7d %-11s %-8s %10.1f %9.1f %9.0f %9.0f %9.2f %9.2f %9.3f %7.1f %7.0f\n", numRules, overlapping ? "overlapping" : "tiled",
                c->label, MEDIAN(c, hotNs), MEDIAN(c, hotNs) / MEDIAN(contenders, hotNs), MEDIAN(c, gapNs), MEDIAN(c, gapP99Ns),
-               MEDIAN(c, firstInitMs), MEDIAN(c, laterInitMs), MEDIAN(c, residentMB), MEDIAN(c, threads));
+               MEDIAN(c, openMs), MEDIAN(c, firstInitMs), MEDIAN(c, laterInitMs), MEDIAN(c, residentMB), MEDIAN(c, threads));
       }
     }
   }
