@@ -1,14 +1,14 @@
 # `make help` lists the targets.
 
-BUILD   ?= build
-PREFIX  ?= /usr/local
-GO      ?= go
-PYTHON  ?= python3
-CFLAGS  ?= -O2 -g
-CONFIG  ?= configs/example.conf
-NODES   ?= 2
-RANKS   ?= 16
-TOOLS   ?= .tools/lint
+BUILD    ?= build
+PREFIX   ?= /usr/local
+GO       ?= go
+PYTHON   ?= python3
+CFLAGS   ?= -O2 -g
+CONFIG   ?= configs/example.conf
+NODES    ?= 2
+RANKS    ?= 16
+TOOLS    ?= .tools/lint
 SYSROOTS ?= .tools/sysroots
 
 WARNINGS := -Wall -Wextra
@@ -25,10 +25,10 @@ export CGO_LDFLAGS   = $(LDFLAGS)
 export CC
 
 # netgo drops the C resolver, which gocsv's imports would otherwise link.
-TAGS      ?= netgo
+TAGS      := netgo
 GO_FLAGS  ?= -trimpath
 GO_BUILD   = $(GO) build -buildvcs=false -tags $(TAGS) $(GO_FLAGS)
-STAMP      = -X gotuner/internal/version.commit=$(COMMIT) $(STRIP)
+STAMP      = -X gotuner/internal/version.commit=$(COMMIT) $(GO_LDFLAGS)
 # The runtime must send no signals, and neither watch nor hold open the cgroup's CPU limit.
 LIB_FLAGS  = -X runtime.godebugDefault=asyncpreemptoff=1,updatemaxprocs=0,containermaxprocs=0 \
              -extldflags \"'-Wl,--version-script=$(CURDIR)/plugin/exports.map'\"

@@ -19,7 +19,7 @@ import (
 
 // Go's collector is off between entries, so that an idle runtime never wakes.
 // Instead, an entry collects when it leaves this much garbage behind.
-const maxGarbageBytes = 2 << 20
+const maxGarbageBytes = 3 << 20
 
 var (
 	memory      runtime.MemStats

@@ -9,6 +9,9 @@ import (
 // Covering by boxes is hard in general, so the search gives up after this many steps.
 const maxSteps = 60_000_000
 
+// hastyPieces is how many boxes of a cover are taken as they are found.
+const hastyPieces = 16
+
 // A coverIndex finds boxes that contain a given one. It is a k-d tree over all the rules'
 // boxes, in which a box counts only once it has been switched on.
 type coverIndex struct {
@@ -30,7 +33,7 @@ func newCoverIndex(boxes []box) *coverIndex {
 	for i := range entries {
 		entries[i].box = int32(i)
 	}
-	x.arrange(entries, numKeys-1) // outcomes first, since they tell collectives apart
+	x.arrange(entries, 0)
 	for position, e := range entries {
 		x.order[position], x.slot[e.box] = e.box, int32(position)
 	}
@@ -47,16 +50,20 @@ const numKeys = 2*numAxes + 1
 
 func (b *box) key(k int) uint64 {
 	switch {
-	case k == numKeys-1:
+	case k == 0:
 		return b.outcomes
-	case k%2 == 0:
+	case k%2 == 1:
 		return b.low[k/2]
 	}
-	return b.high[k/2]
+	return b.high[k/2-1]
 }
 
 // arrange splits entries at the median of the next key on which they differ.
+// Outcomes come first until a subtree is about one collective.
 func (x *coverIndex) arrange(entries []entry, k int) {
+	if 8*len(entries) > len(x.boxes) {
+		k = 0
+	}
 	for tried := 0; len(entries) > 2 && tried < numKeys; tried, k = tried+1, (k+1)%numKeys {
 		varies := false
 		for i := range entries {
@@ -134,8 +141,13 @@ func (x *coverIndex) container(target box, enough uint64) int {
 			best = i
 			target.high[sizeAxis] = min(x.boxes[i].high[sizeAxis], math.MaxUint64-1) + 1
 		}
-		visit(middle+1, end)
-		visit(start, middle)
+		if left, right := (start+middle)/2, (middle+1+end)/2; right < end && x.hulls[right].high[sizeAxis] > x.hulls[left].high[sizeAxis] {
+			visit(middle+1, end)
+			visit(start, middle)
+		} else {
+			visit(start, middle)
+			visit(middle+1, end)
+		}
 	}
 	visit(0, len(x.order))
 	return best
@@ -149,7 +161,12 @@ func (x *coverIndex) cover(target box) (by []int, missed *box) {
 	for x.pieces = append(x.pieces[:0], target); len(x.pieces) > 0; {
 		piece := x.pieces[len(x.pieces)-1]
 		corner := piece.corner()
-		i := x.container(corner, piece.high[sizeAxis])
+		// Any box will do at first. Seeking the one that reaches furthest pays only in a long row of them.
+		var enough uint64
+		if len(by) >= hastyPieces {
+			enough = piece.high[sizeAxis]
+		}
+		i := x.container(corner, enough)
 		if i < 0 || x.exhausted() {
 			return nil, &corner
 		}

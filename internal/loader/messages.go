@@ -3,7 +3,6 @@ package loader
 import (
 	"fmt"
 	"regexp"
-	"strconv"
 
 	"gotuner/internal/settings"
 	"gotuner/internal/spelling"
@@ -44,15 +43,13 @@ func (p *Policy) Summary(comm match.Comm) string {
 // A Summary is what ParseSummary recovers from the line.
 type Summary struct {
 	Fingerprint, Source string
-	Rules               int
 }
 
 // ParseSummary reads a line that Policy.Summary wrote.
 func ParseSummary(line string) (Summary, bool) {
-	parts := regexp.MustCompile(`fingerprint (\w+), .*? skipped, (\d+) rules? from (.*)`).FindStringSubmatch(line)
+	parts := regexp.MustCompile(`fingerprint (\w+), .*? skipped, \d+ rules? from (.*)`).FindStringSubmatch(line)
 	if parts == nil {
 		return Summary{}, false
 	}
-	rules, err := strconv.Atoi(parts[2])
-	return Summary{Fingerprint: parts[1], Source: parts[3], Rules: rules}, err == nil
+	return Summary{Fingerprint: parts[1], Source: parts[2]}, true
 }
