@@ -22,7 +22,6 @@ export CGO_ENABLED  := 1
 export CGO_CPPFLAGS := $(CPPFLAGS) -DHEADERS_CHECKSUM=$(firstword $(shell cat $(HEADERS) | cksum))
 export CGO_CFLAGS    = $(CFLAGS)
 export CGO_LDFLAGS   = $(LDFLAGS)
-export CC
 
 # netgo drops the C resolver, which gocsv's imports would otherwise link.
 TAGS      := netgo

@@ -74,11 +74,14 @@ static double statusField(const char *name) {
 }
 
 static double timeCalls(abiGetCollInfoV4 *ask, void *context, int first, int count) {
-  static float costs[numCells];
+  /* NCCL builds a table per call. Reusing one would make each call wait for the store of the one before. */
+  enum { numTables = 16 };
+  static _Alignas(128) float tables[numTables][32];
   int channels = 0;
-  if (first == 0) offerRingAndTree(costs, 4);
+  for (int i = 0; first == 0 && i < numTables; i++) offerRingAndTree(tables[i], 4);
   double start = nowNs();
   for (const call *c = &calls[first], *end = c + count; c < end; c++) {
+    float *costs = tables[(size_t)(c - calls) % numTables];
     ask(context, c->collective, c->bytes, c->pipeOps, costs, abiNumAlgorithms, abiNumProtocols, c->regBuff, &channels);
   }
   return (nowNs() - start) / count;
