@@ -13,9 +13,9 @@ const (
 	minProcesses    = 64
 )
 
-// checkLimits describes each limit of this process that the library could die of.
+// CheckLimits describes each limit of this process that the library could die of.
 // A malformed GOMEMLIMIT needs no check: it stops this program too, with Go's own message.
-func checkLimits() (problems []string) {
+func CheckLimits() (problems []string) {
 	var limit unix.Rlimit
 	if unix.Getrlimit(unix.RLIMIT_AS, &limit) == nil && limit.Cur < minAddressSpace {
 		problems = append(problems, fmt.Sprintf("ulimit -v is %d MiB, and the library alone reserves 1.7 GB; allow at least %d GiB", limit.Cur>>20, minAddressSpace>>30))

@@ -52,7 +52,7 @@ func Run(ranks int, timeCalls bool) Findings {
 	sources := ncclconf.Apply()
 	// The probe's calls are no part of any job's workload.
 	_ = os.Unsetenv(settings.StatsDir.Key) // fails only for a malformed key
-	f := Findings{Env: map[string]string{}, Limits: checkLimits()}
+	f := Findings{Env: map[string]string{}, Limits: CheckLimits()}
 	for _, source := range sources {
 		if source.CRLF {
 			f.CRLFConf = max(f.CRLFConf, source.File)

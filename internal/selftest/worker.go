@@ -78,6 +78,8 @@ func Work(ctx context.Context, out io.Writer, probeCommand []string, alone bool,
 	if err != nil {
 		cause, _, _ := strings.Cut(strings.TrimSpace(stderr.String()), "\n")
 		report.Findings, report.Crash = nil, strings.TrimSuffix(fmt.Sprintf("%v: %.200s", err, cause), ": ")
+		// A limit may be what the probe died of.
+		report.Crash = strings.Join(append([]string{report.Crash}, probe.CheckLimits()...), "; ")
 	}
 	return report.send(out, "b")
 }
