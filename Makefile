@@ -75,7 +75,7 @@ run: $(LIBRARY) $(HOST) ## load the library with CONFIG, and print its decisions
 bench: $(BUILD)/bench $(BUILD)/empty.so $(LIBRARY) ## time the library against an empty plugin, and against PEER=some.so
 	$(BUILD)/bench $(abspath $(BUILD)/empty.so $(LIBRARY) $(PEER))
 
-GO_TEST  = $(GO) test -count=1 -run '$(TEST_CASE)' $(TEST_FLAGS)
+GO_TEST  = $(GO) test -count=1 -run '(?i)$(TEST_CASE)' $(TEST_FLAGS)
 VALGRIND = valgrind -q --fair-sched=yes --leak-check=full --error-exitcode=99 --suppressions=$(CURDIR)/test/valgrind.supp
 # Valgrind is slow to start, so it leaves out the tests that only vary the input.
 SLOW_UNDER_VALGRIND := Forms|Refused|EveryWidth/[IU](8|16|32)|Agrees/seed([1-7]|1[0-5])$$

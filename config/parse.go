@@ -1,13 +1,12 @@
 package config
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
-	"math"
+	"io"
 	"slices"
 	"strings"
 
@@ -50,20 +49,23 @@ func (p Problem) String() string {
 
 // Parse reads a rule file's contents. It fails only if they are not text; bad lines become problems.
 func Parse(name string, contents []byte) (*File, error) {
+	text, err := io.ReadAll(sheet.Decode(bytes.NewReader(contents)))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	if bytes.IndexByte(text, 0) >= 0 {
+		return nil, fmt.Errorf("%s: is a binary file (it holds NUL bytes); save it as CSV in UTF-8", name)
+	}
 	p := parser{file: &File{Name: name}, layout: standardLayout}
-	p.file.Rules = make([]Rule, 0, min(bytes.Count(contents, []byte{'\n'})+1, len(contents)/typicalRuleBytes))
-	lines := bufio.NewScanner(sheet.Decode(bytes.NewReader(contents)))
-	lines.Buffer(nil, math.MaxInt)
-	lines.Split(sheet.ScanLines)
-	for number := 1; lines.Scan(); number++ {
-		if bytes.IndexByte(lines.Bytes(), 0) >= 0 {
-			return nil, fmt.Errorf("%s: is a binary file (it holds NUL bytes); save it as CSV in UTF-8", name)
-		}
-		p.readLine(number, lines.Text())
+	p.file.Rules = make([]Rule, 0, min(bytes.Count(text, []byte{'\n'})+1, len(text)/typicalRuleBytes))
+	for number := 1; len(text) > 0; number++ {
+		advance, line, _ := sheet.ScanLines(text, true) // it never fails
+		text = text[advance:]
+		p.readLine(number, string(line))
 	}
 	p.decodeBatch()
 	p.trimProblems()
-	return p.file, errors.Join(lines.Err(), p.err)
+	return p.file, p.err
 }
 
 // ParseInline reads rules with ; between them, and numbers them as lines.

@@ -66,6 +66,12 @@ func TestGarbageKeepsTheEarliestProblemsAndEveryRule(t *testing.T) {
 	assert.Equal(t, []int{1, 2, 4, 5}, problemLines(file)[:4])
 }
 
+func TestOneHugeLineIsOneProblem(t *testing.T) {
+	file := parse(t, strings.Repeat("x", config.MaxFileBytes/2)+"\n# "+strings.Repeat("x", 1<<20)+"\n"+rule)
+	assert.Equal(t, []int{1}, problemLines(file))
+	assert.Len(t, file.Rules, 1)
+}
+
 func TestInlineCommentKeepsItsSemicolonWhenThereAreLines(t *testing.T) {
 	file, err := config.ParseInline("test", "# retired; "+rule+rule)
 	require.NoError(t, err)

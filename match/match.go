@@ -53,8 +53,8 @@ func Test(rule *config.Rule, comm Comm, call Call) Mismatch {
 // Costs is NCCL's cost table, a row per algorithm. NCCL offers the cells that are not negative.
 type Costs [][]float32
 
-// Cheapest returns the cheapest offered cell within wanted; of equals, the first.
-func (c Costs) Cheapest(wanted config.Cell) (best config.Cell, offered bool) {
+// cheapest returns the cheapest offered cell within wanted; of equals, the first.
+func (c Costs) cheapest(wanted config.Cell) (best config.Cell, offered bool) {
 	for algorithm, row := range c {
 		for protocol, cost := range row {
 			cell := config.Cell{Algorithm: config.Algorithm(algorithm), Protocol: config.Protocol(protocol)}
@@ -86,6 +86,6 @@ func resolve(choice config.Choice, costs Costs) (config.Choice, bool) {
 	if choice.Cell == config.NoCell() {
 		return choice, true
 	}
-	cell, offered := costs.Cheapest(choice.Cell)
+	cell, offered := costs.cheapest(choice.Cell)
 	return config.Choice{Cell: cell, Channels: choice.Channels}, offered
 }

@@ -43,8 +43,8 @@ static inline void count(costtableClient *client, const costtableCall *call, uin
   statsCountCall(((tuner *)client)->stats, call->collective, call->bytes, choice, differed);
 }
 
-static __attribute__((flatten)) int applyAndCount(void *context, int collective, size_t bytes, int pipeOps, float *costs, int algorithms,
-                         int protocols, int regBuff, int *channels) {
+static __attribute__((flatten)) int applyAndCount(void *context, int collective, size_t bytes, int pipeOps, float *costs,
+                                                  int algorithms, int protocols, int regBuff, int *channels) {
   if (answerFromBucket(context, count, collective, bytes, pipeOps, costs, regBuff, channels)) return abiSuccess;
   return costtableSearch(context, collective, bytes, pipeOps, costs, algorithms, protocols, regBuff, channels);
 }

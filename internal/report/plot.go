@@ -66,7 +66,6 @@ func busBandwidth(setup benchlog.Setup, bytes uint64, micros float64) float64 {
 		factor = 2 * others
 	case config.AllGather, config.ReduceScatter:
 		factor = others
-	default:
 	}
 	return factor * float64(bytes) / micros / 1e3
 }
