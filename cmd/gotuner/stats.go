@@ -46,7 +46,7 @@ func readStats(c console, dir string) (*stats.Summary, error) {
 		return nil, err
 	}
 	for _, skipped := range summary.Skipped {
-		fmt.Fprintln(c.err, spelling.Printable(fmt.Sprintf("warning: skipped %s: %s", skipped.File, skipped.Cause)))
+		printWarnings(c, []string{fmt.Sprintf("skipped %s: %s", skipped.File, skipped.Cause)})
 	}
 	if summary.Communicators == 0 {
 		return nil, fmt.Errorf("%s holds no stats; run the job with %s set to it", dir, settings.StatsDir.Key)

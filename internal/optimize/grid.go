@@ -156,6 +156,8 @@ func (g *grid) advantage(a *arm, i int) float64 {
 	return g.baseline.at[i].mean() - a.at[i].mean()
 }
 
-// gainOf turns an advantage into the share of the default's time that is saved, and advantageOf back.
+// gainOf turns an advantage into the share of the default's time that is saved.
 func gainOf(advantage float64) float64 { return -math.Expm1(-advantage) }
-func advantageOf(gain float64) float64 { return -math.Log1p(-gain) }
+
+// AdvantageOf turns a share of the default's time into a difference of logarithms.
+func AdvantageOf(gain float64) float64 { return -math.Log1p(-gain) }

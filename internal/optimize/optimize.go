@@ -66,7 +66,7 @@ func Optimize(d *Dataset, options Options) (*Result, error) {
 		rate = verifiedFalseAlarmRate
 	}
 	for _, g := range grids {
-		s := &search{grid: g, minAdvantage: advantageOf(options.MinGain), maxChance: rate / float64(comparisons), forcedAlike: options.Sweep}
+		s := &search{grid: g, minAdvantage: AdvantageOf(options.MinGain), maxChance: rate / float64(comparisons), forcedAlike: options.Sweep}
 		s.allowed = func(choice config.Choice, i int) bool {
 			return !d.Disqualified(g.setup, choice) && !result.claims(g.setup, g.sizes[i]) &&
 				!slices.ContainsFunc(byShape[shapeOf(g.setup)], func(other *grid) bool { return other != g && other.objects(g, choice, i) })

@@ -44,6 +44,11 @@ func (o *outcome) explain(what string) error {
 	return fmt.Errorf("%s; see %s%s", what, o.path, strings.Join(append([]string{""}, o.tail...), "\n  | "))
 }
 
+// defaultFails describes the failure that ends a sweep, since no candidate is to blame for it.
+func (o *outcome) defaultFails(t Track) error {
+	return o.explain(fmt.Sprintf("%s fails with nothing forced: %s", Binary(t.Collective), o.Failure))
+}
+
 // measure launches a benchmark, and once more after a crash. A hang costs too much to repeat, and wrong values speak for themselves.
 func (s *sweeper) measure(ctx context.Context, p phase, track int, name string, rules []config.Rule) (*outcome, error) {
 	o, err := s.launchOnce(ctx, p, track, name, rules)

@@ -7,6 +7,7 @@ import (
 
 	"gotuner/config"
 	"gotuner/internal/benchlog"
+	"gotuner/internal/optimize"
 )
 
 const (
@@ -32,6 +33,7 @@ type race struct {
 	dropped  map[config.Choice]bool
 	rounds   int // begun; round n gives the finalists their n-th launch, after a round for the default
 	launches int
+	over     bool
 }
 
 type sizeState struct {
@@ -54,7 +56,7 @@ type heat struct {
 }
 
 func newRace(track Track, options *Options) *race {
-	r := &race{track: track, repeats: options.Repeats, minAdvantage: -math.Log1p(-options.MinGain), dropped: map[config.Choice]bool{}}
+	r := &race{track: track, repeats: options.Repeats, minAdvantage: optimize.AdvantageOf(options.MinGain), dropped: map[config.Choice]bool{}}
 	for _, channels := range append([]uint8{0}, options.Channels...) {
 		for _, cell := range track.Collective.Cells() {
 			r.candidates = append(r.candidates, config.Choice{Cell: cell, Channels: channels})
@@ -129,7 +131,8 @@ func (r *race) gridLaunches() int {
 func (r *race) nextRound() []heat {
 	r.rounds++
 	switch launched := r.rounds - 2; {
-	case r.dropped[benchlog.Default] || launched >= r.repeats:
+	case r.over || r.dropped[benchlog.Default] || launched >= r.repeats:
+		r.over = true
 		return nil
 	case launched < 0:
 		return []heat{r.defaultHeat()}
@@ -154,7 +157,7 @@ func (r *race) finals(launched int) []heat {
 	}
 	spare := r.gridLaunches()/2 - r.launches - 2*max(1, min(minRounds, r.repeats)-launched)
 	if places == 0 || launched >= minRounds && (!open || spare < 0) {
-		r.rounds = r.repeats + 2
+		r.over = true
 		return nil
 	}
 	heats := []heat{r.defaultHeat()}
@@ -243,7 +246,7 @@ func (r *race) isOpen(i int, ranked []config.Choice) bool {
 
 // launchesLeft estimates how many launches the race may still take.
 func (r *race) launchesLeft() int {
-	if r.rounds >= r.repeats+2 {
+	if r.over {
 		return 0
 	}
 	grid := r.gridLaunches()

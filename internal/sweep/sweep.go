@@ -160,7 +160,7 @@ func (s *sweeper) runHeat(ctx context.Context, track int, h heat, measured *opti
 	case isDefault && o.hasWrongValues():
 		return o.explain("WRONG VALUES with nothing forced, so the cluster is at fault")
 	case isDefault && r.launches == 1, isDefault && s.failedInARow > 1:
-		return o.explain(fmt.Sprintf("%s fails with nothing forced: %s", Binary(r.track.Collective), o.Failure))
+		return o.defaultFails(r.track)
 	case h.only != nil:
 		r.dropped[*h.only] = true
 		s.warnings = append(s.warnings, fmt.Sprintf("dropped %s for %s: %s; see %s", h.name, r.track, o.Failure, o.path))

@@ -38,7 +38,7 @@ func (s *sweeper) verify(ctx context.Context, result *optimize.Result, fresh *op
 				case err != nil:
 					return err
 				case o.Failure != "" && arm == 0:
-					return o.explain(fmt.Sprintf("%s fails with nothing forced: %s", Binary(s.Tracks[track].Collective), o.Failure))
+					return o.defaultFails(s.Tracks[track])
 				case o.Failure != "":
 					result.Rules = slices.DeleteFunc(result.Rules, s.Tracks[track].exercises)
 					s.warnings = append(s.warnings, fmt.Sprintf("dropped the rules for %s: %s; see %s", s.Tracks[track], o.Failure, o.path))
