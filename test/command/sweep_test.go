@@ -2,7 +2,6 @@ package command_test
 
 import (
 	"bufio"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,7 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gotuner/config"
-	"gotuner/internal/stats"
 	"gotuner/match"
 	"gotuner/test/harness"
 )
@@ -111,12 +109,4 @@ func TestStatsMergesRanksAndSkipsOtherFiles(t *testing.T) {
 
 	runJob(s, "*,0,max,*,*,*,*,*")
 	assert.Contains(t, s.gotuner(1, "stats", "stats").errOut, "different fingerprints")
-}
-
-// The file was written by format version 1, and must open in every later release.
-func TestStoredStatsStillOpen(t *testing.T) {
-	dir, _ := filepath.Abs("testdata/stats-v1")
-	got := decode[stats.Summary](t, newShell(t).gotuner(0, "stats", "--json", dir))
-	assert.Equal(t, "16 7 [{allreduce 1048576 1048576 1048576 7 7340032}] [{1 allreduce,0,1M,nvls,simple,*,*,* 0 7 0} {2 allreduce,0,1M,tree,ll128,4,*,* 7 0 7}]",
-		fmt.Sprint(got.Calls, got.Differed, got.Sizes[:1], got.Policies[0].Rules[:2]))
 }

@@ -2,6 +2,7 @@
 package harness
 
 import (
+	"debug/elf"
 	"flag"
 	"os"
 	"path/filepath"
@@ -98,4 +99,20 @@ func WriteFile(t testing.TB, dir, name, text string) string {
 	require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
 	require.NoError(t, os.WriteFile(path, []byte(text), 0o644))
 	return path
+}
+
+// ExportedSymbols returns the names that a shared library defines for other programs.
+func ExportedSymbols(t testing.TB, path string) (names []string) {
+	t.Helper()
+	file, err := elf.Open(path)
+	require.NoError(t, err)
+	defer file.Close()
+	symbols, err := file.DynamicSymbols()
+	require.NoError(t, err)
+	for _, symbol := range symbols {
+		if symbol.Section != elf.SHN_UNDEF && symbol.Name != "" {
+			names = append(names, symbol.Name)
+		}
+	}
+	return names
 }

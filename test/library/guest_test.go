@@ -1,7 +1,6 @@
 package library_test
 
 import (
-	"debug/elf"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -170,17 +169,9 @@ func TestVariablesFromSetenvAreSeen(t *testing.T) {
 }
 
 func TestOnlyOurSymbolsAreExported(t *testing.T) {
-	library, err := elf.Open(harness.Library(t))
-	require.NoError(t, err)
-	defer library.Close()
-	symbols, err := library.DynamicSymbols()
-	require.NoError(t, err)
-	var exported []string
-	for _, symbol := range symbols {
-		if symbol.Section != elf.SHN_UNDEF && symbol.Name != "" {
-			exported = append(exported, symbol.Name)
-			assert.Regexp(t, `^(ncclTunerPlugin_v[3-6]|gotuner\w+)$`, symbol.Name)
-		}
+	exported := harness.ExportedSymbols(t, harness.Library(t))
+	for _, name := range exported {
+		assert.Regexp(t, `^(ncclTunerPlugin_v[3-6]|gotuner\w+)$`, name)
 	}
 	assert.Contains(t, exported, "ncclTunerPlugin_v6")
 }

@@ -1,0 +1,135 @@
+package compat_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"gotuner/test/harness"
+)
+
+// A use is a command line that a user's program may depend on. It runs in a copy of testdata/stored.
+type use struct {
+	name string
+	args string
+	env  string
+	// exact names the JSON fields whose values are promised too. Of the others, only the name and type are.
+	exact string
+}
+
+const (
+	decisions   = "collective min_bytes max_bytes bytes line algorithm protocol channels"
+	statsCounts = "communicators processes nodes ranks calls fallbacks differed collective from smallest largest " +
+		"bytes fingerprint source fallback line rule hits passed_over"
+	storedSweep = "sweep --collectives allreduce --plugin libgotuner.so --out sweep-v1 " +
+		"--min-size 1M --max-size 64M "
+	deployed = "NCCL_TUNER_PLUGIN=libgotuner.so NCCL_TUNER_CONFIG_FILE=rules-v1/every-form.conf"
+)
+
+var uses = []use{
+	{name: "version", args: "version --json"},
+	{name: "settings", args: "settings --json", env: "NCCL_GOTUNER_STRIKT=1"},
+	{name: "misuse", args: "check --no-such-flag"},
+	{name: "check-clean", args: "check --json --strict sweep-v1/nccl_tuner.conf"},
+	{name: "check-warnings", args: "check --json rules-v1/every-form.conf"},
+	{name: "check-strict", args: "check --strict rules-v1/every-form.conf"},
+	{name: "check-errors", args: "check --json rules-v1/bad-line.conf", exact: "file line column severity kind"},
+	{name: "check-missing", args: "check --json missing.conf", exact: "severity kind"},
+
+	{name: "fingerprint", args: "fingerprint --json rules-v1/every-form.conf", exact: "fingerprint rules fallback"},
+	{name: "fingerprint-csv", args: "fingerprint --json --fallback nccl rules-v1/excel.csv", exact: "fingerprint"},
+	{name: "fingerprint-bad-line", args: "fingerprint --json rules-v1/bad-line.conf", exact: "fingerprint rules"},
+	{name: "explain-map", args: "explain --json rules-v1/every-form.conf --nodes 2 --ranks 16", exact: decisions},
+	{
+		name:  "explain-call",
+		args:  "explain --json rules-v1/every-form.conf --nodes 1 --ranks 8 --collective allreduce --size 1G",
+		exact: decisions,
+	},
+
+	{name: "stats", args: "stats --json stats-v1", exact: statsCounts},
+	{name: "stats-skipped", args: "stats --json workload-v1", exact: statsCounts},
+	{name: "stats-none", args: "stats rules-v1"},
+
+	{name: "selftest", args: "selftest --json", env: deployed},
+	{name: "selftest-no-plugin", args: "selftest --json"},
+
+	{name: "optimize", args: "optimize --json sweep-v1 -o out.conf", exact: "rule files runs rows"},
+	{name: "optimize-nothing", args: "optimize rules-v1"},
+
+	// No benchmark can run in these two, so the result can only come from the stored logs.
+	{name: "sweep-stored", args: storedSweep + "--json -- ./two-ranks", env: "RANKS_ARE_DOWN=1", exact: "rule"},
+	{name: "sweep-incomplete", args: storedSweep + "--json --channels 8 --budget 1ns -- ./two-ranks", exact: "rule"},
+
+	{name: "sweep-other-plan", args: storedSweep + "--factor 4 -- ./two-ranks"},
+	{name: "sweep-dry-run", args: storedSweep + "--json --dry-run"},
+	{
+		name:  "sweep-workload",
+		args:  "sweep --json --plugin libgotuner.so --out new --workload workload-v1 -- ./two-ranks",
+		exact: "rule verified workload_calls",
+	},
+}
+
+func TestExitCodesJSONAndStoredFiles(t *testing.T) {
+	for _, use := range uses {
+		t.Run(use.name, func(t *testing.T) {
+			result := runInStoredFiles(t, use)
+			facts := []string{fmt.Sprint("exit code ", result.exitCode)}
+			if strings.Contains(use.args, "--json") {
+				var document any
+				decoder := json.NewDecoder(strings.NewReader(result.stdout))
+				decoder.UseNumber()
+				require.NoError(t, decoder.Decode(&document), result.stderr)
+				facts = append(facts, describeJSON(document, place{}, strings.Fields(use.exact))...)
+			}
+			slices.Sort(facts)
+			requireNothingRemoved(t, "commands/"+use.name+".txt", slices.Compact(facts))
+		})
+	}
+}
+
+func runInStoredFiles(t *testing.T, use use) output {
+	dir := t.TempDir()
+	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata/stored")))
+	env := append(strings.Fields(use.env),
+		"LD_LIBRARY_PATH="+filepath.Dir(harness.Library(t)),
+		"PATH="+filepath.Dir(harness.Built(t, "standin/all_reduce_perf"))+":"+os.Getenv("PATH"))
+	return run(t, dir, env, harness.Built(t, "gotuner"), strings.Fields(use.args)...)
+}
+
+// A place is where a value stands in a JSON document.
+type place struct {
+	field       string // the nearest field's name
+	path        string // such as .rules[].gain
+	indexedPath string // such as .rules[2].gain
+}
+
+// describeJSON returns a line for each value: its path and type, or, for an exact field, its position and value.
+func describeJSON(value any, at place, exact []string) (facts []string) {
+	switch value := value.(type) {
+	case nil:
+		// A later release may fill in what this one leaves null.
+	case map[string]any:
+		for field, inner := range value {
+			innerPlace := place{field, at.path + "." + field, at.indexedPath + "." + field}
+			facts = append(facts, innerPlace.path+" exists")
+			facts = append(facts, describeJSON(inner, innerPlace, exact)...)
+		}
+	case []any:
+		for i, inner := range value {
+			innerPlace := place{at.field, at.path + "[]", fmt.Sprintf("%s[%d]", at.indexedPath, i)}
+			facts = append(facts, describeJSON(inner, innerPlace, exact)...)
+		}
+	default:
+		facts = append(facts, fmt.Sprintf("%s is a %T", at.path, value))
+		if slices.Contains(exact, at.field) {
+			facts = append(facts, fmt.Sprintf("%s = %v", at.indexedPath, value))
+		}
+	}
+	return facts
+}
