@@ -15,16 +15,34 @@ linters:
         config-is-the-bottom:
           files: ["**/config/*.go", "!$test"]
           list-mode: strict
-          allow: [$gostd, github.com/gocarina/gocsv, gotuner/internal/sheet, gotuner/internal/spelling]
+          allow: [$gostd, github.com/gocarina/gocsv, gotuner/internal/job/text]
         match-knows-only-config:
           files: ["**/match/*.go", "!$test"]
           list-mode: strict
           allow: [$gostd, gotuner/config]
+        the-job-needs-no-other-part:
+          files: ["**/internal/job/**", "**/plugin/*.go", "**/costtable/*.go", "!$test"]
+          deny:
+            - {pkg: gotuner/internal/rules, desc: only the command needs it}
+            - {pkg: gotuner/internal/measure, desc: only the command needs it}
+            - {pkg: gotuner/internal/preflight, desc: only the command needs it}
+        rules-launch-nothing:
+          files: ["**/internal/rules/**", "!$test"]
+          deny:
+            - {pkg: os/exec, desc: the tools for rule files launch nothing}
+            - {pkg: gotuner/internal/measure, desc: measuring builds on the tools for rule files}
+            - {pkg: gotuner/internal/preflight, desc: the preflight builds on the other parts}
+        measuring-needs-no-preflight:
+          files: ["**/internal/measure/**", "!$test"]
+          deny: [{pkg: gotuner/internal/preflight, desc: the preflight builds on the other parts}]
         flags-stay-in-cmd:
           files: ["**/internal/**"]
           deny: [{pkg: github.com/spf13, desc: only cmd/gotuner handles flags}]
 formatters:
   enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [gotuner]
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

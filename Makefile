@@ -13,7 +13,7 @@ SYSROOTS ?= .tools/sysroots
 
 WARNINGS := -Wall -Wextra
 COMMIT   := $(shell git describe --always --dirty --exclude='*' 2>/dev/null)
-HEADERS  := $(wildcard nccl_headers/*.h costtable/*.h internal/stats/*.h)
+HEADERS  := $(wildcard nccl_headers/*.h costtable/*.h internal/job/stats/*.h)
 SOURCES  := go.mod go.sum plugin/exports.map Makefile $(HEADERS) \
             $(shell find cmd config costtable internal match plugin -type f ! -name '*_test.go' ! -path '*/testdata/*')
 
@@ -27,7 +27,7 @@ export CGO_LDFLAGS   = $(LDFLAGS)
 TAGS      := netgo
 GO_FLAGS  ?= -trimpath
 GO_BUILD   = $(GO) build -buildvcs=false -tags $(TAGS) $(GO_FLAGS)
-STAMP      = -X gotuner/internal/version.commit=$(COMMIT) $(GO_LDFLAGS)
+STAMP      = -X gotuner/internal/job/version.commit=$(COMMIT) $(GO_LDFLAGS)
 # The runtime must send no signals, and neither watch nor hold open the cgroup's CPU limit.
 LIB_FLAGS  = -X runtime.godebugDefault=asyncpreemptoff=1,updatemaxprocs=0,containermaxprocs=0 \
              -extldflags \"'-Wl,--version-script=$(CURDIR)/plugin/exports.map'\"
@@ -109,8 +109,8 @@ $(TOOLS)/bin:
 lint: | $(TOOLS)/bin ## lint all Go, C and Python; installs pinned linters with micromamba
 	$(TOOLS)/bin/golangci-lint run
 	$(GO) vet -tags testbuild,coverage ./...
-	$(CC) -fsyntax-only $(WARNINGS) -Wshadow -Werror -D_GNU_SOURCE= $(addprefix -I,nccl_headers costtable internal/stats test/host) \
-		$(wildcard costtable/*.c plugin/*.c internal/*/*.c test/*/*.c)
+	$(CC) -fsyntax-only $(WARNINGS) -Wshadow -Werror -D_GNU_SOURCE= $(addprefix -I,nccl_headers costtable internal/job/stats test/host) \
+		$(wildcard costtable/*.c plugin/*.c internal/*/*/*.c test/*/*.c)
 	$(TOOLS)/bin/ruff check --no-cache --line-length 120 --select E,F,W,B,I,UP test/gpu
 	$(TOOLS)/bin/mypy --cache-dir $(BUILD)/mypy --strict --ignore-missing-imports --python-version 3.11 test/gpu
 

@@ -6,13 +6,18 @@ type Cell struct {
 	Protocol  Protocol
 }
 
-// NoCell, with two wildcards, chooses nothing and leaves the cost table to NCCL.
-func NoCell() Cell { return Cell{AnyAlgorithm, AnyProtocol} }
+// LeaveToNCCL returns the cell with two wildcards. It chooses nothing, and leaves the cost table as NCCL made it.
+func LeaveToNCCL() Cell { return Cell{AnyAlgorithm, AnyProtocol} }
+
+// NoCell returns the cell with two wildcards.
+//
+// Deprecated: Use [LeaveToNCCL], which says what that cell means.
+func NoCell() Cell { return LeaveToNCCL() }
 
 // Cell returns what the fallback chooses.
 func (f Fallback) Cell() Cell {
 	if f == FallbackNCCL {
-		return NoCell()
+		return LeaveToNCCL()
 	}
 	return Cell{Ring, Simple}
 }

@@ -6,7 +6,7 @@ import (
 	"math"
 	"strings"
 
-	"gotuner/internal/spelling"
+	"gotuner/internal/job/text/safetext"
 )
 
 // A record is a row as gocsv fills it, in the order of columns.
@@ -46,7 +46,7 @@ func (f *collectiveField) UnmarshalCSV(text string) (err error) {
 
 func (f *minField) UnmarshalCSV(text string) (err error) {
 	if isWildcard(text) {
-		return fmt.Errorf("%s is not a size; write 0 for no lower bound", spelling.Quote(text))
+		return fmt.Errorf("%s is not a size; write 0 for no lower bound", safetext.Quote(text))
 	}
 	*(*Bound)(f), err = parseBound(text)
 	return err
@@ -98,7 +98,7 @@ func (f *regBuffField) UnmarshalCSV(text string) error {
 	}
 	value, err := parseWhole(text)
 	if err != nil || value > 1 {
-		return fmt.Errorf("%s is not 0, 1 or -1", spelling.Quote(text))
+		return fmt.Errorf("%s is not 0, 1 or -1", safetext.Quote(text))
 	}
 	*f = regBuffField(value)
 	return nil
@@ -119,7 +119,7 @@ func ParseChannels(text string) (uint8, error) {
 	}
 	count, err := parseWhole(text)
 	if err != nil || count > MaxChannels {
-		return 0, fmt.Errorf("%s is outside the safe range; write 1 to %d, or -1 to leave it to NCCL", spelling.Quote(text), MaxChannels)
+		return 0, fmt.Errorf("%s is outside the safe range; write 1 to %d, or -1 to leave it to NCCL", safetext.Quote(text), MaxChannels)
 	}
 	return uint8(count), nil
 }
@@ -127,7 +127,7 @@ func ParseChannels(text string) (uint8, error) {
 func parseBound(text string) (Bound, error) {
 	size, divisor, perRank := strings.Cut(text, "/")
 	if perRank && !strings.EqualFold(strings.TrimSpace(divisor), "rank") {
-		return Bound{}, fmt.Errorf("%s is not a size; write one like 65536, 64K or 64K/rank", spelling.Quote(text))
+		return Bound{}, fmt.Errorf("%s is not a size; write one like 65536, 64K or 64K/rank", safetext.Quote(text))
 	}
 	if size = strings.TrimSpace(size); strings.EqualFold(size, "max") {
 		return Bound{Bytes: math.MaxUint64, PerRank: perRank}, nil
@@ -161,7 +161,7 @@ func parseRange(text string) (Range, error) {
 	case r.Max == 0:
 		return r, errors.New("0 matches no communicator; write -1 for any")
 	case r.Min > r.Max:
-		return r, fmt.Errorf("the range %s runs backwards", spelling.Quote(text))
+		return r, fmt.Errorf("the range %s runs backwards", safetext.Quote(text))
 	case r.Min <= 1 && r.Max == NoLimit:
 		return Range{}, nil
 	}

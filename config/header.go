@@ -5,7 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"gotuner/internal/spelling"
+	"gotuner/internal/job/text/safetext"
+	"gotuner/internal/job/text/spelling"
 )
 
 // A column is one of a rule's fields, numbered in the standard order.
@@ -79,7 +80,7 @@ func parseHeader(cells []string) (l layout, position int, err error) {
 		col, known := columnsByName[spelling.Fold(cell)]
 		switch {
 		case !known:
-			return nil, i + 1, fmt.Errorf("unknown column %s; %s", spelling.Quote(cell), spelling.Hint(cell, append(slices.Clone(columnNames), "notes")))
+			return nil, i + 1, fmt.Errorf("unknown column %s; %s", safetext.Quote(cell), spelling.Hint(cell, append(slices.Clone(columnNames), "notes")))
 		case col >= 0 && slices.Contains(l, col):
 			return nil, i + 1, fmt.Errorf("the header names %s twice", columnNames[col])
 		}
@@ -105,7 +106,7 @@ func (l layout) arrange(cells []string) (row []string, position int, err error) 
 		case i < len(l) && l[i] >= 0:
 			row[l[i]] = cell
 		case cell != "" && (i >= len(l) || l[i] == unnamedColumn):
-			return nil, i + 1, fmt.Errorf("too many columns: %s belongs to none", spelling.Quote(cell))
+			return nil, i + 1, fmt.Errorf("too many columns: %s belongs to none", safetext.Quote(cell))
 		}
 	}
 	for i := len(cells); i < len(l); i++ {

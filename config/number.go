@@ -10,7 +10,7 @@ import (
 	"strings"
 	"sync"
 
-	"gotuner/internal/spelling"
+	"gotuner/internal/job/text/safetext"
 )
 
 const unitLetters = "KMGTPE"
@@ -41,9 +41,9 @@ func ParseSize(text string) (uint64, error) {
 	}
 	switch {
 	case errors.Is(err, errOverflow):
-		return 0, fmt.Errorf("%s overflows 64 bits; write max for no upper bound", spelling.Quote(text))
+		return 0, fmt.Errorf("%s overflows 64 bits; write max for no upper bound", safetext.Quote(text))
 	case err != nil:
-		return 0, fmt.Errorf("%s %w; write a size like 65536, 64K or 4G", spelling.Quote(text), err)
+		return 0, fmt.Errorf("%s %w; write a size like 65536, 64K or 4G", safetext.Quote(text), err)
 	}
 	return size, nil
 }
@@ -105,7 +105,7 @@ func parseCount(text string) (int, error) {
 		err = errors.New("overflows 32 bits")
 	}
 	if err != nil {
-		return 0, fmt.Errorf("%s %w", spelling.Quote(text), err)
+		return 0, fmt.Errorf("%s %w", safetext.Quote(text), err)
 	}
 	return int(count), nil
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/gocarina/gocsv"
 
-	"gotuner/internal/sheet"
+	"gotuner/internal/job/text/sheet"
 )
 
 const (

@@ -52,7 +52,7 @@ func CatchAll() Rule {
 	return Rule{
 		Collective: AnyCollective,
 		Max:        Bound{Bytes: math.MaxUint64},
-		Choice:     Choice{Cell: NoCell()},
+		Choice:     Choice{Cell: LeaveToNCCL()},
 		PipeOps:    Any,
 		RegBuff:    Any,
 	}
@@ -113,7 +113,7 @@ func formatCount(count, wildcard int) string {
 // String describes the choice for people.
 func (c Choice) String() string {
 	text := c.Cell.String()
-	if c.Cell == NoCell() {
+	if c.Cell == LeaveToNCCL() {
 		text = "NCCL's choice"
 	}
 	if c.Channels != 0 {

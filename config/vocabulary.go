@@ -5,7 +5,8 @@ import (
 	"iter"
 	"slices"
 
-	"gotuner/internal/spelling"
+	"gotuner/internal/job/text/safetext"
+	"gotuner/internal/job/text/spelling"
 )
 
 // A Collective is an operation that NCCL asks a tuner about. The values are NCCL's.
@@ -97,9 +98,9 @@ func (v vocabulary[T]) parse(text string) (T, error) {
 	case text == "":
 		return 0, fmt.Errorf("the %s is missing", v.noun)
 	case isDigits(text):
-		return 0, fmt.Errorf("%s is a number, and tools disagree on what such numbers mean; write the %s's name", spelling.Quote(text), v.noun)
+		return 0, fmt.Errorf("%s is a number, and tools disagree on what such numbers mean; write the %s's name", safetext.Quote(text), v.noun)
 	}
-	return 0, fmt.Errorf("unknown %s %s; %s", v.noun, spelling.Quote(text), spelling.Hint(text, v.names))
+	return 0, fmt.Errorf("unknown %s %s; %s", v.noun, safetext.Quote(text), spelling.Hint(text, v.names))
 }
 
 func (c Collective) String() string { return collectives.name(c) }

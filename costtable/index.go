@@ -81,7 +81,7 @@ func (b *builder) fillBucket(bucket *C.costtableBucket, spans []match.Span, firs
 
 func (b *builder) answer(span match.Span) (cell, channels C.uint8_t) {
 	switch choice := b.choices[span.Chain[0]]; {
-	case choice.Cell == config.NoCell():
+	case choice.Cell == config.LeaveToNCCL():
 		return C.costtableNoCell, C.uint8_t(choice.Channels)
 	case choice.Algorithm == config.AnyAlgorithm || choice.Protocol == config.AnyProtocol:
 		return C.costtableUnsettled, 0

@@ -62,7 +62,7 @@ func Compile(rules []config.Rule, fallback config.Fallback, comm Comm) *Table {
 			extents = append(extents, extent{low, high, int32(i), rule.Collective, int8(rule.RegBuff)})
 		}
 	}
-	table.Choices = append(table.Choices, config.Choice{Cell: fallback.Cell()}, config.Choice{Cell: config.NoCell()})
+	table.Choices = append(table.Choices, config.Choice{Cell: fallback.Cell()}, config.Choice{Cell: config.LeaveToNCCL()})
 	slices.SortFunc(extents, func(a, b extent) int { return cmp.Compare(a.low, b.low) })
 
 	s := sweeper{choices: table.Choices}

@@ -67,7 +67,7 @@ func (c Costs) cheapest(wanted config.Cell) (best config.Cell, offered bool) {
 }
 
 // Decide is the definition of the tuner: the first matching rule whose cell is offered wins.
-// It returns the cell to lower (or NoCell) with the channels, and the rule (or nil for the fallback).
+// It returns the cell to lower (or LeaveToNCCL) with the channels, and the rule (or nil for the fallback).
 func Decide(rules []config.Rule, fallback config.Fallback, comm Comm, call Call, costs Costs) (config.Choice, *config.Rule) {
 	for i := range rules {
 		if rule := &rules[i]; Test(rule, comm, call) == Matches {
@@ -79,11 +79,11 @@ func Decide(rules []config.Rule, fallback config.Fallback, comm Comm, call Call,
 	if choice, ok := resolve(config.Choice{Cell: fallback.Cell()}, costs); ok {
 		return choice, nil
 	}
-	return config.Choice{Cell: config.NoCell()}, nil
+	return config.Choice{Cell: config.LeaveToNCCL()}, nil
 }
 
 func resolve(choice config.Choice, costs Costs) (config.Choice, bool) {
-	if choice.Cell == config.NoCell() {
+	if choice.Cell == config.LeaveToNCCL() {
 		return choice, true
 	}
 	cell, offered := costs.cheapest(choice.Cell)

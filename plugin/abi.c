@@ -30,7 +30,7 @@ static int initV5(void **context, uint64_t commId, size_t ranks, size_t nodes, a
     observeCalls(self);
     logWarnings(logger, request.warnings, true);
     logInfo(logger, request.summary);
-    if (self->confirm) logConfirmation("loaded, nodes %zu, ranks %zu", nodes, ranks);
+    if (self->confirm) logConfirmation("\"event\":\"loaded\",\"nodes\":%zu,\"ranks\":%zu", nodes, ranks);
   } else {
     /* The failure comes last, because NCCL keeps the last warning as the error's text. */
     logWarnings(logger, request.warnings, false);

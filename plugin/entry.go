@@ -1,7 +1,7 @@
 // Command plugin is libgotuner.so. Build it with make, which supplies the link flags that keep its host safe.
 package main
 
-// #cgo CFLAGS: -I${SRCDIR}/../nccl_headers -I${SRCDIR}/../costtable -I${SRCDIR}/../internal/stats
+// #cgo CFLAGS: -I${SRCDIR}/../nccl_headers -I${SRCDIR}/../costtable -I${SRCDIR}/../internal/job/stats
 // #cgo LDFLAGS: -Wl,--wrap=sigaction
 // #include <stdlib.h>
 // #include "plugin.h"
@@ -14,7 +14,7 @@ import (
 	"strings"
 	"unsafe"
 
-	"gotuner/internal/spelling"
+	"gotuner/internal/job/text/safetext"
 )
 
 // Go's collector is off between entries, so that an idle runtime never wakes.
@@ -79,7 +79,7 @@ func leave(result *C.int, failure **C.char) {
 
 func cLines(lines ...string) *C.char {
 	for i, line := range lines {
-		lines[i] = spelling.Printable(line)
+		lines[i] = safetext.Printable(line)
 	}
 	return C.CString(strings.Join(lines, "\n"))
 }

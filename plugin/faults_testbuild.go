@@ -12,7 +12,7 @@ import (
 	"runtime/debug"
 	"unsafe"
 
-	"gotuner/internal/cenv"
+	"gotuner/internal/job/cenv"
 )
 
 // Planted faults prove that the recovery and the memory checkers catch what they should.

@@ -47,5 +47,5 @@ void logConfirmation(const char *format, ...) {
   va_start(arguments, format);
   vsnprintf(text, sizeof text, format, arguments);
   va_end(arguments);
-  fprintf(stderr, PREFIX "confirm %s;\n", text);
+  fprintf(stderr, PREFIX "record {\"v\":1,%s}\n", text);
 }

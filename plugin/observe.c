@@ -26,7 +26,7 @@ static void warnNotOffered(const tuner *self, const ruleNote *note, size_t bytes
              self->source, note->line, note->cell, bytes);
   }
   if (earlier <= self->maxWarnings) logWarnings(self->logger, text, true);
-  if (self->confirm) logConfirmation("line %u passed over", note->line);
+  if (self->confirm) logConfirmation("\"event\":\"passed-over\",\"line\":%u", note->line);
 }
 
 static void passedOver(costtableClient *client, const costtableCall *call, uint32_t choice) {
@@ -57,7 +57,7 @@ static void confirm(costtableClient *client, const costtableCall *call, uint32_t
   for (int i = 0; i < call->algorithms * call->protocols && i < abiNumAlgorithms * abiNumProtocols; i++) {
     offered |= (unsigned)(call->costs[i] >= 0) << i;
   }
-  logConfirmation("line %u applied, offered %x, cheapest %td", self->notes[choice].line, offered, costtableCheapest(call, -1, -1));
+  logConfirmation("\"event\":\"applied\",\"line\":%u,\"offered\":%u,\"cheapest\":%td", self->notes[choice].line, offered, costtableCheapest(call, -1, -1));
 }
 
 void observeCalls(tuner *self) {

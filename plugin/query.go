@@ -10,8 +10,8 @@ import (
 	"strings"
 	"unsafe"
 
-	"gotuner/internal/settings"
-	"gotuner/internal/version"
+	"gotuner/internal/job/settings"
+	"gotuner/internal/job/version"
 )
 
 // cKeys holds each key as a C string that lasts as long as the process.

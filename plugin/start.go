@@ -13,9 +13,9 @@ import (
 	"unsafe"
 
 	"gotuner/costtable"
-	"gotuner/internal/loader"
-	"gotuner/internal/settings"
-	"gotuner/internal/stats"
+	"gotuner/internal/job/loader"
+	"gotuner/internal/job/settings"
+	"gotuner/internal/job/stats"
 	"gotuner/match"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gotuner/config"
-	"gotuner/internal/lint"
+	"gotuner/internal/rules/lint"
 )
 
 func checkCommand() *cobra.Command {

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gotuner/config"
-	"gotuner/internal/explain"
+	"gotuner/internal/rules/explain"
 )
 
 func explainCommand() *cobra.Command {

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"gotuner/config"
-	"gotuner/internal/ncclconf"
-	"gotuner/internal/settings"
+	"gotuner/internal/job/settings"
+	"gotuner/internal/preflight/ncclconf"
 )
 
 // A parsedFlag is a flag whose text a function turns into its value.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gotuner/internal/version"
+	"gotuner/internal/job/version"
 )
 
 const (

@@ -12,10 +12,10 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
-	"gotuner/internal/benchlog"
-	"gotuner/internal/optimize"
-	"gotuner/internal/report"
-	"gotuner/internal/spelling"
+	"gotuner/internal/job/text/safetext"
+	"gotuner/internal/measure/benchlog"
+	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/report"
 )
 
 func optimizeCommand() *cobra.Command {
@@ -83,7 +83,7 @@ func addMinGainFlag(cmd *cobra.Command, gain *float64) {
 
 func printWarnings(c console, warnings []string) {
 	for _, warning := range warnings {
-		fmt.Fprintln(c.err, "warning:", spelling.Printable(warning))
+		fmt.Fprintln(c.err, "warning:", safetext.Printable(warning))
 	}
 }
 

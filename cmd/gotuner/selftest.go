@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gotuner/internal/probe"
-	"gotuner/internal/selftest"
+	"gotuner/internal/preflight/probe"
+	"gotuner/internal/preflight/selftest"
 )
 
 func selftestCommand() *cobra.Command {

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gotuner/internal/ncclconf"
-	"gotuner/internal/settings"
-	"gotuner/internal/spelling"
+	"gotuner/internal/job/settings"
+	"gotuner/internal/job/text/safetext"
+	"gotuner/internal/preflight/ncclconf"
 )
 
 type settingRow struct {
@@ -55,7 +55,7 @@ func settingsCommand() *cobra.Command {
 			}
 			fmt.Fprintln(w, "KEY\tVALUE\tDEFAULT\tSOURCE")
 			for _, row := range rows {
-				fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", row.Key, cmp.Or(spelling.Printable(row.Value), "-"), cmp.Or(row.Default, "-"), row.Source)
+				fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", row.Key, cmp.Or(safetext.Printable(row.Value), "-"), cmp.Or(row.Default, "-"), row.Source)
 			}
 		})
 	})

@@ -8,9 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"gotuner/config"
-	"gotuner/internal/settings"
-	"gotuner/internal/spelling"
-	"gotuner/internal/stats"
+	"gotuner/internal/job/settings"
+	"gotuner/internal/job/stats"
+	"gotuner/internal/job/text/plural"
+	"gotuner/internal/job/text/safetext"
 )
 
 func statsCommand() *cobra.Command {
@@ -33,7 +34,7 @@ func statsCommand() *cobra.Command {
 		var lines []string
 		for _, p := range summary.Policies {
 			hosts := strings.Join(p.Hosts[:min(len(p.Hosts), 4)], ", ")
-			lines = append(lines, spelling.Printable(fmt.Sprintf("  %s from %s on %s: %s", p.Fingerprint, p.Source, spelling.Count(len(p.Hosts), "host"), hosts)))
+			lines = append(lines, safetext.Printable(fmt.Sprintf("  %s from %s on %s: %s", p.Fingerprint, p.Source, plural.Count(len(p.Hosts), "host"), hosts)))
 		}
 		return fmt.Errorf("ranks had different fingerprints, or several jobs share this directory:\n%s", strings.Join(lines, "\n"))
 	})
@@ -56,10 +57,10 @@ func readStats(c console, dir string) (*stats.Summary, error) {
 
 func printStats(w io.Writer, s *stats.Summary) {
 	share := func(count uint64) string { return fmt.Sprintf("%.1f%%", 100*float64(count)/float64(max(s.Calls, 1))) }
-	fmt.Fprintf(w, "%s, summed over %s in %s.\n", spelling.Count(s.Calls, "call"),
-		spelling.Count(s.Communicators, "communicator"), spelling.Count(s.Processes, "process"))
+	fmt.Fprintf(w, "%s, summed over %s in %s.\n", plural.Count(s.Calls, "call"),
+		plural.Count(s.Communicators, "communicator"), plural.Count(s.Processes, "process"))
 	for _, shape := range s.Shapes {
-		fmt.Fprintf(w, "  %s, %s: %s\n", spelling.Count(shape.Nodes, "node"), spelling.Count(shape.Ranks, "rank"), share(shape.Calls))
+		fmt.Fprintf(w, "  %s, %s: %s\n", plural.Count(shape.Nodes, "node"), plural.Count(shape.Ranks, "rank"), share(shape.Calls))
 	}
 	fmt.Fprintf(w, "Fell back: %d (%s). Differed from NCCL's choice: %d (%s).\n", s.Fallbacks, share(s.Fallbacks), s.Differed, share(s.Differed))
 
@@ -78,12 +79,12 @@ func printStats(w io.Writer, s *stats.Summary) {
 }
 
 func printRuleCounts(w io.Writer, policy *stats.Policy) {
-	fmt.Fprintln(w, "\n"+spelling.Printable(fmt.Sprintf("Rules from %s, fingerprint %s, fallback %s:", policy.Source, policy.Fingerprint, policy.Fallback)))
+	fmt.Fprintln(w, "\n"+safetext.Printable(fmt.Sprintf("Rules from %s, fingerprint %s, fallback %s:", policy.Source, policy.Fingerprint, policy.Fallback)))
 	fmt.Fprintln(w, "LINE\tHITS\tDIFFERED\tNOT OFFERED\tRULE")
 	var neverHit []string
 	for _, r := range policy.Rules {
 		if r.Hits+r.PassedOver > 0 {
-			fmt.Fprintf(w, "%d\t%d\t%d\t%d\t%s\n", r.Line, r.Hits, r.Differed, r.PassedOver, spelling.Printable(r.Rule))
+			fmt.Fprintf(w, "%d\t%d\t%d\t%d\t%s\n", r.Line, r.Hits, r.Differed, r.PassedOver, safetext.Printable(r.Rule))
 		}
 		if r.Hits == 0 {
 			neverHit = append(neverHit, fmt.Sprint(r.Line))

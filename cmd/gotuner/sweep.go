@@ -14,11 +14,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"gotuner/config"
-	"gotuner/internal/launch"
-	"gotuner/internal/ncclconf"
-	"gotuner/internal/probe"
-	"gotuner/internal/spelling"
-	"gotuner/internal/sweep"
+	"gotuner/internal/job/text/plural"
+	"gotuner/internal/job/tunerlib"
+	"gotuner/internal/measure/launch"
+	"gotuner/internal/measure/sweep"
+	"gotuner/internal/preflight/ncclconf"
+	"gotuner/internal/preflight/probe"
 )
 
 // sweepFlags holds what must be worked out before it becomes part of the sweep's options.
@@ -133,11 +134,11 @@ func (f *sweepFlags) complete(c console, options *sweep.Options) (err error) {
 
 // pluginFor passes over a cloud vendor's tuner in the environment, but respects a choice of ours.
 func pluginFor(flag string) (string, error) {
-	inherited := os.Getenv(probe.PluginKey)
+	inherited := os.Getenv(tunerlib.Key)
 	if !strings.Contains(inherited, "gotuner") {
 		inherited = ""
 	}
-	plugin := cmp.Or(flag, inherited, launch.BundledLibrary(), launch.LibraryName)
+	plugin := cmp.Or(flag, inherited, launch.BundledLibrary(), tunerlib.OurName)
 	if strings.Contains(plugin, "/") {
 		return filepath.Abs(plugin)
 	}
@@ -171,7 +172,7 @@ func runSweep(c console, options *sweep.Options) error {
 		return err
 	}
 	fmt.Fprintf(c.err, "%s to search, where the full grid takes %d, and %d to verify.\n",
-		spelling.Count(outcome.SearchLaunches, "launch"), outcome.GridLaunches, outcome.VerifyLaunches)
+		plural.Count(outcome.SearchLaunches, "launch"), outcome.GridLaunches, outcome.VerifyLaunches)
 	return deliver(c, outcome.Result, outcome.Inventory, filepath.Join(options.Dir, sweep.RuleFileName), filepath.Join(options.Dir, sweep.ReportName))
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"gotuner/internal/settings"
+	"gotuner/internal/job/settings"
 	"gotuner/test/harness"
 )
 

@@ -84,6 +84,6 @@ func TestLibraryImportsNothingThatOnlyTheCommandNeeds(t *testing.T) {
 	imports := strings.Fields(s.expect(0, "go", "-C", harness.Root(), "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", "./plugin").out)
 	require.Contains(t, imports, "github.com/gocarina/gocsv")
 	for _, path := range imports {
-		assert.Regexp(t, `^gotuner/(config|match|costtable|plugin|internal/(cenv|loader|settings|sheet|spelling|stats|version))$|gocsv|levenshtein|^golang.org/x/text/`, path)
+		assert.Regexp(t, `^gotuner/(config|match|costtable|plugin|internal/job/.*)$|gocsv|levenshtein|^golang.org/x/text/`, path)
 	}
 }

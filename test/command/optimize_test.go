@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"gotuner/internal/benchlog"
+	"gotuner/internal/measure/benchlog"
 	"gotuner/test/harness"
 )
 
@@ -45,19 +45,22 @@ func TestOptimizeTheH100Sweep(t *testing.T) {
 	assert.NotContains(t, s.read("out.conf"), "ring")
 }
 
-func TestEveryReferenceFileIsReadOrRefusedWithItsCause(t *testing.T) {
-	require.NoError(t, filepath.WalkDir(harness.Shared(t, ""), func(path string, entry fs.DirEntry, err error) error {
+func TestEveryRealLogIsReadOrRefusedWithItsCause(t *testing.T) {
+	check := func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			rows := 0
 			reader := benchlog.Reader{Visit: func(run *benchlog.Run) { rows += len(run.Rows) }}
 			require.NoError(t, reader.Read(benchlog.Source{Path: path, Label: &benchlog.Default}))
-			refused := strings.Contains(path, "alltoall") || strings.HasSuffix(path, ".md") || strings.HasSuffix(path, ".conf")
+			refused := strings.Contains(path, "alltoall") || strings.HasSuffix(path, ".conf")
 			assert.Equal(t, refused, rows == 0, path)
 			assert.True(t, rows > 0 || reader.LeftOut != nil, path)
 			assert.NotContains(t, fmt.Sprint(reader.LeftOut.Lines(1)), "garbled", path)
 		}
 		return err
-	}))
+	}
+	for _, folder := range []string{"h200-sweep", "h200-other", "public"} {
+		require.NoError(t, filepath.WalkDir(harness.Shared(t, folder), check))
+	}
 }
 
 func benchmarkLog(gpu string, micros float64) string {

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"gotuner/internal/lint"
+	"gotuner/internal/rules/lint"
 	"gotuner/test/harness"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"gotuner/internal/selftest"
+	"gotuner/internal/preflight/selftest"
 	"gotuner/test/harness"
 )
 

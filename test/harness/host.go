@@ -182,7 +182,7 @@ func (h *Host) ParseAnswer(line string) config.Choice {
 	fields := strings.Fields(line)
 	require.Equal(h.t, "0", fields[0], "getCollInfo must never fail")
 	require.LessOrEqual(h.t, len(fields), 3, "more than one cell changed: %s", line)
-	choice := config.Choice{Cell: config.NoCell()}
+	choice := config.Choice{Cell: config.LeaveToNCCL()}
 	if channels, _ := strconv.Atoi(fields[1]); channels != untouchedChannels {
 		require.True(h.t, 1 <= channels && channels <= config.MaxChannels, "unsafe channels: %s", line)
 		choice.Channels = uint8(channels)

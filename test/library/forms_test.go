@@ -9,7 +9,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"gotuner/config"
-	"gotuner/internal/loader"
+	"gotuner/internal/job/loader"
 )
 
 const (

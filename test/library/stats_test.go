@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gotuner/config"
-	"gotuner/internal/stats"
+	"gotuner/internal/job/stats"
 	"gotuner/match"
 	"gotuner/test/harness"
 )

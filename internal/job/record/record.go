@@ -1,0 +1,70 @@
+// Package record defines what the plugin tells our own commands. Its other messages are for people.
+//
+// A record is a marker followed by a JSON object, so that it can be found in a launcher's mixed output:
+//
+//	TUNER/gotuner: record {"v":1,"event":"loaded","nodes":2,"ranks":16}
+//
+// Readers ignore the fields and events that they do not know, so adding one needs no new version.
+package record
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+)
+
+// Marker starts a record. The plugin's C side writes the same text for the events that happen during a collective.
+const Marker = "TUNER/gotuner: record "
+
+// Version changes only when an existing field changes its meaning.
+const Version = 1
+
+// An Event is what a record is about.
+type Event string
+
+// The events.
+const (
+	Loaded     Event = "loaded"      // a communicator started with the plugin
+	Applied    Event = "applied"     // a rule decided its first call
+	PassedOver Event = "passed-over" // a rule matched, but NCCL did not offer its cell
+)
+
+// A Record is one event on one rank.
+type Record struct {
+	Version int   `json:"v"`
+	Event   Event `json:"event"`
+
+	// Nodes and Ranks are the shape of the communicator that was Loaded.
+	Nodes int `json:"nodes,omitempty"`
+	Ranks int `json:"ranks,omitempty"`
+
+	// Line is the line of the rule that was Applied or PassedOver.
+	Line int `json:"line,omitempty"`
+	// Offered has a bit for each index of the cost table that NCCL offered when the rule was Applied.
+	Offered uint64 `json:"offered,omitempty"`
+	// Cheapest is the index of the offered cell that NCCL's own model rated best.
+	Cheapest int `json:"cheapest,omitempty"`
+}
+
+// String returns the record as the plugin prints it, at the current version.
+func (r Record) String() string {
+	r.Version = Version
+	text, _ := json.Marshal(r) // plain fields cannot fail
+	return Marker + string(text)
+}
+
+// Find returns the records in a line of output. It passes over one that the launcher cut short.
+func Find(line string) (records []Record, err error) {
+	for _, text := range strings.Split(line, Marker)[1:] {
+		var record Record
+		if json.NewDecoder(strings.NewReader(text)).Decode(&record) != nil {
+			continue
+		}
+		if record.Version != Version {
+			return nil, fmt.Errorf("the plugin writes records of version %d, and this gotuner reads version %d",
+				record.Version, Version)
+		}
+		records = append(records, record)
+	}
+	return records, nil
+}

@@ -1,0 +1,32 @@
+package record_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"gotuner/internal/job/record"
+)
+
+// Sweep folders store such lines, so every later release must read this one.
+const storedVersion1 = `TUNER/gotuner: record {"v":1,"event":"applied","line":3,"offered":63,"cheapest":4}`
+
+var applied = record.Record{Version: 1, Event: record.Applied, Line: 3, Offered: 63, Cheapest: 4}
+
+func TestRecordsAreFoundAmongOtherOutput(t *testing.T) {
+	loaded := record.Record{Version: record.Version, Event: record.Loaded, Nodes: 2, Ranks: 16}
+	line := "[1,0]<stderr>:" + loaded.String() + storedVersion1[:40] + storedVersion1 + "  1024 256 float"
+	records, err := record.Find(line)
+	require.NoError(t, err)
+	assert.Equal(t, []record.Record{loaded, applied}, records)
+}
+
+func TestUnknownFieldsAreIgnoredButANewVersionIsRefused(t *testing.T) {
+	records, err := record.Find(storedVersion1[:len(storedVersion1)-1] + `,"later":true}`)
+	require.NoError(t, err)
+	assert.Equal(t, []record.Record{applied}, records)
+
+	_, err = record.Find(record.Marker + `{"v":2}`)
+	assert.ErrorContains(t, err, "version 2")
+}

@@ -1,0 +1,173 @@
+package selftest
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"gotuner/internal/job/loader"
+	"gotuner/internal/job/text/plural"
+	"gotuner/internal/preflight/probe"
+)
+
+var (
+	launchSuite  = &Suite{Name: "Launch"}
+	pluginSuite  = suiteFor("Plugin", "report", reported)
+	versionSuite = suiteFor("Version", "load the plugin", loaded)
+	rulesSuite   = suiteFor("Rules", "load the plugin", loaded)
+	setupSuite   = suiteFor("Settings", "load the plugin", loaded)
+	ncclSuite    = suiteFor("Nccl", "report", reported)
+	answersSuite = suiteFor("Decisions", "get through init", started)
+	limitsSuite  = suiteFor("Process", "report", reported)
+	perfSuite    = suiteFor("Perf", "get through init", started)
+)
+
+// checks is the registry, in the order of the report.
+var checks = []Check{
+	{Suite: launchSuite, Name: "AllRanksReport", Run: allRanksReport},
+	{Suite: pluginSuite, Name: "Found", Run: pluginFound},
+	{Suite: pluginSuite, Name: "IsOurs", Run: pluginIsOurs},
+	{Suite: versionSuite, Name: "Agrees", Run: versionsAgree},
+	{Suite: rulesSuite, Name: "LoadCleanly", Run: rulesLoadCleanly},
+	{Suite: rulesSuite, Name: "FingerprintsAgree", Run: fingerprintsAgree},
+	{Suite: setupSuite, Name: "Agree", Run: settingsAgree},
+	{Suite: ncclSuite, Name: "AlgoAndProtoAgree", Run: ncclVariablesAgree},
+	{Suite: ncclSuite, Name: "ConfHasUnixLines", Run: confHasUnixLines},
+	{Suite: answersSuite, Name: "Agree", Run: decisionsAgree},
+	{Suite: limitsSuite, Name: "Limits", Run: limitsAreMet},
+	{Suite: perfSuite, Name: "Init", Perf: true, Run: measure("init", "ms", func(f *probe.Findings) float64 { return f.InitMillis })},
+	{Suite: perfSuite, Name: "Call", Perf: true, Run: measure("call", "ns", func(f *probe.Findings) float64 { return f.CallNanos })},
+}
+
+func allRanksReport(t *T) {
+	job := t.Job
+	switch absent := absentRanks(job, job.Reports); {
+	case len(job.Reports) == 0:
+		t.Failf("no rank reported")
+	case absent != nil:
+		t.blame([]Group{{Value: "never reported", Ranks: absent, Hosts: []string{}}})
+	case job.Size > 0 && len(job.Reports) != job.Size:
+		t.Failf("%s reported, but the job has %s", plural.Count(len(job.Reports), "worker"), plural.Count(job.Size, "rank"))
+	case job.Size == 0:
+		t.Skipf("the launcher does not say how many ranks there are, so a silent one would go unnoticed; give --ranks")
+	}
+	claims := map[int]int{}
+	for _, r := range job.Reports {
+		claims[r.Rank]++
+	}
+	t.RequireNone(func(r *Report) string {
+		switch {
+		case r.Crash != "":
+			return "crashed or hung while loading the plugin: " + r.Crash
+		case !reported(r):
+			return "started, but never finished its report"
+		case r.Rank != unknownRank && claims[r.Rank] > 1:
+			return "more than one worker claims this rank"
+		}
+		return ""
+	})
+	if job.LaunchError != nil {
+		t.Failf("the launcher failed: %v", job.LaunchError)
+	}
+	if t.result.Status == Failed {
+		for _, line := range job.Output {
+			t.Logf("| %s", line)
+		}
+	}
+}
+
+func pluginFound(t *T) { t.RequireNone(func(r *Report) string { return r.Findings.LoadError }) }
+
+func pluginIsOurs(t *T) {
+	t.RequireNone(func(r *Report) string {
+		switch {
+		case r.Findings.LoadError != "":
+			return "no library was loaded"
+		case !r.Findings.Ours:
+			return r.Findings.Library + " is not gotuner"
+		}
+		return ""
+	})
+}
+
+func versionsAgree(t *T) {
+	t.RequireSame("the library's version", func(r *Report) string { return r.Findings.Version },
+		func(r *Report) string { return " in " + r.Findings.Library })
+	t.RequireSame("the command's version", func(r *Report) string { return r.Command }, nil)
+}
+
+func rulesLoadCleanly(t *T) {
+	if !slices.ContainsFunc(t.Ranks, func(r *Report) bool { return r.Findings.Source != loader.NoRuleFile || len(r.Findings.Problems) > 1 }) {
+		t.Skipf("no rank has a rule file, so every collective gets the fallback")
+		return
+	}
+	t.RequireNone(func(r *Report) string {
+		problems := r.Findings.Problems
+		if len(problems) == 0 {
+			return ""
+		}
+		// Without the host's name, ranks with the same fault fall into one group.
+		if !r.Findings.Started {
+			return "init fails: " + strings.Replace(problems[len(problems)-1], " on host "+r.Host, "", 1)
+		}
+		if len(problems) > 1 {
+			return fmt.Sprintf("%s (and %d more)", problems[0], len(problems)-1)
+		}
+		return problems[0]
+	})
+}
+
+func fingerprintsAgree(t *T) {
+	t.RequireNone(func(r *Report) string {
+		if !r.Findings.Started {
+			return "init fails"
+		}
+		return ""
+	})
+	all := t.Ranks
+	t.Ranks = slices.DeleteFunc(slices.Clone(all), func(r *Report) bool { return !started(r) })
+	t.RequireSame("the fingerprint", func(r *Report) string { return r.Findings.Fingerprint },
+		func(r *Report) string { return " from " + r.Findings.Source })
+	t.Ranks = all
+}
+
+func settingsAgree(t *T) {
+	for _, s := range probe.ComparedSettings {
+		t.RequireSame(s.Key, func(r *Report) string { return r.Findings.Settings[s.Key] }, nil)
+	}
+}
+
+func ncclVariablesAgree(t *T) {
+	for _, key := range probe.NCCLKeys {
+		// NCCL reads these in any letter case.
+		t.RequireSame(key, func(r *Report) string { return strings.ToLower(r.Findings.Env[key]) }, nil)
+	}
+}
+
+func confHasUnixLines(t *T) {
+	t.RequireNone(func(r *Report) string {
+		if r.Findings.CRLFConf == "" {
+			return ""
+		}
+		return r.Findings.CRLFConf + " has CRLF line ends, which NCCL before 2.30 takes as part of each value"
+	})
+}
+
+func decisionsAgree(t *T) {
+	t.RequireSame("the hash of the answers", func(r *Report) string { return r.Findings.Decisions }, nil)
+}
+
+func limitsAreMet(t *T) {
+	t.RequireNone(func(r *Report) string { return strings.Join(r.Findings.Limits, "; ") })
+}
+
+func measure(label, unit string, value func(*probe.Findings) float64) func(*T) {
+	return func(t *T) {
+		var values []float64
+		for _, r := range t.Ranks {
+			values = append(values, value(r.Findings))
+		}
+		slices.Sort(values)
+		t.result.Perf = []PerfRow{{label + ", median rank", values[len(values)/2], unit}, {label + ", slowest rank", values[len(values)-1], unit}}
+	}
+}

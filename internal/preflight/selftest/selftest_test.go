@@ -1,0 +1,142 @@
+package selftest
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"gotuner/internal/measure/launch"
+	"gotuner/internal/preflight/probe"
+)
+
+func healthy(rank, size int) Report {
+	return Report{Worker: fmt.Sprint("w", rank), Rank: rank, Size: size, Host: fmt.Sprintf("node%04d", rank/8), Command: "1", Findings: &probe.Findings{
+		Library: "/opt/gotuner/lib/libgotuner.so", Ours: true, Version: "1", Started: true, Source: "/etc/nccl_tuner.conf",
+		Settings: map[string]string{"NCCL_GOTUNER_FALLBACK": "ring-simple", "NCCL_GOTUNER_STRICT": "FALSE"}, Fingerprint: "aaaa", Decisions: "d",
+	}}
+}
+
+func outputOf(t testing.TB, reports ...Report) []byte {
+	var output bytes.Buffer
+	for _, report := range reports {
+		require.NoError(t, report.send(&output, "b"))
+	}
+	return output.Bytes()
+}
+
+func judgeOutput(t testing.TB, output []byte, selection Selection) (Summary, string) {
+	c := newCollector()
+	_, err := (&launch.Lines{Each: c.readLine}).Write(output)
+	require.NoError(t, err)
+	selected, err := Select(selection)
+	require.NoError(t, err)
+	job := c.job(0)
+	summary := Summarize(job, Judge(job, selected))
+	var text strings.Builder
+	summary.Print(&text)
+	return summary, text.String()
+}
+
+func TestReportsSurviveTagsAndTornLines(t *testing.T) {
+	first, second := outputOf(t, healthy(0, 2)), outputOf(t, healthy(1, 2))
+	for cut := range first {
+		torn := bytes.Join([][]byte{first[:cut], second, first[cut:]}, []byte("[1,1]<stdout>:"))
+		summary, text := judgeOutput(t, bytes.ReplaceAll(torn, []byte("\n"), []byte("\r\n 0: ")), Selection{})
+		require.Zero(t, summary.Failed, "cut at %d:\n%s", cut, text)
+	}
+}
+
+func tenThousandRanks(t testing.TB) []byte {
+	var reports []Report
+	for rank := range 10_000 {
+		report := healthy(rank, 10_000)
+		switch {
+		case rank%100 == 7:
+			continue
+		case rank/8 == 500:
+			report.Findings.Fingerprint = "stale"
+		case rank%9 == 0:
+			report.Findings.Fingerprint = fmt.Sprint(rank)
+		}
+		reports = append(reports, report)
+	}
+	return outputOf(t, reports...)
+}
+
+func TestTenThousandRanksFitOnAScreen(t *testing.T) {
+	_, text := judgeOutput(t, tenThousandRanks(t), Selection{})
+	assert.Contains(t, text, "100 ranks (7, 107, 207, 307, 407, 507, ...): never reported")
+	assert.Contains(t, text, "ranks 4000-4006 on node0500: the fingerprint is stale")
+	assert.LessOrEqual(t, strings.Count(text, "\n"), 55, text)
+	for line := range strings.Lines(text) {
+		assert.Less(t, len(line), 120, line)
+	}
+}
+
+func BenchmarkJudgeTenThousandRanks(b *testing.B) {
+	output := tenThousandRanks(b)
+	for b.Loop() {
+		judgeOutput(b, output, Selection{})
+	}
+}
+
+func TestEachFaultFailsItsCheck(t *testing.T) {
+	for check, spoil := range map[string]func(r *Report){
+		"Launch.AllRanksReport":   func(r *Report) { r.Findings, r.Crash = nil, "signal: segmentation fault" },
+		"Plugin.Found":            func(r *Report) { r.Findings = &probe.Findings{LoadError: "missing"} },
+		"Plugin.IsOurs":           func(r *Report) { r.Findings.Ours = false },
+		"Version.Agrees":          func(r *Report) { r.Findings.Version = "2" },
+		"Rules.LoadCleanly":       func(r *Report) { r.Findings.Problems = []string{"bad line"} },
+		"Rules.FingerprintsAgree": func(r *Report) { r.Findings.Fingerprint = "b" },
+		"Settings.Agree":          func(r *Report) { r.Findings.Settings["NCCL_GOTUNER_STRICT"] = "TRUE" },
+		"Nccl.AlgoAndProtoAgree":  func(r *Report) { r.Findings.Env = map[string]string{"NCCL_PROTO": "LL"} },
+		"Decisions.Agree":         func(r *Report) { r.Findings.Decisions = "e" },
+		"Process.Limits":          func(r *Report) { r.Findings.Limits = []string{"ulimit"} },
+		"Perf.Call":               func(r *Report) { r.Findings.Started = false },
+	} {
+		reports := []Report{healthy(0, 3), healthy(1, 3), healthy(2, 3)}
+		spoil(&reports[1])
+		summary, text := judgeOutput(t, outputOf(t, reports...), Selection{Filter: check})
+		assert.Equal(t, 1, summary.Failed, text)
+		assert.Contains(t, text, "  rank 1 on node0000: ")
+	}
+}
+
+func TestTwoWorkersWithOneRankFail(t *testing.T) {
+	twin := healthy(0, 1)
+	twin.Worker = "twin"
+	_, text := judgeOutput(t, outputOf(t, healthy(0, 1), twin), Selection{})
+	assert.Contains(t, text, "more than one worker claims this rank")
+}
+
+func TestSelection(t *testing.T) {
+	for selection, want := range map[Selection]int{
+		{}: 13, {Filter: "Rules"}: 2, {Filter: "Rules,Found"}: 3, {Filter: "-Rules,Perf"}: 9, {ExcludePerf: true}: 11, {OnlyPerf: true}: 2,
+		{Filter: "Nothing"}: 0, {Filter: "Rules", OnlyPerf: true}: 0, {ExcludePerf: true, OnlyPerf: true}: 0,
+	} {
+		selected, err := Select(selection)
+		assert.Len(t, selected, want, "%+v", selection)
+		assert.Equal(t, want == 0, err != nil)
+	}
+}
+
+func TestTearDownRunsWhateverHappened(t *testing.T) {
+	fail, skip, broken := func(t *T) { t.Failf("no") }, func(t *T) { t.Skipf("why") }, func(*T) { panic("bug") }
+	for _, c := range []struct {
+		setUp, run func(*T)
+		status     Status
+		messages   string
+	}{
+		{nil, nil, Passed, "[down]"}, {nil, fail, Failed, "[no down]"}, {fail, skip, Failed, "[no down]"},
+		{skip, fail, Skipped, "[why down]"}, {nil, broken, Failed, "[the check itself broke: bug down]"},
+	} {
+		suite := &Suite{Name: "S", SetUp: c.setUp, TearDown: func(t *T) { t.Logf("down") }}
+		result := Judge(&Job{}, []Check{{Suite: suite, Name: "N", Run: c.run}})[0]
+		assert.Equal(t, c.status, result.Status)
+		assert.Equal(t, c.messages, fmt.Sprint(result.Messages))
+	}
+}
