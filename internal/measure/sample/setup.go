@@ -1,0 +1,60 @@
+package sample
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"gotuner/config"
+	"gotuner/internal/job/text/plural"
+	"gotuner/internal/job/text/safetext"
+)
+
+// A Setup is everything but the candidate and the size that affects a time. Different setups are never pooled.
+type Setup struct {
+	Collective config.Collective `json:"collective"`
+	Nodes      int               `json:"nodes"`
+	Ranks      int               `json:"ranks"`
+	PipeOps    int               `json:"pipe_ops"` // or config.Any
+	GPU        string            `json:"gpu"`
+	NCCL       string            `json:"nccl"`
+	Data       string            `json:"data"`  // type and reduction
+	Modes      string            `json:"modes"` // graphs, registered buffers, blocking
+}
+
+// A Target is the part of a setup that every rule can tell: a collective on a communicator of one shape.
+type Target struct {
+	Collective   config.Collective
+	Nodes, Ranks int
+}
+
+// Target returns what a rule for this setup applies to.
+func (s Setup) Target() Target { return Target{s.Collective, s.Nodes, s.Ranks} }
+
+func (t Target) String() string {
+	return fmt.Sprintf("%s, %s, %s", t.Collective, plural.Count(t.Nodes, "node"), plural.Count(t.Ranks, "rank"))
+}
+
+func (s Setup) String() string {
+	parts := []string{s.Target().String(), cmp.Or(s.GPU, "GPU unknown"), "NCCL " + cmp.Or(s.NCCL, "unknown")}
+	if s.PipeOps != config.Any {
+		parts = append(parts, fmt.Sprint("numPipeOps ", s.PipeOps))
+	}
+	for _, part := range []string{s.Data, s.Modes} {
+		if part != "" {
+			parts = append(parts, part)
+		}
+	}
+	return safetext.Printable(strings.Join(parts, ", "))
+}
+
+// compareSetups orders setups as their rules must stand: those for one numPipeOps before those for any.
+func compareSetups(a, b Setup) int {
+	return cmp.Or(
+		cmp.Compare(a.Collective, b.Collective),
+		cmp.Compare(a.Nodes, b.Nodes),
+		cmp.Compare(a.Ranks, b.Ranks),
+		cmp.Compare(b.PipeOps, a.PipeOps),
+		cmp.Compare(a.String(), b.String()),
+	)
+}
