@@ -4,152 +4,135 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"hash/fnv"
 	"io"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
-	"gotuner/config"
-	"gotuner/internal/job/text/safetext"
 	"gotuner/internal/job/text/sheet"
 	"gotuner/internal/job/text/spelling"
 )
 
-var (
-	requiredCSVColumns = []string{"collective", "size_bytes", "algorithm", "protocol", "nodes", "ranks", "latency_us"}
-
-	// A lone comma before three digits could be a decimal sign or a thousands separator.
-	ambiguousComma = regexp.MustCompile(`^[1-9]\d{0,2},\d{3}$`)
+// The columns of the performance CSV that goes with NVIDIA's example tuner.
+const (
+	collectiveColumn = "collective"
+	sizeColumn       = "size_bytes"
+	algorithmColumn  = "algorithm"
+	protocolColumn   = "protocol"
+	channelsColumn   = "channels"
+	nodesColumn      = "nodes"
+	ranksColumn      = "ranks"
+	pipeOpsColumn    = "pipeOps"
+	regBuffColumn    = "regBuff"
+	latencyColumn    = "latency_us"
 )
 
-// parseCSVHeader returns the position of each folded column name, or nil if cells are no header.
-func parseCSVHeader(cells []string) map[string]int {
-	if !slices.ContainsFunc(cells, func(cell string) bool { return spelling.Fold(cell) == "sizebytes" }) {
-		return nil
-	}
-	columns := map[string]int{}
-	for i, cell := range cells {
-		columns[spelling.Fold(cell)] = i
-	}
-	return columns
+var requiredCSVColumns = []string{
+	collectiveColumn, sizeColumn, algorithmColumn, protocolColumn, nodesColumn, ranksColumn, latencyColumn,
 }
 
+// hasCSVHeader reports whether the start of a file has a header on any line, since a title may precede it.
 func hasCSVHeader(start string) bool {
-	return slices.ContainsFunc(strings.FieldsFunc(start, func(r rune) bool { return r == '\r' || r == '\n' }), func(line string) bool {
+	// With fewer cells, the line is more likely other text that mentions the size's column.
+	const minHeaderCells = 3
+	isLineEnd := func(r rune) bool { return r == '\r' || r == '\n' }
+	for line := range strings.FieldsFuncSeq(start, isLineEnd) {
 		cells, _ := sheet.Split(line) // a line that does not split is no header
-		return len(cells) > 2 && parseCSVHeader(cells) != nil
-	})
-}
-
-// readCSV takes each row as a launch of its own.
-func (f *file) readCSV(text io.Reader) error {
-	var columns map[string]int
-	var width int
-	var headerErr error
-	// A file is a copy for as long as it starts like one that was read; after enough lines that is settled.
-	const decisiveLines = 1000
-	start, isCopy := fnv.New64a(), false
-	fmt.Fprint(start, f.label)
-	f.Labels.add(f.path, "a choice per row, from the CSV")
-	err := eachLine(text, func(number int, line string) {
-		cells, err := sheet.Split(line)
-		if header := parseCSVHeader(cells); header != nil {
-			columns, width = header, len(cells)
-			for _, name := range requiredCSVColumns {
-				if _, ok := columns[spelling.Fold(name)]; !ok {
-					columns, headerErr = nil, fmt.Errorf("line %d: the header lacks %s", number, name)
-				}
-			}
-			return
-		}
-		if columns == nil || cells == nil && err == nil {
-			return
-		}
-		if number <= decisiveLines {
-			fmt.Fprintln(start, cells)
-			isCopy = f.wasSeen(start.Sum64())
-		}
-		if isCopy {
-			f.leaveOut(copyOfARun)
-			return
-		}
-		if err == nil && strings.Join(cells[min(width, len(cells)):], "") != "" {
-			err = errors.New("more cells than the header has")
-		}
-		if err == nil {
-			err = f.readCSVRow(func(name string) string {
-				if at, ok := columns[name]; ok && at < len(cells) {
-					return cells[at]
-				}
-				return ""
-			})
-		}
-		if err != nil {
-			f.leaveOut(fmt.Sprintf("line %d: %v", number, err))
-		}
-	})
-	return cmp.Or(err, headerErr)
-}
-
-func (f *file) readCSVRow(cell func(name string) string) error {
-	// A row holds a rule's fields, so the rule parser reads them, in all the forms that it knows.
-	fields := []string{
-		cell("collective"), cell("sizebytes"), cell("sizebytes"), cell("algorithm"), cell("protocol"),
-		cell("channels"), cell("nodes"), cell("ranks"), cell("pipeops"), cell("regbuff"),
-	}
-	for _, i := range []int{3, 4} {
-		if slices.Contains(defaultWords, strings.ToLower(fields[i])) {
-			fields[i] = "*"
-		} else if fields[i] == "" && f.label == nil {
-			return errors.New("the algorithm or protocol is empty; write default where nothing was forced")
+		if len(cells) >= minHeaderCells && isCSVHeader(cells) {
+			return true
 		}
 	}
-	rule, err := config.ParseFields(fields)
+	return false
+}
+
+func isCSVHeader(cells []string) bool {
+	wanted := spelling.Fold(sizeColumn)
+	return slices.ContainsFunc(cells, func(cell string) bool { return spelling.Fold(cell) == wanted })
+}
+
+// A csvHeader says where each column is.
+type csvHeader struct {
+	positions map[string]int // by the name as spelling.Fold gives it
+	width     int
+}
+
+func parseCSVHeader(cells []string) (*csvHeader, error) {
+	header := &csvHeader{positions: map[string]int{}, width: len(cells)}
+	for i, cell := range cells {
+		header.positions[spelling.Fold(cell)] = i
+	}
+	for _, column := range requiredCSVColumns {
+		if _, ok := header.positions[spelling.Fold(column)]; !ok {
+			return nil, fmt.Errorf("the header lacks %s", column)
+		}
+	}
+	return header, nil
+}
+
+// A csvParser reads a CSV, in which each row is a launch of its own. Joined files have several headers, and each one
+// holds for the rows below it.
+type csvParser struct {
+	file      *file
+	copies    *csvCopyDetector
+	header    *csvHeader // nil above the first header, and below a faulty one
+	headerErr error      // about the latest faulty header
+}
+
+func readCSV(f *file, text io.Reader) error {
+	f.noteLabel("a choice per row, from the CSV")
+	parser := &csvParser{file: f, copies: newCSVCopyDetector(f)}
+	err := eachLine(text, parser.readLine)
+	return cmp.Or(err, parser.headerErr)
+}
+
+func (p *csvParser) readLine(number int, line string) {
+	cells, err := sheet.Split(line)
+	if isCSVHeader(cells) {
+		p.readHeader(number, cells)
+		return
+	}
+	isBlank := cells == nil && err == nil
+	if isBlank || p.header == nil {
+		return
+	}
+	isCopy := p.copies.add(number, cells)
+	if isCopy {
+		p.file.leaveOut(copyOfARun)
+		return
+	}
+	if err == nil {
+		err = p.readRow(cells)
+	}
+	if err != nil {
+		p.file.leaveOut(fmt.Sprintf("line %d: %v", number, err))
+	}
+}
+
+func (p *csvParser) readHeader(number int, cells []string) {
+	header, err := parseCSVHeader(cells)
+	p.header = header
+	if err != nil {
+		p.headerErr = fmt.Errorf("line %d: %w", number, err)
+	}
+}
+
+// readRow passes a row on as a launch. Its error is a fault of this line alone.
+func (p *csvParser) readRow(cells []string) error {
+	extraCells := cells[min(p.header.width, len(cells)):]
+	if strings.Join(extraCells, "") != "" {
+		return errors.New("more cells than the header has")
+	}
+	launch, err := csvRow{header: p.header, cells: cells}.launch(p.file)
 	if err != nil {
 		return err
 	}
-	micros, err := parseMicros(cell("latencyus"))
-	switch {
-	case err != nil:
-		return err
-	case rule.Collective == config.AnyCollective || rule.Min.PerRank || rule.Nodes.Min == 0 || rule.Ranks.Min == 0 ||
-		rule.Nodes.Min != rule.Nodes.Max || rule.Ranks.Min != rule.Ranks.Max:
-		return errors.New("a measurement needs one collective, size, node count and rank count")
-	case rule.Min.Bytes == 0 || rule.Ranks.Min == 1:
-		return errors.New("NCCL never tunes size 0 or one rank")
+	reader := p.file.reader
+	reader.Runs++
+	reader.Rows++
+	if err := narrowCandidate(&launch.Samples[0], launch.Setup.Collective); err != nil {
+		// This is true of all the candidate's rows, so the inventory says it once and without a line.
+		p.file.leaveOut(err.Error())
+		return nil
 	}
-	run := &Run{Path: f.path, Setup: Setup{Collective: rule.Collective, Nodes: rule.Nodes.Min, Ranks: rule.Ranks.Min, PipeOps: rule.PipeOps}}
-	if rule.RegBuff == 1 {
-		run.Setup.Modes = "registered buffers"
-	}
-	row := Row{Bytes: rule.Min.Bytes, Choice: rule.Choice, Micros: micros, Own: config.LeaveToNCCL()}
-	switch {
-	case f.label != nil && *f.label == Default:
-		row.Choice = Default
-	case f.label != nil && row.Choice == Default:
-		row.Choice = *f.label
-	}
-	if f.Rows, f.Runs = f.Rows+1, f.Runs+1; f.admit(&row, rule.Collective) {
-		run.Rows = []Row{row}
-		f.Visit(run)
-	}
+	reader.Visit(launch)
 	return nil
-}
-
-// parseMicros reads a time with either decimal sign; of two different signs, the first groups thousands.
-func parseMicros(text string) (float64, error) {
-	if ambiguousComma.MatchString(text) {
-		return 0, fmt.Errorf("latency_us %s is ambiguous; write it with a decimal point and no thousands separator", safetext.Quote(text))
-	}
-	plain := strings.NewReplacer(" ", "", "\u00A0", "", "\u202F", "", "'", "").Replace(text)
-	if strings.LastIndex(plain, ",") > strings.LastIndex(plain, ".") {
-		plain = strings.NewReplacer(".", "", ",", ".").Replace(plain)
-	}
-	micros, err := strconv.ParseFloat(strings.ReplaceAll(plain, ",", ""), 64)
-	if err != nil || !isTime(micros) {
-		return 0, fmt.Errorf("latency_us %s is not a positive number", safetext.Quote(text))
-	}
-	return micros, nil
 }

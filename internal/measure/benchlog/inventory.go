@@ -16,6 +16,13 @@ const (
 	maxEntryFiles = 100
 )
 
+// Print names this many files per entry. It names the most where the user may have to act on each file.
+const (
+	filesPerLabel   = 1
+	filesPerReason  = 10
+	filesPerWarning = 3
+)
+
 // An Inventory says what was read, how it was labelled, and what was left out.
 type Inventory struct {
 	Files    int     `json:"files"`
@@ -26,6 +33,21 @@ type Inventory struct {
 	Warnings Entries `json:"warnings"`
 }
 
+// Print writes the inventory for people.
+func (inv *Inventory) Print(w io.Writer) {
+	fmt.Fprintf(w, "Read %s in %s from %s.\n",
+		plural.Count(inv.Rows, "row"), plural.Count(inv.Runs, "run"), plural.Count(inv.Files, "file"))
+	printSection(w, "What ran", inv.Labels.Lines(filesPerLabel))
+	printSection(w, "Left out", inv.LeftOut.Lines(filesPerReason))
+	printSection(w, "Warnings", inv.Warnings.Lines(filesPerWarning))
+}
+
+func printSection(w io.Writer, title string, lines []string) {
+	if len(lines) > 0 {
+		fmt.Fprintf(w, "%s:\n  %s\n", title, strings.Join(lines, "\n  "))
+	}
+}
+
 // Entries are statements, each with the files that it is true of.
 type Entries []*Entry
 
@@ -33,48 +55,54 @@ type Entries []*Entry
 type Entry struct {
 	Text     string   `json:"text"`
 	NumFiles int      `json:"num_files"`
-	Files    []string `json:"files"` // the first hundred
+	Files    []string `json:"files"` // the first maxEntryFiles of them
 
-	last string
-}
-
-func (entries *Entries) add(path, text string) {
-	if len(*entries) >= maxEntries && !slices.ContainsFunc(*entries, func(e *Entry) bool { return e.Text == text }) {
-		text = "and more"
-	}
-	at := slices.IndexFunc(*entries, func(e *Entry) bool { return e.Text == text })
-	if at < 0 {
-		at, *entries = len(*entries), append(*entries, &Entry{Text: text})
-	}
-	if e := (*entries)[at]; e.last != path {
-		if e.last, e.NumFiles = path, e.NumFiles+1; e.NumFiles <= maxEntryFiles {
-			e.Files = append(e.Files, path)
-		}
-	}
+	latestPath string
 }
 
 // Lines describes each entry, naming up to shown of its files.
 func (entries Entries) Lines(shown int) []string {
 	var lines []string
-	for _, e := range entries {
-		files := strings.Join(e.Files[:min(shown, len(e.Files))], ", ")
-		if e.NumFiles > shown {
-			files += fmt.Sprintf(" and %d more", e.NumFiles-shown)
+	for _, entry := range entries {
+		files := strings.Join(entry.Files[:min(shown, len(entry.Files))], ", ")
+		if entry.NumFiles > shown {
+			files += fmt.Sprintf(" and %d more", entry.NumFiles-shown)
 		}
-		lines = append(lines, safetext.Printable(e.Text+": "+files))
+		lines = append(lines, safetext.Printable(entry.Text+": "+files))
 	}
 	return lines
 }
 
-// Print writes the inventory for people.
-func (inv *Inventory) Print(w io.Writer) {
-	fmt.Fprintf(w, "Read %s in %s from %s.\n", plural.Count(inv.Rows, "row"), plural.Count(inv.Runs, "run"), plural.Count(inv.Files, "file"))
-	for _, section := range []struct {
-		title string
-		lines []string
-	}{{"What ran", inv.Labels.Lines(1)}, {"Left out", inv.LeftOut.Lines(10)}, {"Warnings", inv.Warnings.Lines(3)}} {
-		if section.lines != nil {
-			fmt.Fprintf(w, "%s:\n  %s\n", section.title, strings.Join(section.lines, "\n  "))
-		}
+// add says that text is true of a file. All statements beyond the limit share one entry.
+func (entries *Entries) add(path, text string) {
+	if len(*entries) >= maxEntries && entries.find(text) == nil {
+		text = "and more"
+	}
+	entry := entries.find(text)
+	if entry == nil {
+		entry = &Entry{Text: text}
+		*entries = append(*entries, entry)
+	}
+	entry.addFile(path)
+}
+
+func (entries Entries) find(text string) *Entry {
+	at := slices.IndexFunc(entries, func(entry *Entry) bool { return entry.Text == text })
+	if at < 0 {
+		return nil
+	}
+	return entries[at]
+}
+
+// addFile counts a file once, however many of its rows the statement is true of. Files are read one after the other,
+// so only the latest one can come again.
+func (e *Entry) addFile(path string) {
+	if path == e.latestPath {
+		return
+	}
+	e.latestPath = path
+	e.NumFiles++
+	if e.NumFiles <= maxEntryFiles {
+		e.Files = append(e.Files, path)
 	}
 }

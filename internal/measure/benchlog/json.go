@@ -8,12 +8,45 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-
-	"gotuner/config"
 )
 
 // maxJSONBytes bounds memory, since a decoder holds a whole value.
 const maxJSONBytes = 32 << 20
+
+// jsonConfig is the value of "config" in the JSON that nccl-tests writes under -J.
+type jsonConfig struct {
+	Threads              int          `json:"nthreads"` // per process
+	GPUs                 int          `json:"ngpus"`    // per thread
+	AggregatedIterations int          `json:"aggregated_iterations"`
+	Validation           int          `json:"validation"`
+	GraphLaunches        int          `json:"graph"`
+	Blocking             any          `json:"blocking_collectives"` // nccl-tests writes a boolean as a string
+	Devices              []jsonDevice `json:"devices"`
+}
+
+type jsonDevice struct {
+	Group int    `json:"group"`
+	PID   int    `json:"pid"`
+	Host  string `json:"hostname"`
+	Bus   string `json:"device_hex"`
+	Model string `json:"device_info"`
+}
+
+// A jsonRow is an element of "results".
+type jsonRow struct {
+	Size       looseNumber `json:"size"`
+	Type       string      `json:"type"`
+	Reduction  string      `json:"redop"`
+	OutOfPlace *jsonResult `json:"out_of_place"`
+	InPlace    *jsonResult `json:"in_place"`
+}
+
+// A jsonResult has either a time or a CPU time.
+type jsonResult struct {
+	Time     looseNumber `json:"time"`
+	CPUTime  looseNumber `json:"cpu_time"`
+	NumWrong looseNumber `json:"nwrong"`
+}
 
 // A looseNumber is a number that nccl-tests may write as null, or as a string such as "nan".
 type looseNumber float64
@@ -24,142 +57,174 @@ func (n *looseNumber) UnmarshalJSON(text []byte) error {
 	return nil
 }
 
-type jsonConfig struct {
-	Threads    int `json:"nthreads"`
-	GPUs       int `json:"ngpus"`
-	Aggregated int `json:"aggregated_iterations"`
-	Validation int `json:"validation"`
-	Graph      int `json:"graph"`
-	Blocking   any `json:"blocking_collectives"`
-	Devices    []struct {
-		Group int    `json:"group"`
-		PID   int    `json:"pid"`
-		Host  string `json:"hostname"`
-		Bus   string `json:"device_hex"`
-		Name  string `json:"device_info"`
-	} `json:"devices"`
+// A jsonParser reads a JSON log, which holds one run. It decodes key by key, so that a run that died still gives its
+// rows. Each of its methods keeps what was decoded before an error.
+type jsonParser struct {
+	file    *file
+	decoder *json.Decoder
+	run     *loggedRun
 }
 
-type jsonHalf struct {
-	Time    looseNumber `json:"time"`
-	CPUTime looseNumber `json:"cpu_time"`
-	Wrong   looseNumber `json:"nwrong"`
-}
-
-type jsonResult struct {
-	Size       looseNumber `json:"size"`
-	Type       string      `json:"type"`
-	RedOp      string      `json:"redop"`
-	OutOfPlace *jsonHalf   `json:"out_of_place"`
-	InPlace    *jsonHalf   `json:"in_place"`
-}
-
-// readJSON decodes key by key, so that a run that died still gives its rows.
-// The environment holds secrets, so neither it nor the decoder's errors, which quote the input, are ever shown.
-func (f *file) readJSON(text io.Reader) error {
+func readJSON(f *file, text io.Reader) error {
 	limited := &io.LimitedReader{R: text, N: maxJSONBytes}
-	decoder, d := json.NewDecoder(limited), newDraft()
-	_, err := decoder.Token()
-	for err == nil && decoder.More() {
-		var key json.Token
-		if key, err = decoder.Token(); err == nil {
-			err = f.readJSONValue(decoder, key, d)
-		}
-	}
-	switch {
-	case limited.N == 0:
+	parser := &jsonParser{file: f, decoder: json.NewDecoder(limited), run: newLoggedRun()}
+	// The decoder's errors quote the log, whose environment holds secrets, so they are never shown.
+	// A log that breaks off is reported as a run that died.
+	_ = parser.readObject()
+	if limited.N == 0 {
 		return fmt.Errorf("a JSON log larger than the limit of %d MiB", maxJSONBytes>>20)
-	case d.devices == nil:
+	}
+	if len(parser.run.devices) == 0 {
 		return errors.New("JSON, but not a log of nccl-tests")
 	}
-	f.finish(d)
+	f.finishRun(parser.run)
 	return nil
 }
 
-func (f *file) readJSONValue(decoder *json.Decoder, key json.Token, d *draft) (err error) {
-	var list []string
+func (p *jsonParser) readObject() error {
+	if err := p.skipDelimiter(); err != nil {
+		return err
+	}
+	for p.decoder.More() {
+		key, err := p.decoder.Token()
+		if err != nil {
+			return err
+		}
+		if err := p.readValue(key); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// skipDelimiter reads the brace or bracket that opens or closes an object or array.
+func (p *jsonParser) skipDelimiter() error {
+	_, err := p.decoder.Token()
+	return err
+}
+
+func (p *jsonParser) readValue(key json.Token) error {
 	switch key {
 	case "args":
-		err = decoder.Decode(&list)
-		d.readArguments(list)
+		return p.readArguments()
 	case "env":
-		err = decoder.Decode(&list)
-		d.readEnvironment(list)
+		return p.readEnvironment()
 	case "nccl_version":
-		var code int
-		err = decoder.Decode(&code)
-		d.setup.NCCL = formatVersion(code)
+		return p.readVersion()
 	case "config":
-		var c jsonConfig
-		err = decoder.Decode(&c)
-		d.readConfig(c)
+		return p.readConfig()
 	case "results":
-		for _, err = decoder.Token(); err == nil && decoder.More(); {
-			var result jsonResult
-			if err = decoder.Decode(&result); err != nil || !d.addResult(result) {
-				f.leaveOut(brokenRows)
-			}
-		}
-		if err == nil {
-			_, err = decoder.Token()
-		}
+		return p.readRows()
 	case "out_of_bounds":
-		var footer struct{ Count looseNumber }
-		err = decoder.Decode(&footer)
-		d.done, d.failed = err == nil, d.failed || footer.Count != 0
+		return p.readFooter()
 	default:
-		err = decoder.Decode(new(json.RawMessage))
+		var ignored json.RawMessage
+		return p.decoder.Decode(&ignored)
+	}
+}
+
+func (p *jsonParser) readArguments() error {
+	var arguments []string
+	err := p.decoder.Decode(&arguments)
+	if len(arguments) > 0 {
+		p.run.benchmark = filepath.Base(arguments[0])
+	}
+	registration := fieldAfter(arguments, "-R") + fieldAfter(arguments, "--local_register")
+	if registration != "" && registration != "0" {
+		p.run.modes = append(p.run.modes, modeRegistered)
 	}
 	return err
 }
 
-func (d *draft) readArguments(arguments []string) {
-	if len(arguments) > 0 {
-		d.program = filepath.Base(arguments[0])
-	}
-	if mode := after(arguments, "-R") + after(arguments, "--local_register"); mode != "" && mode != "0" {
-		d.modes = append(d.modes, "registered buffers")
-	}
-}
-
-func (d *draft) readEnvironment(variables []string) {
-	d.nothingSet = true
+func (p *jsonParser) readEnvironment() error {
+	var variables []string
+	err := p.decoder.Decode(&variables)
+	p.run.environment.isComplete = true
 	for _, variable := range variables {
-		switch key, value, _ := strings.Cut(variable, "="); key {
-		case "NCCL_ALGO":
-			d.algo = value
-		case "NCCL_PROTO":
-			d.proto = value
-		case "NCCL_TUNER_PLUGIN", "NCCL_CONF_FILE", "NCCL_MIN_NCHANNELS", "NCCL_MAX_NCHANNELS":
-			d.nothingSet = false
-		}
+		name, value, _ := strings.Cut(variable, "=")
+		p.run.environment.set(name, value)
 	}
+	return err
 }
 
-func (d *draft) readConfig(c jsonConfig) {
-	d.perDevice, d.aggregated, d.unvalidated = c.Threads*c.GPUs, c.Aggregated > 1, c.Validation == 0
-	if c.Graph > 0 {
-		d.modes = append(d.modes, "graphs")
+func (p *jsonParser) readVersion() error {
+	var code int
+	err := p.decoder.Decode(&code)
+	p.run.ncclVersion = formatVersion(code)
+	return err
+}
+
+func (p *jsonParser) readConfig() error {
+	var c jsonConfig
+	err := p.decoder.Decode(&c)
+	run := p.run
+	run.ranksPerDevice = c.Threads * c.GPUs
+	run.aggregated = c.AggregatedIterations > 1
+	run.validationOff = c.Validation == 0
+	if c.GraphLaunches > 0 {
+		run.modes = append(run.modes, modeGraphs)
 	}
 	if fmt.Sprint(c.Blocking) == "true" {
-		d.modes = append(d.modes, "blocking")
+		run.modes = append(run.modes, modeBlocking)
 	}
-	for _, dev := range c.Devices {
-		if dev.Group == 0 {
-			d.devices = append(d.devices, device{dev.Host, strconv.Itoa(dev.PID), dev.Bus, dev.Name})
+	for _, d := range c.Devices {
+		// With NCCL_TESTS_SPLIT each group is a communicator of its own, and the rows are about one of them.
+		if d.Group == 0 {
+			pid := strconv.Itoa(d.PID)
+			run.devices = append(run.devices, device{host: d.Host, pid: pid, bus: d.Bus, model: d.Model})
 		}
 	}
+	return err
 }
 
-func (d *draft) addResult(result jsonResult) bool {
-	var times []float64
-	wrong := false
-	for _, half := range []*jsonHalf{result.OutOfPlace, result.InPlace} {
-		if half != nil {
-			times, wrong = append(times, float64(half.Time+half.CPUTime)), wrong || half.Wrong != 0
-			d.cpuTime = d.cpuTime || half.CPUTime != 0
+func (p *jsonParser) readRows() error {
+	if err := p.skipDelimiter(); err != nil {
+		return err
+	}
+	for p.decoder.More() {
+		var decoded jsonRow
+		if err := p.decoder.Decode(&decoded); err != nil {
+			p.file.leaveOut(brokenRows)
+			return err
+		}
+		added := p.addRow(decoded)
+		if !added {
+			p.file.leaveOut(brokenRows)
 		}
 	}
-	data := strings.TrimSuffix(strings.TrimSpace(result.Type+" "+result.RedOp), " none")
-	return result.Size >= 0 && result.Size < 1<<63 && d.addRow(rowKey{uint64(result.Size), data, config.LeaveToNCCL()}, times, wrong)
+	return p.skipDelimiter()
+}
+
+// addRow reports false if the row's size or times are unusable.
+func (p *jsonParser) addRow(decoded jsonRow) bool {
+	var r row
+	for _, result := range []*jsonResult{decoded.OutOfPlace, decoded.InPlace} {
+		if result == nil {
+			continue
+		}
+		r.micros = append(r.micros, float64(result.Time+result.CPUTime))
+		r.wrong = r.wrong || result.NumWrong != 0
+		p.run.hasCPUTimes = p.run.hasCPUTimes || result.CPUTime != 0
+	}
+	// Converting a float beyond this range, or NaN, would give an arbitrary size.
+	sizeFits := 0 <= decoded.Size && decoded.Size < 1<<63
+	if !sizeFits {
+		return false
+	}
+	r.bytes = uint64(decoded.Size)
+	data := strings.TrimSpace(decoded.Type + " " + decoded.Reduction)
+	r.data = strings.TrimSuffix(data, " "+noReduction)
+	return p.run.addRow(r)
+}
+
+func (p *jsonParser) readFooter() error {
+	var footer struct {
+		NumWrong looseNumber `json:"count"`
+	}
+	err := p.decoder.Decode(&footer)
+	p.run.hasFooter = err == nil
+	if footer.NumWrong != 0 {
+		p.run.hasWrongValues = true
+	}
+	return err
 }

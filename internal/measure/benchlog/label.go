@@ -1,144 +1,100 @@
 package benchlog
 
 import (
-	"errors"
-	"fmt"
-	"regexp"
-	"slices"
-	"strings"
-
 	"gotuner/config"
-	"gotuner/internal/job/text/safetext"
-	"gotuner/internal/job/text/spelling"
+	"gotuner/internal/measure/sample"
 )
 
-var (
-	nameWord = regexp.MustCompile(`[a-z0-9]+`)
-	// In ll_128_gpus the number is no part of the protocol.
-	countOfThings = regexp.MustCompile(`[^a-z0-9]\d+[^a-z0-9](?:gpu|rank|node)s?`)
-	channelsWord  = regexp.MustCompile(`^(?:n?ch(?:an(?:nels)?)?(\d+)|(\d+)ch(?:an(?:nels)?)?)$`)
+// A label is what a name, a variable or the user says was forced. The zero value says nothing, which is not the same
+// as saying that nothing was forced.
+type label struct {
+	algorithm  labelPart[config.Algorithm]
+	protocol   labelPart[config.Protocol]
+	channels   labelPart[uint8]
+	isBaseline bool // it says that nothing was forced
 
-	defaultWords  = []string{"default", "auto", "baseline"}
-	negationWords = []string{"no", "not", "non", "off", "without", "disable", "disabled", "enable", "enabled"}
-	fillerWords   = []string{"nccl", "algo", "algorithm", "proto", "protocol"}
-)
-
-// A naming is what one file or folder name says was forced.
-type naming struct {
-	choice    config.Choice
-	isDefault bool
-	unclear   bool // it says two things, or is about switching one on or off
-	pure      bool // it says nothing else
+	ambiguous     bool // it contradicts itself, or is about switching something on or off
+	hasOtherWords bool // its text is also about something else, as ring_4gpu is
 }
 
-func (n naming) found() bool { return n.isDefault || n.choice != Default }
-
-// merge adds what another name says, and notes any contradiction.
-func (n *naming) merge(other naming) {
-	mergeField(&n.choice.Algorithm, other.choice.Algorithm, config.AnyAlgorithm, &n.unclear)
-	mergeField(&n.choice.Protocol, other.choice.Protocol, config.AnyProtocol, &n.unclear)
-	mergeField(&n.choice.Channels, other.choice.Channels, 0, &n.unclear)
-	n.isDefault = n.isDefault || other.isDefault
-	n.unclear = n.unclear || other.unclear || n.isDefault && n.choice.Cell != config.LeaveToNCCL()
+// A labelPart is a part of a choice that a label may or may not name.
+type labelPart[T comparable] struct {
+	value T
+	named bool
 }
 
-func mergeField[T comparable](field *T, value, none T, conflict *bool) {
-	if value != none {
-		*conflict = *conflict || *field != none && *field != value
-		*field = value
+// partOf returns a part of a choice, which is named unless it is the wildcard.
+func partOf[T comparable](value, wildcard T) labelPart[T] {
+	if value == wildcard {
+		return labelPart[T]{}
+	}
+	return labelPart[T]{value: value, named: true}
+}
+
+// labelOf returns the label that names a candidate.
+func labelOf(candidate sample.Candidate) label {
+	choice := candidate.Choice()
+	return label{
+		algorithm:  partOf(choice.Algorithm, config.AnyAlgorithm),
+		protocol:   partOf(choice.Protocol, config.AnyProtocol),
+		channels:   partOf(choice.Channels, 0),
+		isBaseline: candidate == sample.Baseline,
 	}
 }
 
-// words splits a name, and keeps pairs such as nvls_tree or all_reduce together where known says so.
-func words(name string, known func(string) bool) []string {
-	all := nameWord.FindAllString(countOfThings.ReplaceAllString(strings.ToLower(name), " n"), -1)
-	// From the right, so that ring_ll_128 is not taken for ring_ll.
-	for i := len(all) - 2; i >= 0; i-- {
-		if known(all[i] + all[i+1]) {
-			all = slices.Replace(all, i, i+2, all[i]+all[i+1])
-		}
+// candidate returns the candidate that forces what the label names, and leaves the rest to NCCL.
+// It is the candidate that ran only if the label is clear.
+func (l label) candidate() sample.Candidate {
+	choice := config.Choice{Cell: config.LeaveToNCCL()}
+	if l.algorithm.named {
+		choice.Algorithm = l.algorithm.value
 	}
-	return all
+	if l.protocol.named {
+		choice.Protocol = l.protocol.value
+	}
+	if l.channels.named {
+		choice.Channels = l.channels.value
+	}
+	return sample.Forcing(choice)
 }
 
-func readName(name string) naming {
-	n := naming{choice: Default, pure: true}
-	negated := strings.Contains(name, "=0")
-	for _, word := range words(name, func(pair string) bool { return readWord(pair).found() }) {
-		said := readWord(word)
-		n.merge(said)
-		negated = negated || slices.Contains(negationWords, word)
-		n.pure = n.pure && (said.found() || slices.Contains(fillerWords, word))
-	}
-	n.unclear = n.unclear || negated && n.found()
-	return n
+// namesCell reports whether the label names an algorithm, a protocol or both.
+func (l label) namesCell() bool { return l.algorithm.named || l.protocol.named }
+
+func (l label) isEmpty() bool { return !l.isBaseline && !l.namesCell() && !l.channels.named }
+
+// isClear reports whether the label stands for exactly one candidate.
+func (l label) isClear() bool { return !l.isEmpty() && !l.ambiguous }
+
+// addsToCell reports whether the label names an algorithm or a protocol where the other one names none.
+func (l label) addsToCell(other label) bool {
+	addsAlgorithm := l.algorithm.named && !other.algorithm.named
+	addsProtocol := l.protocol.named && !other.protocol.named
+	return addsAlgorithm || addsProtocol
 }
 
-// readWord understands an algorithm, a protocol, the two joined, a channel count, or a word for the default.
-func readWord(word string) naming {
-	n := naming{choice: Default, isDefault: slices.Contains(defaultWords, word)}
-	if parts := channelsWord.FindStringSubmatch(word); parts != nil {
-		channels, err := config.ParseChannels(parts[1] + parts[2])
-		n.choice.Channels, n.unclear = channels, err != nil
+// merge adds what another label says. The result is ambiguous if the two contradict each other.
+func (l *label) merge(other label) {
+	partsDiffer := l.algorithm.contradicts(other.algorithm) ||
+		l.protocol.contradicts(other.protocol) ||
+		l.channels.contradicts(other.channels)
+	l.algorithm.merge(other.algorithm)
+	l.protocol.merge(other.protocol)
+	l.channels.merge(other.channels)
+	l.isBaseline = l.isBaseline || other.isBaseline
+
+	baselineAndCell := l.isBaseline && l.namesCell()
+	if other.ambiguous || partsDiffer || baselineAndCell {
+		l.ambiguous = true
 	}
-	if cell, ok := cellWords[word]; ok {
-		n.choice.Cell = cell
-	}
-	return n
 }
 
-var cellWords = func() map[string]config.Cell {
-	cells := map[string]config.Cell{}
-	for algorithm := config.AnyAlgorithm; algorithm < config.NumAlgorithms; algorithm++ {
-		for protocol := config.AnyProtocol; protocol < config.NumProtocols; protocol++ {
-			word := spelling.Fold(strings.ReplaceAll(algorithm.String()+protocol.String(), "*", ""))
-			cells[word] = config.Cell{Algorithm: algorithm, Protocol: protocol}
-		}
-	}
-	return cells
-}()
-
-// parseLabel reads the LABEL of LABEL=PATH.
-func parseLabel(text string) (config.Choice, error) {
-	if n := readName(text); n.found() && n.pure && !n.unclear {
-		return n.choice, nil
-	}
-	return Default, fmt.Errorf("no such file, and %s is no label; labels look like default, ring, ll128, tree-simple or ring-ll-ch8", safetext.Quote(text))
+func (p labelPart[T]) contradicts(other labelPart[T]) bool {
+	return p.named && other.named && p.value != other.value
 }
 
-// labelFromNames takes the nearest name that says what was forced, and completes it from folders named for nothing else.
-func labelFromNames(names []string) naming {
-	n := naming{choice: Default}
-	for i, name := range names {
-		said, near := readName(name), i < max(2, len(names)-1)
-		addsToCell := said.choice.Algorithm != config.AnyAlgorithm && n.choice.Algorithm == config.AnyAlgorithm ||
-			said.choice.Protocol != config.AnyProtocol && n.choice.Protocol == config.AnyProtocol
-		switch {
-		case said.pure || near && !n.found():
-			n.merge(said)
-		case near && addsToCell && !n.isDefault:
-			// In ring_4gpu/simple.log the folder may or may not say what was forced.
-			n.unclear = true
-		}
+func (p *labelPart[T]) merge(other labelPart[T]) {
+	if other.named {
+		*p = other
 	}
-	return n
-}
-
-// collectiveFromNames serves logs that are older than the header line that names the collective.
-func collectiveFromNames(names []string) (config.Collective, error) {
-	isCollective := func(word string) bool {
-		_, err := config.ParseCollective(word)
-		_, untuned := errors.AsType[config.UntunedError](err)
-		return err == nil || untuned
-	}
-	for _, name := range names {
-		found := slices.Compact(slices.DeleteFunc(words(name, isCollective), func(word string) bool { return !isCollective(word) }))
-		if len(found) == 1 {
-			return config.ParseCollective(found[0])
-		}
-		if len(found) > 1 {
-			break
-		}
-	}
-	return 0, errors.New("the log does not name its collective; put that in the file's name, as in allreduce_default.log")
 }

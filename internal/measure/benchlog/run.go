@@ -1,64 +1,71 @@
-// Package benchlog reads the output of nccl-tests and rccl-tests, and NVIDIA's performance CSV, into labelled runs.
 package benchlog
 
 import (
-	"cmp"
 	"fmt"
-	"strings"
 
-	"gotuner/config"
-	"gotuner/internal/job/text/plural"
-	"gotuner/internal/job/text/safetext"
+	"gotuner/internal/measure/sample"
+	"gotuner/internal/measure/sweeplog"
 )
 
-// Default is the choice of a run in which nothing was forced.
-var Default = config.Choice{Cell: config.LeaveToNCCL()}
+// The ways to run a benchmark that change its times, as sample.Setup.Modes spells them.
+const (
+	modeGraphs     = "graphs"
+	modeBlocking   = "blocking"
+	modeRegistered = "registered buffers"
+)
 
-// A Setup is everything but the choice and the size that affects a time. Times of different setups are never pooled.
-type Setup struct {
-	Collective config.Collective `json:"collective"`
-	Nodes      int               `json:"nodes"`
-	Ranks      int               `json:"ranks"`
-	PipeOps    int               `json:"pipe_ops"` // or config.Any
-	GPU        string            `json:"gpu"`
-	NCCL       string            `json:"nccl"`
-	Data       string            `json:"data"`  // type and reduction
-	Modes      string            `json:"modes"` // graphs, registered buffers, blocking
+// A loggedRun is what a log says about one run, before any of it is checked or labelled.
+type loggedRun struct {
+	benchmark   string // such as all_reduce_perf, or "" if the log does not say
+	ncclVersion string
+	environment environment
+	sweep       *sweeplog.Log // nil unless gotuner sweep launched the run
+
+	devices        []device
+	ranksPerDevice int // 1 in text, which lists every rank; JSON lists one device per process
+	// These are the communicator's shape as NCCL or the plugin reported it, or 0 where neither did.
+	reportedNodes int
+	reportedRanks int
+
+	modes         []string
+	hasCPUTimes   bool // -C 1
+	aggregated    bool // -m
+	validationOff bool // -c 0
+
+	rows         rowSet
+	cellsThatRan map[uint64]sample.MaybeCell // by size, from NCCL's TUNING lines
+
+	hasFooter bool // the run reached its end
+	// hasWrongValues is set by the footer, and by a row that shows wrong values but has no usable time.
+	hasWrongValues bool
 }
 
-// Topology names the collective and the communicator.
-func (s Setup) Topology() string {
-	return fmt.Sprintf("%s, %s, %s", s.Collective, plural.Count(s.Nodes, "node"), plural.Count(s.Ranks, "rank"))
+// A device is an entry in the list of devices that a benchmark prints when it starts.
+type device struct {
+	host  string
+	pid   string
+	bus   string // tells the GPUs of one host apart
+	model string
 }
 
-func (s Setup) String() string {
-	parts := []string{s.Topology(), cmp.Or(s.GPU, "GPU unknown"), "NCCL " + cmp.Or(s.NCCL, "unknown")}
-	if s.PipeOps != config.Any {
-		parts = append(parts, fmt.Sprint("numPipeOps ", s.PipeOps))
+func newLoggedRun() *loggedRun {
+	return &loggedRun{ranksPerDevice: 1, cellsThatRan: map[uint64]sample.MaybeCell{}}
+}
+
+// addRow reports false if the row has no usable times. Its wrong values count even then.
+func (run *loggedRun) addRow(r row) bool {
+	if !r.hasUsableTimes() {
+		run.hasWrongValues = run.hasWrongValues || r.wrong
+		return false
 	}
-	for _, part := range []string{s.Data, s.Modes} {
-		if part != "" {
-			parts = append(parts, part)
-		}
+	run.rows.add(r)
+	return true
+}
+
+// formatVersion reverses the macro NCCL_VERSION in nccl.h, which gives 2804 for 2.8.4, but 20906 for 2.9.6.
+func formatVersion(code int) string {
+	if code < 10000 {
+		return fmt.Sprintf("%d.%d.%d", code/1000, code/100%10, code%100)
 	}
-	return safetext.Printable(strings.Join(parts, ", "))
-}
-
-// A Run is one launch of one benchmark.
-type Run struct {
-	Path  string
-	Setup Setup // without Data, which is per row
-	Rows  []Row
-}
-
-// A Row is one size's result.
-type Row struct {
-	Bytes  uint64
-	Data   string
-	Choice config.Choice
-	Micros float64 // the geometric mean of out-of-place and in-place
-	Wrong  bool
-
-	Own     config.Cell   // in a default row, what NCCL chose; NoCell if the log does not say
-	Offered []config.Cell // nil if the log does not say
+	return fmt.Sprintf("%d.%d.%d", code/10000, code/100%100, code%100)
 }

@@ -4,129 +4,171 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"gotuner/config"
 )
 
-// A table reads rows by its header. nccl-tests prints a row in three pieces, so one can span lines.
+// The positions of a row's first fields. The reduction and the root follow, but before nccl-tests 2.13 only for the
+// collectives that have them.
+const (
+	sizeField = iota
+	countField
+	typeField
+	numFixedFields
+)
+
+// neededColumns must all have arrived for a row to be complete. Columns after the last of them, such as a timestamp,
+// are ignored. The error column is that of nccl-tests before 2.13, and algo and proto are those of rccl-tests.
+var neededColumns = []string{"time", "cputime", "busbw", "error", "#wrong", "algo", "proto"}
+
+// A table reads the rows of a run by the names of their columns:
+//
+//	#  size  count   type  redop  root   time  algbw  busbw  #wrong   time  algbw  busbw  #wrong
+//	   1024    256  float    sum    -1  10.00   0.10   0.10       0  10.20   0.10   0.10       0
+//
+// nccl-tests writes a row in three pieces: what it measures, the out-of-place result and the in-place result.
+// Other text can come between them, so a row can span lines.
 type table struct {
-	hasRoot bool
-	columns []string // from the first time on, up to the last that we read
-	pending []string // the fields of a row that is not complete
+	run           *loggedRun
+	hasRoot       bool
+	resultColumns []string // from the first time to the last needed column
+	partialRow    []string // the fields of a row that is not yet complete
 }
 
-// newTable returns nil unless fields are the header's line of column names.
-func newTable(fields []string) *table {
-	first := slices.IndexFunc(fields, func(name string) bool { return name == "time" || name == "cputime" })
-	if first < 2 || fields[0] != "size" || fields[1] != "count" {
-		return nil
-	}
-	t := &table{hasRoot: slices.Contains(fields, "root"), columns: fields[first:]}
-	for !slices.Contains([]string{"time", "cputime", "busbw", "error", "#wrong", "algo", "proto"}, t.columns[len(t.columns)-1]) {
-		t.columns = t.columns[:len(t.columns)-1]
-	}
-	return t
+// isColumnNames reports whether a comment's fields are the names of the columns.
+func isColumnNames(fields []string) bool {
+	firstTime := slices.IndexFunc(fields, isTimeColumn)
+	return firstTime > countField && fields[sizeField] == "size" && fields[countField] == "count"
 }
 
-func isNumber(field string) bool { return field[0] == '-' || '0' <= field[0] && field[0] <= '9' }
-func isName(field string) bool   { return 'a' <= field[0] && field[0] <= 'z' }
+func isTimeColumn(name string) bool { return name == "time" || name == "cputime" }
 
-// add takes a line's fields. It adds a row that they complete, and reports false if a row was lost.
-func (t *table) add(fields []string, d *draft) (ok bool) {
-	ok = true
-	// An unknown prefix, such as a timestamp, may precede a row.
-	start := -1
-	for i := 0; i+2 < len(fields) && start < 0; i++ {
-		if isWhole(fields[i]) && isWhole(fields[i+1]) && isName(fields[i+2]) && (i == 0 || len(fields)-i > len(t.columns)) {
-			start = i
+// newTable takes names that isColumnNames accepts.
+func newTable(run *loggedRun, names []string) *table {
+	columns := names[slices.IndexFunc(names, isTimeColumn):]
+	for !slices.Contains(neededColumns, columns[len(columns)-1]) {
+		columns = columns[:len(columns)-1]
+	}
+	return &table{run: run, hasRoot: slices.Contains(names, "root"), resultColumns: columns}
+}
+
+func (t *table) hasCPUTimes() bool { return t.resultColumns[0] == "cputime" }
+
+func (t *table) hasPartialRow() bool { return len(t.partialRow) > 0 }
+
+// readLine takes a line's fields, and adds the row that they complete to the run. It reports whether a row was lost.
+func (t *table) readLine(fields []string) (lostRow bool) {
+	start, startsRow := t.findRowStart(fields)
+	switch {
+	case startsRow:
+		if t.hasPartialRow() {
+			t.dropPartialRow()
+			lostRow = true
+		}
+		t.partialRow = fields[start:]
+	case t.hasPartialRow() && looksLikeResult(fields):
+		t.partialRow = append(t.partialRow, fields...)
+	default:
+		return false
+	}
+	_, results := t.splitRow(t.partialRow)
+	if len(results) < len(t.resultColumns) {
+		return lostRow
+	}
+	r, ok := t.parseRow(t.partialRow)
+	t.partialRow = nil
+	if !ok {
+		return true
+	}
+	added := t.run.addRow(r)
+	return lostRow || !added
+}
+
+// dropPartialRow gives up on an incomplete row. If it shows wrong values it is kept, so that they are not missed.
+func (t *table) dropPartialRow() {
+	r, ok := t.parseRow(t.partialRow)
+	t.partialRow = nil
+	if ok && r.wrong {
+		t.run.addRow(r)
+	}
+}
+
+// findRowStart looks for a size, a count and a type. An unknown prefix, such as a timestamp, may precede them, but
+// only on a line that is long enough to hold the results too.
+func (t *table) findRowStart(fields []string) (start int, found bool) {
+	for start := 0; start+numFixedFields <= len(fields); start++ {
+		rest := fields[start:]
+		if start > 0 && len(rest) <= len(t.resultColumns) {
+			break
+		}
+		if isWholeNumber(rest[sizeField]) && isWholeNumber(rest[countField]) && startsLikeWord(rest[typeField]) {
+			return start, true
 		}
 	}
-	switch {
-	case start >= 0:
-		ok = t.abandon(d)
-		t.pending = fields[start:]
-	case len(t.pending) > 0 && len(fields) >= 3 && isNumber(fields[0]) && isNumber(fields[1]):
-		t.pending = append(t.pending, fields...)
-	default:
-		return true
-	}
-	if _, values := t.splitPending(); len(values) < len(t.columns) {
-		return ok
-	}
-	return t.addPending(d, false) && ok
+	return 0, false
 }
 
-// abandon gives up on an incomplete row, and reports false if there was one. Wrong values in its first half still count.
-func (t *table) abandon(d *draft) bool {
-	if len(t.pending) == 0 {
-		return true
-	}
-	t.addPending(d, true)
-	return false
+// looksLikeResult reports whether fields can be a later piece of a row, which starts with a time and two bandwidths.
+func looksLikeResult(fields []string) bool {
+	return len(fields) >= 3 && startsLikeNumber(fields[0]) && startsLikeNumber(fields[1])
 }
 
-// splitPending returns the row's type and reduction, and its values from the first time on.
-func (t *table) splitPending() (data, values []string) {
-	first := 3
-	if len(t.pending) > first && isName(t.pending[first]) {
-		first++
+func startsLikeNumber(field string) bool {
+	return field[0] == '-' || ('0' <= field[0] && field[0] <= '9')
+}
+
+func startsLikeWord(field string) bool { return 'a' <= field[0] && field[0] <= 'z' }
+
+// splitRow returns a row's data type and reduction, and its fields from the first time on.
+func (t *table) splitRow(fields []string) (data, results []string) {
+	next := numFixedFields
+	hasReduction := next < len(fields) && startsLikeWord(fields[next])
+	if hasReduction {
+		next++
 	}
-	if data = t.pending[2:first]; data[len(data)-1] == "none" {
+	data = fields[typeField:next]
+	if data[len(data)-1] == noReduction {
 		data = data[:len(data)-1]
 	}
 	if t.hasRoot {
-		first++
+		next++
 	}
-	return data, t.pending[min(first, len(t.pending)):]
+	return data, fields[min(next, len(fields)):]
 }
 
-func (t *table) addPending(d *draft, onlyIfWrong bool) bool {
-	data, values := t.splitPending()
-	bytes, err := strconv.ParseUint(t.pending[0], 10, 64)
-	key := rowKey{bytes, strings.Join(data, " "), config.LeaveToNCCL()}
-	t.pending = nil
-	if cell, ok := d.ran[bytes]; ok {
-		key.ran = cell
+// parseRow reads a row as far as it goes. It reports false if a number in it is garbled.
+func (t *table) parseRow(fields []string) (r row, ok bool) {
+	bytes, err := strconv.ParseUint(fields[sizeField], 10, 64)
+	if err != nil {
+		return row{}, false
 	}
-	var times []float64
-	var wrong bool
-	var algo, proto string
-	for i, name := range t.columns[:min(len(values), len(t.columns))] {
-		switch name {
-		case "algo":
-			algo = values[i]
-		case "proto":
-			proto = values[i]
-		case "#wrong", "time", "cputime":
-			value, valueErr := strconv.ParseFloat(values[i], 64)
-			switch {
-			case values[i] == "N/A":
-			case valueErr != nil:
-				err = valueErr
-			case name == "#wrong":
-				wrong = wrong || value != 0
-			default:
-				times = append(times, value)
+	data, results := t.splitRow(fields)
+	r.rowKey = rowKey{bytes: bytes, data: strings.Join(data, " "), ran: t.run.cellsThatRan[bytes]}
+
+	var algorithm, protocol string
+	for i := range min(len(results), len(t.resultColumns)) {
+		column := t.resultColumns[i]
+		switch {
+		case column == "algo":
+			algorithm = results[i]
+		case column == "proto":
+			protocol = results[i]
+		case results[i] == "N/A":
+			// The benchmark did not measure or validate this half.
+		case isTimeColumn(column):
+			micros, err := strconv.ParseFloat(results[i], 64)
+			if err != nil {
+				return row{}, false
 			}
+			r.micros = append(r.micros, micros)
+		case column == "#wrong":
+			numWrong, err := strconv.ParseFloat(results[i], 64)
+			if err != nil {
+				return row{}, false
+			}
+			r.wrong = r.wrong || numWrong != 0
 		}
 	}
-	if cell, ok := parseCell(algo, proto); ok {
-		key.ran = cell
+	if cell, ok := parseCell(algorithm, protocol); ok {
+		r.ran = cell
 	}
-	return err == nil && (wrong || !onlyIfWrong) && d.addRow(key, times, wrong)
-}
-
-// parseCell reads a cell as NCCL logs it: by name, or before release 2.24 by number.
-func parseCell(algo, proto string) (config.Cell, bool) {
-	if algo == "" {
-		return config.Cell{}, false
-	}
-	a, aErr := strconv.ParseUint(algo, 10, 8)
-	p, pErr := strconv.ParseUint(proto, 10, 8)
-	if aErr == nil && pErr == nil {
-		return config.Cell{Algorithm: config.Algorithm(a), Protocol: config.Protocol(p)}, a < config.NumAlgorithms && p < config.NumProtocols
-	}
-	algorithm, aErr := config.ParseAlgorithm(algo)
-	protocol, pErr := config.ParseProtocol(proto)
-	return config.Cell{Algorithm: algorithm, Protocol: protocol}, aErr == nil && pErr == nil
+	return r, true
 }

@@ -1,0 +1,64 @@
+package benchlog
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"os"
+
+	"gotuner/internal/job/text/sheet"
+	"gotuner/internal/measure/sample"
+)
+
+// sniffBytes is how much of a file decides its format. It leaves room for a title above a CSV's header.
+const sniffBytes = 4096
+
+// A file is one input that is being read.
+type file struct {
+	reader     *Reader
+	path       string
+	givenLabel *sample.Candidate // the Label of its Source
+	names      []string          // of the file and its folders, the nearest first
+}
+
+func (f *file) read() error {
+	// Opening a FIFO would wait for a writer.
+	info, err := os.Stat(f.path)
+	if err == nil && !info.Mode().IsRegular() {
+		return errors.New("not a regular file")
+	}
+	contents, err := os.Open(f.path)
+	if err != nil {
+		return err
+	}
+	defer contents.Close()
+	return f.readContents(contents)
+}
+
+// readContents chooses a parser by how the file starts. Its error is a reason to leave the file, or its rest, out.
+func (f *file) readContents(contents io.Reader) error {
+	text := bufio.NewReaderSize(sheet.Decode(contents), sniffBytes)
+	start, _ := text.Peek(sniffBytes) // a short file is fine, and a failing one fails again in its parser
+	switch {
+	case bytes.IndexByte(start, 0) >= 0:
+		return errors.New("a binary or compressed file")
+	case bytes.HasPrefix(bytes.TrimSpace(start), []byte("{")):
+		return readJSON(f, text)
+	case hasCSVHeader(string(start)):
+		return readCSV(f, text)
+	default:
+		return readText(f, text)
+	}
+}
+
+func (f *file) noteLabel(text string) { f.reader.Labels.add(f.path, text) }
+
+func (f *file) leaveOut(reason string) { f.reader.LeftOut.add(f.path, reason) }
+
+func (f *file) warn(text string) { f.reader.Warnings.add(f.path, text) }
+
+// labelledAsBaseline reports whether the user says that the file holds the baseline.
+func (f *file) labelledAsBaseline() bool {
+	return f.givenLabel != nil && *f.givenLabel == sample.Baseline
+}
