@@ -59,9 +59,9 @@ func (run *loggedRun) readShapeMessage(fields []string) {
 //	NCCL INFO 1024 Bytes -> Algo 1 proto 0 time 9.0
 func (run *loggedRun) readTuningMessage(fields []string) {
 	algorithm := fieldAfter(fields, "Algo")
-	cell, ok := parseCell(algorithm, fieldAfter(fields, "proto"))
+	ran := parseCell(algorithm, fieldAfter(fields, "proto"))
 	unitAt := slices.Index(fields, "Bytes")
-	if !ok || unitAt < 2 || len(run.cellsThatRan) > maxRunRows {
+	if !ran.Known || unitAt < 2 || len(run.cellsThatRan) > maxRunRows {
 		return
 	}
 	operation := strings.TrimSuffix(fields[unitAt-2], ":")
@@ -72,7 +72,7 @@ func (run *loggedRun) readTuningMessage(fields []string) {
 		if logsNames && (operation == "AllGather" || operation == "ReduceScatter") {
 			bytes *= uint64(len(run.devices))
 		}
-		run.cellsThatRan[bytes] = cell
+		run.cellsThatRan[bytes] = ran
 	}
 	// A message that names no operation has the log level in its place.
 	if run.benchmark == "" && operation != "INFO" {
@@ -82,12 +82,8 @@ func (run *loggedRun) readTuningMessage(fields []string) {
 	}
 }
 
-// parseCell reads an algorithm and a protocol, by their names or by NCCL's numbers. It reports false for other text.
-// Two wildcards, such as NCCL's -1 for "undefined", are valid but leave the cell unknown.
-func parseCell(algorithmText, protocolText string) (ran sample.MaybeCell, ok bool) {
-	if algorithmText == "" {
-		return sample.MaybeCell{}, false
-	}
+// parseCell reads an algorithm and a protocol, by their names or by NCCL's numbers. Other text gives an unknown cell.
+func parseCell(algorithmText, protocolText string) sample.MaybeCell {
 	algorithmNumber, algorithmErr := strconv.ParseUint(algorithmText, 10, 8)
 	protocolNumber, protocolErr := strconv.ParseUint(protocolText, 10, 8)
 	if algorithmErr == nil && protocolErr == nil {
@@ -96,17 +92,14 @@ func parseCell(algorithmText, protocolText string) (ran sample.MaybeCell, ok boo
 	algorithm, algorithmErr := config.ParseAlgorithm(algorithmText)
 	protocol, protocolErr := config.ParseProtocol(protocolText)
 	if algorithmErr != nil || protocolErr != nil {
-		return sample.MaybeCell{}, false
+		return sample.MaybeCell{}
 	}
-	if algorithm == config.AnyAlgorithm && protocol == config.AnyProtocol {
-		return sample.MaybeCell{}, true
-	}
-	return sample.Known(config.Cell{Algorithm: algorithm, Protocol: protocol}), true
+	return sample.Known(config.Cell{Algorithm: algorithm, Protocol: protocol})
 }
 
-func numberedCell(algorithm, protocol uint64) (ran sample.MaybeCell, ok bool) {
+func numberedCell(algorithm, protocol uint64) sample.MaybeCell {
 	if algorithm >= config.NumAlgorithms || protocol >= config.NumProtocols {
-		return sample.MaybeCell{}, false
+		return sample.MaybeCell{}
 	}
-	return sample.Known(config.Cell{Algorithm: config.Algorithm(algorithm), Protocol: config.Protocol(protocol)}), true
+	return sample.Known(config.Cell{Algorithm: config.Algorithm(algorithm), Protocol: config.Protocol(protocol)})
 }

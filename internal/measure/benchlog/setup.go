@@ -31,7 +31,7 @@ func (run *loggedRun) setup(names []string) (sample.Setup, error) {
 // collective asks the names only if the log names no operation, as is the case before nccl-tests 2.16.7.
 func (run *loggedRun) collective(names []string) (config.Collective, error) {
 	operation, _, _ := strings.Cut(run.benchmark, benchmarkSuffix)
-	if run.benchmark != "" && isOperation(operation) {
+	if isOperation(operation) {
 		return config.ParseCollective(operation)
 	}
 	return collectiveFromNames(names)

@@ -1,6 +1,7 @@
 package benchlog
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -167,8 +168,9 @@ func (t *table) parseRow(fields []string) (r row, ok bool) {
 			r.wrong = r.wrong || numWrong != 0
 		}
 	}
-	if cell, ok := parseCell(algorithm, protocol); ok {
-		r.ran = cell
+	if algorithm != "" {
+		// The row's own columns outrank NCCL's message about its size.
+		r.ran = cmp.Or(parseCell(algorithm, protocol), r.ran)
 	}
 	return r, true
 }
