@@ -1,10 +1,11 @@
 package main
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -24,18 +25,24 @@ func checkCommand() *cobra.Command {
 	strict := cmd.Flags().Bool("strict", false, "exit 1 on warnings too")
 	readFallback := addFallbackFlag(cmd)
 	return withAction(cmd, func(c console, paths []string) error {
-		fallback, findings := readFallback(), []lint.Finding{}
+		fallback := readFallback()
+		findings := []lint.Finding{}
 		for _, path := range paths {
-			if file, err := config.Read(path); err != nil {
-				cause := strings.TrimPrefix(err.Error(), path+": ")
-				findings = append(findings, lint.Finding{File: path, Severity: lint.Error, Kind: "unreadable", Message: cause})
-			} else {
-				findings = append(findings, lint.Check(file, fallback)...)
-			}
+			findings = append(findings, checkFile(path, fallback)...)
 		}
 		failed := slices.ContainsFunc(findings, func(f lint.Finding) bool { return *strict || f.Severity == lint.Error })
 		return c.report(map[string]any{"findings": findings}, failed, func(w io.Writer) { printLines(w, findings) })
 	})
+}
+
+func checkFile(path string, fallback config.Fallback) []lint.Finding {
+	file, err := config.Read(path)
+	if err != nil {
+		// The finding names the path itself, so its message is only the cause.
+		cause := cmp.Or(errors.Unwrap(err), err)
+		return []lint.Finding{{File: path, Severity: lint.Error, Kind: "unreadable", Message: cause.Error()}}
+	}
+	return lint.Check(file, fallback)
 }
 
 func printLines[T any](w io.Writer, lines []T) {

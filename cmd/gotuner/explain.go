@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -16,15 +15,16 @@ func explainCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain FILE --nodes N --ranks N",
 		Short: "Show what a rule file decides, and why",
-		Long: "Print the decision map for a communicator: per collective and size range, what is chosen and by which line.\n" +
-			"With --collective and --size, explain that one call.",
+		Long: `Print the decision map for a communicator: per collective and size range, what is chosen and by which line.
+With --collective and --size, explain that one call.`,
 		Example: "  gotuner explain nccl_tuner.conf --nodes 2 --ranks 16\n" +
 			"  gotuner explain nccl_tuner.conf --nodes 2 --ranks 16 --collective allreduce --size 8M",
 		Args: cobra.RangeArgs(1, 2),
 	}
 	var s explain.Situation
 	var size uint64
-	collective, flags := config.AnyCollective, cmd.Flags()
+	collective := config.AnyCollective
+	flags := cmd.Flags()
 	flags.IntVar(&s.Comm.Nodes, "nodes", 0, "the communicator's nodes (required)")
 	flags.IntVar(&s.Comm.Ranks, "ranks", 0, "the communicator's ranks, on all nodes together (required)")
 	flags.IntVar(&s.PipeOps, "pipe-ops", 1, "the call's numPipeOps")
@@ -37,9 +37,8 @@ func explainCommand() *cobra.Command {
 	readFallback := addFallbackFlag(cmd)
 
 	return withAction(cmd, func(c console, args []string) error {
-		// The rule format makes people write --reg-buff 1, whose value a switch leaves as an argument.
-		if at := slices.IndexFunc(args, func(arg string) bool { return arg == "0" || arg == "1" }); at >= 0 && len(args) == 2 && flags.Changed("reg-buff") {
-			s.RegBuff, args = args[at] == "1", args[1-at:2-at]
+		if flags.Changed("reg-buff") {
+			args = takeSwitchValue(args, &s.RegBuff)
 		}
 		switch {
 		case len(args) != 1:
@@ -55,25 +54,43 @@ func explainCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		s.Rules, s.Fallback = file.Rules, readFallback()
+		s.Rules = file.Rules
+		s.Fallback = readFallback()
 		if flags.Changed("size") {
 			trace := s.Trace(collective, size)
 			return c.report(trace, file.BadLines > 0, func(w io.Writer) { printTrace(w, trace) })
 		}
 		ranges := s.Map(collective)
-		return c.report(map[string]any{"ranges": ranges}, file.BadLines > 0, func(w io.Writer) { printMap(w, ranges) })
+		result := map[string]any{"ranges": ranges}
+		return c.report(result, file.BadLines > 0, func(w io.Writer) { printMap(w, ranges) })
 	})
+}
+
+// takeSwitchValue removes a 0 or 1 from beside the file's name, and sets the switch to it.
+// The rule format leads people to write --reg-buff 1, whose value a switch leaves as an argument.
+func takeSwitchValue(args []string, value *bool) []string {
+	at := slices.IndexFunc(args, func(arg string) bool { return arg == "0" || arg == "1" })
+	if at < 0 || len(args) != 2 {
+		return args
+	}
+	*value = args[at] == "1"
+	return slices.Delete(args, at, at+1)
 }
 
 func printMap(w io.Writer, ranges []explain.Range) {
 	fmt.Fprintln(w, "COLLECTIVE\tFROM\tTO\tCHOICE\tBY")
 	for _, r := range ranges {
 		// Alternatives matter only up to the first that NCCL is sure to offer.
-		var alternatives strings.Builder
-		for i, certain := 0, r.Certain; !certain; i, certain = i+1, r.Otherwise[i].Certain {
-			fmt.Fprintf(&alternatives, "; if not offered, %s", r.Otherwise[i])
+		by := r.Origin()
+		previous := r.Option
+		for _, option := range r.Otherwise {
+			if previous.Certain {
+				break
+			}
+			by += fmt.Sprintf("; if not offered, %s", option)
+			previous = option
 		}
-		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s%s\n", r.Collective, formatEdge(r.Min), formatEdge(r.Max), r.Choice(), r.Origin(), &alternatives)
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", r.Collective, formatEdge(r.Min), formatEdge(r.Max), r.Choice(), by)
 	}
 }
 

@@ -3,7 +3,9 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -46,7 +48,8 @@ func must(err error) {
 }
 
 func completeWith(cmd *cobra.Command, flag string, choices ...string) {
-	must(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
+	complete := cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)
+	must(cmd.RegisterFlagCompletionFunc(flag, complete))
 }
 
 func collectiveNames() (names []string) {
@@ -56,10 +59,11 @@ func collectiveNames() (names []string) {
 	return names
 }
 
-// addFallbackFlag returns a function that gives the flag's value, or else the fallback that a job started here would use.
+// addFallbackFlag returns a function that gives the flag's value, or else what a job started here would use.
 func addFallbackFlag(cmd *cobra.Command) func() config.Fallback {
 	var fallback config.Fallback
-	addFlag(cmd, &fallback, config.ParseFallback, "fallback", "name", "", "ring-simple or nccl (default: "+settings.Fallback.Key+", else ring-simple)")
+	addFlag(cmd, &fallback, config.ParseFallback, "fallback", "name", "",
+		"ring-simple or nccl (default: "+settings.Fallback.Key+", else ring-simple)")
 	completeWith(cmd, "fallback", config.FallbackRingSimple.String(), config.FallbackNCCL.String())
 	return func() config.Fallback {
 		if cmd.Flags().Changed("fallback") {
@@ -74,18 +78,55 @@ func addFallbackFlag(cmd *cobra.Command) func() config.Fallback {
 	}
 }
 
-// addDurationFlag declares a positive duration, in which a bare number means seconds.
+// addDurationFlag declares a flag that parseDuration reads.
 func addDurationFlag(cmd *cobra.Command, name, initial, usage string) *time.Duration {
 	value := new(time.Duration)
-	addFlag(cmd, value, func(text string) (time.Duration, error) {
-		if _, err := strconv.ParseFloat(text, 64); err == nil {
-			text += "s"
-		}
-		duration, err := time.ParseDuration(text)
-		if err != nil || duration <= 0 {
-			return 0, errors.New("write a positive duration such as 90s or 30m")
-		}
-		return duration, nil
-	}, name, "duration", initial, usage)
+	addFlag(cmd, value, parseDuration, name, "duration", initial, usage)
 	return value
+}
+
+// parseDuration reads a positive duration, in which a bare number means seconds.
+func parseDuration(text string) (time.Duration, error) {
+	if _, err := strconv.ParseFloat(text, 64); err == nil {
+		text += "s"
+	}
+	duration, err := time.ParseDuration(text)
+	if err != nil || duration <= 0 {
+		return 0, errors.New("write a positive duration such as 90s or 30m")
+	}
+	return duration, nil
+}
+
+func addMinGainFlag(cmd *cobra.Command, gain *float64) {
+	addFlag(cmd, gain, parsePercent, "min-gain", "percent", "5%", "the share of the default's time that a rule must save")
+}
+
+// parsePercent returns a share from 0 to 1.
+func parsePercent(text string) (float64, error) {
+	number, hasSign := strings.CutSuffix(text, "%")
+	percent, err := strconv.ParseFloat(number, 64)
+	inRange := percent >= 0 && percent < 100
+	switch {
+	case err != nil || !inRange:
+		return 0, errors.New("write a percentage from 0 to 99, such as 5%")
+	case !hasSign && percent > 0 && percent < 1:
+		return 0, fmt.Errorf("that is ambiguous; write %.4g%% or %s%%", 100*percent, number)
+	}
+	return percent / 100, nil
+}
+
+// listOf parses a list with commas, without its repeats.
+func listOf[T comparable](parse func(string) (T, error)) func(string) ([]T, error) {
+	return func(text string) (list []T, err error) {
+		for item := range strings.SplitSeq(text, ",") {
+			value, err := parse(strings.TrimSpace(item))
+			if err != nil {
+				return nil, err
+			}
+			if !slices.Contains(list, value) {
+				list = append(list, value)
+			}
+		}
+		return list, nil
+	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"gotuner/internal/job/text/safetext"
 	"gotuner/internal/job/version"
 )
 
@@ -41,12 +42,14 @@ func run(args []string, stdout, stderr io.Writer) int {
 		Short: "Check, explain, find and prove rules for the gotuner NCCL plugin",
 		Long: "Check, explain, find and prove rules for the gotuner NCCL plugin.\n\n" +
 			"Exit status: 0 for success, 1 for findings or failure, 2 for misuse.",
-		Example:       "  gotuner sweep --tests ~/nccl-tests/build --out tuned -- srun -N 2 --ntasks-per-node 8\n  gotuner check tuned/nccl_tuner.conf",
+		Example: `  gotuner sweep --tests ~/nccl-tests/build --out tuned -- srun -N 2 --ntasks-per-node 8
+  gotuner check tuned/nccl_tuner.conf`,
 		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(checkCommand(), explainCommand(), fingerprintCommand(), settingsCommand(), selftestCommand(), workerCommand(), optimizeCommand(), sweepCommand(), statsCommand(), versionCommand())
+	root.AddCommand(checkCommand(), explainCommand(), fingerprintCommand(), settingsCommand(), selftestCommand(),
+		workerCommand(), optimizeCommand(), sweepCommand(), statsCommand(), versionCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -105,6 +108,12 @@ func (c console) report(result any, failed bool, asText func(w io.Writer)) error
 	return errReported
 }
 
+func printWarnings(c console, warnings []string) {
+	for _, warning := range warnings {
+		fmt.Fprintln(c.err, "warning:", safetext.Printable(warning))
+	}
+}
+
 // untilInterrupted returns a context that ends on Ctrl-C, or when the terminal or the scheduler ends this process.
 func untilInterrupted() (context.Context, context.CancelFunc) {
 	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
@@ -126,6 +135,7 @@ func launcherArgs(cmd *cobra.Command, args []string) error {
 func versionCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "version", Short: "Print the version", Example: "  gotuner version", Args: cobra.NoArgs}
 	return withAction(cmd, func(c console, _ []string) error {
-		return c.print(map[string]string{"version": version.String()}, func(w io.Writer) { fmt.Fprintln(w, "gotuner", version.String()) })
+		result := map[string]string{"version": version.String()}
+		return c.print(result, func(w io.Writer) { fmt.Fprintln(w, "gotuner", version.String()) })
 	})
 }

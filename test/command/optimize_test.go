@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gotuner/internal/measure/benchlog"
+	"gotuner/internal/measure/sample"
 	"gotuner/test/harness"
 )
 
@@ -49,8 +50,8 @@ func TestEveryRealLogIsReadOrRefusedWithItsCause(t *testing.T) {
 	check := func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			rows := 0
-			reader := benchlog.Reader{Visit: func(run *benchlog.Run) { rows += len(run.Rows) }}
-			require.NoError(t, reader.Read(benchlog.Source{Path: path, Label: &benchlog.Default}))
+			reader := benchlog.Reader{Visit: func(run *sample.Launch) { rows += len(run.Samples) }}
+			require.NoError(t, reader.Read(benchlog.Source{Path: path, Label: &sample.Baseline}))
 			refused := strings.Contains(path, "alltoall") || strings.HasSuffix(path, ".conf")
 			assert.Equal(t, refused, rows == 0, path)
 			assert.True(t, rows > 0 || reader.LeftOut != nil, path)

@@ -57,9 +57,10 @@ func Run(ctx context.Context, argv []string, timeout time.Duration, stdout, stde
 func Quote(argv []string) string {
 	words := make([]string, len(argv))
 	for i, word := range argv {
-		if words[i] = word; !needsNoQuotes.MatchString(word) {
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		if !needsNoQuotes.MatchString(word) {
+			word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
+		words[i] = word
 	}
 	return strings.Join(words, " ")
 }

@@ -8,8 +8,9 @@ import (
 )
 
 const (
-	maxLineBytes = 64 << 10
-	tailLines    = 8
+	maxLineBytes  = 64 << 10
+	tailLines     = 8
+	tailLineBytes = 300
 )
 
 // Lines is a writer that calls Each for every line, cutting very long ones into pieces.
@@ -44,6 +45,6 @@ func (t *Tail) Add(line string) {
 	if strings.Trim(line, "-=#* \t") == "" {
 		return
 	}
-	*t = append(*t, safetext.Printable(line[:min(len(line), 300)]))
+	*t = append(*t, safetext.Printable(line[:min(len(line), tailLineBytes)]))
 	*t = (*t)[max(0, len(*t)-tailLines):]
 }

@@ -1,16 +1,20 @@
+// Package optimize finds the rules that samples prove. It works in steps, each of which returns a value:
+//
+//  1. [Search] compares each setup's candidates with its baseline, and returns the spans of sizes that they win.
+//  2. [Findings.Rules] turns those wins into rules.
+//  3. [Verify] judges rules by fresh samples, if the caller can measure more.
+//  4. [Summarize] puts the rules beside the measurements, for package report to print.
+//
+// docs/tuning.md describes the method. The statistics are in package sample.
 package optimize
 
 import (
 	"errors"
 	"fmt"
-	"math"
-	"math/bits"
 	"slices"
 
-	"gonum.org/v1/gonum/stat/distuv"
-
 	"gotuner/config"
-	"gotuner/internal/measure/benchlog"
+	"gotuner/internal/measure/sample"
 )
 
 const (
@@ -19,147 +23,140 @@ const (
 	falseAlarmRate         = 0.02
 	verifiedFalseAlarmRate = 0.3
 
-	// maxReach is the largest factor by which a rule extends towards the next measured size.
-	maxReach = 4
 	// slowerTolerance is how much slower a candidate may look where it is said to do no harm.
 	slowerTolerance = 0.02
 )
 
-const howToMeasure = "run gotuner sweep, or run nccl-tests three times each with nothing forced and with NCCL_ALGO and NCCL_PROTO set, " +
-	"into files named like allreduce_default_1.log and allreduce_ring_simple_1.log"
+const howToMeasure = "run gotuner sweep, or run nccl-tests three times each with nothing forced and with NCCL_ALGO " +
+	"and NCCL_PROTO set, into files named like allreduce_default_1.log and allreduce_ring_simple_1.log"
+
+// The reasons why samples allow no search.
+var (
+	ErrNoSamples        = errors.New("no usable data; " + howToMeasure)
+	ErrNothingToCompare = errors.New("no setup has both a baseline and a candidate; " + howToMeasure +
+		" (in a CSV, write default as algorithm and protocol)")
+)
 
 // Options tune the search.
 type Options struct {
-	MinGain float64 // the share of the default's time that a rule must save
-	// Sweep says that the default ran through the plugin like the candidates, and that Verify will follow.
+	MinGain float64 // the share of the baseline's time that a rule must save
+	// Sweep says that the baseline ran through the plugin like the candidates, and that Verify will follow.
 	Sweep bool
 }
 
-// Optimize compares every setup's candidates with its default, and returns the rules that are proven.
-func Optimize(d *Dataset, options Options) (*Result, error) {
-	if d.numSeries > maxSeries {
-		return nil, fmt.Errorf("more than the limit of %d combinations of setup, candidate and size; optimize fewer logs at a time", maxSeries)
+// Findings are what a search saw.
+type Findings struct {
+	Tables      []*sample.Table // one per setup that has a baseline
+	Wins        []Win
+	WrongValues []sample.WrongValues
+	Warnings    []string
+}
+
+// Search compares every setup's candidates with its baseline. Even with an error, the findings hold their warnings.
+func Search(samples *sample.Set, options Options) (*Findings, error) {
+	findings := &Findings{WrongValues: samples.WrongValues()}
+	findings.Warnings = DescribeWrongValues(findings.WrongValues)
+	if err := samples.Err(); err != nil {
+		return findings, fmt.Errorf("%w; optimize fewer logs at a time", err)
 	}
-	result := &Result{Rules: []*Rule{}, Warnings: d.WrongValues()}
-	byShape, comparisons := map[shape][]*grid{}, 0
-	var grids []*grid
-	for _, setup := range d.sortedSetups() {
-		switch g := d.newGrid(setup); {
-		case g == nil:
-			result.Warnings = append(result.Warnings, "no default run to compare with: "+setup.String())
-		case g.numPairs() == 0 && !options.Sweep:
-			result.Warnings = append(result.Warnings, "no candidate at the default's sizes: "+setup.String())
-		default:
-			grids, comparisons = append(grids, g), comparisons+g.numPairs()
-			byShape[shapeOf(setup)] = append(byShape[shapeOf(setup)], g)
-		}
-	}
+	findings.collectTables(samples, options)
 	switch {
-	case len(d.setups) == 0:
-		return result, errors.New("no usable data; " + howToMeasure)
-	case grids == nil:
-		return result, errors.New("no setup has both a baseline and a candidate; " + howToMeasure + " (in a CSV, write default as algorithm and protocol)")
+	case samples.Setups() == nil:
+		return findings, ErrNoSamples
+	case findings.Tables == nil:
+		return findings, ErrNothingToCompare
 	}
 
-	rate := falseAlarmRate
+	maxChance := findings.maxChance(options)
+	for _, table := range findings.Tables {
+		s := newSearch(table, options, maxChance)
+		s.allowed = func(candidate sample.Candidate, i int) bool {
+			return !samples.Disqualified(table.Setup.Target(), candidate) && findings.othersAllow(table, candidate, i)
+		}
+		findings.Wins = append(findings.Wins, s.bestWins()...)
+		if !table.HasRepeats() && table.NumComparisons() > 0 {
+			findings.warn("one run per candidate, so the noise is unknown and only large gains at neighbouring "+
+				"sizes count; three runs find more", table.Setup)
+		}
+	}
+	return findings, nil
+}
+
+func (f *Findings) collectTables(samples *sample.Set, options Options) {
+	for _, setup := range samples.Setups() {
+		table := samples.Table(setup)
+		switch {
+		case table == nil:
+			f.warn("no default run to compare with", setup)
+		case table.NumComparisons() == 0 && !options.Sweep:
+			f.warn("no candidate at the default's sizes", setup)
+		default:
+			f.Tables = append(f.Tables, table)
+		}
+	}
+}
+
+func (f *Findings) warn(problem string, setup sample.Setup) {
+	f.Warnings = append(f.Warnings, problem+": "+setup.String())
+}
+
+// maxChance divides the allowed false alarms among all comparisons, which is Bonferroni's correction.
+func (f *Findings) maxChance(options Options) float64 {
+	comparisons := 0
+	for _, table := range f.Tables {
+		comparisons += table.NumComparisons()
+	}
 	if options.Sweep {
-		rate = verifiedFalseAlarmRate
+		return verifiedFalseAlarmRate / float64(comparisons)
 	}
-	for _, g := range grids {
-		s := &search{grid: g, minAdvantage: AdvantageOf(options.MinGain), maxChance: rate / float64(comparisons), forcedAlike: options.Sweep}
-		s.allowed = func(choice config.Choice, i int) bool {
-			return !d.Disqualified(g.setup, choice) && !result.claims(g.setup, g.sizes[i]) &&
-				!slices.ContainsFunc(byShape[shapeOf(g.setup)], func(other *grid) bool { return other != g && other.objects(g, choice, i) })
-		}
-		for _, w := range s.best() {
-			result.Rules = append(result.Rules, g.rule(w))
-		}
-		result.Comparisons = append(result.Comparisons, g.comparison())
-		if _, freedom := g.pooledVariance(0, 0); freedom == 0 && g.numPairs() > 0 {
-			result.Warnings = append(result.Warnings, "one run per candidate, so the noise is unknown and only large gains at neighbouring sizes count; three runs find more: "+g.setup.String())
-		}
-	}
-	result.annotate()
-	return result, nil
+	return falseAlarmRate / float64(comparisons)
 }
 
-func (g *grid) numPairs() (pairs int) {
-	for _, a := range g.candidates {
-		if len(a.counts) > 0 {
-			pairs += int(a.counts[0][len(g.sizes)])
+// othersAllow reports whether the other setups leave room for a rule at a table's i-th size.
+// A tuner is told neither the data type nor the GPU, so a rule must suit every setup of its target.
+func (f *Findings) othersAllow(table *sample.Table, candidate sample.Candidate, i int) bool {
+	for _, win := range f.Wins {
+		if covers(win.rule(), table.Setup, table.Sizes[i]) {
+			return false
 		}
 	}
-	return pairs
+	low, high := bounds(table.Sizes, sample.At(i))
+	for _, other := range f.Tables {
+		if other != table && oneRuleServes(table.Setup, other.Setup) && isSlowerWithin(other, candidate, low, high) {
+			return false
+		}
+	}
+	return true
 }
 
-func sharePipeOps(a, b int) bool { return a == b || a == config.Any || b == config.Any }
-
-// claims reports whether a rule, found on another setup, already decides a size.
-func (r *Result) claims(setup benchlog.Setup, size uint64) bool {
-	return slices.ContainsFunc(r.Rules, func(rule *Rule) bool { return rule.Covers(setup, size) })
+func oneRuleServes(a, b sample.Setup) bool {
+	sharePipeOps := a.PipeOps == b.PipeOps || a.PipeOps == config.Any || b.PipeOps == config.Any
+	return a.Target() == b.Target() && sharePipeOps
 }
 
-// objects reports whether a choice is slower in g round another grid's i-th size.
-// A tuner is told neither the data type nor the GPU, so a rule must suit every setup of its shape.
-func (g *grid) objects(other *grid, choice config.Choice, i int) bool {
-	at := slices.IndexFunc(g.candidates, func(a *arm) bool { return a.choice == choice })
-	if at < 0 || !sharePipeOps(g.setup.PipeOps, other.setup.PipeOps) {
+func isSlowerWithin(table *sample.Table, candidate sample.Candidate, low, high uint64) bool {
+	curve := table.Curve(candidate)
+	if curve == nil {
 		return false
 	}
-	low, high := other.bounds(i, i)
-	for j, _ := slices.BinarySearch(g.sizes, low); j < len(g.sizes) && g.sizes[j] <= high; j++ {
-		if g.advantage(g.candidates[at], j) < -slowerTolerance {
+	first, _ := slices.BinarySearch(table.Sizes, low)
+	for i := first; i < len(table.Sizes) && table.Sizes[i] <= high; i++ {
+		if table.Advantage(curve, i) < -slowerTolerance {
 			return true
 		}
 	}
 	return false
 }
 
-// bounds returns the sizes that a rule for sizes first to last covers: half way to the next measured ones on a log scale.
-func (g *grid) bounds(first, last int) (low, high uint64) {
-	from, to := float64(g.sizes[first]), float64(g.sizes[last])
-	low, high = roundSize(from/math.Sqrt2), roundSize(to*math.Sqrt2)
-	if first > 0 {
-		below := g.sizes[first-1]
-		low = max(roundSize(max(math.Sqrt(from*float64(below)), from/maxReach)), below+1)
+// DescribeWrongValues returns a warning for each candidate that computed a wrong result.
+func DescribeWrongValues(all []sample.WrongValues) (warnings []string) {
+	for _, wrong := range all {
+		consequence := "it is disqualified"
+		if wrong.Candidate == sample.Baseline {
+			consequence = "no rule is written there; find the fault first"
+		}
+		warnings = append(warnings,
+			fmt.Sprintf("WRONG VALUES from %s (%s) in %s: %s", wrong.Candidate, wrong.Target, wrong.Path, consequence))
 	}
-	if last+1 < len(g.sizes) {
-		above := g.sizes[last+1]
-		high = min(roundSize(min(math.Sqrt(to*float64(above)), to*maxReach)), above-1)
-	}
-	return min(low, g.sizes[first]), max(high, g.sizes[last])
-}
-
-// roundSize keeps five significant bits, so that a bound reads well with a unit.
-func roundSize(size float64) uint64 {
-	whole := uint64(min(size, 1<<63))
-	dropped := max(0, bits.Len64(whole)-5)
-	return (whole + 1<<dropped/2) >> dropped << dropped
-}
-
-func (g *grid) rule(w win) *Rule {
-	rule := config.CatchAll()
-	rule.Collective, rule.Choice, rule.PipeOps = g.setup.Collective, w.arm.choice, g.setup.PipeOps
-	rule.Nodes, rule.Ranks = config.Range{Min: g.setup.Nodes, Max: g.setup.Nodes}, config.Range{Min: g.setup.Ranks, Max: g.setup.Ranks}
-	rule.Min.Bytes, rule.Max.Bytes = g.bounds(w.first, w.last)
-	evidence, _ := g.evidence(w.arm, w.first, w.last)
-	return &Rule{Rule: rule, Text: rule.String(), Setup: g.setup, Evidence: evidence}
-}
-
-// evidence also returns the chance that noise alone explains the gain.
-func (g *grid) evidence(a *arm, first, last int) (e Evidence, chance float64) {
-	e = Evidence{From: g.sizes[first], To: g.sizes[last], Sizes: last - first + 1, LeastGain: 1, Launches: math.MaxInt, DefaultLaunches: math.MaxInt}
-	var mean float64
-	for i := first; i <= last; i++ {
-		mean += g.advantage(a, i) / float64(e.Sizes)
-		e.LeastGain = min(e.LeastGain, gainOf(g.advantage(a, i)))
-		e.Launches, e.DefaultLaunches = min(e.Launches, a.at[i].launches), min(e.DefaultLaunches, g.baseline.at[i].launches)
-	}
-	e.Gain = gainOf(mean)
-	standardError, freedom := g.noise(a, first, last)
-	if freedom == 0 {
-		return e, 1
-	}
-	e.Margin = e.Gain - gainOf(mean-distuv.StudentsT{Sigma: standardError, Nu: freedom}.Quantile(0.975))
-	return e, chanceOf(mean, standardError, freedom)
+	return warnings
 }

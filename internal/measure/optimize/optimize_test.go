@@ -10,15 +10,17 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gotuner/config"
-	"gotuner/internal/measure/benchlog"
 	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/report"
+	"gotuner/internal/measure/sample"
 	"gotuner/internal/rules/lint"
 )
 
 var (
-	options = optimize.Options{MinGain: 0.05}
-	setup   = benchlog.Setup{Collective: config.AllReduce, Nodes: 2, Ranks: 16, PipeOps: config.Any}
-	winner  = config.Choice{Cell: config.AllReduce.Cells()[0]}
+	options            = optimize.Options{MinGain: 0.05}
+	setup              = sample.Setup{Collective: config.AllReduce, Nodes: 2, Ranks: 16, PipeOps: config.Any}
+	winner             = cell(0)
+	winnerWithChannels = sample.Forcing(config.Choice{Cell: winner.Choice().Cell, Channels: 4})
 )
 
 // A world is a simulated sweep of 17 sizes from 4K, whose truth is known.
@@ -30,25 +32,29 @@ type world struct {
 	data               string
 }
 
+func cell(i int) sample.Candidate {
+	return sample.Forcing(config.Choice{Cell: config.AllReduce.Cells()[i]})
+}
+
 func size(i int) uint64 { return 4096 << i }
 
-func (w world) addTo(d *optimize.Dataset, r *rand.Rand) *optimize.Dataset {
+func (w world) addTo(d *sample.Set, r *rand.Rand) *sample.Set {
 	for range w.runs {
 		for c := range w.candidates + 1 {
-			run, shift := &benchlog.Run{Setup: setup}, w.launchNoise*r.NormFloat64()
+			run, shift := &sample.Launch{Setup: setup}, w.launchNoise*r.NormFloat64()
 			for i := range 17 {
-				row := benchlog.Row{Bytes: size(i), Data: w.data, Choice: benchlog.Default, Own: config.LeaveToNCCL()}
+				row := sample.Sample{Bytes: size(i), Data: w.data, Candidate: sample.Baseline}
 				row.Micros = (20 + float64(size(i))/1e5) * math.Exp(shift+w.noise*r.NormFloat64())
 				if r.Float64() < w.outliers {
 					row.Micros *= 1 + r.Float64()
 				}
 				if c > 0 {
-					row.Choice.Cell = config.AllReduce.Cells()[c-1]
+					row.Candidate = cell(c - 1)
 				}
 				if c == 1 {
 					row.Micros *= 1 - w.gains[i]
 				}
-				run.Rows = append(run.Rows, row)
+				run.Samples = append(run.Samples, row)
 			}
 			d.Add(run)
 		}
@@ -56,15 +62,15 @@ func (w world) addTo(d *optimize.Dataset, r *rand.Rand) *optimize.Dataset {
 	return d
 }
 
-func (w world) dataset(seed int) *optimize.Dataset {
-	return w.addTo(&optimize.Dataset{}, rand.New(rand.NewPCG(uint64(seed), 1)))
+func (w world) dataset(seed int) *sample.Set {
+	return w.addTo(&sample.Set{}, rand.New(rand.NewPCG(uint64(seed), 1)))
 }
 
-func mustOptimize(t *testing.T, d *optimize.Dataset) *optimize.Result {
+func mustOptimize(t *testing.T, d *sample.Set) *optimize.Result {
 	t.Helper()
-	result, err := optimize.Optimize(d, options)
+	findings, err := optimize.Search(d, options)
 	require.NoError(t, err)
-	return result
+	return optimize.Summarize(findings, findings.Rules(), &sample.Set{})
 }
 
 // share returns in how many of 400 sweeps the result passes a test.
@@ -100,7 +106,7 @@ func TestTenPercentGainIsFound(t *testing.T) {
 		{candidates: 6, runs: 5, noise: 0.014, launchNoise: 0.014, gains: four},
 	} {
 		assert.Greater(t, w.share(t, func(r *optimize.Result) bool {
-			return len(r.Rules) == 1 && r.Rules[0].Choice == winner && r.Rules[0].Covers(setup, size(8)) && r.Rules[0].Covers(setup, size(9))
+			return len(r.Rules) == 1 && r.Rules[0].Choice == winner.Choice() && r.Rules[0].Covers(setup, size(8)) && r.Rules[0].Covers(setup, size(9))
 		}), 0.95, "%+v", w)
 	}
 }
@@ -122,7 +128,7 @@ func TestWhatEarnsARule(t *testing.T) {
 		"one run and a large gain":     {1, map[int]float64{11: 0.2, 12: 0.2}, "[allreduce,5888K,23M,ring,simple,*,2,16]"},
 	} {
 		result := mustOptimize(t, world{candidates: 2, runs: c.runs, noise: 0.005, gains: c.gains}.dataset(1))
-		file, err := config.Parse("", []byte(result.RuleFile()))
+		file, err := config.Parse("", []byte(report.RuleFile(result)))
 		require.NoError(t, err)
 		assert.Equal(t, c.want, fmt.Sprint(file.Rules[:len(file.Rules)-1]), name)
 		assert.Empty(t, lint.Check(file, config.FallbackRingSimple), name)
@@ -133,11 +139,11 @@ func TestWhatEarnsARule(t *testing.T) {
 var clearGain = world{candidates: 2, runs: 3, noise: 0.005, gains: map[int]float64{8: 0.2, 9: 0.2}}
 
 func TestWrongValuesDisqualify(t *testing.T) {
-	for choice, rules := range map[config.Choice]int{
-		winner: 0, benchlog.Default: 0, {Cell: winner.Cell, Channels: 4}: 0, {Cell: config.AllReduce.Cells()[1]}: 1,
+	for choice, rules := range map[sample.Candidate]int{
+		winner: 0, sample.Baseline: 0, winnerWithChannels: 0, cell(1): 1,
 	} {
 		d := clearGain.dataset(1)
-		d.Add(&benchlog.Run{Path: "bad.log", Setup: setup, Rows: []benchlog.Row{{Bytes: 4, Data: "half", Micros: 1, Choice: choice, Wrong: true}}})
+		d.Add(&sample.Launch{Path: "bad.log", Setup: setup, Samples: []sample.Sample{{Bytes: 4, Data: "half", Micros: 1, Candidate: choice, Wrong: true}}})
 		result := mustOptimize(t, d)
 		assert.Len(t, result.Rules, rules, choice)
 		assert.Regexp(t, "WRONG VALUES .* bad.log", result.Warnings[0])
@@ -148,29 +154,29 @@ func TestARuleMustSuitEveryDataType(t *testing.T) {
 	for gain, rules := range map[float64]int{0.2: 1, 0: 1, -0.1: 0} {
 		other := world{candidates: 2, runs: 3, noise: 0.005, gains: map[int]float64{8: gain, 9: gain}, data: "half"}
 		result := mustOptimize(t, other.addTo(clearGain.dataset(1), rand.New(rand.NewPCG(2, 2))))
-		assert.Len(t, result.Comparisons, 2, "types are never pooled")
+		assert.Len(t, result.Setups, 2, "types are never pooled")
 		assert.Len(t, result.Rules, rules, gain)
 	}
 }
 
 func TestGainSharedByEveryCellIsAnArtefact(t *testing.T) {
-	d := &optimize.Dataset{}
+	d := &sample.Set{}
 	for i := range 3 * 4 * 3 {
-		row := benchlog.Row{Bytes: size(i % 3), Micros: 50, Choice: benchlog.Default, Own: config.LeaveToNCCL()}
+		row := sample.Sample{Bytes: size(i % 3), Micros: 50, Candidate: sample.Baseline}
 		if c := i / 3 % 4; c > 0 {
-			row.Micros, row.Choice.Cell = 40, config.AllReduce.Cells()[c-1]
+			row.Micros, row.Candidate = 40, cell(c-1)
 		}
-		d.Add(&benchlog.Run{Setup: setup, Rows: []benchlog.Row{row}})
+		d.Add(&sample.Launch{Setup: setup, Samples: []sample.Sample{row}})
 	}
 	assert.Empty(t, mustOptimize(t, d).Rules)
 }
 
 func TestChannelCountMustEarnItsPlace(t *testing.T) {
 	for micros, want := range map[float64]uint8{79: 0, 70: 4} {
-		d := &optimize.Dataset{}
+		d := &sample.Set{}
 		for i := range 3 * 3 {
-			for choice, time := range map[config.Choice]float64{benchlog.Default: 100, winner: 80, {Cell: winner.Cell, Channels: 4}: micros} {
-				d.Add(&benchlog.Run{Setup: setup, Rows: []benchlog.Row{{Bytes: size(i % 3), Micros: time, Choice: choice, Own: config.LeaveToNCCL()}}})
+			for choice, time := range map[sample.Candidate]float64{sample.Baseline: 100, winner: 80, winnerWithChannels: micros} {
+				d.Add(&sample.Launch{Setup: setup, Samples: []sample.Sample{{Bytes: size(i % 3), Micros: time, Candidate: choice}}})
 			}
 		}
 		assert.Equal(t, want, mustOptimize(t, d).Rules[0].Choice.Channels)
@@ -179,13 +185,16 @@ func TestChannelCountMustEarnItsPlace(t *testing.T) {
 
 func TestVerifyReportsFreshFiguresAndDropsWhatFails(t *testing.T) {
 	found := world{candidates: 1, runs: 3, noise: 0.005, gains: map[int]float64{2: 0.2, 3: 0.2, 8: 0.2, 9: 0.2}}
-	result := mustOptimize(t, found.dataset(1))
-	require.Len(t, result.Rules, 2)
+	findings, err := optimize.Search(found.dataset(1), options)
+	require.NoError(t, err)
+	require.Len(t, findings.Rules(), 2)
 	found.gains = map[int]float64{8: 0.1, 9: 0.1}
-	result.Verify(found.dataset(2), options)
+	fresh := found.dataset(2)
+	verified, warnings := optimize.Verify(findings.Rules(), fresh, options)
+	result := optimize.Summarize(findings, verified, fresh)
 	require.Len(t, result.Rules, 1)
 	assert.InDelta(t, 0.1, result.Rules[0].Gain, 0.01)
-	assert.Contains(t, result.Warnings[0], "did not hold up")
-	row := result.Comparisons[0].Rows[8]
-	assert.InDelta(t, 0.9, row.TunedMicros/row.DefaultMicros, 0.015)
+	assert.Contains(t, warnings[0], "did not hold up")
+	row := result.Setups[0].Rows[8]
+	assert.InDelta(t, 0.9, row.TunedMicros/row.BaselineMicros, 0.015)
 }

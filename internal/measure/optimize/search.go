@@ -1,13 +1,11 @@
 package optimize
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/stat/distuv"
-
 	"gotuner/config"
+	"gotuner/internal/measure/sample"
 )
 
 const (
@@ -18,93 +16,131 @@ const (
 	// maxEdges bounds the sizes at which a rule may start or end, for sweeps with thousands of them.
 	maxEdges = 128
 
-	// A win at one size, which its neighbours do not share, must be this much larger and this much less likely to be luck.
+	// A win at one size, which its neighbours do not share, must be this much larger and less likely to be luck.
 	isolatedGainFactor = 3
 	isolatedOddsFactor = 100
 
-	// Without repeats, a rule needs this advantage, and this multiple of the scatter between neighbouring sizes.
-	unrepeatedAdvantage = 0.12
-	unrepeatedScatters  = 4
+	// Without repeats, a rule needs this advantage, and this multiple of the curves' roughness.
+	unrepeatedAdvantage       = 0.12
+	unrepeatedRoughnessFactor = 4
 )
 
-// A win is a run of sizes at which a candidate beats the default.
-type win struct {
-	arm         *arm
-	first, last int
-	total       float64 // the summed advantage
+// A Win is a span of sizes over which a candidate is proven to beat the baseline.
+type Win struct {
+	Table *sample.Table
+	Curve *sample.Curve
+	Span  sample.Span
+
+	credit float64 // summed over the span
 }
 
-// A search looks for wins in one grid.
+// A search looks for wins in one table.
 type search struct {
-	*grid
+	*sample.Table
+	options      Options
 	minAdvantage float64
-	maxChance    float64                                // that noise alone explains a win
-	allowed      func(choice config.Choice, i int) bool // by the other setups, and by wrong values
-	forcedAlike  bool
+	maxChance    float64                                      // that noise alone explains a win
+	allowed      func(candidate sample.Candidate, i int) bool // by the other setups, and by wrong values
 }
 
-// credit is the advantage that a candidate gets credit for at a size; NaN if it may not be chosen there.
-func (s *search) credit(a *arm, i int) float64 {
-	own := s.baseline.at[i].own
-	if a.choice == (config.Choice{Cell: own}) || !s.allowed(a.choice, i) || s.hasNeedlessChannels(a, i) {
+func newSearch(table *sample.Table, options Options, maxChance float64) *search {
+	return &search{Table: table, options: options, minAdvantage: sample.AdvantageOf(options.MinGain), maxChance: maxChance}
+}
+
+// credit is the advantage that a rule for the candidate would deliver at a size, or NaN if there may be no such rule.
+func (s *search) credit(curve *sample.Curve, i int) float64 {
+	ncclChoice := s.Baseline.Points[i].NCCLChoice
+	if curve.Candidate.Is(ncclChoice) || !s.allowed(curve.Candidate, i) || s.hasNeedlessChannels(curve, i) {
 		return math.NaN()
 	}
-	if own != config.LeaveToNCCL() || s.forcedAlike {
-		return s.advantage(a, i)
+	if ncclChoice.Known || s.options.Sweep {
+		return s.Advantage(curve, i)
 	}
-	// The default is itself one of the cells. When even the worst of several beats it,
-	// that much comes from how they were forced, and no rule would deliver it.
-	worst, measured := math.Inf(1), 0
-	for _, other := range s.candidates {
-		if other.at[i] != nil && other.choice.Channels == 0 {
-			worst, measured = min(worst, s.advantage(other, i)), measured+1
+	return s.Advantage(curve, i) - s.sharedAdvantage(i)
+}
+
+// sharedAdvantage returns how much even the worst of several cells beats the baseline by. The baseline is itself
+// one of the cells, so that much comes from how they were forced, and no rule would deliver it.
+func (s *search) sharedAdvantage(i int) float64 {
+	var advantages []float64
+	for _, curve := range s.Candidates {
+		if curve.Points[i].Launches > 0 && curve.Candidate.Choice().Channels == 0 {
+			advantages = append(advantages, s.Advantage(curve, i))
 		}
 	}
-	if measured < config.NumProtocols {
-		return s.advantage(a, i)
+	if len(advantages) < config.NumProtocols {
+		return 0
 	}
-	return s.advantage(a, i) - max(worst, 0)
+	return max(slices.Min(advantages), 0)
 }
 
-// hasNeedlessChannels reports whether the same cell wins nearly as much with NCCL's own count, which also suits unmeasured sizes.
-func (s *search) hasNeedlessChannels(a *arm, i int) bool {
-	return a.choice.Channels != 0 && slices.ContainsFunc(s.candidates, func(plain *arm) bool {
-		return plain.choice == config.Choice{Cell: a.choice.Cell} && s.advantage(plain, i) >= max(s.minAdvantage, s.advantage(a, i)-s.minAdvantage/2)
-	})
+// hasNeedlessChannels reports whether the same cell wins nearly as much with NCCL's own channel count.
+// That count is preferred, because it also suits the sizes that were not measured.
+func (s *search) hasNeedlessChannels(curve *sample.Curve, i int) bool {
+	choice := curve.Candidate.Choice()
+	plain := s.Curve(sample.Forcing(config.Choice{Cell: choice.Cell}))
+	if choice.Channels == 0 || plain == nil || plain == s.Baseline {
+		return false
+	}
+	return s.Advantage(plain, i) >= max(s.minAdvantage, s.Advantage(curve, i)-s.minAdvantage/2)
 }
 
-func (s *search) areNeighbours(i, j int) bool {
-	return i >= 0 && j < len(s.sizes) && s.sizes[j]/s.sizes[i] <= maxStep
+// hasNeighbourBelow reports whether a size exists, and the one before it is near enough to share a rule with it.
+func (s *search) hasNeighbourBelow(i int) bool {
+	return 0 < i && i < len(s.Sizes) && s.Sizes[i]/s.Sizes[i-1] <= maxStep
 }
 
-// wins returns every run of sizes at which a candidate is proven.
-func (s *search) wins(a *arm) (wins []win) {
-	credits := make([]float64, len(s.sizes))
+// wins returns every span over which a candidate is proven. They may overlap.
+func (s *search) wins(curve *sample.Curve) (wins []Win) {
+	credits := make([]float64, len(s.Sizes))
 	for i := range credits {
-		credits[i] = s.credit(a, i)
+		credits[i] = s.credit(curve, i)
 	}
-	for start := 0; start < len(credits); start++ {
-		// Every size of a rule must show a gain, and those at its ends a clear one.
-		var edges []int
-		sums := []float64{0}
-		end := start
-		for ; end < len(credits) && credits[end] > s.minAdvantage/2 && (end == start || s.areNeighbours(end-1, end)); end++ {
-			sums = append(sums, sums[end-start]+credits[end])
-			if s.isClear(a, end, credits[end]) {
-				edges = append(edges, end)
-			}
-		}
-		edges = thin(edges, max(2, maxEdges*len(edges)/len(credits)))
+	for _, stretch := range s.stretchesOfGain(credits) {
+		edges := s.clearSizes(curve, stretch, credits)
 		for n, first := range edges {
+			win := Win{Table: s.Table, Curve: curve, Span: sample.Span{First: first, Last: first - 1}}
 			for _, last := range edges[n:] {
-				if w := (win{a, first, last, sums[last+1-start] - sums[first-start]}); s.isProven(w) {
-					wins = append(wins, w)
+				for win.Span.Last < last {
+					win.Span.Last++
+					win.credit += credits[win.Span.Last]
+				}
+				if s.isProven(win) {
+					wins = append(wins, win)
 				}
 			}
 		}
-		start = max(start, end-1)
 	}
 	return wins
+}
+
+// stretchesOfGain returns the longest spans in which every size shows half the minimum gain. A win lies within one.
+func (s *search) stretchesOfGain(credits []float64) (stretches []sample.Span) {
+	for i, credit := range credits {
+		last := len(stretches) - 1
+		switch {
+		case math.IsNaN(credit) || credit <= s.minAdvantage/2:
+		case last >= 0 && stretches[last].Last == i-1 && s.hasNeighbourBelow(i):
+			stretches[last].Last = i
+		default:
+			stretches = append(stretches, sample.At(i))
+		}
+	}
+	return stretches
+}
+
+// clearSizes returns the sizes at which a win may start or end: those with the minimum gain and twice the noise.
+func (s *search) clearSizes(curve *sample.Curve, stretch sample.Span, credits []float64) (sizes []int) {
+	for i := stretch.First; i <= stretch.Last; i++ {
+		needed := 2 * s.minAdvantage
+		if noise := s.Noise(curve, sample.At(i)); noise.Known() {
+			needed = max(s.minAdvantage, 2*noise.StandardError)
+		}
+		if credits[i] >= needed {
+			sizes = append(sizes, i)
+		}
+	}
+	return thin(sizes, max(2, maxEdges*len(sizes)/len(s.Sizes)))
 }
 
 // thin keeps about count of the items, with the first and the last.
@@ -119,80 +155,52 @@ func thin(items []int, count int) []int {
 	return kept
 }
 
-func (s *search) isClear(a *arm, i int, credit float64) bool {
-	standardError, freedom := s.noise(a, i, i)
-	if freedom == 0 {
-		return credit >= 2*s.minAdvantage
-	}
-	return credit >= max(s.minAdvantage, 2*standardError)
-}
-
-func (s *search) isProven(w win) bool {
-	mean := w.total / float64(w.last-w.first+1)
-	standardError, freedom := s.noise(w.arm, w.first, w.last)
-	if freedom == 0 {
-		return w.last > w.first && mean >= max(2*s.minAdvantage, unrepeatedAdvantage, unrepeatedScatters*s.scatter(w))
+func (s *search) isProven(win Win) bool {
+	mean := win.credit / float64(win.Span.Len())
+	noise := s.Noise(win.Curve, win.Span)
+	if !noise.Known() {
+		roughness := s.Roughness(win.Curve, win.Span)
+		needed := max(2*s.minAdvantage, unrepeatedAdvantage, unrepeatedRoughnessFactor*roughness)
+		return win.Span.Len() > 1 && mean >= needed
 	}
 	needed, maxChance := s.minAdvantage, s.maxChance
-	if w.first == w.last && (s.areNeighbours(w.first-1, w.first) || s.areNeighbours(w.first, w.first+1)) {
-		needed, maxChance = needed*isolatedGainFactor, maxChance/isolatedOddsFactor
+	if s.isIsolated(win.Span) {
+		needed *= isolatedGainFactor
+		maxChance /= isolatedOddsFactor
 	}
-	return mean >= needed && chanceOf(mean, standardError, freedom) <= maxChance
+	return mean >= needed && noise.ChanceOf(mean) <= maxChance
 }
 
-// chanceOf returns the probability that noise alone gives an advantage this large.
-func chanceOf(advantage, standardError, freedom float64) float64 {
-	return distuv.StudentsT{Sigma: standardError, Nu: freedom}.Survival(advantage)
+func (s *search) isIsolated(span sample.Span) bool {
+	return span.Len() == 1 && (s.hasNeighbourBelow(span.First) || s.hasNeighbourBelow(span.First+1))
 }
 
-// scatter estimates the noise of an advantage without repeats, from how rough the curves are round a win.
-func (s *search) scatter(w win) float64 {
-	const reach = 4
-	var jumps, bends []float64
-	for i := max(1, w.first-reach); i <= min(len(s.sizes)-1, w.last+reach); i++ {
-		// The jumps at the win's ends are the effect, not noise.
-		if i != w.first && i != w.last+1 {
-			jumps = append(jumps, s.advantage(w.arm, i)-s.advantage(w.arm, i-1))
-		}
-		// The other candidates may be losing ground steadily, so only their bends count.
-		for _, a := range s.candidates {
-			if a != w.arm && i >= 2 {
-				bends = append(bends, s.advantage(a, i)-2*s.advantage(a, i-1)+s.advantage(a, i-2))
-			}
+// bestWins returns, ascending, the wins that do not overlap and save the most after paying for each rule.
+func (s *search) bestWins() []Win {
+	endingAt := make([][]Win, len(s.Sizes))
+	for _, curve := range s.Candidates {
+		for _, win := range s.wins(curve) {
+			endingAt[win.Span.Last] = append(endingAt[win.Span.Last], win)
 		}
 	}
-	// The divisors are those medians for normal noise of unit deviation.
-	return max(medianMagnitude(jumps)/0.95, medianMagnitude(bends)/1.65)
-}
-
-func medianMagnitude(values []float64) float64 {
-	if values = slices.DeleteFunc(values, math.IsNaN); len(values) == 0 {
-		return 0
+	// This is weighted interval scheduling: best[i] is the best selection among the sizes before the i-th.
+	type selection struct {
+		score   float64
+		lastWin *Win
 	}
-	slices.SortFunc(values, func(a, b float64) int { return cmp.Compare(math.Abs(a), math.Abs(b)) })
-	return math.Abs(values[len(values)/2])
-}
-
-// best returns, ascending, the wins that do not overlap and save the most after paying for each rule.
-func (s *search) best() []win {
-	endingAt := make([][]win, len(s.sizes))
-	for _, a := range s.candidates {
-		for _, w := range s.wins(a) {
-			endingAt[w.last] = append(endingAt[w.last], w)
-		}
-	}
-	scores, final := make([]float64, len(s.sizes)+1), make([]*win, len(s.sizes)+1)
+	best := make([]selection, len(s.Sizes)+1)
 	for i, wins := range endingAt {
-		scores[i+1], final[i+1] = scores[i], final[i]
-		for n, w := range wins {
-			if score := scores[w.first] + w.total - min(rulePrice, w.total/2); score > scores[i+1] {
-				scores[i+1], final[i+1] = score, &wins[n]
+		best[i+1] = best[i]
+		for n, win := range wins {
+			score := best[win.Span.First].score + win.credit - min(rulePrice, win.credit/2)
+			if score > best[i+1].score {
+				best[i+1] = selection{score, &wins[n]}
 			}
 		}
 	}
-	var chosen []win
-	for w := final[len(s.sizes)]; w != nil; w = final[w.first] {
-		chosen = append(chosen, *w)
+	var chosen []Win
+	for win := best[len(s.Sizes)].lastWin; win != nil; win = best[win.Span.First].lastWin {
+		chosen = append(chosen, *win)
 	}
 	slices.Reverse(chosen)
 	return chosen

@@ -1,58 +1,57 @@
 package optimize
 
 import (
+	"errors"
 	"fmt"
 	"slices"
+
+	"gotuner/internal/measure/sample"
 )
 
 // maxVerifiedChance is how likely noise may be to explain a rule's gain on fresh launches.
 const maxVerifiedChance = 0.05
 
-// Verify keeps the rules that hold up on fresh launches, and replaces their evidence by the fresh figures.
-// The search picked its winners partly by luck, so its own figures flatter them.
-func (r *Result) Verify(fresh *Dataset, options Options) {
-	r.Warnings = append(r.Warnings, fresh.WrongValues()...)
-	r.Rules = slices.DeleteFunc(r.Rules, func(rule *Rule) bool {
-		cause := rule.verify(fresh, options)
-		if cause != "" {
-			r.Warnings = append(r.Warnings, fmt.Sprintf("dropped %s: %s", rule.Text, cause))
+var errUnmeasured = errors.New("it could not be measured again")
+
+// Verify returns the rules that hold up on fresh launches, with the fresh figures as their evidence, and a warning for
+// each of the others. The search picked its winners partly by luck, so its own figures flatter them.
+func Verify(rules []Rule, fresh *sample.Set, options Options) (verified []Rule, warnings []string) {
+	for _, rule := range rules {
+		evidence, err := measureAgain(rule, fresh, options)
+		if err != nil {
+			warnings = append(warnings, fmt.Sprintf("dropped %s: %v", rule.Text, err))
+			continue
 		}
-		return cause != ""
-	})
-	r.annotate()
-	for _, c := range r.Comparisons {
-		if g := fresh.newGrid(c.Setup); g != nil {
-			for _, row := range r.rows(g.comparison()) {
-				if at := slices.IndexFunc(c.Rows, func(old Row) bool { return old.Bytes == row.Bytes }); at >= 0 {
-					c.Rows[at] = row
-				}
-			}
-		}
+		rule.Evidence = evidence
+		rule.Verified = true
+		verified = append(verified, rule)
 	}
+	return verified, warnings
 }
 
-// verify returns why the rule does not hold up, or "".
-func (rule *Rule) verify(fresh *Dataset, options Options) string {
-	const unmeasured = "it could not be measured again"
-	g := fresh.newGrid(rule.Setup)
-	if g == nil {
-		return unmeasured
+func measureAgain(rule Rule, fresh *sample.Set, options Options) (Evidence, error) {
+	candidate := sample.Forcing(rule.Choice)
+	if fresh.Disqualified(rule.Setup.Target(), candidate) {
+		return Evidence{}, errors.New("fresh launches gave wrong values")
 	}
-	at := slices.IndexFunc(g.candidates, func(a *arm) bool { return a.choice == rule.Choice })
-	first, last := slices.Index(g.sizes, rule.From), slices.Index(g.sizes, rule.To)
+	table := fresh.Table(rule.Setup)
+	if table == nil {
+		return Evidence{}, errUnmeasured
+	}
+	curve := table.Curve(candidate)
+	span := sample.Span{First: slices.Index(table.Sizes, rule.From), Last: slices.Index(table.Sizes, rule.To)}
+	if curve == nil || span.First < 0 || span.Last < 0 || !curve.Covers(span) {
+		return Evidence{}, errUnmeasured
+	}
+	c := table.Compare(curve, span)
+	evidence := evidenceOf(table, span, c)
 	switch {
-	case fresh.Disqualified(rule.Setup, rule.Choice):
-		return "fresh launches gave wrong values"
-	case at < 0 || first < 0 || last < 0 || slices.Contains(g.candidates[at].at[first:last+1], nil):
-		return unmeasured
+	case min(c.Launches, c.BaselineLaunches) < 2:
+		return Evidence{}, errUnmeasured
+	case evidence.Gain < options.MinGain/2,
+		evidence.LeastGain < -slowerTolerance,
+		c.ChanceOf(c.Advantage) > maxVerifiedChance:
+		return Evidence{}, fmt.Errorf("it did not hold up on fresh launches, where it was %s", evidence)
 	}
-	evidence, chance := g.evidence(g.candidates[at], first, last)
-	if min(evidence.Launches, evidence.DefaultLaunches) < 2 {
-		return unmeasured
-	}
-	if evidence.Gain < options.MinGain/2 || evidence.LeastGain < -slowerTolerance || chance > maxVerifiedChance {
-		return "it did not hold up on fresh launches, where it was " + evidence.String()
-	}
-	rule.Evidence, rule.Verified = evidence, true
-	return ""
+	return evidence, nil
 }

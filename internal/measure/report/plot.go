@@ -5,7 +5,6 @@ import (
 	"html/template"
 	"image/color"
 	"math"
-	"slices"
 	"strings"
 
 	"gonum.org/v1/plot"
@@ -14,92 +13,49 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 	"gonum.org/v1/plot/vg/vgsvg"
 
-	"gotuner/config"
-	"gotuner/internal/measure/benchlog"
 	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/sample"
 )
 
-// The first six are Okabe and Ito's, which stay distinct for colour-blind readers.
-var palette = []color.NRGBA{
-	{0, 114, 178, 255}, {213, 94, 0, 255}, {0, 158, 115, 255}, {204, 121, 167, 255},
-	{230, 159, 0, 255}, {86, 180, 233, 255}, {130, 90, 40, 255}, {120, 80, 200, 255},
-	{120, 120, 120, 255}, {150, 170, 0, 255}, {200, 0, 60, 255},
-}
-
+// The figure's measures, in points.
 const (
 	panelWidth  = 400
 	legendWidth = 130
+	figureWidth = 2*panelWidth + legendWidth
 	minHeight   = 280
 	legendLine  = 14
+	border      = 4
+	gap         = 12
 )
 
-// styleOf gives the default a heavy black line, a cell the same colour in every figure, and channel counts their dashes.
-func styleOf(choice config.Choice) draw.LineStyle {
-	if choice == benchlog.Default {
-		return draw.LineStyle{Color: color.Black, Width: 2}
-	}
-	style := draw.LineStyle{Color: colorOf(choice.Cell), Width: 1.2}
-	if choice.Channels != 0 {
-		style.Dashes = []vg.Length{vg.Length(math.Log2(float64(choice.Channels))*1.5 + 1), 2}
-	}
-	return style
-}
-
-func colorOf(cell config.Cell) color.NRGBA {
-	// PAT, which allreduce lacks, takes the last colour. A protocol alone takes a darker shade of its first cell's.
-	at := slices.IndexFunc(config.AllReduce.Cells(), cell.Includes)
-	if at < 0 {
-		at = len(palette) - 1
-	}
-	c := palette[at]
-	if cell.Algorithm == config.AnyAlgorithm {
-		return color.NRGBA{c.R / 2, c.G / 2, c.B / 2, c.A}
-	}
-	return c
-}
-
-// busBandwidth follows nccl-tests' definition, in GB/s.
-func busBandwidth(setup benchlog.Setup, bytes uint64, micros float64) float64 {
-	factor, others := 1.0, float64(setup.Ranks-1)/float64(setup.Ranks)
-	switch setup.Collective {
-	case config.AllReduce:
-		factor = 2 * others
-	case config.AllGather, config.ReduceScatter:
-		factor = others
-	}
-	return factor * float64(bytes) / micros / 1e3
-}
+// A measure turns a time at a table's i-th size into the height of a point.
+type measure func(i int, micros float64) float64
 
 // figure draws bus bandwidth and speed-up side by side. It holds only our own words, never text from a log.
-func figure(c *optimize.Comparison, rules []*optimize.Rule) (template.HTML, error) {
-	bandwidth, err := panel(c, rules, "Bus bandwidth (GB/s)", func(p optimize.Point, micros float64) float64 {
-		return busBandwidth(c.Setup, p.Bytes, micros)
+func figure(s *optimize.SetupResult) (template.HTML, error) {
+	bandwidth, err := panel(s, "Bus bandwidth (GB/s)", func(i int, micros float64) float64 {
+		const bytesPerMicroInGBPerSecond = 1e-3
+		return s.Setup.Target().BusFactor() * float64(s.Table.Sizes[i]) / micros * bytesPerMicroInGBPerSecond
 	})
 	if err != nil {
 		return "", err
 	}
-	speedUp, err := panel(c, rules, "Speed-up over the default", func(p optimize.Point, micros float64) float64 {
-		base, _ := c.Curves[0].At(p.Bytes) // curves hold only the default's sizes
-		return base.Micros / micros
+	speedUp, err := panel(s, "Speed-up over the default", func(i int, micros float64) float64 {
+		return s.Table.Baseline.Points[i].Micros / micros
 	})
 	if err != nil {
 		return "", err
-	}
-	legend := plot.NewLegend()
-	legend.Top, legend.Left, legend.YOffs, legend.Padding = true, true, -20, 3
-	legend.TextStyle.Font.Variant, legend.TextStyle.Font.Size = "Sans", 10
-	for _, curve := range c.Curves {
-		legend.Add(benchlog.Describe(curve.Choice), &plotter.Line{LineStyle: styleOf(curve.Choice)})
 	}
 
-	const width = 2*panelWidth + legendWidth
-	svg := vgsvg.New(width, vg.Length(max(minHeight, legendLine*(len(c.Curves)+2))))
+	curves := s.Table.Curves()
+	svg := vgsvg.New(figureWidth, vg.Length(max(minHeight, legendLine*(len(curves)+2))))
 	canvas := draw.New(svg)
 	canvas.SetColor(color.White)
 	canvas.Fill(canvas.Path())
-	bandwidth.Draw(draw.Crop(canvas, 4, panelWidth-width-12, 4, -4))
-	speedUp.Draw(draw.Crop(canvas, panelWidth, -legendWidth-12, 4, -4))
-	legend.Draw(draw.Crop(canvas, 2*panelWidth, 0, 0, 0))
+	bandwidth.Draw(draw.Crop(canvas, border, panelWidth-figureWidth-gap, border, -border))
+	speedUp.Draw(draw.Crop(canvas, panelWidth, -legendWidth-gap, border, -border))
+	legendOf(curves).Draw(draw.Crop(canvas, 2*panelWidth, 0, 0, 0))
+
 	var text strings.Builder
 	if _, err := svg.WriteTo(&text); err != nil {
 		return "", err
@@ -108,70 +64,80 @@ func figure(c *optimize.Comparison, rules []*optimize.Rule) (template.HTML, erro
 	return template.HTML("<svg" + element), nil
 }
 
-type pointsWithSpread struct {
-	plotter.XYs
-	plotter.YErrors
+func legendOf(curves []*sample.Curve) *plot.Legend {
+	legend := plot.NewLegend()
+	legend.Top, legend.Left = true, true
+	legend.YOffs = -20
+	legend.Padding = 3
+	legend.TextStyle.Font.Variant = "Sans"
+	legend.TextStyle.Font.Size = 10
+	for _, curve := range curves {
+		legend.Add(curve.Candidate.String(), &plotter.Line{LineStyle: styleOf(curve.Candidate)})
+	}
+	return &legend
 }
 
-func panel(c *optimize.Comparison, rules []*optimize.Rule, title string, value func(p optimize.Point, micros float64) float64) (*plot.Plot, error) {
+func panel(s *optimize.SetupResult, title string, height measure) (*plot.Plot, error) {
+	p := emptyPanel(title)
+	for _, rule := range s.Rules {
+		p.Add(band{position(rule.Min.Bytes), position(rule.Max.Bytes), colorOf(rule.Choice.Cell)})
+	}
+	for _, curve := range s.Table.Curves() {
+		if err := addCurve(p, s.Table.Sizes, curve, height); err != nil {
+			return nil, fmt.Errorf("plot %s: %w", curve.Candidate, err)
+		}
+	}
+	p.X.Min -= 0.5
+	p.X.Max += 0.5
+	p.Y.Min = 0
+	return p, nil
+}
+
+// position returns where a size lies on the horizontal axis.
+func position(bytes uint64) float64 { return math.Log2(float64(bytes)) }
+
+func emptyPanel(title string) *plot.Plot {
 	p := plot.New()
-	p.Title.Text, p.X.Label.Text, p.X.Tick.Marker = title, "Message size (bytes)", plot.TickerFunc(sizeTicks)
-	p.Title.Padding, p.X.Label.Padding, p.Y.Tick.Marker = 6, 6, plot.TickerFunc(roundTicks)
+	p.Title.Text = title
+	p.Title.Padding = 6
+	p.X.Label.Text = "Message size (bytes)"
+	p.X.Label.Padding = 6
+	p.X.Tick.Marker = plot.TickerFunc(sizeTicks)
+	p.Y.Tick.Marker = plot.TickerFunc(roundTicks)
 	for _, style := range []*draw.TextStyle{&p.Title.TextStyle, &p.X.Label.TextStyle, &p.X.Tick.Label, &p.Y.Tick.Label} {
 		style.Font.Variant = "Sans"
 	}
 	grid := plotter.NewGrid()
-	grid.Vertical.Color, grid.Horizontal.Color = color.Gray{Y: 232}, color.Gray{Y: 232}
+	grid.Vertical.Color = color.Gray{Y: 232}
+	grid.Horizontal.Color = grid.Vertical.Color
 	p.Add(grid)
-	for _, rule := range rules {
-		p.Add(band{math.Log2(float64(rule.Min.Bytes)), math.Log2(float64(rule.Max.Bytes)), colorOf(rule.Choice.Cell)})
-	}
-	for _, curve := range c.Curves {
-		var data pointsWithSpread
-		for _, point := range curve.Points {
-			y := value(point, point.Micros)
-			data.XYs = append(data.XYs, plotter.XY{X: math.Log2(float64(point.Bytes)), Y: y})
-			data.YErrors = append(data.YErrors, struct{ Low, High float64 }{y - value(point, point.Slowest), value(point, point.Fastest) - y})
-		}
-		if data.XYs == nil {
+	return p
+}
+
+// addCurve draws a line through the points, with bars from each one's slowest launch to its fastest.
+func addCurve(p *plot.Plot, sizes []uint64, curve *sample.Curve, height measure) error {
+	bars := &plotter.YErrorBars{CapWidth: 3}
+	for i, point := range curve.Points {
+		if point.Launches == 0 {
 			continue
 		}
-		line, dots, err := plotter.NewLinePoints(data)
-		if err != nil {
-			return nil, fmt.Errorf("plot %s: %w", curve.Choice, err)
-		}
-		line.LineStyle, dots.GlyphStyle = styleOf(curve.Choice), draw.GlyphStyle{Color: styleOf(curve.Choice).Color, Radius: 1.6, Shape: draw.CircleGlyph{}}
-		p.Add(line, dots, &plotter.YErrorBars{XYs: data.XYs, YErrors: data.YErrors, LineStyle: draw.LineStyle{Color: line.Color, Width: 0.5}, CapWidth: 3})
+		y := height(i, point.Micros)
+		spread := struct{ Low, High float64 }{y - height(i, point.Slowest), height(i, point.Fastest) - y}
+		bars.XYs = append(bars.XYs, plotter.XY{X: position(sizes[i]), Y: y})
+		bars.YErrors = append(bars.YErrors, spread)
 	}
-	p.X.Min, p.X.Max, p.Y.Min = p.X.Min-0.5, p.X.Max+0.5, 0
-	return p, nil
-}
-
-// roundTicks labels an axis from 0 in steps of 1, 2 or 5 times a power of ten.
-func roundTicks(_, high float64) (ticks []plot.Tick) {
-	step := math.Pow10(int(math.Floor(math.Log10(high))) - 1)
-	for _, factor := range []float64{2, 2.5, 2} {
-		if high/step > 10 {
-			step *= factor
-		}
+	if bars.XYs == nil {
+		return nil
 	}
-	for i := 0.0; i*step <= high && i <= 10; i++ {
-		ticks = append(ticks, plot.Tick{Value: i * step, Label: fmt.Sprintf("%.4g", i*step)})
+	line, dots, err := plotter.NewLinePoints(bars.XYs)
+	if err != nil {
+		return err
 	}
-	return ticks
-}
-
-// sizeTicks labels an axis of binary logarithms.
-func sizeTicks(low, high float64) (ticks []plot.Tick) {
-	every := int(high-low)/10 + 1
-	for exponent := max(0, int(math.Ceil(low))); exponent <= min(63, int(high)); exponent++ {
-		tick := plot.Tick{Value: float64(exponent)}
-		if exponent%every == 0 {
-			tick.Label = config.FormatSize(1 << exponent)
-		}
-		ticks = append(ticks, tick)
-	}
-	return ticks
+	line.LineStyle = styleOf(curve.Candidate)
+	dots.GlyphStyle = draw.GlyphStyle{Color: line.Color, Radius: 1.6, Shape: draw.CircleGlyph{}}
+	bars.LineStyle = draw.LineStyle{Color: line.Color, Width: 0.5}
+	p.Add(line, dots, bars)
+	return nil
 }
 
 // A band shades the sizes of a rule in its candidate's colour.
@@ -183,6 +149,8 @@ type band struct {
 func (b band) Plot(canvas draw.Canvas, p *plot.Plot) {
 	x, _ := p.Transforms(&canvas)
 	left, right := x(max(b.from, p.X.Min)), x(min(b.to, p.X.Max))
+	bottom, top := canvas.Min.Y, canvas.Max.Y
 	b.color.A = 40
-	canvas.FillPolygon(b.color, []vg.Point{{X: left, Y: canvas.Min.Y}, {X: right, Y: canvas.Min.Y}, {X: right, Y: canvas.Max.Y}, {X: left, Y: canvas.Max.Y}})
+	corners := []vg.Point{{X: left, Y: bottom}, {X: right, Y: bottom}, {X: right, Y: top}, {X: left, Y: top}}
+	canvas.FillPolygon(b.color, corners)
 }

@@ -79,6 +79,9 @@ func (c Candidate) String() string {
 	return c.choice.String()
 }
 
+// MarshalText makes a candidate appear by name in JSON.
+func (c Candidate) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
+
 func compareCandidates(a, b Candidate) int {
 	return cmp.Or(
 		cmp.Compare(a.choice.Algorithm, b.choice.Algorithm),

@@ -31,6 +31,18 @@ type Target struct {
 // Target returns what a rule for this setup applies to.
 func (s Setup) Target() Target { return Target{s.Collective, s.Nodes, s.Ranks} }
 
+// BusFactor returns the ratio of bus bandwidth to algorithm bandwidth, as nccl-tests defines it.
+func (t Target) BusFactor() float64 {
+	shareOfOthers := float64(t.Ranks-1) / float64(t.Ranks)
+	switch t.Collective {
+	case config.AllReduce:
+		return 2 * shareOfOthers
+	case config.AllGather, config.ReduceScatter:
+		return shareOfOthers
+	}
+	return 1
+}
+
 func (t Target) String() string {
 	return fmt.Sprintf("%s, %s, %s", t.Collective, plural.Count(t.Nodes, "node"), plural.Count(t.Ranks, "rank"))
 }

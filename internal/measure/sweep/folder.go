@@ -12,9 +12,9 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/google/renameio/v2"
+	"gotuner/internal/measure/sweeplog"
 
-	"gotuner/internal/measure/benchlog"
+	"github.com/google/renameio/v2"
 )
 
 // What a sweep leaves in its folder.
@@ -50,9 +50,9 @@ type folder struct {
 }
 
 type launchKey struct {
-	phase phase
-	track int
-	rules string
+	phase     phase
+	benchmark int
+	rules     string
 }
 
 func openFolder(dir string, plan Plan) (*folder, error) {
@@ -105,10 +105,6 @@ func (f *folder) claim(plan Plan) error {
 	return renameio.WriteFile(path, append(wanted, '\n'), 0o666)
 }
 
-func (p *Plan) measuresSame(other Plan) bool {
-	return slices.Equal(p.Launcher, other.Launcher) && p.Tests == other.Tests && slices.Equal(p.TestArgs, other.TestArgs) && slices.Equal(p.Tracks, other.Tracks)
-}
-
 // indexLogs sets aside the failures that no good launch followed. The cluster may have been at fault, so they are tried again.
 func (f *folder) indexLogs() error {
 	entries, err := os.ReadDir(filepath.Join(f.dir, logsName))
@@ -119,17 +115,17 @@ func (f *folder) indexLogs() error {
 		var number int
 		var key launchKey
 		name, wasSetAside := strings.CutPrefix(entry.Name(), setAsidePrefix)
-		if _, err := fmt.Sscanf(name, "%d-%6s-%d.log", &number, &key.phase, &key.track); err != nil {
+		if _, err := fmt.Sscanf(name, "%d-%6s-%d.log", &number, &key.phase, &key.benchmark); err != nil {
 			continue
 		}
 		if f.next = max(f.next, number+1); wasSetAside {
 			continue
 		}
 		path := filepath.Join(f.dir, logsName, name)
-		launch, err := readLaunch(path)
+		launch, err := readLog(path)
 		switch {
 		case err != nil:
-		case launch.Failure != "" && len(f.unused) == 0:
+		case launch.Failure != nil && len(f.unused) == 0:
 			err = os.Rename(path, filepath.Join(f.dir, logsName, setAsidePrefix+name))
 		default:
 			key.rules = launch.Rules
@@ -142,13 +138,20 @@ func (f *folder) indexLogs() error {
 	return nil
 }
 
-func readLaunch(path string) (benchlog.Launch, error) {
-	log, err := os.Open(path)
+func readLog(path string) (*sweeplog.Log, error) {
+	text, err := os.ReadFile(path)
 	if err != nil {
-		return benchlog.Launch{}, err
+		return nil, err
 	}
-	defer log.Close()
-	return benchlog.ReadLaunch(log)
+	firstLine, rest, _ := strings.Cut(string(text), "\n")
+	log := sweeplog.Begin(firstLine)
+	if log == nil {
+		return nil, errors.New("not a log of gotuner sweep")
+	}
+	for line := range strings.SplitSeq(rest, "\n") {
+		log.ReadLine(line)
+	}
+	return log, log.Err()
 }
 
 // take returns a stored log of a launch that this run has not used yet, or "".
@@ -162,15 +165,15 @@ func (f *folder) take(key launchKey) string {
 }
 
 // store writes a launch's log whole or not at all, and returns its path.
-func (f *folder) store(key launchKey, launch benchlog.Launch, output io.Reader) (string, error) {
-	path := filepath.Join(f.dir, logsName, fmt.Sprintf("%05d-%s-%d.log", f.next, key.phase, key.track))
+func (f *folder) store(key launchKey, contents io.Reader) (string, error) {
+	path := filepath.Join(f.dir, logsName, fmt.Sprintf("%05d-%s-%d.log", f.next, key.phase, key.benchmark))
 	f.next++
 	log, err := renameio.NewPendingFile(path, renameio.WithPermissions(0o666))
 	if err != nil {
 		return "", err
 	}
 	defer log.Cleanup() //nolint:errcheck // it matters only when another error is already being returned
-	if _, err := io.Copy(log, io.MultiReader(strings.NewReader(launch.Header()), output)); err != nil {
+	if _, err := io.Copy(log, contents); err != nil {
 		return "", err
 	}
 	return path, log.CloseAtomicallyReplace()

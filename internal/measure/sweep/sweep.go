@@ -6,13 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"time"
 
-	"gotuner/config"
 	"gotuner/internal/job/stats"
 	"gotuner/internal/measure/benchlog"
 	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/sample"
 )
 
 // Options is a plan, and how hard to work on it. All but the plan may change when a sweep resumes.
@@ -26,8 +25,10 @@ type Options struct {
 	Budget   time.Duration // for this run; 0 for none
 	Workload *stats.Summary
 	Progress io.Writer
-	// Run is launch.Run, or a simulation of it.
+
+	// Run and Now are launch.Run and time.Now, or a simulation of them.
 	Run func(ctx context.Context, argv []string, timeout time.Duration, stdout, stderr io.Writer) error
+	Now func() time.Time
 }
 
 // An Outcome is a finished sweep.
@@ -39,149 +40,110 @@ type Outcome struct {
 	GridLaunches                   int // what launching every offered candidate Repeats times would have taken
 }
 
-type sweeper struct {
+// A sweep is the state of one call of Run.
+type sweep struct {
 	*Options
 	folder   *folder
 	reader   benchlog.Reader
-	clock    clock
-	races    []*race
+	budget   *budget
+	planners []*planner
 	launches int
 	reserved int // launches that the budget must leave for verification
 	toVerify int // launches of verification still to come, at most
 	warnings []string
 
-	failedInARow int
-	incomplete   bool
+	failuresInARow int
+	incomplete     bool
 }
 
-// Commands returns the launches that can be known beforehand: the default's and each candidate's first.
+// Commands returns the launches that can be known beforehand: the baseline's and each candidate's first.
 func Commands(options *Options) (commands [][]string) {
-	for _, track := range options.Tracks {
-		r := newRace(track, options)
-		for _, h := range append([]heat{r.defaultHeat()}, r.screening(func(config.Choice, *sizeState) bool { return true })...) {
-			commands = append(commands, options.command(track, track.rulesFor(h.choices)))
+	for _, b := range options.Benchmarks {
+		p := newPlanner(b, options)
+		first := p.firstLineups(func(sample.Candidate, int) bool { return true })
+		for _, l := range append([]lineup{p.baselineLineup()}, first...) {
+			commands = append(commands, options.command(b, b.rulesFor(l.candidates)))
 		}
 	}
 	return commands
 }
 
-// Run searches, optimizes and verifies. It takes the launches that the folder already holds instead of running them again.
+// Run searches and verifies. It takes the launches that the folder already holds instead of running them again.
 func Run(ctx context.Context, options *Options) (*Outcome, error) {
 	folder, err := openFolder(options.Dir, options.Plan)
 	if err != nil {
 		return nil, err
 	}
 	defer folder.close()
-	s := &sweeper{Options: options, folder: folder, reserved: 2 * verifyRounds * len(options.Tracks)}
-	if s.toVerify = s.reserved; options.Budget > 0 {
-		s.clock.budget, s.clock.deadline = options.Budget, time.Now().Add(options.Budget)
+	s := &sweep{Options: options, folder: folder, budget: newBudget(options.Budget, options.Now)}
+	s.reserved = 2 * verifyRounds * len(options.Benchmarks)
+	s.toVerify = s.reserved
+	for _, b := range options.Benchmarks {
+		s.planners = append(s.planners, newPlanner(b, options))
 	}
-	for _, track := range options.Tracks {
-		s.races = append(s.races, newRace(track, options))
-	}
+	return s.run(ctx)
+}
 
-	var measured optimize.Dataset
-	if err := s.endPhase(searching, s.search(ctx, &measured)); err != nil {
+func (s *sweep) run(ctx context.Context) (*Outcome, error) {
+	samples, err := s.search(ctx)
+	if err := s.endPhase(searching, err); err != nil {
 		return nil, err
 	}
-	how := optimize.Options{MinGain: options.MinGain, Sweep: true}
-	result, err := optimize.Optimize(&measured, how)
+	how := optimize.Options{MinGain: s.MinGain, Sweep: true}
+	findings, err := optimize.Search(samples, how)
 	switch {
 	case err != nil && s.warnings != nil:
 		return nil, errors.New(s.warnings[len(s.warnings)-1])
 	case err != nil:
-		s.reader.Print(options.Progress)
+		s.reader.Print(s.Progress)
 		return nil, errors.New("no launch gave usable rows")
 	}
-	outcome := &Outcome{Result: result, Inventory: &s.reader.Inventory, SearchLaunches: s.launches}
-	for _, r := range s.races {
-		outcome.GridLaunches += r.gridLaunches()
+	outcome := &Outcome{Inventory: &s.reader.Inventory, SearchLaunches: s.launches}
+	for _, p := range s.planners {
+		outcome.GridLaunches += p.gridLaunches()
 	}
 
-	var fresh optimize.Dataset
-	s.races, s.reserved = nil, 0
-	if err := s.endPhase(verifying, s.verify(ctx, result, &fresh)); err != nil {
+	s.planners = nil
+	s.reserved = 0
+	rules, fresh, err := s.measureAfresh(ctx, findings.Rules())
+	if err := s.endPhase(verifying, err); err != nil {
 		return nil, err
 	}
-	result.Verify(&fresh, how)
-	if result.Incomplete = s.incomplete; s.incomplete && len(result.Rules) == 0 {
+	rules, dropped := optimize.Verify(rules, fresh, how)
+	if s.incomplete && len(rules) == 0 {
 		return nil, errors.New("the time budget ran out before any rule was verified; the same command goes on from here")
 	}
-	if options.Workload != nil {
-		weigh(result, options.Workload)
+	outcome.VerifyLaunches = s.launches - outcome.SearchLaunches
+	outcome.Result = optimize.Summarize(findings, rules, fresh)
+	outcome.Incomplete = s.incomplete
+	outcome.Warnings = append(append(s.warnings, outcome.Warnings...), dropped...)
+	if s.Workload != nil {
+		weigh(outcome.Result, s.Workload)
 	}
-	result.Warnings, outcome.VerifyLaunches = append(s.warnings, result.Warnings...), s.launches-outcome.SearchLaunches
 	return outcome, nil
 }
 
-func (s *sweeper) endPhase(p phase, err error) error {
+func (s *sweep) endPhase(p phase, err error) error {
 	if errors.Is(err, errOutOfTime) {
 		s.incomplete = true
-		s.warnings = append(s.warnings, fmt.Sprintf("the time budget cut the %s phase short; the same command goes on from here", p))
+		s.warnf("the time budget cut the %s phase short; the same command goes on from here", p)
 		return nil
 	}
 	return err
 }
 
-// search takes the tracks in turn, a round each, so that a budget is shared among them.
-func (s *sweeper) search(ctx context.Context, measured *optimize.Dataset) error {
-	for running := true; running; {
-		running = false
-		for track, r := range s.races {
-			for _, h := range r.nextRound() {
-				running = true
-				if err := s.runHeat(ctx, track, h, measured); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	return nil
+func (s *sweep) warnf(format string, args ...any) {
+	s.warnings = append(s.warnings, fmt.Sprintf(format, args...))
 }
 
-func (s *sweeper) runHeat(ctx context.Context, track int, h heat, measured *optimize.Dataset) error {
-	r := s.races[track]
-	r.launches++
-	o, err := s.measure(ctx, searching, track, h.name, r.track.rulesFor(h.choices))
-	if err != nil {
-		return err
-	}
-	for _, run := range o.runs {
-		r.record(run)
-		measured.Add(run)
-	}
-	if s.failedInARow++; o.Failure == "" {
-		s.failedInARow = 0
-	}
-	isDefault := !slices.ContainsFunc(h.choices, func(c config.Choice) bool { return c != benchlog.Default })
-	switch {
-	case o.Failure == "":
-		return nil
-	case isDefault && o.hasWrongValues():
-		return o.explain("WRONG VALUES with nothing forced, so the cluster is at fault")
-	case isDefault && r.launches == 1, isDefault && s.failedInARow > 1:
-		return o.defaultFails(r.track)
-	case h.only != nil:
-		r.dropped[*h.only] = true
-		s.warnings = append(s.warnings, fmt.Sprintf("dropped %s for %s: %s; see %s", h.name, r.track, o.Failure, o.path))
-	default:
-		s.warnings = append(s.warnings, fmt.Sprintf("a launch of the %s for %s failed: %s; see %s", h.name, r.track, o.Failure, o.path))
-	}
-	// If the default fails too, it is the cluster, and dropping every candidate would pass for a result.
-	if !o.hasWrongValues() {
-		return s.runHeat(ctx, track, r.defaultHeat(), measured)
-	}
-	return nil
-}
-
-func (s *sweeper) showProgress(what string) {
+func (s *sweep) showProgress(what string) {
 	s.launches++
 	left := s.toVerify
-	for _, r := range s.races {
-		left += r.launchesLeft()
+	for _, p := range s.planners {
+		left += p.launchesLeft()
 	}
-	if s.clock.launches > 0 {
-		what += fmt.Sprintf("; about %s left", s.clock.left(left))
+	if s.budget.launches > 0 {
+		what += fmt.Sprintf("; about %s left", s.budget.timeFor(left))
 	}
 	fmt.Fprintf(s.Progress, "[%d/%d] %s\n", s.launches, s.launches+left, what)
 }

@@ -43,6 +43,9 @@ func twoWinners(choice string, bytes uint64) float64 {
 	return 1.4
 }
 
+// now lets each launch take a minute.
+func (c *cluster) now() time.Time { return time.Time{}.Add(time.Duration(c.launches) * time.Minute) }
+
 func (c *cluster) run(_ context.Context, argv []string, _ time.Duration, stdout, stderr io.Writer) error {
 	if c.launches++; c.before != nil {
 		if err := c.before(c.launches); err != nil {
@@ -73,8 +76,8 @@ func (c *cluster) run(_ context.Context, argv []string, _ time.Duration, stdout,
 func newSweep(t *testing.T, seed uint64) (*cluster, *sweep.Options) {
 	c := &cluster{random: rand.New(rand.NewPCG(seed, 0)), factor: twoWinners}
 	return c, &sweep.Options{
-		Plan: sweep.Plan{Plugin: "libgotuner.so", Tracks: []sweep.Track{{Collective: config.AllReduce, Min: 4 << 10, Max: 16 << 20, Factor: 2}}},
-		Dir:  t.TempDir(), Repeats: 5, MinGain: 0.05, Progress: io.Discard, Run: c.run,
+		Plan: sweep.Plan{Plugin: "libgotuner.so", Benchmarks: []sweep.Benchmark{{Collective: config.AllReduce, Min: 4 << 10, Max: 16 << 20, Factor: 2}}},
+		Dir:  t.TempDir(), Repeats: 5, MinGain: 0.05, Progress: io.Discard, Run: c.run, Now: c.now,
 	}
 }
 
@@ -142,7 +145,7 @@ func TestResumesAfterTheClusterFails(t *testing.T) {
 	rulesOf(t, options)
 	assert.Zero(t, c.launches, "a finished sweep launches nothing")
 
-	options.Tracks[0].Max *= 2
+	options.Benchmarks[0].Max *= 2
 	_, err = sweep.Run(t.Context(), options)
 	assert.ErrorContains(t, err, "choose another --out")
 }
@@ -182,6 +185,7 @@ func TestNewRulesAreNeverVerifiedAgainstOldLaunches(t *testing.T) {
 func TestSpentBudgetLaunchesNothingMore(t *testing.T) {
 	c, options := newSweep(t, 1)
 	options.Budget = time.Nanosecond
+	options.Now = time.Now
 	_, err := sweep.Run(t.Context(), options)
 	assert.ErrorContains(t, err, "time budget")
 	assert.Zero(t, c.launches)
@@ -200,6 +204,16 @@ func TestSpentBudgetLaunchesNothingMore(t *testing.T) {
 	assert.ErrorContains(t, err, "before any rule was verified", "it must not pass for a result, and replace one")
 }
 
+func TestBudgetLeavesTimeForVerification(t *testing.T) {
+	c, options := newSweep(t, 1)
+	options.Channels, options.Budget = []uint8{4, 8}, 26*time.Minute
+	rules, outcome := rulesOf(t, options)
+	assert.True(t, outcome.Incomplete)
+	assert.NotEmpty(t, rules)
+	assert.Equal(t, 6, outcome.VerifyLaunches)
+	assert.LessOrEqual(t, c.launches, 26)
+}
+
 func TestCommandSurvivesARemoteShellAndAnEqualsSign(t *testing.T) {
 	_, options := newSweep(t, 1)
 	options.Launcher, options.Tests = []string{"ssh", "node"}, "/cuda=12"
@@ -216,8 +230,10 @@ func TestWorkloadChoosesSizesAndWeighsTheGain(t *testing.T) {
 	options.Workload = &stats.Summary{Shapes: []stats.Shape{{Nodes: 1, Ranks: 2}}, Sizes: []stats.Bucket{
 		bucket(config.Broadcast, 64, 1), bucket(config.AllReduce, 1_500_000, 100), bucket(config.AllReduce, 3_100_000, 100), bucket(config.AllReduce, 98e6, 4),
 	}}
-	options.Tracks = sweep.TracksFor(options.Workload, []config.Collective{config.AllReduce})
-	assert.Equal(t, "[allreduce 1500000 to 3000000 allreduce 98000000 to 98000000]", fmt.Sprint(options.Tracks))
+	plan, err := sweep.Request{Collectives: []config.Collective{config.AllReduce}}.Plan(options.Workload)
+	require.NoError(t, err)
+	options.Benchmarks = plan.Benchmarks
+	assert.Equal(t, "[allreduce 1500000 to 3000000 allreduce 98000000 to 98000000]", fmt.Sprint(options.Benchmarks))
 	_, outcome := rulesOf(t, options)
 	assert.InDelta(t, 0.12*(3500+5000)/(3500+5000+4000), *outcome.WorkloadGain, 0.015)
 	assert.Empty(t, outcome.Warnings)
@@ -226,7 +242,7 @@ func TestWorkloadChoosesSizesAndWeighsTheGain(t *testing.T) {
 // testdata/v1 was written by format version 1, and must resume in every later release.
 func TestStoredFolderStillOpens(t *testing.T) {
 	c, options := newSweep(t, 1)
-	options.Tracks[0].Min, options.Tracks[0].Max = 1<<20, 2<<20
+	options.Benchmarks[0].Min, options.Benchmarks[0].Max = 1<<20, 2<<20
 	require.NoError(t, os.CopyFS(options.Dir, os.DirFS("testdata/v1")))
 	rules, _ := rulesOf(t, options)
 	assert.Equal(t, []string{"allreduce,736K,2944K,ring,simple,*,1,2"}, rules)

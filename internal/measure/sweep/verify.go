@@ -2,56 +2,61 @@ package sweep
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"gotuner/config"
 	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/sample"
 )
 
-// verifyRounds is how often the finished rules and the default each run afresh.
+// verifyRounds is how often the finished rules and the baseline each run afresh.
 const verifyRounds = 3
 
-// verify runs the finished rules against the default, in alternating order. It drops the rules under which a launch fails.
-func (s *sweeper) verify(ctx context.Context, result *optimize.Result, fresh *optimize.Dataset) error {
-	var rules []config.Rule
-	for _, rule := range result.Rules {
-		rules = append(rules, rule.Rule)
+// measureAfresh runs the rules against the baseline, in alternating order. It returns the rules under which no launch
+// failed, and the samples, even with an error.
+func (s *sweep) measureAfresh(ctx context.Context, rules []optimize.Rule) ([]optimize.Rule, *sample.Set, error) {
+	var tried []config.Rule
+	for _, rule := range rules {
+		tried = append(tried, rule.Rule)
 	}
-	// The default's launches carry the rules too, hidden by the catch-all. So a resumed sweep
-	// never compares new rules with launches of the default from another day.
-	leaveAll := []config.Rule{config.CatchAll()}
-	arms := [2][]config.Rule{slices.Concat(leaveAll, rules), slices.Concat(rules, leaveAll)}
-	var tracks []int
-	for i, t := range s.Tracks {
-		if slices.ContainsFunc(result.Rules, t.exercises) {
-			tracks = append(tracks, i)
+	// The baseline's launches carry the rules too, hidden by the catch-all. So a resumed sweep
+	// never compares new rules with launches of the baseline from another day.
+	catchAll := []config.Rule{config.CatchAll()}
+	ruleSets := map[bool][]config.Rule{false: slices.Concat(catchAll, tried), true: slices.Concat(tried, catchAll)}
+	names := map[bool]string{false: sample.Baseline.String(), true: "rules"}
+
+	var benchmarks []int
+	for i, b := range s.Benchmarks {
+		if slices.ContainsFunc(rules, b.exercises) {
+			benchmarks = append(benchmarks, i)
 		}
 	}
-	s.toVerify = 2 * verifyRounds * len(tracks)
+	s.toVerify = 2 * verifyRounds * len(benchmarks)
+	fresh := &sample.Set{}
 	for round := range verifyRounds {
-		for _, track := range tracks {
-			for _, arm := range []int{round % 2, 1 - round%2} {
+		rulesFirst := round%2 == 1
+		for _, i := range benchmarks {
+			for _, tuned := range []bool{rulesFirst, !rulesFirst} {
 				s.toVerify--
-				o, err := s.measure(ctx, verifying, track, []string{"default", "rules"}[arm], arms[arm])
+				launch, err := s.measure(ctx, verifying, i, names[tuned], ruleSets[tuned])
 				switch {
 				case err != nil:
-					return err
-				case o.Failure != "" && arm == 0:
-					return o.defaultFails(s.Tracks[track])
-				case o.Failure != "":
-					result.Rules = slices.DeleteFunc(result.Rules, s.Tracks[track].exercises)
-					s.warnings = append(s.warnings, fmt.Sprintf("dropped the rules for %s: %s; see %s", s.Tracks[track], o.Failure, o.path))
+					return rules, fresh, err
+				case launch.failure != nil && !tuned:
+					return rules, fresh, launch.baselineFails(s.Benchmarks[i])
+				case launch.failure != nil:
+					rules = slices.DeleteFunc(rules, s.Benchmarks[i].exercises)
+					s.warnf("dropped the rules for %s: %s; see %s", s.Benchmarks[i], launch.failure, launch.path)
 				}
-				for _, run := range o.runs {
+				for _, run := range launch.runs {
 					fresh.Add(run)
 				}
 			}
 		}
 	}
-	return nil
+	return rules, fresh, nil
 }
 
-func (t Track) exercises(rule *optimize.Rule) bool {
-	return rule.Collective == t.Collective && rule.From <= t.Max && rule.To > t.Min/2
+func (b Benchmark) exercises(rule optimize.Rule) bool {
+	return rule.Collective == b.Collective && rule.From <= b.Max && rule.To > b.Min/2
 }

@@ -1,0 +1,66 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/renameio/v2"
+
+	"gotuner/internal/measure/benchlog"
+	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/report"
+)
+
+// deliver writes the files that have a path, and prints the result.
+func deliver(c console, result *optimize.Result, inventory *benchlog.Inventory, rulesPath, reportPath string) error {
+	var input strings.Builder
+	inventory.Print(&input)
+	var written []string
+	if reportPath != "" {
+		page, err := report.Page(result, input.String())
+		if err != nil {
+			return err
+		}
+		if err := writeAtomically(reportPath, page); err != nil {
+			return err
+		}
+		written = append(written, reportPath)
+	}
+	if rulesPath != "" {
+		if err := writeAtomically(rulesPath, []byte(report.RuleFile(result))); err != nil {
+			return err
+		}
+		written = append([]string{rulesPath}, written...)
+	}
+
+	defer printWarnings(c, result.Warnings)
+	asJSON := struct {
+		*optimize.Result
+		Input *benchlog.Inventory `json:"input"`
+	}{result, inventory}
+	return c.print(asJSON, func(w io.Writer) {
+		fmt.Fprint(w, &input)
+		report.Print(w, result)
+		if written != nil {
+			fmt.Fprintf(w, "Wrote %s.\n", strings.Join(written, " and "))
+		}
+	})
+}
+
+// writeAtomically never shows a starting job half a file.
+// It writes through a link, and into a device such as /dev/stdout.
+func writeAtomically(path string, contents []byte) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return os.WriteFile(path, contents, 0o666)
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	if err := renameio.WriteFile(path, contents, 0o666); err != nil {
+		return fmt.Errorf("write %s: %w", path, err)
+	}
+	return nil
+}

@@ -1,0 +1,50 @@
+package sample
+
+import (
+	"math"
+	"slices"
+)
+
+const (
+	// roughnessReach is how many sizes on each side of a span count towards its roughness.
+	roughnessReach = 4
+
+	// For normal noise of deviation 1, the median size of a value is 0.6745. A difference of two values
+	// has the deviation sqrt(2), and a second difference of three has sqrt(6).
+	medianJump = 0.6745 * math.Sqrt2
+	medianBend = 0.6745 * 2.4495
+)
+
+// Roughness estimates the noise in a candidate's advantage when nothing was launched twice.
+// True curves are smooth, so their unevenness from size to size is taken for noise.
+func (t *Table) Roughness(curve *Curve, span Span) float64 {
+	var jumps, bends []float64
+	for i := max(1, span.First-roughnessReach); i <= min(len(t.Sizes)-1, span.Last+roughnessReach); i++ {
+		// The jumps at the span's ends are the gain itself.
+		if i != span.First && i != span.Last+1 {
+			jumps = append(jumps, t.Advantage(curve, i)-t.Advantage(curve, i-1))
+		}
+		// Another candidate may be losing ground steadily, so only the bends in its curve count.
+		for _, other := range t.Candidates {
+			if other != curve && i >= 2 {
+				bends = append(bends, t.Advantage(other, i)-2*t.Advantage(other, i-1)+t.Advantage(other, i-2))
+			}
+		}
+	}
+	return max(medianMagnitude(jumps)/medianJump, medianMagnitude(bends)/medianBend)
+}
+
+// medianMagnitude passes over NaN, and returns 0 if nothing is left.
+func medianMagnitude(values []float64) float64 {
+	var magnitudes []float64
+	for _, value := range values {
+		if !math.IsNaN(value) {
+			magnitudes = append(magnitudes, math.Abs(value))
+		}
+	}
+	if magnitudes == nil {
+		return 0
+	}
+	slices.Sort(magnitudes)
+	return magnitudes[len(magnitudes)/2]
+}
