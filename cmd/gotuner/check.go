@@ -30,7 +30,8 @@ func checkCommand() *cobra.Command {
 		for _, path := range paths {
 			findings = append(findings, checkFile(path, fallback)...)
 		}
-		failed := slices.ContainsFunc(findings, func(f lint.Finding) bool { return *strict || f.Severity == lint.Error })
+		fails := func(f lint.Finding) bool { return *strict || f.Severity == lint.Error }
+		failed := slices.ContainsFunc(findings, fails)
 		return c.report(map[string]any{"findings": findings}, failed, func(w io.Writer) { printLines(w, findings) })
 	})
 }

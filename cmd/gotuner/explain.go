@@ -15,8 +15,8 @@ func explainCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain FILE --nodes N --ranks N",
 		Short: "Show what a rule file decides, and why",
-		Long: `Print the decision map for a communicator: per collective and size range, what is chosen and by which line.
-With --collective and --size, explain that one call.`,
+		Long: `Print the decision map for a communicator: per collective and size range, what is chosen
+and by which line. With --collective and --size, explain that one call.`,
 		Example: "  gotuner explain nccl_tuner.conf --nodes 2 --ranks 16\n" +
 			"  gotuner explain nccl_tuner.conf --nodes 2 --ranks 16 --collective allreduce --size 8M",
 		Args: cobra.RangeArgs(1, 2),

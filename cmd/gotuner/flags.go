@@ -98,7 +98,8 @@ func parseDuration(text string) (time.Duration, error) {
 }
 
 func addMinGainFlag(cmd *cobra.Command, gain *float64) {
-	addFlag(cmd, gain, parsePercent, "min-gain", "percent", "5%", "the share of the default's time that a rule must save")
+	addFlag(cmd, gain, parsePercent, "min-gain", "percent", "5%",
+		"the share of the default's time that a rule must save")
 }
 
 // parsePercent returns a share from 0 to 1.

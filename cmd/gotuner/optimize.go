@@ -14,9 +14,9 @@ func optimizeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "optimize [LABEL=]PATH... -o FILE",
 		Short: "Turn benchmark logs into rules that beat NCCL's default",
-		Long: "Read files and folders of nccl-tests or rccl-tests output, as text or JSON, or NVIDIA's performance CSV.\n" +
-			"Write a rule only where a candidate beats the default by more than the noise and the minimum gain.\n" +
-			"What was forced comes from the log, else from LABEL, else from file and folder names.",
+		Long: `Read files and folders of nccl-tests or rccl-tests output, as text or JSON, or NVIDIA's performance CSV.
+Write a rule only where a candidate beats the default by more than the noise and the minimum gain.
+What was forced comes from the log, else from LABEL, else from file and folder names.`,
 		Example: "  gotuner optimize logs/ -o nccl_tuner.conf --report report.html\n" +
 			"  gotuner optimize default=monday/ tree-ll128=tuesday/ -o nccl_tuner.conf",
 		Args: cobra.MinimumNArgs(1),

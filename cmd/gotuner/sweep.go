@@ -23,8 +23,8 @@ func sweepCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sweep --out DIR [flags] [-- LAUNCHER...]",
 		Short: "Measure a cluster with nccl-tests, and write verified rules",
-		Long: `Run your nccl-tests binaries through your launcher, forcing candidates through the plugin. Then verify the
-rules on fresh launches, and leave nccl_tuner.conf, report.html and the logs in DIR.
+		Long: `Run your nccl-tests binaries through your launcher, forcing candidates through the plugin. Then
+verify the rules on fresh launches, and leave nccl_tuner.conf, report.html and the logs in DIR.
 After Ctrl-C, the same command resumes.`,
 		Example: `  gotuner sweep --tests ~/nccl-tests/build --out h100-2n -- srun -N 2 --ntasks-per-node 8
   gotuner sweep --tests ~/nccl-tests/build --out one-node --test-args '-g 8' --collectives allreduce --channels 8,16
@@ -74,7 +74,8 @@ func addSweepFlags(cmd *cobra.Command) *sweepFlags {
 	flags.IntVar(&options.Repeats, "repeats", 5, "the most launches for one candidate")
 	addMinGainFlag(cmd, &options.MinGain)
 	addFlag(cmd, &options.Timeout, parseDuration, "timeout", "duration", "10m", "when to end a launch that hangs")
-	addFlag(cmd, &options.Budget, parseDuration, "budget", "duration", "", "stop searching in time to finish within this")
+	addFlag(cmd, &options.Budget, parseDuration, "budget", "duration", "",
+		"stop searching in time to finish within this")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "print the commands of the first round, and run nothing")
 
 	completeWith(cmd, "collectives", collectiveNames()...)

@@ -37,10 +37,14 @@ func TestDocsCommandsRun(t *testing.T) {
 	ran := 0
 	for path, page := range pages(t) {
 		s := newShell(t)
-		s.env = append(s.env, "HOME="+s.dir, "PATH="+s.dir+"/.local/bin:"+os.Getenv("PATH"), "OMPI_MCA_rmaps_base_oversubscribe=1", "OMPI_MCA_oob_tcp_if_include=lo")
+		s.env = append(s.env, "HOME="+s.dir, "PATH="+s.dir+"/.local/bin:"+os.Getenv("PATH"),
+			"OMPI_MCA_rmaps_base_oversubscribe=1", "OMPI_MCA_oob_tcp_if_include=lo")
 		for link, target := range map[string]string{
-			"configs": filepath.Join(harness.Root(), "configs"), ".local/bin/gotuner": harness.Built(t, "gotuner"), ".local/lib/libgotuner.so": harness.Library(t),
-			".local/bin/mpirun": openMPI(t, "")[0], ".local/include": filepath.Join(harness.Root(), "nccl_headers"),
+			"configs":                  filepath.Join(harness.Root(), "configs"),
+			".local/bin/gotuner":       harness.Built(t, "gotuner"),
+			".local/lib/libgotuner.so": harness.Library(t),
+			".local/bin/mpirun":        openMPI(t, "")[0],
+			".local/include":           filepath.Join(harness.Root(), "nccl_headers"),
 		} {
 			require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(s.dir, link)), 0o755))
 			require.NoError(t, os.Symlink(target, filepath.Join(s.dir, link)))
@@ -78,7 +82,8 @@ func TestDocsTableOfSettingsIsTheRegistry(t *testing.T) {
 	var table strings.Builder
 	yesNo := map[bool]string{true: "yes", false: "no"}
 	for _, s := range settings.All() {
-		fmt.Fprintf(&table, "| `%s` | %s | %s | %s | %s | %s |\n", s.Key, s.Type, s.Default, yesNo[s.Cached], yesNo[s.Private], s.Description)
+		fmt.Fprintf(&table, "| `%s` | %s | %s | %s | %s | %s |\n",
+			s.Key, s.Type, s.Default, yesNo[s.Cached], yesNo[s.Private], s.Description)
 	}
 	page := pages(t)[filepath.Join(harness.Root(), "docs", "commands.md")]
 	assert.True(t, strings.Contains(page, "|\n"+table.String()+"\n"), "docs/commands.md must hold:\n%s", &table)

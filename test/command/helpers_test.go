@@ -30,7 +30,8 @@ type result struct {
 }
 
 func newShell(t *testing.T, env ...string) *shell {
-	return &shell{t, t.TempDir(), harness.Env(append([]string{"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1"}, env...)...)}
+	allowRoot := []string{"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1"}
+	return &shell{t, t.TempDir(), harness.Env(append(allowRoot, env...)...)}
 }
 
 func (s *shell) write(name, text string) string { return harness.WriteFile(s.t, s.dir, name, text) }
@@ -94,5 +95,6 @@ func need(t *testing.T, programs ...string) string {
 }
 
 func openMPI(t *testing.T, ranks string) []string {
-	return []string{need(t, "mpirun.openmpi", "orterun", "prterun"), "--oversubscribe", "--tag-output", "--mca", "oob_tcp_if_include", "lo", "-np", ranks}
+	mpirun := need(t, "mpirun.openmpi", "orterun", "prterun")
+	return []string{mpirun, "--oversubscribe", "--tag-output", "--mca", "oob_tcp_if_include", "lo", "-np", ranks}
 }

@@ -28,7 +28,8 @@ func TestOptimizeTheH200Sweep(t *testing.T) {
 	assert.LessOrEqual(t, len(got.Rules), 12)
 	assert.Empty(t, got.Input.LeftOut)
 	for _, size := range []string{"8M", "16M"} {
-		assert.Regexp(t, `line \d+ wins: ring/simple`, s.gotuner(0, "explain", "a.conf", "--nodes=1", "--ranks=4", "--collective=allreduce", "--size", size).out)
+		r := s.gotuner(0, "explain", "a.conf", "--nodes=1", "--ranks=4", "--collective=allreduce", "--size", size)
+		assert.Regexp(t, `line \d+ wins: ring/simple`, r.out)
 	}
 	s.gotuner(0, "check", "--strict", "a.conf")
 	s.gotuner(0, "optimize", harness.Shared(t, "h200-sweep"), "-o", "b.conf")

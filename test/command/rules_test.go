@@ -22,9 +22,11 @@ func TestCheckExitCodes(t *testing.T) {
 	s.write("warned", "broadcast,0,1,tree,ll,*,*,*\n"+goodRules)
 	s.write("bad", goodRules+"allreduce,0\n")
 	assert.Equal(t, result{}, s.gotuner(0, "check", "--strict", "good"))
-	assert.Equal(t, "warned:1: warning: this rule never applies: NCCL never offers tree/ll for broadcast\n", s.gotuner(0, "check", "warned").out)
+	assert.Equal(t, "warned:1: warning: this rule never applies: NCCL never offers tree/ll for broadcast\n",
+		s.gotuner(0, "check", "warned").out)
 	s.gotuner(1, "check", "--strict", "warned")
-	assert.Equal(t, "missing: error: no such file or directory\nbad:3: error: column 3: too few columns: the line ends before max_bytes\n",
+	assert.Equal(t, "missing: error: no such file or directory\n"+
+		"bad:3: error: column 3: too few columns: the line ends before max_bytes\n",
 		s.gotuner(1, "check", "missing", "good", "bad").out)
 	assert.JSONEq(t, `{"findings": []}`, s.gotuner(0, "check", "--json", "good").out)
 }
@@ -32,9 +34,12 @@ func TestCheckExitCodes(t *testing.T) {
 func TestMisuseExitsWithTwo(t *testing.T) {
 	s := newShell(t)
 	for _, args := range []string{
-		"chek", "check", "check --nonsense f", "explain f", "explain f --nodes 4 --ranks 2", "explain f --nodes 1 --ranks 2 --size 1M",
-		"explain f --nodes 1 --ranks 2 --collective alltoall", "fingerprint f --fallback tree", "selftest mpirun", "selftest --filter=Nothing",
-		"optimize", "optimize . --min-gain 0.05", "optimize rign=.", "sweep", "sweep --out d --channels 128", "sweep --out d --test-args=-c0", "stats",
+		"chek", "check", "check --nonsense f", "explain f",
+		"explain f --nodes 4 --ranks 2", "explain f --nodes 1 --ranks 2 --size 1M",
+		"explain f --nodes 1 --ranks 2 --collective alltoall", "fingerprint f --fallback tree",
+		"selftest mpirun", "selftest --filter=Nothing",
+		"optimize", "optimize . --min-gain 0.05", "optimize rign=.",
+		"sweep", "sweep --out d --channels 128", "sweep --out d --test-args=-c0", "stats",
 	} {
 		assert.Contains(t, s.gotuner(2, strings.Fields(args)...).errOut, "--help", args)
 	}
@@ -54,7 +59,8 @@ func TestHelpCompletionAndVersion(t *testing.T) {
 
 func TestCheckFindsTheDeadRulesOfNVIDIAsExample(t *testing.T) {
 	var dead []int
-	for _, f := range decode[findings](t, newShell(t).gotuner(0, "check", "--json", harness.Shared(t, "public/rules/nccl_tuner.conf"))).Findings {
+	r := newShell(t).gotuner(0, "check", "--json", harness.Shared(t, "public/rules/nccl_tuner.conf"))
+	for _, f := range decode[findings](t, r).Findings {
 		if strings.Contains(f.Message, "never applies") {
 			dead = append(dead, f.Line)
 		}
@@ -106,7 +112,8 @@ line 5 loses: it needs a size from 0 to 1K/rank
 line 6 wins: nvls/simple
 if NCCL does not offer nvls/simple: NCCL's choice (fallback)
 `, explain("--size 1M --fallback nccl"))
-	for more, winner := range map[string]string{"--pipe-ops 9": "3", "--reg-buff": "4", "--reg-buff 1": "4", "--reg-buff 0": "5"} {
+	winners := map[string]string{"--pipe-ops 9": "3", "--reg-buff": "4", "--reg-buff 1": "4", "--reg-buff 0": "5"}
+	for more, winner := range winners {
 		assert.Contains(t, explain("--size 1 "+more), "line "+winner+" wins")
 	}
 	assert.Contains(t, explain("--size 1 --json"), `"line": 5,`)
@@ -116,7 +123,8 @@ func TestFingerprintIsThePlugins(t *testing.T) {
 	s := newShell(t, "NCCL_GOTUNER_FALLBACK=nccl")
 	path := s.write("f", goodRules)
 	printed := strings.TrimSpace(s.gotuner(0, "fingerprint", path).out)
-	h := harness.StartHost(t, harness.Library(t), "NCCL_TUNER_CONFIG_FILE="+path, "NCCL_GOTUNER_FALLBACK=nccl", "NCCL_GOTUNER_FINGERPRINT="+printed)
+	h := harness.StartHost(t, harness.Library(t), "NCCL_TUNER_CONFIG_FILE="+path,
+		"NCCL_GOTUNER_FALLBACK=nccl", "NCCL_GOTUNER_FINGERPRINT="+printed)
 	assert.Equal(t, harness.Success, h.Open(0).Init(0, 1, 8))
 	assert.NotContains(t, s.gotuner(0, "fingerprint", "--fallback", "ring-simple", path).out, printed)
 	s.gotuner(1, "fingerprint", s.write("bad", "bad"))
@@ -126,7 +134,8 @@ func TestSettingsShowValueDefaultAndSource(t *testing.T) {
 	s := newShell(t, "NCCL_GOTUNER_STRICT=on", "NCCL_CONF_FILE=my.conf", "NCCL_GOTUNER_STRIKT=1")
 	s.write("my.conf", "#NCCL_GOTUNER_RULES=x\nNCCL_GOTUNER_STRICT=0\nNCCL_GOTUNER_FALLBACK=nccl\r\n")
 	r := s.gotuner(0, "settings")
-	assert.Regexp(t, `RULES +- +- +default\n.*FALLBACK +nccl +ring-simple +my.conf\n.*STRICT +TRUE +FALSE +environment`, r.out)
+	assert.Regexp(t,
+		`RULES +- +- +default\n.*FALLBACK +nccl +ring-simple +my.conf\n.*STRICT +TRUE +FALSE +environment`, r.out)
 	assert.Contains(t, r.errOut, "did you mean NCCL_GOTUNER_STRICT?")
 	assert.NotContains(t, r.out, "MAX_WARNINGS")
 	assert.Contains(t, newShell(t, "NCCL_PARAM_DUMP_ALL=1").gotuner(0, "settings").out, "MAX_WARNINGS")

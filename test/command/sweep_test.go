@@ -20,16 +20,20 @@ const standinRule = "\nallreduce,2944K,23M,ring,simple,*,1,2\n"
 
 func sweepArgs(t *testing.T, flags string) []string {
 	tests := filepath.Dir(harness.Built(t, "standin/all_reduce_perf"))
-	return slices.Concat(strings.Fields("sweep --out tuned --collectives allreduce "+flags), []string{"--tests", tests, "--"}, openMPI(t, "2"))
+	args := strings.Fields("sweep --out tuned --collectives allreduce " + flags)
+	return slices.Concat(args, []string{"--tests", tests, "--"}, openMPI(t, "2"))
 }
 
 func TestSweepUnderOpenMPISurvivesBadCandidates(t *testing.T) {
-	s := newShell(t, "STANDIN_HANG=0", "STANDIN_WRONG=1", "STANDIN_CRASH=2", "NCCL_GOTUNER_FINGERPRINT=0000000000000000")
+	s := newShell(t, "STANDIN_HANG=0", "STANDIN_WRONG=1", "STANDIN_CRASH=2",
+		"NCCL_GOTUNER_FINGERPRINT=0000000000000000")
 	r := s.gotuner(0, sweepArgs(t, "--min-size 1M --max-size 64M --timeout 8")...)
 	assert.Contains(t, s.read("tuned/nccl_tuner.conf"), standinRule)
 	assert.Regexp(t, `Verified: (19|20)\.\d% faster`, s.read("tuned/nccl_tuner.conf"))
 	assert.Contains(t, s.read("tuned/report.html"), "<svg")
-	for _, said := range []string{"dropped tree/ll for", "timed out", "WRONG VALUES from tree/ll128", "dropped tree/simple for", " left\n"} {
+	for _, said := range []string{
+		"dropped tree/ll for", "timed out", "WRONG VALUES from tree/ll128", "dropped tree/simple for", " left\n",
+	} {
 		assert.Contains(t, r.errOut, said)
 	}
 	assert.NotContains(t, r.errOut, "nvls", "it is not offered, so it is never launched")
@@ -69,14 +73,17 @@ func TestSweepStopsIfThePluginDoesNotLoad(t *testing.T) {
 
 func TestSweepDryRunPrintsCommandsAndTouchesNothing(t *testing.T) {
 	s := newShell(t)
-	out := s.gotuner(0, "sweep", "--dry-run", "--out=d", "--tests=/my tests", "--collectives=reduce_scatter", "--max-size=2K", "--test-args=-d half", "--", "srun", "-N2").out
-	assert.Regexp(t, `(?m)^srun -N2 env NCCL_TUNER_PLUGIN=.* 'NCCL_GOTUNER_RULES=reducescatter,513,1K,ring,simple,.*'/my tests/reduce_scatter_perf' -d half -b 1024 -e 2048 -f 2 -c 1$`, out)
+	out := s.gotuner(0, "sweep", "--dry-run", "--out=d", "--tests=/my tests", "--collectives=reduce_scatter",
+		"--max-size=2K", "--test-args=-d half", "--", "srun", "-N2").out
+	assert.Regexp(t, `(?m)^srun -N2 env NCCL_TUNER_PLUGIN=.* 'NCCL_GOTUNER_RULES=reducescatter,513,1K,ring,simple,.*`+
+		`'/my tests/reduce_scatter_perf' -d half -b 1024 -e 2048 -f 2 -c 1$`, out)
 	assert.NoDirExists(t, filepath.Join(s.dir, "d"))
 }
 
 // runJob leaves the stats of one rank that made some allreduces.
 func runJob(s *shell, rules string, sizes ...uint64) {
-	h := harness.StartHost(s.t, harness.Library(s.t), "NCCL_GOTUNER_RULES="+rules, "NCCL_GOTUNER_STATS_DIR="+filepath.Join(s.dir, "stats")).Open(0)
+	h := harness.StartHost(s.t, harness.Library(s.t), "NCCL_GOTUNER_RULES="+rules,
+		"NCCL_GOTUNER_STATS_DIR="+filepath.Join(s.dir, "stats")).Open(0)
 	require.Equal(s.t, harness.Success, h.Init(0, 1, 2))
 	for _, bytes := range sizes {
 		h.Ask(0, match.Call{Collective: config.AllReduce, Bytes: bytes, PipeOps: 1})
@@ -104,7 +111,8 @@ func TestStatsMergesRanksAndSkipsOtherFiles(t *testing.T) {
 	s.write("stats/notes", "hello")
 
 	r := s.gotuner(0, "stats", "stats")
-	assert.Regexp(t, `(?s)Fell back: 1 \(25.0%\).*allreduce +1K +1K to 1500 +3548 +3 +75.0%.*\n1 +3 +3 +0 +allreduce.*Lines never hit: 2`, r.out)
+	assert.Regexp(t, `(?s)Fell back: 1 \(25.0%\).*allreduce +1K +1K to 1500 +3548 +3 +75.0%.*`+
+		`\n1 +3 +3 +0 +allreduce.*Lines never hit: 2`, r.out)
 	assert.Regexp(t, `cut: truncated.*\n.*newer: format version 2.*\n.*notes: not a gotuner stats file`, r.errOut)
 
 	runJob(s, "*,0,max,*,*,*,*,*")

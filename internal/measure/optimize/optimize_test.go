@@ -88,11 +88,18 @@ func (w world) share(t *testing.T, test func(*optimize.Result) bool) float64 {
 
 func TestPureNoiseRarelyYieldsARule(t *testing.T) {
 	for _, w := range []world{
-		{candidates: 6, runs: 3, noise: 0.02}, {candidates: 6, runs: 3, noise: 0.1}, {candidates: 6, runs: 5, noise: 0.3},
-		{candidates: 1, runs: 3, noise: 0.1}, {candidates: 2, runs: 2, noise: 0.1}, {candidates: 1, runs: 2, noise: 0.05},
-		{candidates: 6, runs: 3, noise: 0.02, launchNoise: 0.1}, {candidates: 1, runs: 3, noise: 0.02, launchNoise: 0.1},
+		{candidates: 6, runs: 3, noise: 0.02},
+		{candidates: 6, runs: 3, noise: 0.1},
+		{candidates: 6, runs: 5, noise: 0.3},
+		{candidates: 1, runs: 3, noise: 0.1},
+		{candidates: 2, runs: 2, noise: 0.1},
+		{candidates: 1, runs: 2, noise: 0.05},
+		{candidates: 6, runs: 3, noise: 0.02, launchNoise: 0.1},
+		{candidates: 1, runs: 3, noise: 0.02, launchNoise: 0.1},
 		{candidates: 3, runs: 3, noise: 0.03, outliers: 0.05},
-		{candidates: 6, runs: 1, noise: 0.02}, {candidates: 2, runs: 1, noise: 0.05}, {candidates: 6, runs: 1, noise: 0.1},
+		{candidates: 6, runs: 1, noise: 0.02},
+		{candidates: 2, runs: 1, noise: 0.05},
+		{candidates: 6, runs: 1, noise: 0.1},
 	} {
 		assert.Less(t, w.share(t, func(r *optimize.Result) bool { return len(r.Rules) > 0 }), 0.05, "%+v", w)
 	}
@@ -101,12 +108,15 @@ func TestPureNoiseRarelyYieldsARule(t *testing.T) {
 func TestTenPercentGainIsFound(t *testing.T) {
 	two, four := map[int]float64{8: 0.1, 9: 0.1}, map[int]float64{7: 0.1, 8: 0.1, 9: 0.1, 10: 0.1}
 	for _, w := range []world{
-		{candidates: 6, runs: 3, noise: 0.02, gains: four}, {candidates: 1, runs: 3, noise: 0.02, gains: four},
-		{candidates: 3, runs: 3, noise: 0.02, gains: four}, {candidates: 6, runs: 3, noise: 0.02, gains: two},
+		{candidates: 6, runs: 3, noise: 0.02, gains: four},
+		{candidates: 1, runs: 3, noise: 0.02, gains: four},
+		{candidates: 3, runs: 3, noise: 0.02, gains: four},
+		{candidates: 6, runs: 3, noise: 0.02, gains: two},
 		{candidates: 6, runs: 5, noise: 0.014, launchNoise: 0.014, gains: four},
 	} {
 		assert.Greater(t, w.share(t, func(r *optimize.Result) bool {
-			return len(r.Rules) == 1 && r.Rules[0].Choice == winner.Choice() && r.Rules[0].Covers(setup, size(8)) && r.Rules[0].Covers(setup, size(9))
+			return len(r.Rules) == 1 && r.Rules[0].Choice == winner.Choice() &&
+				r.Rules[0].Covers(setup, size(8)) && r.Rules[0].Covers(setup, size(9))
 		}), 0.95, "%+v", w)
 	}
 }
@@ -117,22 +127,32 @@ func TestWhatEarnsARule(t *testing.T) {
 		gains map[int]float64
 		want  string
 	}{
-		"bounds lie between sizes":     {3, map[int]float64{11: 0.2, 12: 0.2}, "[allreduce,5888K,23M,ring,simple,*,2,16]"},
-		"little reach past the end":    {3, map[int]float64{15: 0.2, 16: 0.2}, "[allreduce,92M,368M,ring,simple,*,2,16]"},
-		"under the minimum gain":       {3, map[int]float64{3: 0.03, 4: 0.03, 5: 0.03}, "[]"},
-		"isolated and modest":          {3, map[int]float64{8: 0.1}, "[]"},
-		"isolated and overwhelming":    {3, map[int]float64{8: 0.4}, "[allreduce,736K,1472K,ring,simple,*,2,16]"},
-		"a loss splits a rule":         {3, map[int]float64{0: 0.2, 1: 0.2, 2: -0.1, 3: 0.2, 4: 0.2}, "[allreduce,2944,11776,ring,simple,*,2,16 allreduce,23K,92K,ring,simple,*,2,16]"},
+		"bounds lie between sizes": {3, map[int]float64{11: 0.2, 12: 0.2},
+			"[allreduce,5888K,23M,ring,simple,*,2,16]"},
+		"little reach past the end": {3, map[int]float64{15: 0.2, 16: 0.2},
+			"[allreduce,92M,368M,ring,simple,*,2,16]"},
+		"under the minimum gain":    {3, map[int]float64{3: 0.03, 4: 0.03, 5: 0.03}, "[]"},
+		"isolated and modest":       {3, map[int]float64{8: 0.1}, "[]"},
+		"isolated and overwhelming": {3, map[int]float64{8: 0.4}, "[allreduce,736K,1472K,ring,simple,*,2,16]"},
+		"a loss splits a rule": {3, map[int]float64{0: 0.2, 1: 0.2, 2: -0.1, 3: 0.2, 4: 0.2},
+			"[allreduce,2944,11776,ring,simple,*,2,16 allreduce,23K,92K,ring,simple,*,2,16]"},
 		"one run and a modest gain":    {1, map[int]float64{7: 0.08, 8: 0.08, 9: 0.08}, "[]"},
 		"one run and an isolated gain": {1, map[int]float64{8: 0.4}, "[]"},
-		"one run and a large gain":     {1, map[int]float64{11: 0.2, 12: 0.2}, "[allreduce,5888K,23M,ring,simple,*,2,16]"},
+		"one run and a large gain": {1, map[int]float64{11: 0.2, 12: 0.2},
+			"[allreduce,5888K,23M,ring,simple,*,2,16]"},
 	} {
 		result := mustOptimize(t, world{candidates: 2, runs: c.runs, noise: 0.005, gains: c.gains}.dataset(1))
 		file, err := config.Parse("", []byte(report.RuleFile(result)))
 		require.NoError(t, err)
 		assert.Equal(t, c.want, fmt.Sprint(file.Rules[:len(file.Rules)-1]), name)
 		assert.Empty(t, lint.Check(file, config.FallbackRingSimple), name)
-		assert.Equal(t, c.runs == 1, len(result.Warnings) == 1, "only a single run warns that the noise is unknown: %s", name)
+		assert.Equal(
+			t,
+			c.runs == 1,
+			len(result.Warnings) == 1,
+			"only a single run warns that the noise is unknown: %s",
+			name,
+		)
 	}
 }
 
@@ -143,7 +163,13 @@ func TestWrongValuesDisqualify(t *testing.T) {
 		winner: 0, sample.Baseline: 0, winnerWithChannels: 0, cell(1): 1,
 	} {
 		d := clearGain.dataset(1)
-		d.Add(&sample.Launch{Path: "bad.log", Setup: setup, Samples: []sample.Sample{{Bytes: 4, Data: "half", Micros: 1, Candidate: choice, Wrong: true}}})
+		d.Add(
+			&sample.Launch{
+				Path:    "bad.log",
+				Setup:   setup,
+				Samples: []sample.Sample{{Bytes: 4, Data: "half", Micros: 1, Candidate: choice, Wrong: true}},
+			},
+		)
 		result := mustOptimize(t, d)
 		assert.Len(t, result.Rules, rules, choice)
 		assert.Regexp(t, "WRONG VALUES .* bad.log", result.Warnings[0])
@@ -176,7 +202,12 @@ func TestChannelCountMustEarnItsPlace(t *testing.T) {
 		d := &sample.Set{}
 		for i := range 3 * 3 {
 			for choice, time := range map[sample.Candidate]float64{sample.Baseline: 100, winner: 80, winnerWithChannels: micros} {
-				d.Add(&sample.Launch{Setup: setup, Samples: []sample.Sample{{Bytes: size(i % 3), Micros: time, Candidate: choice}}})
+				d.Add(
+					&sample.Launch{
+						Setup:   setup,
+						Samples: []sample.Sample{{Bytes: size(i % 3), Micros: time, Candidate: choice}},
+					},
+				)
 			}
 		}
 		assert.Equal(t, want, mustOptimize(t, d).Rules[0].Choice.Channels)

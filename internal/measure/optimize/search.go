@@ -44,7 +44,8 @@ type search struct {
 }
 
 func newSearch(table *sample.Table, options Options, maxChance float64) *search {
-	return &search{Table: table, options: options, minAdvantage: sample.AdvantageOf(options.MinGain), maxChance: maxChance}
+	minAdvantage := sample.AdvantageOf(options.MinGain)
+	return &search{Table: table, options: options, minAdvantage: minAdvantage, maxChance: maxChance}
 }
 
 // credit is the advantage that a rule for the candidate would deliver at a size, or NaN if there may be no such rule.

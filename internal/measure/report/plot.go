@@ -104,7 +104,8 @@ func emptyPanel(title string) *plot.Plot {
 	p.X.Label.Padding = 6
 	p.X.Tick.Marker = plot.TickerFunc(sizeTicks)
 	p.Y.Tick.Marker = plot.TickerFunc(roundTicks)
-	for _, style := range []*draw.TextStyle{&p.Title.TextStyle, &p.X.Label.TextStyle, &p.X.Tick.Label, &p.Y.Tick.Label} {
+	texts := []*draw.TextStyle{&p.Title.TextStyle, &p.X.Label.TextStyle, &p.X.Tick.Label, &p.Y.Tick.Label}
+	for _, style := range texts {
 		style.Font.Variant = "Sans"
 	}
 	grid := plotter.NewGrid()

@@ -24,8 +24,8 @@ func Verdict(result *optimize.Result) string {
 		verdict += " Some runs gave WRONG VALUES; see the warnings."
 	}
 	if result.WorkloadGain != nil {
-		percent := 100 * *result.WorkloadGain
-		verdict += fmt.Sprintf(" Weighted by the job's calls, time in the measured collectives falls by %.1f%%.", percent)
+		verdict += fmt.Sprintf(" Weighted by the job's calls, time in the measured collectives falls by %.1f%%.",
+			100**result.WorkloadGain)
 	}
 	return verdict
 }

@@ -22,7 +22,8 @@ func addLaunches(set *sample.Set, candidate sample.Candidate, launches ...[]floa
 	for _, times := range launches {
 		launch := &sample.Launch{Setup: setup}
 		for i, micros := range times {
-			launch.Samples = append(launch.Samples, sample.Sample{Bytes: 1024 << i, Candidate: candidate, Micros: micros})
+			s := sample.Sample{Bytes: 1024 << i, Candidate: candidate, Micros: micros}
+			launch.Samples = append(launch.Samples, s)
 		}
 		set.Add(launch)
 	}
@@ -66,7 +67,8 @@ func TestOneLaunchEachLeavesTheNoiseUnknown(t *testing.T) {
 
 func TestWrongValuesDisqualifyWhatMayRunTheSameCell(t *testing.T) {
 	var set sample.Set
-	set.Add(&sample.Launch{Path: "a", Setup: setup, Samples: []sample.Sample{{Candidate: treeLL, Micros: 1, Wrong: true}}})
+	wrong := sample.Sample{Candidate: treeLL, Micros: 1, Wrong: true}
+	set.Add(&sample.Launch{Path: "a", Setup: setup, Samples: []sample.Sample{wrong}})
 	forcing := func(algorithm config.Algorithm, protocol config.Protocol) sample.Candidate {
 		return sample.Forcing(config.Choice{Cell: config.Cell{Algorithm: algorithm, Protocol: protocol}})
 	}

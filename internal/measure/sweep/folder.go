@@ -97,15 +97,22 @@ func (f *folder) claim(plan Plan) error {
 		case err != nil:
 			return fmt.Errorf("read %s: %w", path, err)
 		case stored.Version != formatVersion:
-			return fmt.Errorf("%s has format version %d, and this gotuner reads version %d", path, stored.Version, formatVersion)
+			return fmt.Errorf(
+				"%s has format version %d, and this gotuner reads version %d",
+				path,
+				stored.Version,
+				formatVersion,
+			)
 		case len(f.unused) > 0 && !stored.measuresSame(plan):
-			return fmt.Errorf("%s holds a sweep with another launcher, benchmarks or sizes (see %s); choose another --out", f.dir, manifestName)
+			return fmt.Errorf("%s holds a sweep with another launcher, benchmarks or sizes (see %s); "+
+				"choose another --out", f.dir, manifestName)
 		}
 	}
 	return renameio.WriteFile(path, append(wanted, '\n'), 0o666)
 }
 
-// indexLogs sets aside the failures that no good launch followed. The cluster may have been at fault, so they are tried again.
+// indexLogs sets aside the failures that no good launch followed.
+// The cluster may have been at fault, so they are tried again.
 func (f *folder) indexLogs() error {
 	entries, err := os.ReadDir(filepath.Join(f.dir, logsName))
 	if err != nil {

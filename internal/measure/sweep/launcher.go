@@ -53,7 +53,13 @@ func (l *launched) baselineFails(b Benchmark) error {
 
 // measure launches a benchmark, and once more after a crash.
 // A hang costs too much to repeat, and wrong values speak for themselves.
-func (s *sweep) measure(ctx context.Context, p phase, benchmark int, name string, rules []config.Rule) (*launched, error) {
+func (s *sweep) measure(
+	ctx context.Context,
+	p phase,
+	benchmark int,
+	name string,
+	rules []config.Rule,
+) (*launched, error) {
 	l, err := s.launchOnce(ctx, p, benchmark, name, rules)
 	if err == nil && l.failure != nil && l.failure.Kind != sweeplog.TimedOut && !l.hasWrongValues() {
 		return s.launchOnce(ctx, p, benchmark, name+" again", rules)
@@ -61,7 +67,13 @@ func (s *sweep) measure(ctx context.Context, p phase, benchmark int, name string
 	return l, err
 }
 
-func (s *sweep) launchOnce(ctx context.Context, p phase, benchmark int, name string, rules []config.Rule) (*launched, error) {
+func (s *sweep) launchOnce(
+	ctx context.Context,
+	p phase,
+	benchmark int,
+	name string,
+	rules []config.Rule,
+) (*launched, error) {
 	key := launchKey{p, benchmark, inline(rules)}
 	l := &launched{path: s.folder.take(key)}
 	note := "from its log"

@@ -79,7 +79,10 @@ func (p *planner) record(run *sample.Launch) {
 		if s.Offered != nil {
 			p.costs[i] = s
 		}
-		filed.Samples = append(filed.Samples, sample.Sample{Bytes: p.sizes[i], Candidate: s.Candidate, Micros: s.Micros})
+		filed.Samples = append(
+			filed.Samples,
+			sample.Sample{Bytes: p.sizes[i], Candidate: s.Candidate, Micros: s.Micros},
+		)
 	}
 	p.samples.Add(filed)
 	p.table = p.samples.Table(sample.Setup{})

@@ -111,7 +111,8 @@ func (s *sweep) run(ctx context.Context) (*Outcome, error) {
 	}
 	rules, dropped := optimize.Verify(rules, fresh, how)
 	if s.incomplete && len(rules) == 0 {
-		return nil, errors.New("the time budget ran out before any rule was verified; the same command goes on from here")
+		return nil, errors.New("the time budget ran out before any rule was verified; " +
+			"the same command goes on from here")
 	}
 	outcome.VerifyLaunches = s.launches - outcome.SearchLaunches
 	outcome.Result = optimize.Summarize(findings, rules, fresh)

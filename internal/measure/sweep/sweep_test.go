@@ -58,10 +58,17 @@ func (c *cluster) run(_ context.Context, argv []string, _ time.Duration, stdout,
 	}
 	file, _ := config.ParseInline("", strings.TrimPrefix(argv[2], "NCCL_GOTUNER_RULES="))
 	fmt.Fprint(stderr, strings.Repeat("TUNER/gotuner: confirm loaded, nodes 1, ranks 2;\n", 2))
-	fmt.Fprint(stdout, "# Collective test starting: all_reduce_perf\n# nThread 1\n# size count type redop root time algbw busbw #wrong\n")
+	fmt.Fprint(stdout, "# Collective test starting: all_reduce_perf\n# nThread 1\n"+
+		"# size count type redop root time algbw busbw #wrong\n")
 	for bytes := number("-b"); bytes <= number("-e"); bytes *= number("-f") {
 		call := match.Call{Collective: config.AllReduce, Bytes: bytes, PipeOps: 1}
-		choice, rule := match.Decide(file.Rules, config.FallbackNCCL, match.Comm{Nodes: 1, Ranks: 2}, call, match.Costs{{9, 9, 9}, {9, 1, 9}})
+		choice, rule := match.Decide(
+			file.Rules,
+			config.FallbackNCCL,
+			match.Comm{Nodes: 1, Ranks: 2},
+			call,
+			match.Costs{{9, 9, 9}, {9, 1, 9}},
+		)
 		fmt.Fprintf(stderr, "TUNER/gotuner: confirm line %d applied, offered 3f, cheapest 4;\n", rule.Line)
 		micros := (20 + float64(bytes)/1e5) * math.Exp(0.01*c.random.NormFloat64())
 		if choice.Cell != config.LeaveToNCCL() {
@@ -76,8 +83,16 @@ func (c *cluster) run(_ context.Context, argv []string, _ time.Duration, stdout,
 func newSweep(t *testing.T, seed uint64) (*cluster, *sweep.Options) {
 	c := &cluster{random: rand.New(rand.NewPCG(seed, 0)), factor: twoWinners}
 	return c, &sweep.Options{
-		Plan: sweep.Plan{Plugin: "libgotuner.so", Benchmarks: []sweep.Benchmark{{Collective: config.AllReduce, Min: 4 << 10, Max: 16 << 20, Factor: 2}}},
-		Dir:  t.TempDir(), Repeats: 5, MinGain: 0.05, Progress: io.Discard, Run: c.run, Now: c.now,
+		Plan: sweep.Plan{
+			Plugin:     "libgotuner.so",
+			Benchmarks: []sweep.Benchmark{{Collective: config.AllReduce, Min: 4 << 10, Max: 16 << 20, Factor: 2}},
+		},
+		Dir:      t.TempDir(),
+		Repeats:  5,
+		MinGain:  0.05,
+		Progress: io.Discard,
+		Run:      c.run,
+		Now:      c.now,
 	}
 }
 
@@ -228,7 +243,8 @@ func TestWorkloadChoosesSizesAndWeighsTheGain(t *testing.T) {
 		return stats.Bucket{Collective: c, Smallest: bytes, Largest: bytes, Calls: calls, Bytes: bytes * calls}
 	}
 	options.Workload = &stats.Summary{Shapes: []stats.Shape{{Nodes: 1, Ranks: 2}}, Sizes: []stats.Bucket{
-		bucket(config.Broadcast, 64, 1), bucket(config.AllReduce, 1_500_000, 100), bucket(config.AllReduce, 3_100_000, 100), bucket(config.AllReduce, 98e6, 4),
+		bucket(config.Broadcast, 64, 1), bucket(config.AllReduce, 1_500_000, 100),
+		bucket(config.AllReduce, 3_100_000, 100), bucket(config.AllReduce, 98e6, 4),
 	}}
 	plan, err := sweep.Request{Collectives: []config.Collective{config.AllReduce}}.Plan(options.Workload)
 	require.NoError(t, err)
