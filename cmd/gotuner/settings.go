@@ -33,30 +33,46 @@ func settingsCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	return withAction(cmd, func(c console, _ []string) error {
-		files := ncclconf.Apply()
+		confSources := ncclconf.Apply()
 		var registry settings.Registry
-		warnings := append([]string{}, settings.Misspelt()...)
-		for _, s := range settings.All() {
-			if problem := registry.Read(s).Problem; problem != "" {
-				warnings = append(warnings, problem)
-			}
-		}
+		warnings := []string{} // JSON shows this as [], not as null
+		warnings = append(warnings, settings.Misspelt()...)
+		warnings = append(warnings, registry.Problems()...)
 		var rows []settingRow
 		for _, s := range settings.Listed() {
-			value, source := registry.Read(s), "default"
-			if value.Used {
-				source = cmp.Or(files[s.Key].File, "environment")
-			}
-			rows = append(rows, settingRow{s.Key, value.Text, s.Default, source, string(s.Type), s.Cached, s.Private, s.Description})
+			rows = append(rows, newSettingRow(registry.Read(s), confSources[s.Key].File))
 		}
 		return c.print(map[string]any{"settings": rows, "warnings": warnings}, func(w io.Writer) {
 			for _, warning := range warnings {
 				fmt.Fprintln(c.err, "warning:", warning)
 			}
-			fmt.Fprintln(w, "KEY\tVALUE\tDEFAULT\tSOURCE")
-			for _, row := range rows {
-				fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", row.Key, cmp.Or(safetext.Printable(row.Value), "-"), cmp.Or(row.Default, "-"), row.Source)
-			}
+			printSettings(w, rows)
 		})
 	})
+}
+
+// newSettingRow takes the nccl.conf that set the variable, or "" if none did.
+func newSettingRow(value settings.Value, confFile string) settingRow {
+	source := "default"
+	if value.Used {
+		source = cmp.Or(confFile, "environment")
+	}
+	return settingRow{
+		Key:         value.Key,
+		Value:       value.Text,
+		Default:     value.Default,
+		Source:      source,
+		Type:        string(value.Type),
+		Cached:      value.Cached,
+		Private:     value.Private,
+		Description: value.Description,
+	}
+}
+
+func printSettings(w io.Writer, rows []settingRow) {
+	fmt.Fprintln(w, "KEY\tVALUE\tDEFAULT\tSOURCE")
+	for _, row := range rows {
+		value := safetext.Printable(row.Value)
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", row.Key, cmp.Or(value, "-"), cmp.Or(row.Default, "-"), row.Source)
+	}
 }

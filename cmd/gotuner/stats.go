@@ -14,11 +14,19 @@ import (
 	"gotuner/internal/job/text/safetext"
 )
 
+// These keep the text within a screen; the JSON has everything.
+const (
+	statsShownHosts = 4
+	statsShownLines = 30
+	statsBarWidth   = 30
+)
+
 func statsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "stats DIR",
 		Short: "Show what the tuner did in a job",
-		Long: "Merge the counts that a job's ranks keep in " + settings.StatsDir.Key + ", while it runs or after it was killed.\n" +
+		Long: "Merge the counts that a job's ranks keep in " + settings.StatsDir.Key +
+			", while it runs or after it was killed.\n" +
 			"Exit 1 if the ranks had different fingerprints.",
 		Example: "  NCCL_GOTUNER_STATS_DIR=$PWD/stats torchrun train.py\n  gotuner stats stats",
 		Args:    cobra.ExactArgs(1),
@@ -28,16 +36,26 @@ func statsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := c.print(summary, func(w io.Writer) { printStats(w, summary) }); err != nil || len(summary.Policies) == 1 {
+		if err := c.print(summary, func(w io.Writer) { printStats(w, summary) }); err != nil {
 			return err
 		}
-		var lines []string
-		for _, p := range summary.Policies {
-			hosts := strings.Join(p.Hosts[:min(len(p.Hosts), 4)], ", ")
-			lines = append(lines, safetext.Printable(fmt.Sprintf("  %s from %s on %s: %s", p.Fingerprint, p.Source, plural.Count(len(p.Hosts), "host"), hosts)))
+		if len(summary.Policies) > 1 {
+			return differentPolicies(summary.Policies)
 		}
-		return fmt.Errorf("ranks had different fingerprints, or several jobs share this directory:\n%s", strings.Join(lines, "\n"))
+		return nil
 	})
+}
+
+func differentPolicies(policies []*stats.Policy) error {
+	var lines []string
+	for _, p := range policies {
+		shown := p.Hosts[:min(len(p.Hosts), statsShownHosts)]
+		line := fmt.Sprintf("  %s from %s on %s: %s",
+			p.Fingerprint, p.Source, plural.Count(len(p.Hosts), "host"), strings.Join(shown, ", "))
+		lines = append(lines, safetext.Printable(line))
+	}
+	return fmt.Errorf("ranks had different fingerprints, or several jobs share this directory:\n%s",
+		strings.Join(lines, "\n"))
 }
 
 // readStats merges a directory, and names the files that it skipped.
@@ -56,30 +74,43 @@ func readStats(c console, dir string) (*stats.Summary, error) {
 }
 
 func printStats(w io.Writer, s *stats.Summary) {
-	share := func(count uint64) string { return fmt.Sprintf("%.1f%%", 100*float64(count)/float64(max(s.Calls, 1))) }
 	fmt.Fprintf(w, "%s, summed over %s in %s.\n", plural.Count(s.Calls, "call"),
 		plural.Count(s.Communicators, "communicator"), plural.Count(s.Processes, "process"))
 	for _, shape := range s.Shapes {
-		fmt.Fprintf(w, "  %s, %s: %s\n", plural.Count(shape.Nodes, "node"), plural.Count(shape.Ranks, "rank"), share(shape.Calls))
+		fmt.Fprintf(w, "  %s, %s: %s\n",
+			plural.Count(shape.Nodes, "node"), plural.Count(shape.Ranks, "rank"), shareOfCalls(s, shape.Calls))
 	}
-	fmt.Fprintf(w, "Fell back: %d (%s). Differed from NCCL's choice: %d (%s).\n", s.Fallbacks, share(s.Fallbacks), s.Differed, share(s.Differed))
+	fmt.Fprintf(w, "Fell back: %d (%s). Differed from NCCL's choice: %d (%s).\n",
+		s.Fallbacks, shareOfCalls(s, s.Fallbacks), s.Differed, shareOfCalls(s, s.Differed))
+	printSizeCounts(w, s)
+	for _, policy := range s.Policies {
+		printRuleCounts(w, policy)
+	}
+}
 
+func shareOfCalls(s *stats.Summary, calls uint64) string {
+	return fmt.Sprintf("%.1f%%", 100*float64(calls)/float64(max(s.Calls, 1)))
+}
+
+func printSizeCounts(w io.Writer, s *stats.Summary) {
 	fmt.Fprintln(w, "\nCOLLECTIVE\tFROM\tSIZES SEEN\tBYTES\tCALLS\tSHARE")
 	for _, b := range s.Sizes {
 		seen := config.FormatSize(b.Smallest)
 		if b.Largest != b.Smallest {
 			seen += " to " + config.FormatSize(b.Largest)
 		}
-		bar := strings.Repeat("#", int(min(30, 30*float64(b.Calls)/float64(max(s.Calls, 1)))))
-		fmt.Fprintf(w, "%s\t%s\t%s\t%d\t%d\t%6s %s\n", b.Collective, config.FormatSize(b.From), seen, b.Bytes, b.Calls, share(b.Calls), bar)
-	}
-	for _, policy := range s.Policies {
-		printRuleCounts(w, policy)
+		// While a job runs, a bucket can be read as holding more calls than the total.
+		width := min(statsBarWidth, statsBarWidth*float64(b.Calls)/float64(max(s.Calls, 1)))
+		bar := strings.Repeat("#", int(width))
+		fmt.Fprintf(w, "%s\t%s\t%s\t%d\t%d\t%6s %s\n",
+			b.Collective, config.FormatSize(b.From), seen, b.Bytes, b.Calls, shareOfCalls(s, b.Calls), bar)
 	}
 }
 
 func printRuleCounts(w io.Writer, policy *stats.Policy) {
-	fmt.Fprintln(w, "\n"+safetext.Printable(fmt.Sprintf("Rules from %s, fingerprint %s, fallback %s:", policy.Source, policy.Fingerprint, policy.Fallback)))
+	title := fmt.Sprintf("Rules from %s, fingerprint %s, fallback %s:",
+		policy.Source, policy.Fingerprint, policy.Fallback)
+	fmt.Fprintln(w, "\n"+safetext.Printable(title))
 	fmt.Fprintln(w, "LINE\tHITS\tDIFFERED\tNOT OFFERED\tRULE")
 	var neverHit []string
 	for _, r := range policy.Rules {
@@ -90,9 +121,9 @@ func printRuleCounts(w io.Writer, policy *stats.Policy) {
 			neverHit = append(neverHit, fmt.Sprint(r.Line))
 		}
 	}
-	const shown = 30
-	if len(neverHit) > shown {
-		neverHit = append(neverHit[:shown], fmt.Sprintf("and %d more", len(neverHit)-shown))
+	if len(neverHit) > statsShownLines {
+		rest := fmt.Sprintf("and %d more", len(neverHit)-statsShownLines)
+		neverHit = append(neverHit[:statsShownLines], rest)
 	}
 	if neverHit != nil {
 		fmt.Fprintln(w, "Lines never hit:", strings.Join(neverHit, ", "))

@@ -82,14 +82,31 @@ func Shared(t testing.TB, path string) string {
 	return filepath.Join(dir, path)
 }
 
+// steeringPrefixes start the variables that would steer NCCL or make, or name a rank.
+var steeringPrefixes = []string{
+	"NCCL_", "SLURM_", "PMI", "OMPI_", "RANK=", "WORLD_SIZE=", "MAKEFLAGS=", "MFLAGS=", "MAKELEVEL=",
+}
+
+func steers(entry string) bool {
+	return slices.ContainsFunc(steeringPrefixes, func(prefix string) bool { return strings.HasPrefix(entry, prefix) })
+}
+
 // Env returns this process's environment without anything that would steer NCCL or make, or name a rank, plus extra.
 func Env(extra ...string) []string {
-	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		return slices.ContainsFunc([]string{"NCCL_", "SLURM_", "PMI", "OMPI_", "RANK=", "WORLD_SIZE=", "MAKEFLAGS=", "MFLAGS=", "MAKELEVEL="}, func(prefix string) bool {
-			return strings.HasPrefix(entry, prefix)
-		})
-	})
-	return append(append(env, "NCCL_CONF_FILE="+os.DevNull), extra...)
+	env := slices.DeleteFunc(os.Environ(), steers)
+	env = append(env, "NCCL_CONF_FILE="+os.DevNull)
+	return append(env, extra...)
+}
+
+// UnsetNCCLVariables hides NCCL's variables and ours from this process, until the test ends.
+func UnsetNCCLVariables(t testing.TB) {
+	for _, entry := range os.Environ() {
+		key, _, _ := strings.Cut(entry, "=")
+		if strings.HasPrefix(key, "NCCL_") || strings.HasPrefix(key, "GOTUNER_") {
+			t.Setenv(key, "") // restores the variable afterwards
+			require.NoError(t, os.Unsetenv(key))
+		}
+	}
 }
 
 // WriteFile writes text to a file, making its folder, and returns its path.

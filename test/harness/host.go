@@ -55,7 +55,9 @@ func StartHost(t testing.TB, library string, env ...string) *Host {
 	ctx, cancel := context.WithTimeout(context.Background(), hangLimit)
 	argv := append(strings.Fields(*checker+" "+*emulator), Built(t, "gotuner-testhost"), library)
 	h := &Host{t: t, Dir: t.TempDir(), cmd: exec.CommandContext(ctx, argv[0], argv[1:]...)}
-	h.cmd.Dir, h.cmd.Env, h.cmd.Stderr = h.Dir, Env(env...), &h.stderr
+	h.cmd.Dir = h.Dir
+	h.cmd.Env = Env(env...)
+	h.cmd.Stderr = &h.stderr
 	var err error
 	h.in, err = h.cmd.StdinPipe()
 	require.NoError(t, err)
@@ -97,7 +99,8 @@ func (h *Host) Do(format string, args ...any) []string {
 	h.Send(format, args...)
 	var lines []string
 	for h.out.Scan() {
-		switch line := h.out.Text(); {
+		line := h.out.Text()
+		switch {
 		case line == ".":
 			return lines
 		case strings.HasPrefix(line, "log "):
@@ -163,7 +166,8 @@ func (h *Host) Offer(costs match.Costs) {
 	if len(costs) > 0 {
 		h.protocols = len(costs[0])
 	}
-	h.Do("offer %d %d %s", len(costs), h.protocols, strings.NewReplacer("[", "", "]", "").Replace(fmt.Sprint(costs)))
+	flat := strings.NewReplacer("[", "", "]", "").Replace(fmt.Sprint(costs))
+	h.Do("offer %d %d %s", len(costs), h.protocols, flat)
 }
 
 // Ask makes a call, and returns the one cell that became 0, if any, with the channels that were set, if any.
@@ -190,7 +194,10 @@ func (h *Host) ParseAnswer(line string) config.Choice {
 	if len(fields) == 3 {
 		cell, err := strconv.Atoi(strings.TrimSuffix(fields[2], "=0"))
 		require.NoError(h.t, err, "a cell became something other than 0")
-		choice.Cell = config.Cell{Algorithm: config.Algorithm(cell / h.protocols), Protocol: config.Protocol(cell % h.protocols)}
+		choice.Cell = config.Cell{
+			Algorithm: config.Algorithm(cell / h.protocols),
+			Protocol:  config.Protocol(cell % h.protocols),
+		}
 	}
 	return choice
 }

@@ -27,6 +27,7 @@ func NewGenerator(seed uint64, bounds int) *Generator {
 
 func pick[T any](g *Generator, options ...T) T { return options[g.IntN(len(options))] }
 
+// size returns a bound, or one of its neighbours: adding the largest number subtracts 1.
 func (g *Generator) size() uint64 {
 	return pick(g, g.sizes...) + pick[uint64](g, 0, 0, 1, math.MaxUint64)
 }
@@ -43,7 +44,9 @@ func (g *Generator) Rules(count int) []config.Rule {
 	rules := make([]config.Rule, count)
 	for i := range rules {
 		at := g.IntN(len(g.sizes))
-		a, b := g.sizes[at], pick(g, g.sizes[min(at+1, len(g.sizes)-1)], g.sizes[at], g.size())
+		next := min(at+1, len(g.sizes)-1)
+		a := g.sizes[at]
+		b := pick(g, g.sizes[next], a, g.size())
 		perRank := g.IntN(8) == 0
 		rules[i] = config.Rule{
 			Line:       i + 1,
@@ -82,7 +85,8 @@ func (g *Generator) Call(comm match.Comm) match.Call {
 // Costs returns a table that is usually of NCCL's size, with ties and with cells that are not offered.
 func (g *Generator) Costs() match.Costs {
 	costs := make(match.Costs, pick(g, 7, 7, 7, 7, 6, 9))
-	protocols, missing := pick(g, 3, 3, 3, 3, 2, 4), pick(g, 0, 0.3, 0.9)
+	protocols := pick(g, 3, 3, 3, 3, 2, 4)
+	missing := pick(g, 0, 0.3, 0.9)
 	for algorithm := range costs {
 		for range protocols {
 			cost := float32(1 + g.IntN(9))

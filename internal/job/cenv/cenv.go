@@ -15,6 +15,7 @@ import (
 
 // Lookup returns a variable's value, and whether it exists.
 func Lookup(key string) (string, bool) {
+	// Unlike C.CString, this cannot end the process if C's heap is exhausted.
 	terminated := append([]byte(key), 0)
 	value := C.getenv((*C.char)(unsafe.Pointer(&terminated[0])))
 	return C.GoString(value), value != nil

@@ -34,7 +34,8 @@ var (
 	})
 	MaxWarnings = declare(Setting{
 		Key: Prefix + "MAX_WARNINGS", Type: Uint16, Default: "20", Cached: true, Private: true,
-		Description: "How many warnings a process logs about its input, and how many about rules that NCCL does not offer.",
+		Description: "How many warnings a process logs about its input, " +
+			"and how many about rules that NCCL does not offer.",
 	})
 	Confirm = declare(Setting{
 		Key: Prefix + "CONFIRM", Type: Bool, Default: falseText, Cached: true, Private: true,

@@ -23,30 +23,50 @@ type Registry struct {
 
 // Read returns a setting's value: the variable's if that is valid and not empty, else the default.
 func (r *Registry) Read(s *Setting) Value {
-	if value, ok := r.cache[s]; ok && s.Cached && !CacheDisabled(s) {
+	value, known := r.cache[s]
+	if known && s.Cached && !CacheDisabled(s) {
 		return value
-	}
-	text, set := cenv.Lookup(s.Key)
-	value := Value{Setting: s, Text: s.Default, Set: set}
-	if text != "" {
-		if canonical, err := s.parse(text); err != nil {
-			value.Problem = fmt.Sprintf("%s: %v (using the default, %s)", s.Key, err, s.Default)
-		} else {
-			value.Text, value.Used = canonical, true
-		}
 	}
 	if r.cache == nil {
 		r.cache = map[*Setting]Value{}
 	}
-	r.cache[s] = value
+	r.cache[s] = readVariable(s)
+	return r.cache[s]
+}
+
+func readVariable(s *Setting) Value {
+	text, set := cenv.Lookup(s.Key)
+	value := Value{Setting: s, Text: s.Default, Set: set}
+	if text == "" {
+		return value
+	}
+	canonical, err := s.parse(text)
+	if err != nil {
+		value.Problem = fmt.Sprintf("%s: %v (using the default, %s)", s.Key, err, s.Default)
+		return value
+	}
+	value.Text = canonical
+	value.Used = true
 	return value
+}
+
+// Problems reads every setting, and describes each variable whose value is invalid.
+func (r *Registry) Problems() []string {
+	var problems []string
+	for _, s := range declared {
+		if problem := r.Read(s).Problem; problem != "" {
+			problems = append(problems, problem)
+		}
+	}
+	return problems
 }
 
 // CacheDisabled reports whether NCCL_NO_CACHE lists the setting, or is ALL.
 func CacheDisabled(s *Setting) bool {
 	list, _ := cenv.Lookup(noCacheKey)
-	for key := range strings.SplitSeq(list, ",") {
-		if key = strings.TrimSpace(key); key == s.Key || key == "ALL" {
+	for entry := range strings.SplitSeq(list, ",") {
+		key := strings.TrimSpace(entry)
+		if key == s.Key || key == "ALL" {
 			return true
 		}
 	}
@@ -56,26 +76,31 @@ func CacheDisabled(s *Setting) bool {
 // Listed returns the published settings, and the private ones too if NCCL_PARAM_DUMP_ALL is on.
 func Listed() []*Setting {
 	text, _ := cenv.Lookup(dumpAllKey)
-	dumpAll, _ := parseBool(strings.TrimSpace(text))
-	return slices.DeleteFunc(slices.Clone(declared), func(s *Setting) bool { return s.Private && dumpAll != trueText })
+	dumpAll, _ := parseBool(strings.TrimSpace(text)) // anything but a switch counts as off
+	var listed []*Setting
+	for _, s := range declared {
+		if !s.Private || dumpAll == trueText {
+			listed = append(listed, s)
+		}
+	}
+	return listed
 }
 
 // Misspelt describes each variable that has our prefix, or most of it, but is no setting.
 func Misspelt() []string {
-	var keys, problems []string
+	var keys []string
 	for _, s := range declared {
 		keys = append(keys, s.Key)
 	}
+	var problems []string
 	for _, key := range cenv.Keys() {
-		name, ours := strings.CutPrefix(strings.TrimPrefix(strings.ToUpper(key), "NCCL_"), "GOTUNER_")
+		withoutNCCL := strings.TrimPrefix(strings.ToUpper(key), "NCCL_")
+		name, ours := strings.CutPrefix(withoutNCCL, "GOTUNER_")
 		if !ours || slices.Contains(keys, key) {
 			continue
 		}
 		problem := fmt.Sprintf("%s is not a setting and has no effect", safetext.Quote(key))
-		meant, near := spelling.Closest(Prefix+name, keys)
-		if !near {
-			meant, near = spelling.Closest("NCCL_TUNER_"+name, keys)
-		}
+		meant, near := closestKey(name, keys)
 		switch {
 		case near:
 			problems = append(problems, fmt.Sprintf("%s; did you mean %s?", problem, meant))
@@ -84,4 +109,12 @@ func Misspelt() []string {
 		}
 	}
 	return problems
+}
+
+// closestKey tries a name with our prefix, and then with that of ConfigFile.
+func closestKey(name string, keys []string) (key string, near bool) {
+	if key, near := spelling.Closest(Prefix+name, keys); near {
+		return key, true
+	}
+	return spelling.Closest("NCCL_TUNER_"+name, keys)
 }

@@ -91,7 +91,8 @@ func (v Value) Raw() []byte {
 	case v.Type == Bool:
 		return []byte{0}
 	}
-	return binary.LittleEndian.AppendUint64(nil, v.Uint())[:v.Type.bits()/8]
+	widest := binary.LittleEndian.AppendUint64(nil, v.Uint())
+	return widest[:v.Type.bits()/8]
 }
 
 // String describes the value on one line.
@@ -99,8 +100,11 @@ func (v Value) String() string {
 	return fmt.Sprintf("%s=%s (%s, default %q)", v.Key, safetext.Printable(v.Text), v.Type, v.Default)
 }
 
+// An integer type's name is I or U, followed by its width in bits.
+func (t Type) isSigned() bool { return t[0] == 'I' }
+
 func (t Type) bits() int {
-	bits, _ := strconv.Atoi(string(t[1:])) // the integer types are named by their width
+	bits, _ := strconv.Atoi(string(t[1:])) // only integer types are asked
 	return bits
 }
 
@@ -114,17 +118,28 @@ func (s *Setting) parse(text string) (string, error) {
 		return text, nil
 	case s.Type == Bool:
 		return parseBool(trimmed)
-	case s.Type[0] == 'I':
-		if number, err := strconv.ParseInt(trimmed, 10, s.Type.bits()); err == nil {
-			return strconv.FormatInt(number, 10), nil
-		}
-		largest := int64(math.MaxInt64) >> (64 - s.Type.bits())
+	case s.Type.isSigned():
+		return parseSigned(text, s.Type.bits())
+	}
+	return parseUnsigned(text, s.Type.bits())
+}
+
+func parseSigned(text string, bits int) (string, error) {
+	number, err := strconv.ParseInt(strings.TrimSpace(text), 10, bits)
+	if err != nil {
+		largest := int64(math.MaxInt64) >> (64 - bits)
 		return "", fmt.Errorf("%s is not a whole number from %d to %d", safetext.Quote(text), -largest-1, largest)
 	}
-	if number, err := strconv.ParseUint(trimmed, 10, s.Type.bits()); err == nil {
-		return strconv.FormatUint(number, 10), nil
+	return strconv.FormatInt(number, 10), nil
+}
+
+func parseUnsigned(text string, bits int) (string, error) {
+	number, err := strconv.ParseUint(strings.TrimSpace(text), 10, bits)
+	if err != nil {
+		largest := uint64(math.MaxUint64) >> (64 - bits)
+		return "", fmt.Errorf("%s is not a whole number from 0 to %d", safetext.Quote(text), largest)
 	}
-	return "", fmt.Errorf("%s is not a whole number from 0 to %d", safetext.Quote(text), uint64(math.MaxUint64)>>(64-s.Type.bits()))
+	return strconv.FormatUint(number, 10), nil
 }
 
 func parseBool(text string) (string, error) {

@@ -1,4 +1,4 @@
-/* The counters that start a stats file, and the per-call code that raises them. file.go defines the rest of the file.
+/* The counters that start a stats file, and the per-call code that raises them. file.go defines the rest.
  *
  * NCCL asks about a communicator from one thread at a time, so plain additions suffice. */
 #ifndef COUNTERS_H
@@ -8,6 +8,7 @@
 #include <stdint.h>
 #include <string.h>
 
+/* Both are part of the file's format: NCCL's tuned collectives, and a bucket for each bit of a size. */
 enum { statsCollectives = 5, statsBuckets = 64 };
 
 /* The calls whose size has the same highest bit. Inverting the smallest size lets zero mean "none yet". */
@@ -27,8 +28,10 @@ typedef struct {
   statsChoice choices[]; /* each rule, then the fallback, then calls whose fallback was not offered */
 } statsCounters;
 
-static inline void statsCountCall(statsCounters *stats, int collective, uint64_t bytes, uint32_t choice, bool differed) {
-  statsBucket *bucket = &stats->buckets[collective][63 ^ __builtin_clzll(bytes | 1)];
+static inline void statsCountCall(statsCounters *stats, int collective, uint64_t bytes, uint32_t choice,
+                                  bool differed) {
+  int highestBit = 63 ^ __builtin_clzll(bytes | 1); /* 63 - clz, in the form that compiles to one instruction */
+  statsBucket *bucket = &stats->buckets[collective][highestBit];
   if (__builtin_expect(~bytes > bucket->invertedSmallest, 0)) bucket->invertedSmallest = ~bytes;
   if (__builtin_expect(bytes > bucket->largest, 0)) bucket->largest = bytes;
   bucket->bytes += bytes;
@@ -39,26 +42,34 @@ static inline void statsCountCall(statsCounters *stats, int collective, uint64_t
 
 static inline void statsCountPassedOver(statsCounters *stats, uint32_t choice) { stats->choices[choice].passedOver++; }
 
-/* Whether NCCL offers a cell cheaper than the chosen one, looking at four cells at a time.
- * Costs that are not negative order as their bits do, so the sign of (cost - chosen) & ~cost tells. */
+/* Reports whether NCCL offers a cell that is cheaper than the chosen one. It looks at four cells at a time.
+ *
+ * Floats that are not negative have the same order as their bits, read as integers. So the sign bit of
+ * (cost - chosen) is set if the cost is lower, and that of ~cost is set if the cell is offered. */
 static inline bool statsHasCheaper(const float *costs, int cells, float chosen) {
-  typedef uint32_t four __attribute__((vector_size(16)));
-  four some, signs = {0};
-  uint32_t one, limit, sign = 0;
-  memcpy(&limit, &chosen, sizeof limit);
+  typedef uint32_t fourCells __attribute__((vector_size(16)));
+  uint32_t chosenBits;
+  memcpy(&chosenBits, &chosen, sizeof chosenBits);
+
   int cell = 0;
+  fourCells signs = {0};
 #pragma GCC unroll 8
   for (; cell + 4 <= cells; cell += 4) {
-    memcpy(&some, costs + cell, sizeof some);
-    signs |= (some - limit) & ~some;
+    fourCells bits;
+    memcpy(&bits, costs + cell, sizeof bits);
+    signs |= (bits - chosenBits) & ~bits;
   }
+  uint32_t signOfRest = 0;
   for (; cell < cells; cell++) {
-    memcpy(&one, costs + cell, sizeof one);
-    sign |= (one - limit) & ~one;
+    uint32_t bits;
+    memcpy(&bits, costs + cell, sizeof bits);
+    signOfRest |= (bits - chosenBits) & ~bits;
   }
+
+  const uint64_t twoSignBits = 0x8000000080000000;
   uint64_t halves[2];
   memcpy(halves, &signs, sizeof halves);
-  return ((halves[0] | halves[1] | sign) & 0x8000000080000000) != 0;
+  return ((halves[0] | halves[1] | signOfRest) & twoSignBits) != 0;
 }
 
 #endif

@@ -1,4 +1,5 @@
-// Package stats keeps what a communicator was asked and answered in a file that outlives its process, and merges such files.
+// Package stats keeps what a communicator was asked and answered in a file that outlives its process, and merges
+// such files.
 //
 // A file is a header, counters that counters.h raises through a shared mapping, and a JSON description.
 package stats
@@ -7,12 +8,10 @@ package stats
 import "C"
 
 import (
-	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -51,12 +50,20 @@ type choiceCounts struct {
 
 type histogram [config.NumCollectives][C.statsBuckets]bucketCounts
 
-const fixedBytes = int(unsafe.Sizeof(header{}) + unsafe.Sizeof(histogram{}))
+const (
+	headerBytes = int(unsafe.Sizeof(header{}))
+	fixedBytes  = headerBytes + int(unsafe.Sizeof(histogram{}))
+	choiceBytes = int(unsafe.Sizeof(choiceCounts{}))
+)
 
-// This fails to compile if counters.h and the types above disagree in size.
-var _ = [1]struct{}{}[(fixedBytes^C.sizeof_statsCounters)|(int(unsafe.Sizeof(choiceCounts{}))^C.sizeof_statsChoice)]
+// Arrays of different lengths have different types, so these fail to compile if counters.h disagrees with Go.
+var (
+	_ [C.sizeof_statsCounters]byte = [fixedBytes]byte{}
+	_ [C.sizeof_statsChoice]byte   = [choiceBytes]byte{}
+)
 
-func counterBytes(numChoices int) int { return fixedBytes + numChoices*C.sizeof_statsChoice }
+// counterBytes returns the size of all that comes before the description.
+func (h header) counterBytes() int { return fixedBytes + int(h.NumChoices)*choiceBytes }
 
 // A Description says whose counts a file holds.
 type Description struct {
@@ -74,29 +81,30 @@ type Description struct {
 }
 
 // Describe returns the description of a communicator in this process.
-func Describe(policy *loader.Policy, comm match.Comm, commID uint64) Description {
+func Describe(policy *loader.Policy, shape match.Comm, commID uint64) Description {
 	host, _ := os.Hostname() // the counts are useful without it
 	d := Description{
-		Version: version.String(), Host: host, PID: os.Getpid(),
-		CommID: fmt.Sprintf("%016x", commID), Nodes: comm.Nodes, Ranks: comm.Ranks,
-		Source: policy.Source(), Fingerprint: policy.Fingerprint, Fallback: policy.Fallback.String(),
+		Version:     version.String(),
+		Host:        host,
+		PID:         os.Getpid(),
+		CommID:      fmt.Sprintf("%016x", commID),
+		Nodes:       shape.Nodes,
+		Ranks:       shape.Ranks,
+		Source:      policy.Source(),
+		Fingerprint: policy.Fingerprint,
+		Fallback:    policy.Fallback.String(),
 	}
 	for _, rule := range policy.Rules {
-		d.Lines, d.Rules = append(d.Lines, rule.Line), append(d.Rules, rule.String())
+		d.Lines = append(d.Lines, rule.Line)
+		d.Rules = append(d.Rules, rule.String())
 	}
 	return d
 }
 
 // Create writes a file of zero counts in dir, and has mapCounters map its first bytes. On failure no file remains.
 func Create(dir string, d Description, mapCounters func(file *os.File, bytes int) error) error {
-	description, err := json.Marshal(d)
+	contents, counterBytes, err := emptyFile(d)
 	if err != nil {
-		return err
-	}
-	h := header{[len(magic)]byte([]byte(magic)), formatVersion, uint32(len(d.Rules) + extraChoices), uint64(len(description))}
-	// Writing the zeros, where a hole would do, makes a full disk fail here and not in a collective.
-	contents := make([]byte, counterBytes(int(h.NumChoices)))
-	if _, err := binary.Encode(contents, binary.LittleEndian, h); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(dir, 0o777); err != nil {
@@ -109,8 +117,11 @@ func Create(dir string, d Description, mapCounters func(file *os.File, bytes int
 		return err
 	}
 	defer file.Close()
-	if _, err = file.Write(append(contents, description...)); err == nil {
-		err = mapCounters(file, len(contents))
+
+	// Writing the zeros, where a hole would do, makes a full disk fail here and not in a collective.
+	_, err = file.Write(contents)
+	if err == nil {
+		err = mapCounters(file, counterBytes)
 	}
 	if err != nil {
 		return errors.Join(err, os.Remove(file.Name()))
@@ -118,56 +129,21 @@ func Create(dir string, d Description, mapCounters func(file *os.File, bytes int
 	return nil
 }
 
-// A record is one file's contents.
-type record struct {
-	Description
-	histogram histogram
-	choices   []choiceCounts
-}
-
-func readRecord(path string) (*record, error) {
-	info, err := os.Stat(path)
+// emptyFile returns the contents of a file that has counted nothing.
+func emptyFile(d Description) (contents []byte, counterBytes int, err error) {
+	description, err := json.Marshal(d)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	if !info.Mode().IsRegular() {
-		return nil, errors.New("not a regular file")
+	h := header{
+		Version:          formatVersion,
+		NumChoices:       uint32(len(d.Rules) + extraChoices),
+		DescriptionBytes: uint64(len(description)),
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
+	copy(h.Magic[:], magic)
+	counters := make([]byte, h.counterBytes())
+	if _, err := binary.Encode(counters, binary.LittleEndian, h); err != nil {
+		return nil, 0, err
 	}
-	defer file.Close()
-	h, err := readHeader(file, info.Size())
-	if err != nil {
-		return nil, err
-	}
-	r := &record{choices: make([]choiceCounts, h.NumChoices)}
-	if err := errors.Join(
-		binary.Read(file, binary.LittleEndian, &r.histogram),
-		binary.Read(file, binary.LittleEndian, r.choices),
-		json.NewDecoder(file).Decode(&r.Description),
-	); err != nil {
-		return nil, fmt.Errorf("damaged: %w", err)
-	}
-	if len(r.Rules)+extraChoices != len(r.choices) || len(r.Lines) != len(r.Rules) {
-		return nil, errors.New("damaged: its rules and counters do not correspond")
-	}
-	return r, nil
-}
-
-func readHeader(file io.Reader, size int64) (h header, err error) {
-	start := make([]byte, unsafe.Sizeof(h))
-	n, _ := io.ReadFull(file, start) // a short read is judged below
-	if !bytes.HasPrefix([]byte(magic), start[:min(n, len(magic))]) {
-		return h, errors.New("not a gotuner stats file")
-	}
-	_, err = binary.Decode(start[:n], binary.LittleEndian, &h)
-	switch {
-	case err == nil && h.Version != formatVersion:
-		return h, fmt.Errorf("format version %d needs a newer gotuner; this one reads version %d", h.Version, formatVersion)
-	case err != nil, h.DescriptionBytes > uint64(size), size < int64(counterBytes(int(h.NumChoices)))+int64(h.DescriptionBytes):
-		return h, fmt.Errorf("truncated at %d bytes", size)
-	}
-	return h, nil
+	return append(counters, description...), len(counters), nil
 }

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"gotuner/config"
+	"gotuner/match"
 )
 
 // A Summary merges a directory of stats files. Every count is summed over ranks.
@@ -22,7 +22,7 @@ type Summary struct {
 	Fallbacks     uint64   `json:"fallbacks"`
 	Differed      uint64   `json:"differed"` // calls for which NCCL had a cheaper cell than ours
 	Sizes         []Bucket `json:"sizes"`
-	// Policies has an entry per fingerprint. More than one means that ranks disagreed, or that jobs share the directory.
+	// Policies has an entry per fingerprint. Several mean that ranks disagreed, or that jobs share the directory.
 	Policies []*Policy `json:"policies"`
 	Skipped  []Skipped `json:"skipped"`
 }
@@ -44,7 +44,8 @@ type Bucket struct {
 	Bytes      uint64            `json:"bytes"`
 }
 
-// MeanBytes returns the size of the bucket's average call.
+// MeanBytes returns the size of the bucket's average call. It stays within the sizes seen, even if the counters were
+// read in the middle of a call.
 func (b Bucket) MeanBytes() uint64 { return min(max(b.Bytes/b.Calls, b.Smallest), b.Largest) }
 
 // A Policy holds the counts of the processes with one fingerprint. Source and lines are those of the first.
@@ -73,10 +74,15 @@ type Skipped struct {
 
 // Merge reads every file in and below dir, which a job may still be writing.
 func Merge(dir string) (*Summary, error) {
-	m := merger{processes: map[process]bool{}, shapes: map[Shape]uint64{}, policies: map[string]*Policy{}}
-	m.summary.Skipped, m.summary.Sizes = []Skipped{}, []Bucket{}
+	// An unreadable entry is only skipped, but an unreadable dir is an error.
 	if _, err := os.ReadDir(dir); err != nil {
 		return nil, err
+	}
+	m := merger{
+		summary:   Summary{Sizes: []Bucket{}, Skipped: []Skipped{}}, // JSON shows these as [], not as null
+		processes: map[process]bool{},
+		shapes:    map[match.Comm]uint64{},
+		policies:  map[string]*Policy{},
 	}
 	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		path := filepath.Join(dir, name)
@@ -84,7 +90,7 @@ func Merge(dir string) (*Summary, error) {
 			err = m.addFile(path)
 		}
 		if err != nil {
-			m.summary.Skipped = append(m.summary.Skipped, Skipped{path, err.Error()})
+			m.summary.Skipped = append(m.summary.Skipped, Skipped{File: path, Cause: err.Error()})
 		}
 		return nil
 	})
@@ -100,51 +106,65 @@ type merger struct {
 	summary   Summary
 	histogram histogram
 	processes map[process]bool
-	shapes    map[Shape]uint64
-	policies  map[string]*Policy
+	shapes    map[match.Comm]uint64 // calls
+	policies  map[string]*Policy    // by fingerprint
 }
 
 func (m *merger) addFile(path string) error {
-	r, err := readRecord(path)
+	file, err := readFile(path)
 	if err != nil {
 		return err
 	}
-	policy := m.policyOf(r)
-	if len(policy.Rules) != len(r.Rules) {
-		return fmt.Errorf("damaged: other files with fingerprint %s have other rules", r.Fingerprint)
+	policy := m.policyOf(file)
+	if len(policy.Rules) != len(file.Rules) {
+		return fmt.Errorf("damaged: other files with fingerprint %s have other rules", file.Fingerprint)
 	}
 	m.summary.Communicators++
-	m.processes[process{r.Host, r.PID}] = true
-	policy.Hosts = append(policy.Hosts, r.Host)
-	for i, counts := range r.choices {
+	m.processes[process{file.Host, file.PID}] = true
+	policy.Hosts = append(policy.Hosts, file.Host)
+
+	shape := match.Comm{Nodes: file.Nodes, Ranks: file.Ranks}
+	for i, counts := range file.choices {
 		m.summary.Calls += counts.Hits
 		m.summary.Differed += counts.Differed
-		m.shapes[Shape{Nodes: r.Nodes, Ranks: r.Ranks}] += counts.Hits
-		if i >= len(policy.Rules) {
+		m.shapes[shape] += counts.Hits
+		if i < len(policy.Rules) {
+			policy.Rules[i].add(counts)
+		} else {
 			m.summary.Fallbacks += counts.Hits
-			continue
 		}
-		rule := &policy.Rules[i]
-		rule.Hits, rule.PassedOver, rule.Differed = rule.Hits+counts.Hits, rule.PassedOver+counts.PassedOver, rule.Differed+counts.Differed
 	}
-	for collective := range r.histogram {
-		for i, b := range r.histogram[collective] {
-			sum := &m.histogram[collective][i]
-			*sum = bucketCounts{sum.Calls + b.Calls, sum.Bytes + b.Bytes, max(sum.InvertedSmallest, b.InvertedSmallest), max(sum.Largest, b.Largest)}
+	for collective := range file.histogram {
+		for i, counts := range file.histogram[collective] {
+			m.histogram[collective][i].add(counts)
 		}
 	}
 	return nil
 }
 
-func (m *merger) policyOf(r *record) *Policy {
-	policy := m.policies[r.Fingerprint]
-	if policy == nil {
-		policy = &Policy{Fingerprint: r.Fingerprint, Source: r.Source, Fallback: r.Fallback, Rules: []RuleCounts{}}
-		for i, rule := range r.Rules {
-			policy.Rules = append(policy.Rules, RuleCounts{Line: r.Lines[i], Rule: rule})
-		}
-		m.policies[r.Fingerprint] = policy
+func (r *RuleCounts) add(counts choiceCounts) {
+	r.Hits += counts.Hits
+	r.PassedOver += counts.PassedOver
+	r.Differed += counts.Differed
+}
+
+func (b *bucketCounts) add(other bucketCounts) {
+	b.Calls += other.Calls
+	b.Bytes += other.Bytes
+	b.InvertedSmallest = max(b.InvertedSmallest, other.InvertedSmallest)
+	b.Largest = max(b.Largest, other.Largest)
+}
+
+func (m *merger) policyOf(file *fileContents) *Policy {
+	if known := m.policies[file.Fingerprint]; known != nil {
+		return known
 	}
+	policy := &Policy{Fingerprint: file.Fingerprint, Source: file.Source, Fallback: file.Fallback}
+	policy.Rules = make([]RuleCounts, len(file.Rules))
+	for i, rule := range file.Rules {
+		policy.Rules[i] = RuleCounts{Line: file.Lines[i], Rule: rule}
+	}
+	m.policies[file.Fingerprint] = policy
 	return policy
 }
 
@@ -152,16 +172,19 @@ func (m *merger) finish() *Summary {
 	s := &m.summary
 	s.Processes = len(m.processes)
 	for shape, calls := range m.shapes {
-		s.Shapes = append(s.Shapes, Shape{shape.Nodes, shape.Ranks, calls})
+		s.Shapes = append(s.Shapes, Shape{Nodes: shape.Nodes, Ranks: shape.Ranks, Calls: calls})
 	}
 	slices.SortFunc(s.Shapes, func(a, b Shape) int { return cmp.Or(a.Nodes-b.Nodes, a.Ranks-b.Ranks) })
+
 	for collective := range config.AnyCollective.Each() {
-		for topBit, b := range m.histogram[collective] {
-			if b.Calls > 0 {
-				s.Sizes = append(s.Sizes, Bucket{collective, 1 << topBit &^ 1, math.MaxUint64 - b.InvertedSmallest, b.Largest, b.Calls, b.Bytes})
+		for highestBit, counts := range m.histogram[collective] {
+			if counts.Calls > 0 {
+				s.Sizes = append(s.Sizes, newBucket(collective, highestBit, counts))
 			}
 		}
 	}
+
+	// The policy of the most ranks comes first. At this point Hosts still has an entry for each file.
 	s.Policies = slices.SortedFunc(maps.Values(m.policies), func(a, b *Policy) int {
 		return cmp.Or(len(b.Hosts)-len(a.Hosts), cmp.Compare(a.Fingerprint, b.Fingerprint))
 	})
@@ -170,4 +193,19 @@ func (m *merger) finish() *Summary {
 		policy.Hosts = slices.Compact(policy.Hosts)
 	}
 	return s
+}
+
+func newBucket(collective config.Collective, highestBit int, counts bucketCounts) Bucket {
+	from := uint64(1) << highestBit
+	if highestBit == 0 {
+		from = 0 // the first bucket also holds the size 0
+	}
+	return Bucket{
+		Collective: collective,
+		From:       from,
+		Smallest:   ^counts.InvertedSmallest,
+		Largest:    counts.Largest,
+		Calls:      counts.Calls,
+		Bytes:      counts.Bytes,
+	}
 }

@@ -1,4 +1,5 @@
-// Package ncclconf adds the variables of NCCL's configuration files to the environment, as NCCL does before it loads a tuner.
+// Package ncclconf adds the variables of NCCL's configuration files to the environment, as NCCL does before it
+// loads a tuner.
 package ncclconf
 
 import (
@@ -7,8 +8,12 @@ import (
 	"strings"
 )
 
-// maxValueBytes is where NCCL cuts a value off.
-const maxValueBytes = 1023
+const (
+	systemFile = "/etc/nccl.conf"
+
+	// maxValueBytes is where NCCL cuts a value off.
+	maxValueBytes = 1023
+)
 
 // A Source is the line that a variable came from.
 type Source struct {
@@ -18,21 +23,38 @@ type Source struct {
 
 // Apply sets each variable that is not yet set, and returns where each came from. It follows NCCL 2.30.
 func Apply() map[string]Source {
-	userFile := os.Getenv("NCCL_CONF_FILE")
-	if home, ok := os.LookupEnv("HOME"); ok && userFile == "" {
-		userFile = filepath.Join(home, ".nccl.conf")
-	}
 	sources := map[string]Source{}
-	for _, path := range []string{userFile, "/etc/nccl.conf"} {
-		contents, _ := os.ReadFile(path) // NCCL, too, passes over a file that it cannot read
-		for line := range strings.SplitSeq(string(contents), "\n") {
-			// NCCL trims no spaces and knows no quotes.
-			line, crlf := strings.CutSuffix(line, "\r")
-			key, value, ok := strings.Cut(line, "=")
-			if _, set := os.LookupEnv(key); ok && !set && !strings.HasPrefix(key, "#") && os.Setenv(key, value[:min(len(value), maxValueBytes)]) == nil {
-				sources[key] = Source{path, crlf}
-			}
+	applyFile(userFile(), sources)
+	applyFile(systemFile, sources)
+	return sources
+}
+
+// userFile returns "" if the user has none.
+func userFile() string {
+	if path := os.Getenv("NCCL_CONF_FILE"); path != "" {
+		return path
+	}
+	if home, ok := os.LookupEnv("HOME"); ok {
+		return filepath.Join(home, ".nccl.conf")
+	}
+	return ""
+}
+
+func applyFile(path string, sources map[string]Source) {
+	contents, _ := os.ReadFile(path) // NCCL, too, passes over a file that it cannot read
+	for line := range strings.SplitSeq(string(contents), "\n") {
+		// NCCL trims no spaces and knows no quotes.
+		line, crlf := strings.CutSuffix(line, "\r")
+		key, value, isAssignment := strings.Cut(line, "=")
+		if !isAssignment || strings.HasPrefix(key, "#") {
+			continue
+		}
+		if _, set := os.LookupEnv(key); set {
+			continue
+		}
+		value = value[:min(len(value), maxValueBytes)]
+		if err := os.Setenv(key, value); err == nil {
+			sources[key] = Source{File: path, CRLF: crlf}
 		}
 	}
-	return sources
 }
