@@ -1,4 +1,4 @@
-// Package costtable lays a decision table out in C memory, where lookup.c applies it without entering Go.
+// Package costtable lays a decision table out in C memory, where search.h reads it without entering Go.
 package costtable
 
 // #cgo CFLAGS: -I${SRCDIR}/../nccl_headers

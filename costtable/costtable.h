@@ -1,15 +1,23 @@
-/* A match.Table in C memory, and the lookup that applies it to NCCL's cost table. */
+/* A match.Table in C memory, and the lookup in it. costtable.go fills these structs in. */
 #ifndef COSTTABLE_H
 #define COSTTABLE_H
 
+#include <assert.h>
 #include <stdbool.h>
 
 #include "nccl_tuner_abi.h"
 
+/* match.CommonPipeOps: each numPipeOps from 1 to this has an index of its own, and all others share index 0. */
 enum { costtableCommonPipeOps = 4 };
 
 /* What a bucket may hold instead of a cell's index. */
-enum { costtableNoCell = abiNumAlgorithms * abiNumProtocols, costtableUnsettled };
+enum {
+  costtableNoCell = abiNumCells, /* the choice is left to NCCL */
+  costtableUnsettled,            /* only the search can tell */
+};
+
+static_assert(costtableUnsettled <= UINT8_MAX, "a bucket holds a cell's index in 8 bits");
+static_assert(abiNumAlgorithms <= INT8_MAX && abiNumProtocols <= INT8_MAX, "a step holds each in 8 signed bits");
 
 /* One candidate. With two wildcards (-1) it needs no cell, and so ends its chain. */
 typedef struct {
@@ -18,6 +26,7 @@ typedef struct {
   uint8_t channels;
 } costtableStep;
 
+/* The sizes, up to last, that have the same chain of candidates. */
 typedef struct {
   uint64_t last;
   uint32_t firstStep, firstChoice;
@@ -39,20 +48,22 @@ typedef struct {
 } costtableOctave;
 
 typedef struct {
-  costtableOctave octaves[64];
+  costtableOctave octaves[64]; /* by the position of a size's highest bit */
   costtableBucket buckets[]; /* the first and last only bound the spans */
 } costtableIndex;
 
+/* The spans of the rules that name one uncommon numPipeOps. */
 typedef struct {
   int32_t pipeOps;
   uint32_t firstSpan, numSpans;
 } costtableRareLayer;
 
+/* All that concerns one collective and one value of regBuff. */
 typedef struct {
   const costtableIndex *complete[costtableCommonPipeOps + 1];
-  const costtableRareLayer *rare; /* ascending */
+  const costtableRareLayer *rare; /* by ascending pipeOps */
   size_t numRare;
-  size_t padding; /* to 64 bytes */
+  size_t padding; /* to 64 bytes, so that finding a route takes a shift and no multiplication */
 } costtableRoute;
 
 typedef struct {
@@ -61,34 +72,21 @@ typedef struct {
   const costtableStep *steps;
 } costtable;
 
-/* NCCL's question, as the hooks see it: before any cost is lowered. */
+/* NCCL's question. The lookup needs a collective below abiNumCollectives, and costs that are not NULL. */
 typedef struct {
-  int collective, pipeOps, algorithms, protocols;
+  int collective, pipeOps, algorithms, protocols, regBuff;
   size_t bytes;
-  const float *costs;
+  const float *costs; /* a negative cost marks a cell that NCCL does not offer */
 } costtableCall;
 
-typedef struct costtableClient costtableClient;
+/* The candidate that won. */
+typedef struct {
+  ptrdiff_t cell;  /* index into the costs, or -1 to leave the cell to NCCL */
+  uint32_t choice; /* index into match.Table.Choices */
+  int channels;    /* 0 leaves NCCL's count */
+} costtableAnswer;
 
-/* Told of the winner and its cell, which is -1 if it needs none. */
-typedef void costtableDecided(costtableClient *, const costtableCall *, uint32_t choice, ptrdiff_t cell);
-
-struct costtableClient {
-  costtable table;
-  /* Called for each candidate that NCCL does not offer. */
-  void (*passedOver)(costtableClient *, const costtableCall *, uint32_t choice);
-  /* Both NULL, or a hook for the search and what replaces the shortcut. */
-  costtableDecided *decided;
-  abiGetCollInfoV4 *observedApply;
-};
-
-/* NCCL's getCollInfo, whose context is a costtableClient. It never fails, locks or allocates. */
-abiGetCollInfoV4 costtableApply;
-
-/* The whole lookup, for valid arguments: tries each candidate in rule order, and tells the hooks. */
-abiGetCollInfoV4 costtableSearch;
-
-/* The cheapest offered cell of an algorithm and protocol, either of which may be -1 for any; -1 if there is none. */
+/* Returns the cheapest offered cell of an algorithm and protocol, or -1 if there is none. Either may be -1 for any. */
 ptrdiff_t costtableCheapest(const costtableCall *call, int algorithm, int protocol);
 
 #endif

@@ -5,10 +5,17 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* From ncclResult_t. */
 enum { abiSuccess = 0, abiSystemError = 2, abiInternalError = 3, abiInvalidArgument = 4, abiInvalidUsage = 5 };
-enum { abiLogWarn = 2, abiLogInfo = 3 };
-enum { abiNumCollectives = 5, abiNumAlgorithms = 7, abiNumProtocols = 3 };
 
+/* From ncclDebugLogLevel. */
+enum { abiLogWarn = 2, abiLogInfo = 3 };
+
+/* The collectives that reach a tuner, and the rows and columns of the cost table since NCCL 2.23. */
+enum { abiNumCollectives = 5, abiNumAlgorithms = 7, abiNumProtocols = 3 };
+enum { abiNumCells = abiNumAlgorithms * abiNumProtocols };
+
+/* From ncclDebugLogSubSys. */
 #define ABI_SUBSYSTEM_INIT 0x1ul
 #define ABI_SUBSYSTEM_TUNING 0x40ul
 #define ABI_SUBSYSTEM_ALL (~0ul)

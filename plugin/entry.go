@@ -1,9 +1,11 @@
 // Command plugin is libgotuner.so. Build it with make, which supplies the link flags that keep its host safe.
+//
+// NCCL's calls arrive in abi.c. An init goes on to communicator.c, and enters Go here. A collective's call goes on to
+// decide.c, and never enters Go.
 package main
 
 // #cgo CFLAGS: -I${SRCDIR}/../nccl_headers -I${SRCDIR}/../costtable -I${SRCDIR}/../internal/job/stats
 // #cgo LDFLAGS: -Wl,--wrap=sigaction
-// #include <stdlib.h>
 // #include "plugin.h"
 import "C"
 
@@ -11,25 +13,34 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
-	"strings"
 	"unsafe"
-
-	"gotuner/internal/job/text/safetext"
 )
 
 // Go's collector is off between entries, so that an idle runtime never wakes.
-// Instead, an entry collects when it leaves this much garbage behind.
-const maxGarbageBytes = 3 << 20
+const (
+	collectorOff = -1
+
+	// initGCPercent lets the heap triple between collections. Reading a large file makes much garbage, so the
+	// collector has to run during an init, but less often than by default.
+	initGCPercent = 200
+
+	// maxGarbageBytes is how much the entries may allocate before one of them collects. It keeps the library
+	// within the 10 MB that TestResidentMemory allows, and spares most entries a collection.
+	maxGarbageBytes = 3 << 20
+)
 
 var (
-	memory      runtime.MemStats
-	allocatedAt uint64 // the total allocated, at the last collection
+	memory                    runtime.MemStats
+	allocatedAtLastCollection uint64
+
+	// plantedFault is set only in the test build.
+	plantedFault func(*C.communicator)
 )
 
 func init() {
 	C.hostRestoreFileLimit()
 	runtime.GOMAXPROCS(1)
-	debug.SetGCPercent(-1)
+	debug.SetGCPercent(collectorOff)
 }
 
 func main() {}
@@ -37,49 +48,42 @@ func main() {}
 //export goInit
 func goInit(argument unsafe.Pointer) (result C.int) {
 	request := (*C.initRequest)(argument)
-	defer leave(&result, &request.failure)
+	defer leave(func(cause any) {
+		err := fmt.Errorf("internal error: %v", cause)
+		report(request, nil, err)
+		result = C.abiInternalError
+	})
 
-	// A large file makes much garbage, so the collector runs while it is read.
-	debug.SetGCPercent(200)
-	summary, err := start(request)
-	if warnings := state.TakeWarnings(); warnings != nil {
-		request.warnings = cLines(warnings...)
+	debug.SetGCPercent(initGCPercent)
+	if plantedFault != nil {
+		plantedFault(request.comm)
 	}
+	policy, err := start(request.comm)
+	report(request, policy, err)
 	if err != nil {
-		request.failure = cLines(err.Error())
 		return C.abiInvalidUsage
 	}
-	request.summary = cLines(summary)
 	return C.abiSuccess
 }
 
 //export goQuery
 func goQuery(argument unsafe.Pointer) (result C.int) {
-	defer leave(&result, nil)
-	if !answer((*C.settingsQuery)(argument)) {
+	defer leave(func(any) { result = C.abiInternalError })
+	if !answer((*C.queryRequest)(argument)) {
 		return C.abiInvalidArgument
 	}
 	return C.abiSuccess
 }
 
-// leave ends every entry. It keeps a panic from aborting the host, and returns garbage to the system.
-func leave(result *C.int, failure **C.char) {
+// leave is deferred by every entry. It keeps a panic from aborting the host, and returns garbage to the system.
+func leave(onPanic func(cause any)) {
 	if cause := recover(); cause != nil {
-		*result = C.abiInternalError
-		if failure != nil {
-			*failure = cLines(fmt.Sprint("internal error: ", cause))
-		}
+		onPanic(cause)
 	}
-	debug.SetGCPercent(-1)
-	if runtime.ReadMemStats(&memory); memory.TotalAlloc-allocatedAt > maxGarbageBytes {
-		allocatedAt = memory.TotalAlloc
+	debug.SetGCPercent(collectorOff)
+	runtime.ReadMemStats(&memory)
+	if memory.TotalAlloc-allocatedAtLastCollection > maxGarbageBytes {
+		allocatedAtLastCollection = memory.TotalAlloc
 		debug.FreeOSMemory()
 	}
-}
-
-func cLines(lines ...string) *C.char {
-	for i, line := range lines {
-		lines[i] = safetext.Printable(line)
-	}
-	return C.CString(strings.Join(lines, "\n"))
 }

@@ -2,40 +2,19 @@
 #ifndef PLUGIN_H
 #define PLUGIN_H
 
-#include "costtable.h"
-#include "counters.h"
+#include "communicator.h"
 
-/* What the per-call path may need to say about a rule. One array serves all of a policy's communicators. */
+/* Go reads the communicator's identity, and fills in its rules and observers. The caller frees the texts. */
 typedef struct {
-  uint32_t line;
-  uint8_t warned, confirmed; /* set atomically, once */
-  char cell[22];
-} ruleNote;
-
-/* A communicator's tuner. All that it points to lives as long as the process, except its stats. */
-typedef struct {
-  costtableClient client; /* first, so that NCCL's context is also the lookup's */
-  abiLogger logger;
-  const char *source;
-  ruleNote *notes;
-  uint32_t numRules, maxWarnings;
-  bool confirm;
-  statsCounters *stats; /* NULL unless calls are counted */
-  size_t statsBytes;
-} tuner;
-
-/* Go fills in the tuner and the texts, which the caller frees. */
-typedef struct {
-  uint64_t commId;
-  size_t ranks, nodes;
-  tuner *tuner;
-  char *warnings; /* a line each */
-  char *failure, *summary;
+  communicator *comm;
+  char *warnings; /* a line each, or NULL */
+  char *summary;  /* on success */
+  char *failure;  /* otherwise */
 } initRequest;
 
-typedef enum { queryFind, queryValue, queryKeys, queryDump, queryVersion } queryKind;
+typedef enum { queryFind, queryValue, queryKeys, queryDump, queryVersion, queryInitRecord } queryKind;
 
-/* A question about the settings. Go allocates text and raw, which the caller frees. */
+/* A question from one of the exported functions. Go allocates text and raw, which the caller frees. */
 typedef struct {
   queryKind kind;
   const char *key;  /* in, for queryFind and for queryValue without a handle */
@@ -44,24 +23,32 @@ typedef struct {
   char *text;
   void *raw;
   int rawBytes;
-} settingsQuery;
+} queryRequest;
 
 /* entry.go. Each returns an NCCL result, and may be called only through hostRunInGo. */
 int goInit(void *request);
 int goQuery(void *query);
+
+/* decide.c. decideCall is NCCL's getCollInfo: it never fails, and never enters Go. */
+abiGetCollInfoV4 decideCall;
+void decideChoosePath(communicator *comm);
 
 /* host.c */
 bool hostIsForkedChild(void);
 int hostRunInGo(int (*entry)(void *), void *argument);
 void hostRestoreFileLimit(void);
 
-/* log.c */
+/* log.c. If NCCL hides warnings, a process's first warning and every failure also go to stderr.
+ * A text of several lines may be NULL, and is cut up in place. */
+#define LOG_PREFIX "TUNER/gotuner: "
 void logInfo(abiLogger logger, const char *text);
-void logWarnings(abiLogger logger, char *lines, bool mention); /* mention: on stderr, if NCCL hides warnings */
-void logFailure(abiLogger logger, const char *text);
-void logConfirmation(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void logWarning(abiLogger logger, const char *text);
+void logWarnings(abiLogger logger, char *lines);
+void logFailure(abiLogger logger, char *warnings, const char *failure);
 
-/* observe.c */
-void observeCalls(tuner *tuner);
+/* records.c */
+void recordLoaded(size_t nodes, size_t ranks);
+void recordApplied(uint32_t line, uint64_t offered, ptrdiff_t cheapest);
+void recordPassedOver(uint32_t line);
 
 #endif

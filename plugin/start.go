@@ -14,8 +14,10 @@ import (
 
 	"gotuner/costtable"
 	"gotuner/internal/job/loader"
+	"gotuner/internal/job/record"
 	"gotuner/internal/job/settings"
 	"gotuner/internal/job/stats"
+	"gotuner/internal/job/text/safetext"
 	"gotuner/match"
 )
 
@@ -23,55 +25,50 @@ import (
 var (
 	state       loader.Loader
 	tables      = map[tableKey]*C.costtable{}
-	annotations = map[*loader.Policy]annotation{}
+	ruleNotes   = map[*loader.Policy]*C.ruleNote{}
 	statsFailed bool
-
-	// plantedFault is set only in the test build.
-	plantedFault func(*C.initRequest)
 )
 
 type tableKey struct {
 	policy *loader.Policy
-	comm   match.Comm
+	shape  match.Comm
 }
 
-// An annotation is what C needs in order to speak about a policy's rules.
-type annotation struct {
-	source *C.char
-	notes  *C.ruleNote
-}
-
-// start fills in a new communicator's tuner, and returns its summary.
-func start(request *C.initRequest) (string, error) {
-	if plantedFault != nil {
-		plantedFault(request)
-	}
+// start gives a new communicator its table and observers, and returns the policy that it runs.
+func start(comm *C.communicator) (*loader.Policy, error) {
 	policy, err := state.Load()
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	comm := match.Comm{Nodes: int(min(request.nodes, math.MaxInt)), Ranks: int(min(request.ranks, math.MaxInt))}
-	table, err := tableFor(policy, comm)
+	table, err := tableFor(policy, shapeOf(comm))
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	annotation, err := annotate(policy)
+	notes, err := notesFor(policy)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	tuner := request.tuner
-	tuner.client.table = *table
-	tuner.source, tuner.notes, tuner.numRules = annotation.source, annotation.notes, C.uint32_t(len(policy.Rules))
-	tuner.maxWarnings = C.uint32_t(state.Settings.Read(settings.MaxWarnings).Uint())
-	tuner.confirm = C.bool(state.Settings.Read(settings.Confirm).Bool())
-	startCounting(tuner, policy, comm, uint64(request.commId))
-	return policy.Summary(comm), nil
+	comm.table = *table
+	comm.source = lastingCString(safetext.Printable(policy.Source()))
+	comm.notes = notes
+	comm.numRules = C.uint32_t(len(policy.Rules))
+	comm.maxWarnings = C.uint32_t(state.Settings.Read(settings.MaxWarnings).Uint())
+	comm.confirm = C.bool(state.Settings.Read(settings.Confirm).Bool())
+	startCounting(comm, policy)
+	return policy, nil
 }
 
-func tableFor(policy *loader.Policy, comm match.Comm) (*C.costtable, error) {
-	key := tableKey{policy, comm}
+func shapeOf(comm *C.communicator) match.Comm {
+	return match.Comm{
+		Nodes: int(min(comm.identity.nodes, math.MaxInt)),
+		Ranks: int(min(comm.identity.ranks, math.MaxInt)),
+	}
+}
+
+func tableFor(policy *loader.Policy, shape match.Comm) (*C.costtable, error) {
+	key := tableKey{policy, shape}
 	if tables[key] == nil {
-		table, err := costtable.New(match.Compile(policy.Rules, policy.Fallback, comm))
+		table, err := costtable.New(match.Compile(policy.Rules, policy.Fallback, shape))
 		if err != nil {
 			return nil, err
 		}
@@ -80,41 +77,47 @@ func tableFor(policy *loader.Policy, comm match.Comm) (*C.costtable, error) {
 	return tables[key], nil
 }
 
-func annotate(policy *loader.Policy) (annotation, error) {
-	if known, ok := annotations[policy]; ok {
+// notesFor returns a C array with a note for each of the policy's rules.
+func notesFor(policy *loader.Policy) (*C.ruleNote, error) {
+	if known := ruleNotes[policy]; known != nil {
 		return known, nil
 	}
-	first := (*C.ruleNote)(C.calloc(C.size_t(len(policy.Rules)+1), C.sizeof_ruleNote))
+	// Asked for no elements, calloc may return NULL although it has not failed.
+	count := max(len(policy.Rules), 1)
+	first := (*C.ruleNote)(C.calloc(C.size_t(count), C.sizeof_ruleNote))
 	if first == nil {
-		return annotation{}, errors.New("out of memory for the rules")
+		return nil, errors.New("out of memory for the rules")
 	}
-	notes := unsafe.Slice(first, len(policy.Rules))
-	for i := range notes {
-		note, rule := &notes[i], &policy.Rules[i]
-		note.line = C.uint32_t(rule.Line)
-		copy(unsafe.Slice((*byte)(unsafe.Pointer(&note.cell[0])), len(note.cell)-1), rule.Choice.Cell.String())
+	notes := unsafe.Slice(first, count)
+	for i, rule := range policy.Rules {
+		notes[i].line = C.uint32_t(rule.Line)
+		notes[i].cell = lastingCString(rule.Choice.Cell.String())
 	}
-	annotations[policy] = annotation{cLines(policy.Source()), first}
-	return annotations[policy], nil
+	ruleNotes[policy] = first
+	return first, nil
 }
 
 // startCounting attaches a stats file if one is wanted. A failure costs only the counts.
-func startCounting(tuner *C.tuner, policy *loader.Policy, comm match.Comm, commID uint64) {
+func startCounting(comm *C.communicator, policy *loader.Policy) {
 	dir := state.Settings.Read(settings.StatsDir).Text
+	shape := shapeOf(comm)
 	// NCCL never tunes a communicator of one rank.
-	if dir == "" || comm.Ranks == 1 {
+	if dir == "" || shape.Ranks == 1 {
 		return
 	}
-	err := stats.Create(dir, stats.Describe(policy, comm, commID), func(file *os.File, bytes int) error {
+	description := stats.Describe(policy, shape, uint64(comm.identity.id))
+	err := stats.Create(dir, description, func(file *os.File, bytes int) error {
 		mapped, errno := C.mapguardMap(C.int(file.Fd()), C.size_t(bytes))
 		if mapped == nil {
 			return errno
 		}
-		tuner.stats, tuner.statsBytes = (*C.statsCounters)(mapped), C.size_t(bytes)
+		comm.stats = (*C.statsCounters)(mapped)
+		comm.statsBytes = C.size_t(bytes)
 		return nil
 	})
+	// Each failure names another file, so the loader would not recognise a repeated warning.
 	if err != nil && !statsFailed {
 		statsFailed = true
-		state.Warn(fmt.Sprintf("%s: %v; tuning goes on without stats", settings.StatsDir.Key, err))
+		state.Warn(record.AboutStats, fmt.Sprintf("%s: %v; tuning goes on without stats", settings.StatsDir.Key, err))
 	}
 }

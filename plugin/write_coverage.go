@@ -16,7 +16,10 @@ import (
 //export goWriteCoverage
 func goWriteCoverage(unsafe.Pointer) C.int {
 	dir := os.Getenv("GOCOVERDIR")
-	if coverage.WriteMetaDir(dir) != nil || coverage.WriteCountersDir(dir) != nil {
+	if err := coverage.WriteMetaDir(dir); err != nil {
+		return C.abiSystemError
+	}
+	if err := coverage.WriteCountersDir(dir); err != nil {
 		return C.abiSystemError
 	}
 	return C.abiSuccess

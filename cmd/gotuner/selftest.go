@@ -18,10 +18,13 @@ func selftestCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "selftest [flags] [-- LAUNCHER...]",
 		Short: "Check that every rank would load the same tuner and rules",
-		Long: "Start a worker on every rank through your launcher. Each reads nccl.conf, loads the plugin as NCCL would,\n" +
+		Long: "Start a worker on every rank through your launcher. " +
+			"Each reads nccl.conf, loads the plugin as NCCL would,\n" +
 			"and reports back on its output. No GPU is needed. Forward variables exactly as your job does.",
-		Example: "  gotuner selftest\n  gotuner selftest -- mpirun -np 16 --hostfile hosts -x NCCL_TUNER_PLUGIN -x NCCL_TUNER_CONFIG_FILE\n" +
-			"  gotuner selftest --filter=Rules -- srun -N 64\n  gotuner selftest -- torchrun --nproc-per-node 8 --no-python",
+		Example: "  gotuner selftest\n" +
+			"  gotuner selftest -- mpirun -np 16 --hostfile hosts -x NCCL_TUNER_PLUGIN -x NCCL_TUNER_CONFIG_FILE\n" +
+			"  gotuner selftest --filter=Rules -- srun -N 64\n" +
+			"  gotuner selftest -- torchrun --nproc-per-node 8 --no-python",
 		Args: launcherArgs,
 	}
 	var selection selftest.Selection
@@ -33,20 +36,18 @@ func selftestCommand() *cobra.Command {
 	ranks := flags.Uint("ranks", 0, "how many ranks must report (default: as the launcher says)")
 	worker := flags.String("worker", "", "the `path` of gotuner on the ranks (default: this program's)")
 
-	return withAction(cmd, func(c console, launcher []string) (err error) {
+	return withAction(cmd, func(c console, launcher []string) error {
 		checks, err := selftest.Select(selection)
 		if err != nil {
 			return misuse{err}
 		}
 		if *worker == "" {
-			if *worker, err = os.Executable(); err != nil {
+			*worker, err = os.Executable()
+			if err != nil {
 				return err
 			}
 		}
-		timeCalls := slices.ContainsFunc(checks, func(check selftest.Check) bool { return check.Perf })
-		// The probe gives up first, so that its worker can still say so.
-		argv := append(slices.Clone(launcher), *worker, "selftest-worker", fmt.Sprint("--alone=", len(launcher) == 0),
-			fmt.Sprint("--time-calls=", timeCalls), fmt.Sprint("--timeout=", *timeout*3/4))
+		argv := workerArgv(launcher, *worker, checks, *timeout)
 		ctx, stop := untilInterrupted()
 		defer stop()
 		job, err := selftest.Gather(ctx, argv, int(*ranks), *timeout)
@@ -58,26 +59,44 @@ func selftestCommand() *cobra.Command {
 	})
 }
 
+const workerName = "selftest-worker"
+
+// workerArgv returns the command that starts a worker on each rank.
+func workerArgv(launcher []string, program string, checks []selftest.Check, timeout time.Duration) []string {
+	timeCalls := slices.ContainsFunc(checks, func(check selftest.Check) bool { return check.Perf })
+	// The probe gives up first, so that its worker can still say so.
+	probeTimeout := timeout * 3 / 4
+	return append(slices.Clone(launcher), program, workerName,
+		fmt.Sprint("--alone=", len(launcher) == 0),
+		fmt.Sprint("--time-calls=", timeCalls),
+		fmt.Sprint("--timeout=", probeTimeout))
+}
+
 // workerCommand runs on each rank. Given the job's size, it is the child that loads the library.
 func workerCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "selftest-worker", Hidden: true, Args: cobra.MaximumNArgs(1)}
+	cmd := &cobra.Command{Use: workerName, Hidden: true, Args: cobra.MaximumNArgs(1)}
 	alone := cmd.Flags().Bool("alone", false, "there is no launcher")
 	timeCalls := cmd.Flags().Bool("time-calls", true, "measure the time per call")
 	timeout := cmd.Flags().Duration("timeout", time.Minute, "how long the library may take")
 	return withAction(cmd, func(c console, args []string) error {
 		if len(args) == 1 {
-			ranks, err := strconv.Atoi(args[0])
-			if err != nil {
-				return misuse{err}
-			}
-			findings := probe.Run(ranks, *timeCalls)
-			fmt.Fprintln(c.out)
-			return json.NewEncoder(c.out).Encode(findings)
+			return printFindings(c, args[0], *timeCalls)
 		}
 		self, err := os.Executable()
 		if err != nil {
 			return err
 		}
-		return selftest.Work(cmd.Context(), c.out, []string{self, cmd.Use, fmt.Sprint("--time-calls=", *timeCalls)}, *alone, *timeout)
+		probeCommand := []string{self, workerName, fmt.Sprint("--time-calls=", *timeCalls)}
+		return selftest.Work(cmd.Context(), c.out, probeCommand, *alone, *timeout)
 	})
+}
+
+func printFindings(c console, jobSize string, timeCalls bool) error {
+	ranks, err := strconv.Atoi(jobSize)
+	if err != nil {
+		return misuse{err}
+	}
+	findings := probe.Run(ranks, timeCalls)
+	fmt.Fprintln(c.out) // a foreign library may have left a line unfinished
+	return json.NewEncoder(c.out).Encode(findings)
 }

@@ -1,4 +1,5 @@
 /* Measures tuner plugins side by side, each in a fresh process: bench EMPTY OURS [PEER]. */
+#include <assert.h>
 #include <dlfcn.h>
 #include <ftw.h>
 #include <math.h>
@@ -32,7 +33,13 @@ static double nowNs(void) {
   return t.tv_sec * 1e9 + t.tv_nsec;
 }
 
-static int ascending(const void *a, const void *b) { return (*(double *)a > *(double *)b) - (*(double *)a < *(double *)b); }
+static double msSince(double startNs) { return (nowNs() - startNs) / 1e6; }
+
+static int ascending(const void *left, const void *right) {
+  double a = *(const double *)left;
+  double b = *(const double *)right;
+  return (a > b) - (a < b);
+}
 
 static double quantile(double *values, int count, double q) {
   qsort(values, count, sizeof *values, ascending);
@@ -43,17 +50,28 @@ static double quantile(double *values, int count, double q) {
 static size_t sizeAt(double fraction) { return (size_t)exp2(10 + 24 * fraction); }
 
 /* Tiled rules cut each collective's sizes into equal parts. Overlapping ones have random bounds and conditions. */
+static void writeRule(FILE *file, int index, int count, bool overlapping) {
+  int collective = index % abiNumCollectives;
+  int tile = index / abiNumCollectives;
+  int tiles = count / abiNumCollectives;
+  double a = overlapping ? drand48() : (double)tile / tiles;
+  double b = overlapping ? drand48() : (tile + 1.0) / tiles;
+  size_t minBytes = sizeAt(fmin(a, b)) + !overlapping;
+  size_t maxBytes = sizeAt(fmax(a, b)) + 1;
+
+  /* A quarter of the overlapping rules name each condition, and half of all rules set channels. */
+  long regBuff = overlapping && lrand48() % 4 == 0 ? lrand48() % 2 : -1;
+  long pipeOps = overlapping && lrand48() % 4 == 0 ? 1 + lrand48() % 4 : -1;
+  int channels = lrand48() % 2 ? -1 : 8;
+  int protocol = lrand48() % abiNumProtocols;
+  int algorithm = collective == allreduce && lrand48() % 2 == 0 ? treeAlgorithm : ringAlgorithm;
+  fprintf(file, "%s,%zu,%zu,%s,%s,%d,-1,-1,%ld,%ld\n", collectiveNames[collective], minBytes, maxBytes,
+          algorithmNames[algorithm], protocolNames[protocol], channels, pipeOps, regBuff);
+}
+
 static void writeRules(const char *path, int count, bool overlapping) {
   FILE *file = fopen(path, "w");
-  int tiles = count / abiNumCollectives;
-  for (int i = 0; i < count; i++) {
-    int collective = i % abiNumCollectives, tile = i / abiNumCollectives;
-    double a = overlapping ? drand48() : (double)tile / tiles, b = overlapping ? drand48() : (tile + 1.0) / tiles;
-    fprintf(file, "%s,%zu,%zu,%s,%s,%d,-1,-1,%ld,%ld\n", collectiveNames[collective], sizeAt(fmin(a, b)) + !overlapping,
-            sizeAt(fmax(a, b)) + 1, algorithmNames[collective == 4 ? lrand48() % 2 : 1], protocolNames[lrand48() % 3],
-            lrand48() % 2 ? -1 : 8, overlapping && lrand48() % 4 == 0 ? 1 + lrand48() % 4 : -1,
-            overlapping && lrand48() % 4 == 0 ? lrand48() % 2 : -1);
-  }
+  for (int i = 0; i < count; i++) writeRule(file, i, count, overlapping);
   fclose(file);
 }
 
@@ -75,10 +93,11 @@ static double statusField(const char *name) {
 
 static double timeCalls(abiGetCollInfoV4 *ask, void *context, int first, int count) {
   /* NCCL builds a table per call. Reusing one would make each call wait for the store of the one before. */
-  enum { numTables = 16 };
-  static _Alignas(128) float tables[numTables][32];
+  enum { numTables = 16, paddedCells = 32 }; /* each table fills two cache lines */
+  static_assert((int)numCells <= (int)paddedCells, "a table needs room for each cell");
+  static _Alignas(128) float tables[numTables][paddedCells];
   int channels = 0;
-  for (int i = 0; first == 0 && i < numTables; i++) offerRingAndTree(tables[i], 4);
+  for (int i = 0; first == 0 && i < numTables; i++) offerRingAndTree(tables[i], allreduce);
   double start = nowNs();
   for (const call *c = &calls[first], *end = c + count; c < end; c++) {
     float *costs = tables[(size_t)(c - calls) % numTables];
@@ -87,44 +106,65 @@ static double timeCalls(abiGetCollInfoV4 *ask, void *context, int first, int cou
   return (nowNs() - start) / count;
 }
 
+/* Each of the next three stops sampling after a time, so that a slow plugin does not take hours. */
+static double samples[gapSamples];
+
+static void measureLaterInits(figures *f, loadedTuner *tuner) {
+  int n = 0;
+  for (double start = nowNs(); n < laterInits && msSince(start) < 100; n++) {
+    void *context = NULL;
+    double before = nowNs();
+    tunerInit(tuner, &context, nodes, ranks, discardLog);
+    samples[n] = msSince(before);
+    tunerFinalize(tuner, context);
+  }
+  f->laterInitMs = quantile(samples, n, 0.5);
+}
+
+static void measureHotCalls(figures *f, abiGetCollInfoV4 *ask, void *context) {
+  timeCalls(ask, context, 0, 16); /* warms the caches */
+  bool isSlow = timeCalls(ask, context, 0, 16) > 1000;
+  int batch = isSlow ? 256 : numCalls;
+  int n = 0;
+  for (double start = nowNs(); n < gapSamples && msSince(start) < 100; n++) {
+    samples[n] = timeCalls(ask, context, 0, batch);
+  }
+  f->hotNs = quantile(samples, n, 0.5);
+}
+
+static void measureCallsWithGaps(figures *f, abiGetCollInfoV4 *ask, void *context) {
+  int n = 0;
+  for (double start = nowNs(); n < gapSamples && msSince(start) < 300; n++) {
+    nanosleep(&(struct timespec){.tv_nsec = 50 * 1000}, NULL);
+    samples[n] = timeCalls(ask, context, n, 1);
+  }
+  f->gapNs = quantile(samples, n, 0.5);
+  f->gapP99Ns = quantile(samples, n, 0.99);
+}
+
 static figures measure(const char *library) {
   figures f;
   loadedTuner tuner = {0};
-  void *context = NULL, *later = NULL;
-  static double samples[gapSamples];
-  double resident = statusField("VmRSS:"), start = nowNs();
+  void *context = NULL;
+  double residentKiB = statusField("VmRSS:");
+
+  double start = nowNs();
   bool opened = tunerOpen(&tuner, library, 0);
-  f.openMs = (nowNs() - start) / 1e6;
+  f.openMs = msSince(start);
   start = nowNs();
   if (!opened || tuner.abi < 4 || tunerInit(&tuner, &context, nodes, ranks, discardLog) != abiSuccess) {
     fprintf(stderr, "cannot start %s with ABI v4 or later\n", library);
     exit(1);
   }
-  f.firstInitMs = (nowNs() - start) / 1e6;
-  f.residentMB = (statusField("VmRSS:") - resident) / 1024;
+  f.firstInitMs = msSince(start);
+  f.residentMB = (statusField("VmRSS:") - residentKiB) / 1024;
 
-  int n;
-  for (n = 0, start = nowNs(); n < laterInits && nowNs() - start < 1e8; n++) {
-    double before = nowNs();
-    tunerInit(&tuner, &later, nodes, ranks, discardLog);
-    samples[n] = (nowNs() - before) / 1e6;
-    tunerFinalize(&tuner, later);
-  }
-  f.laterInitMs = quantile(samples, n, 0.5);
+  measureLaterInits(&f, &tuner);
   f.threads = statusField("Threads:") - 1;
 
-  abiGetCollInfoV4 *ask = ((const abiTunerV4 *)tuner.symbol)->getCollInfo;
-  timeCalls(ask, context, 0, 16);
-  int batch = timeCalls(ask, context, 0, 16) > 1000 ? 256 : numCalls; /* slow plugins get fewer */
-  for (n = 0, start = nowNs(); n < gapSamples && nowNs() - start < 1e8; n++) samples[n] = timeCalls(ask, context, 0, batch);
-  f.hotNs = quantile(samples, n, 0.5);
-
-  for (n = 0, start = nowNs(); n < gapSamples && nowNs() - start < 3e8; n++) {
-    nanosleep(&(struct timespec){.tv_nsec = 50 * 1000}, NULL);
-    samples[n] = timeCalls(ask, context, n, 1);
-  }
-  f.gapNs = quantile(samples, n, 0.5);
-  f.gapP99Ns = quantile(samples, n, 0.99);
+  const abiTunerV4 *v4 = tuner.symbol;
+  measureHotCalls(&f, v4->getCollInfo, context);
+  measureCallsWithGaps(&f, v4->getCollInfo, context);
   return f;
 }
 
@@ -146,10 +186,27 @@ static void runInChild(contender *c, int round) {
 
 static double medianAt(const contender *c, size_t offset) {
   double values[rounds];
-  for (int round = 0; round < rounds; round++) values[round] = *(const double *)((const char *)&c->runs[round] + offset);
+  for (int round = 0; round < rounds; round++) {
+    memcpy(&values[round], (const char *)&c->runs[round] + offset, sizeof *values);
+  }
   return quantile(values, rounds, 0.5);
 }
 #define MEDIAN(c, field) medianAt(c, offsetof(figures, field))
+
+static void printHeader(void) {
+  printf("Medians of %d processes. Calls with 50 us gaps include the timer; "
+         "the first init waits for the Go runtime to start.\n\n", rounds);
+  printf("%7s %-11s %-8s %10s %9s %9s %9s %9s %9s %9s %7s %7s\n", "rules", "layout", "plugin", "hot ns", "x empty",
+         "gaps ns", "gaps p99", "dlopen ms", "init ms", "again ms", "RSS MB", "threads");
+}
+
+static void printRow(int numRules, bool overlapping, const contender *c, const contender *empty) {
+  printf("%7d %-11s %-8s", numRules, overlapping ? "overlapping" : "tiled", c->label);
+  printf(" %10.1f %9.1f", MEDIAN(c, hotNs), MEDIAN(c, hotNs) / MEDIAN(empty, hotNs));
+  printf(" %9.0f %9.0f", MEDIAN(c, gapNs), MEDIAN(c, gapP99Ns));
+  printf(" %9.2f %9.2f %9.3f", MEDIAN(c, openMs), MEDIAN(c, firstInitMs), MEDIAN(c, laterInitMs));
+  printf(" %7.1f %7.0f\n", MEDIAN(c, residentMB), MEDIAN(c, threads));
+}
 
 static int removeEntry(const char *path, const struct stat *info, int type, struct FTW *position) {
   (void)info, (void)type, (void)position;
@@ -157,11 +214,17 @@ static int removeEntry(const char *path, const struct stat *info, int type, stru
 }
 
 int main(int argc, char **argv) {
-  char dir[] = "/tmp/gotuner-bench-XXXXXX", rules[64];
+  char dir[] = "/tmp/gotuner-bench-XXXXXX";
+  char rules[sizeof dir + sizeof "/rules.conf"];
   if (argc < 3 || !mkdtemp(dir)) return 2;
   snprintf(rules, sizeof rules, "%s/rules.conf", dir);
   setenv("NCCL_TUNER_CONFIG_FILE", rules, 1);
-  for (int i = 0; i < numCalls; i++) calls[i] = (call){sizeAt(drand48()), lrand48() % abiNumCollectives, 1, lrand48() % 2};
+  for (int i = 0; i < numCalls; i++) {
+    calls[i].bytes = sizeAt(drand48());
+    calls[i].collective = lrand48() % abiNumCollectives;
+    calls[i].pipeOps = 1;
+    calls[i].regBuff = lrand48() % 2;
+  }
 
   const contender all[] = {
       {.label = "empty", .library = argv[1], .statsDir = ""},
@@ -170,21 +233,19 @@ int main(int argc, char **argv) {
       {.label = "peer", .library = argv[3], .statsDir = ""},
   };
   int count = argc > 3 ? 4 : 3;
+  /* The children write their figures here. */
   contender *contenders = mmap(NULL, sizeof all, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   memcpy(contenders, all, sizeof all);
 
-  printf("Medians of %d processes. Calls with 50 us gaps include the timer; the first init waits for the Go runtime to start.\n\n", rounds);
-  printf("%7s %-11s %-8s %10s %9s %9s %9s %9s %9s %9s %7s %7s\n", "rules", "layout", "plugin", "hot ns", "x empty", "gaps ns",
-         "gaps p99", "dlopen ms", "init ms", "again ms", "RSS MB", "threads");
+  printHeader();
   for (int numRules = 10; numRules <= 100000; numRules *= 100) {
     for (int overlapping = 0; overlapping <= 1; overlapping++) {
       writeRules(rules, numRules, overlapping);
-      for (int turn = 0; turn < rounds * count; turn++) runInChild(&contenders[turn % count], turn / count);
-      for (const contender *c = contenders; c < contenders + count; c++) {
-        printf("%7d %-11s %-8s %10.1f %9.1f %9.0f %9.0f %9.2f %9.2f %9.3f %7.1f %7.0f\n", numRules, overlapping ? "overlapping" : "tiled",
-               c->label, MEDIAN(c, hotNs), MEDIAN(c, hotNs) / MEDIAN(contenders, hotNs), MEDIAN(c, gapNs), MEDIAN(c, gapP99Ns),
-               MEDIAN(c, openMs), MEDIAN(c, firstInitMs), MEDIAN(c, laterInitMs), MEDIAN(c, residentMB), MEDIAN(c, threads));
+      /* The contenders take turns, so that a change in the machine's load reaches them all. */
+      for (int round = 0; round < rounds; round++) {
+        for (int i = 0; i < count; i++) runInChild(&contenders[i], round);
       }
+      for (int i = 0; i < count; i++) printRow(numRules, overlapping, &contenders[i], &contenders[0]);
     }
   }
   return nftw(dir, removeEntry, 4, FTW_DEPTH | FTW_PHYS);

@@ -5,6 +5,8 @@
 
 #include "host.h"
 
+enum { columnWidth = 15 };
+
 static void logPlainly(int level, unsigned long subsystems, const char *file, int line, const char *format, ...) {
   (void)subsystems, (void)file, (void)line;
   va_list arguments;
@@ -20,13 +22,15 @@ static void printDecision(void *context, int collective, size_t bytes) {
   int channels = 0;
   offerRingAndTree(costs, collective);
   tunerAsk(&tuner, context, collective, bytes, 1, costs, abiNumAlgorithms, abiNumProtocols, 0, &channels);
-  char text[48] = "NCCL's";
-  int length = 6;
+  int width = 0;
+  fputs("  ", stdout);
   for (int cell = 0; cell < numCells; cell++) {
-    if (costs[cell] == 0) length = sprintf(text, "%s/%s", algorithmNames[cell / abiNumProtocols], protocolNames[cell % abiNumProtocols]);
+    if (costs[cell] != 0) continue;
+    width += printf("%s/%s", algorithmNames[cell / abiNumProtocols], protocolNames[cell % abiNumProtocols]);
   }
-  if (channels) snprintf(text + length, sizeof text - length, " x%d", channels);
-  printf("  %-15s", text);
+  if (width == 0) width += printf("NCCL's");
+  if (channels) width += printf(" x%d", channels);
+  if (width < columnWidth) printf("%*s", columnWidth - width, "");
 }
 
 int printDecisions(size_t nodes, size_t ranks) {
@@ -37,10 +41,14 @@ int printDecisions(size_t nodes, size_t ranks) {
   }
   if (tunerInit(&tuner, &context, nodes, ranks, logPlainly) != abiSuccess) return 1;
   printf("\nWith Ring and Tree offered (xN: channels):\n%5s", "size");
-  for (int collective = 0; collective < abiNumCollectives; collective++) printf("  %-15s", collectiveNames[collective]);
+  for (int collective = 0; collective < abiNumCollectives; collective++) {
+    printf("  %-*s", columnWidth, collectiveNames[collective]);
+  }
   for (int shift = 10; shift <= 32; shift += 2) {
     printf("\n%4d%c", 1 << shift % 10, " KMG"[shift / 10]);
-    for (int collective = 0; collective < abiNumCollectives; collective++) printDecision(context, collective, (size_t)1 << shift);
+    for (int collective = 0; collective < abiNumCollectives; collective++) {
+      printDecision(context, collective, (size_t)1 << shift);
+    }
   }
   putchar('\n');
   return tunerFinalize(&tuner, context);

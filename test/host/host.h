@@ -9,7 +9,7 @@ typedef struct {
   void (*run)(void);
 } command;
 
-extern const command tunerCommands[], processCommands[], paramCommands[];
+extern const command tunerCommands[], processCommands[], paramCommands[], registryCommands[];
 extern loadedTuner tuner;
 extern const char *libraryPath;
 
@@ -18,6 +18,9 @@ const char *restOfLine(void);
 long long number(void);
 void *symbol(const char *name);
 void logToStdout(int level, unsigned long subsystems, const char *file, int line, const char *format, ...);
+
+/* Returns the slot that holds a context, or -1. */
+int slotOf(const void *context);
 
 int printDecisions(size_t nodes, size_t ranks);
 

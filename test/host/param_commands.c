@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "gotuner.h"
+#include "gotuner_private.h"
 #include "host.h"
 
 #define API(name) ((__typeof__(&name))symbol(#name))
@@ -51,7 +52,8 @@ static void getString(void) {
 
 /* get-raw CAPACITY: the length, then the bytes in hexadecimal. */
 static void getRaw(void) {
-  int capacity = number(), length = -1;
+  int capacity = number();
+  int length = -1;
   unsigned char *buffer = malloc(capacity + !capacity);
   int result = API(gotunerParamGet)(bound, buffer, capacity, &length);
   printf("%d %d ", result, length);
@@ -62,7 +64,8 @@ static void getRaw(void) {
 
 static void *printParameter(void *key) {
   const char *value = "untouched";
-  int length = -1, result = API(gotunerParamGetParameter)(key, &value, &length);
+  int length = -1;
+  int result = API(gotunerParamGetParameter)(key, &value, &length);
   printf("%d %d %s\n", result, length, value ? value : "NULL");
   return NULL;
 }
@@ -95,6 +98,12 @@ static void printVersion(void) {
   printf("%d %s\n", result, version);
 }
 
+static void printInitRecord(void) {
+  const char *record = "untouched";
+  int result = API(gotunerGetInitRecord)(&record);
+  printf("%d %s\n", result, record);
+}
+
 /* null-params KEY: a result for each way of passing NULL, or a handle that was never bound. */
 static void passNulls(void) {
   const char *key = word(), *text, **keys;
@@ -123,5 +132,6 @@ const command paramCommands[] = {
     {"bind", bindKey},   {"get-integer", getInteger},     {"get-string", getString},
     {"get-raw", getRaw}, {"get-parameter", getParameter}, {"two-threads", readOnTwoThreads},
     {"keys", listKeys},  {"dump", dump},                  {"version", printVersion},
-    {"null-params", passNulls},                           {NULL, NULL},
+    {"null-params", passNulls},                           {"init-record", printInitRecord},
+    {NULL, NULL},
 };

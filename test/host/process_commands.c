@@ -30,7 +30,10 @@ static void countSignal(int signal) {
 
 static void exitWithSignal(int signal) { _exit(100 + signal); }
 
-static void handle(void) { sigaction(number(), &(struct sigaction){.sa_handler = countSignal, .sa_flags = SA_RESTART}, NULL); }
+static void handle(void) {
+  sigaction(number(), &(struct sigaction){.sa_handler = countSignal, .sa_flags = SA_RESTART}, NULL);
+}
+
 static void exitOn(void) { sigaction(number(), &(struct sigaction){.sa_handler = exitWithSignal}, NULL); }
 static void printCaught(void) { printf("%d\n", caught[number() % NSIG]); }
 
@@ -119,8 +122,9 @@ static void fault(void) {
 
 /* runtime: the Go collector's setting and GOMAXPROCS. Only the test build tells. */
 static void printRuntime(void) {
+  void (*readRuntime)(int *, int *) = symbol("gotunerTestRuntime");
   int gcPercent, procs;
-  ((void (*)(int *, int *))symbol("gotunerTestRuntime"))(&gcPercent, &procs);
+  readRuntime(&gcPercent, &procs);
   printf("%d %d\n", gcPercent, procs);
 }
 

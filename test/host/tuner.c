@@ -1,30 +1,56 @@
 #include "tuner.h"
 
+#include <assert.h>
 #include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
+
+#define LENGTH(array) (sizeof(array) / sizeof *(array))
 
 const char *const collectiveNames[] = {"broadcast", "reduce", "allgather", "reducescatter", "allreduce"};
 const char *const algorithmNames[] = {"tree", "ring", "collnet_direct", "collnet_chain", "nvls", "nvls_tree", "pat"};
 const char *const protocolNames[] = {"ll", "ll128", "simple"};
 
+static_assert(LENGTH(collectiveNames) == abiNumCollectives, "each collective needs a name");
+static_assert(LENGTH(algorithmNames) == abiNumAlgorithms, "each algorithm needs a name");
+static_assert(LENGTH(protocolNames) == abiNumProtocols, "each protocol needs a name");
+
+enum { oldestAbi = 3, newestAbi = 6 };
+
+/* The size of NCCL's ncclTunerConstants_v5_t. */
+enum { constantsBytes = 1152 };
+
+static bool findAbi(loadedTuner *tuner, int abi) {
+  char name[32];
+  snprintf(name, sizeof name, "ncclTunerPlugin_v%d", abi);
+  tuner->abi = abi;
+  tuner->symbol = dlsym(tuner->library, name);
+  return tuner->symbol != NULL;
+}
+
 bool tunerOpen(loadedTuner *tuner, const char *path, int abi) {
-  if (!(tuner->library = dlopen(path, RTLD_NOW | RTLD_LOCAL))) return false;
-  for (tuner->abi = abi ? abi : 6; tuner->abi >= (abi ? abi : 3); tuner->abi--) {
-    char name[32];
-    snprintf(name, sizeof name, "ncclTunerPlugin_v%d", tuner->abi);
-    if ((tuner->symbol = dlsym(tuner->library, name))) return true;
+  tuner->commId = 0xc0ffee;
+  tuner->library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  if (!tuner->library) return false;
+  if (abi != 0) return findAbi(tuner, abi);
+  for (abi = newestAbi; abi >= oldestAbi; abi--) {
+    if (findAbi(tuner, abi)) return true;
   }
   return false;
 }
 
 int tunerInit(loadedTuner *tuner, void **context, size_t nodes, size_t ranks, abiLogger logger) {
-  if (tuner->abi < 5) return ((const abiTunerV4 *)tuner->symbol)->init(ranks, nodes, logger, context);
-  int domains[3] = {(int)nodes, 1, 8};
-  unsigned char constants[1152], original[sizeof constants];
-  memset(constants, 0x3f, sizeof constants);
-  memcpy(original, constants, sizeof constants);
-  int result = ((const abiTunerV5 *)tuner->symbol)->init(context, 0xc0ffee, ranks, nodes, logger, domains, constants);
+  if (tuner->abi < 5) {
+    const abiTunerV4 *v4 = tuner->symbol;
+    return v4->init(ranks, nodes, logger, context);
+  }
+  int domains[] = {(int)nodes, 1, 8}; /* their count, and the fewest and most ranks in one */
+  unsigned char original[constantsBytes];
+  unsigned char constants[constantsBytes];
+  memset(original, 0x3f, sizeof original); /* makes each double a small positive number */
+  memcpy(constants, original, sizeof constants);
+  const abiTunerV5 *v5 = tuner->symbol;
+  int result = v5->init(context, tuner->commId, ranks, nodes, logger, domains, constants);
   if (memcmp(constants, original, sizeof constants) != 0) tuner->editedConstants = true;
   return result;
 }
@@ -32,16 +58,22 @@ int tunerInit(loadedTuner *tuner, void **context, size_t nodes, size_t ranks, ab
 int tunerAsk(const loadedTuner *tuner, void *context, int collective, size_t bytes, int pipeOps, float *costs,
              int algorithms, int protocols, int regBuff, int *channels) {
   if (tuner->abi == 3) {
-    return ((const abiTunerV3 *)tuner->symbol)->getCollInfo(context, collective, bytes, pipeOps, costs, algorithms, protocols, channels);
+    const abiTunerV3 *v3 = tuner->symbol;
+    return v3->getCollInfo(context, collective, bytes, pipeOps, costs, algorithms, protocols, channels);
   }
-  return ((const abiTunerV4 *)tuner->symbol)->getCollInfo(context, collective, bytes, pipeOps, costs, algorithms, protocols, regBuff, channels);
+  const abiTunerV4 *v4 = tuner->symbol; /* later versions have the same getCollInfo in the same place */
+  return v4->getCollInfo(context, collective, bytes, pipeOps, costs, algorithms, protocols, regBuff, channels);
 }
 
-int tunerFinalize(const loadedTuner *tuner, void *context) { return ((const abiTunerV4 *)tuner->symbol)->finalize(context); }
+int tunerFinalize(const loadedTuner *tuner, void *context) {
+  const abiTunerV4 *v4 = tuner->symbol; /* all versions have the same finalize in the same place */
+  return v4->finalize(context);
+}
 
 void offerRingAndTree(float costs[numCells], int collective) {
   for (int cell = 0; cell < numCells; cell++) {
     int algorithm = cell / abiNumProtocols;
-    costs[cell] = algorithm == 1 || (algorithm == 0 && collective == 4) ? 100.0f - cell : -1.0f;
+    bool offered = algorithm == ringAlgorithm || (algorithm == treeAlgorithm && collective == allreduce);
+    costs[cell] = offered ? 100.0f - cell : -1.0f;
   }
 }

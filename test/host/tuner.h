@@ -6,18 +6,23 @@
 
 #include "nccl_tuner_abi.h"
 
-enum { numCells = abiNumAlgorithms * abiNumProtocols };
+enum { numCells = abiNumCells };
+
+/* NCCL's values. */
+enum { allreduce = 4 };
+enum { treeAlgorithm = 0, ringAlgorithm = 1 };
 
 typedef struct {
   void *library;
   int abi;
   const void *symbol;
+  uint64_t commId;      /* what later inits are told */
   bool editedConstants; /* an init changed NCCL's model */
 } loadedTuner;
 
-extern const char *const collectiveNames[abiNumCollectives];
-extern const char *const algorithmNames[abiNumAlgorithms];
-extern const char *const protocolNames[abiNumProtocols];
+extern const char *const collectiveNames[];
+extern const char *const algorithmNames[];
+extern const char *const protocolNames[];
 
 /* An abi of 0 takes the newest that the library has. On failure dlerror says why. */
 bool tunerOpen(loadedTuner *tuner, const char *path, int abi);

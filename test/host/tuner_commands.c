@@ -18,18 +18,40 @@ static int algorithms, protocols;
 
 static void **slot(void) { return &contexts[number() % numSlots]; }
 
-/* open ABI */
-static void openLibrary(void) { puts(tunerOpen(&tuner, libraryPath, number()) ? *(char *const *)tuner.symbol : dlerror()); }
+int slotOf(const void *context) {
+  for (int i = 0; i < numSlots; i++) {
+    if (contexts[i] == context) return i;
+  }
+  return -1;
+}
+
+/* open ABI: prints the tuner's name, or why there is none. */
+static void openLibrary(void) {
+  if (!tunerOpen(&tuner, libraryPath, number())) {
+    puts(dlerror());
+    return;
+  }
+  const abiTunerV3 *anyVersion = tuner.symbol;
+  puts(anyVersion->name);
+}
+
 static void closeLibrary(void) { printf("%d\n", dlclose(tuner.library)); }
 static void dropLogger(void) { logger = NULL; }
 
+/* comm-id ID: sets the id of later communicators. */
+static void setCommId(void) { tuner.commId = number(); }
+
 /* meddling: whether the library edited the model's constants, and whether it offers chunk sizes. */
-static void meddling(void) { printf("%d %d\n", tuner.editedConstants, ((const abiTunerV6 *)tuner.symbol)->getChunkSize != NULL); }
+static void meddling(void) {
+  const abiTunerV6 *v6 = tuner.symbol;
+  printf("%d %d\n", tuner.editedConstants, v6->getChunkSize != NULL);
+}
 
 /* init SLOT NODES RANKS */
 static void init(void) {
   void **context = slot();
-  size_t nodes = number(), ranks = number();
+  size_t nodes = number();
+  size_t ranks = number();
   printf("%d\n", tunerInit(&tuner, context, nodes, ranks, logger));
 }
 
@@ -70,7 +92,8 @@ static void ask(void) {
   void *context = *slot();
   int collective = number();
   size_t bytes = number();
-  int pipeOps = number(), regBuff = number();
+  int pipeOps = number();
+  int regBuff = number();
   askAndPrint(context, collective, bytes, pipeOps, regBuff);
 }
 
@@ -79,8 +102,8 @@ static void passNullArguments(void) {
   void *context = *slot();
   float costs[numCells] = {0};
   int channels = 0;
-  printf("%d ", tunerAsk(&tuner, context, 4, 1, 1, NULL, abiNumAlgorithms, abiNumProtocols, 0, &channels));
-  printf("%d ", tunerAsk(&tuner, context, 4, 1, 1, costs, abiNumAlgorithms, abiNumProtocols, 0, NULL));
+  printf("%d ", tunerAsk(&tuner, context, allreduce, 1, 1, NULL, abiNumAlgorithms, abiNumProtocols, 0, &channels));
+  printf("%d ", tunerAsk(&tuner, context, allreduce, 1, 1, costs, abiNumAlgorithms, abiNumProtocols, 0, NULL));
   printf("%d\n", tunerInit(&tuner, NULL, 1, 8, logger));
 }
 
@@ -89,7 +112,8 @@ static pthread_barrier_t startLine;
 static void *liveOneCommunicator(void *ranks) {
   void *context;
   pthread_barrier_wait(&startLine);
-  if (tunerInit(&tuner, &context, 1, (size_t)ranks, logger) == abiSuccess) askAndPrint(context, 4, 1024, 1, 0);
+  int result = tunerInit(&tuner, &context, 1, (size_t)ranks, logger);
+  if (result == abiSuccess) askAndPrint(context, allreduce, 1024, 1, 0);
   tunerFinalize(&tuner, context);
   return NULL;
 }
@@ -109,7 +133,7 @@ static void forkChild(void) {
   fflush(stdout);
   pid_t child = fork();
   if (child == 0) {
-    alarm(20);
+    alarm(20); /* turns a hang into a failure */
     return;
   }
   int status;
@@ -120,8 +144,18 @@ static void forkChild(void) {
 static void exitChild(void) { _exit(0); }
 
 const command tunerCommands[] = {
-    {"open", openLibrary},   {"close", closeLibrary}, {"drop-logger", dropLogger}, {"meddling", meddling},
-    {"init", init},          {"finalize", finalize},  {"offer", offer},            {"ask", ask},
-    {"threads", runThreads}, {"fork", forkChild},     {"exit-child", exitChild},   {"null-arguments", passNullArguments},
+    {"open", openLibrary},
+    {"close", closeLibrary},
+    {"drop-logger", dropLogger},
+    {"comm-id", setCommId},
+    {"meddling", meddling},
+    {"init", init},
+    {"finalize", finalize},
+    {"offer", offer},
+    {"ask", ask},
+    {"threads", runThreads},
+    {"fork", forkChild},
+    {"exit-child", exitChild},
+    {"null-arguments", passNullArguments},
     {NULL, NULL},
 };

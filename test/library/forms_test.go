@@ -9,7 +9,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"gotuner/config"
-	"gotuner/internal/job/loader"
 )
 
 const (
@@ -73,8 +72,7 @@ func TestOrdinaryFormsGiveTheCleanResult(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			h := tunerWith(t, text)
 			assert.Empty(t, h.Warnings)
-			summary, _ := loader.ParseSummary(h.Infos[0])
-			assert.Equal(t, config.Fingerprint(clean.Rules, config.FallbackRingSimple), summary.Fingerprint)
+			assert.Equal(t, config.Fingerprint(clean.Rules, config.FallbackRingSimple), initRecord(t, h).Fingerprint)
 			assert.Equal(t, "nvls_tree/ll128 (4 ch)", allreduce(h, 0, 65536))
 			assert.Equal(t, ringSimple, allreduce(h, 0, 65537))
 			assert.Equal(t, "collnet_direct/simple", h.Ask(0, call(config.ReduceScatter, 1<<40)).String())

@@ -25,7 +25,8 @@ func statusField(t *testing.T, path, name string, base int) uint64 {
 	t.Helper()
 	status, err := os.ReadFile(path)
 	require.NoError(t, err)
-	value, err := strconv.ParseUint(string(regexp.MustCompile(name + `:\s+(\w+)`).FindSubmatch(status)[1]), base, 64)
+	digits := regexp.MustCompile(name + `:\s+(\w+)`).FindSubmatch(status)[1]
+	value, err := strconv.ParseUint(string(digits), base, 64)
 	require.NoError(t, err)
 	return value
 }
@@ -43,7 +44,9 @@ func TestHostCanWaitForSIGTERM(t *testing.T) {
 
 func TestHostHandlersAreLeftAlone(t *testing.T) {
 	h := nativeHost(t, treeRule)
-	signals := []syscall.Signal{syscall.SIGPIPE, syscall.SIGURG, syscall.SIGINT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGABRT}
+	signals := []syscall.Signal{
+		syscall.SIGPIPE, syscall.SIGURG, syscall.SIGINT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGABRT,
+	}
 	handlers := func() (all []string) {
 		for _, signal := range append(signals, syscall.SIGHUP, syscall.SIGQUIT) {
 			all = append(all, h.Line("handler %d", signal))
@@ -94,7 +97,10 @@ func TestSignalStormDuringInit(t *testing.T) {
 
 func TestHostFaultsStillReachTheHost(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGSEGV, syscall.SIGBUS} {
-		for handled, want := range map[bool]string{true: fmt.Sprint("exit status ", 100+int(signal)), false: "signal: " + signal.String()} {
+		for handled, want := range map[bool]string{
+			true:  fmt.Sprint("exit status ", 100+int(signal)),
+			false: "signal: " + signal.String(),
+		} {
 			h := nativeHost(t, treeRule, "NCCL_GOTUNER_STATS_DIR=stats")
 			h.Do("limit %d 0", syscall.RLIMIT_CORE)
 			if handled {

@@ -38,7 +38,8 @@ func TestEveryABI(t *testing.T) {
 			h := unopenedHostWith(t, harness.Library(t), "allreduce,9,9,pat,simple,5,2,16\n"+regBuffRules).Open(abi)
 			mustInit(t, h, 0)
 			assert.Equal(t, "pat/simple (5 ch)", allreduce(h, 0, 9))
-			assert.Equal(t, registered, h.Ask(0, match.Call{Collective: config.AllReduce, PipeOps: 1, RegBuff: true}).String())
+			choice := h.Ask(0, match.Call{Collective: config.AllReduce, PipeOps: 1, RegBuff: true})
+			assert.Equal(t, registered, choice.String())
 			assert.Equal(t, harness.Success, h.Number("finalize 0"))
 		})
 	}
@@ -113,13 +114,16 @@ func TestStrictFailsInitOnABadLine(t *testing.T) {
 }
 
 func TestUnreadableFileFailsInit(t *testing.T) {
+	write := func(contents []byte) func(string) error {
+		return func(path string) error { return os.WriteFile(path, contents, 0o644) }
+	}
 	for cause, create := range map[string]func(path string) error{
 		"no such file": func(string) error { return nil },
 		"directory":    func(path string) error { return os.Mkdir(path, 0o755) },
 		"FIFO":         func(path string) error { return syscall.Mkfifo(path, 0o644) },
 		"device":       func(path string) error { return os.Symlink("/dev/zero", path) },
-		"binary":       func(path string) error { return os.WriteFile(path, []byte("PK\x03\x04\x00\x00"), 0o644) },
-		"16 MiB":       func(path string) error { return os.WriteFile(path, make([]byte, config.MaxFileBytes+1), 0o644) },
+		"binary":       write([]byte("PK\x03\x04\x00\x00")),
+		"16 MiB":       write(make([]byte, config.MaxFileBytes+1)),
 	} {
 		t.Run(cause, func(t *testing.T) {
 			h := harness.StartHost(t, harness.Library(t), "NCCL_TUNER_CONFIG_FILE=named%s").Open(0)
@@ -179,6 +183,28 @@ func TestWarningsAreCapped(t *testing.T) {
 		allreduce(h, 0, i<<10)
 	}
 	assert.Len(t, h.Warnings, 42)
+}
+
+func TestNotOfferedWarningHoldsEveryCellNameAndALongPath(t *testing.T) {
+	path := strings.Repeat(strings.Repeat("d", 200)+"/", 10) + ruleFile
+	h := hostWith(t, "", "NCCL_TUNER_CONFIG_FILE="+path, "NCCL_GOTUNER_MAX_WARNINGS=100")
+	const numCells = config.NumAlgorithms * config.NumProtocols
+	var rules string
+	for index := range numCells {
+		cell := config.CellAt(index)
+		rules += fmt.Sprintf("allreduce,%d,%[1]d,%s,%s,*,*,*\n", index, cell.Algorithm, cell.Protocol)
+	}
+	harness.WriteFile(t, h.Dir, path, rules)
+	mustInit(t, h, 0)
+
+	var want []string
+	for index := range numCells {
+		h.Offer(offerAllBut(config.CellAt(index)))
+		allreduce(h, 0, uint64(index))
+		want = append(want, fmt.Sprintf("%s:%d: NCCL does not offer %s for a call of %d bytes, "+
+			"so the next matching rule or the fallback applies", path, index+1, config.CellAt(index), index))
+	}
+	assert.Equal(t, want, h.Warnings)
 }
 
 func TestStderrMentionsProblemsOnlyIfNCCLHidesThem(t *testing.T) {

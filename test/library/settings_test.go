@@ -23,7 +23,10 @@ func fingerprintOf(t *testing.T, rules string) string {
 
 func TestCachedSettingIsReadOnceUnlessExempted(t *testing.T) {
 	for noCache, want := range map[string]string{
-		"": ringSimple, "NCCL_GOTUNER_STRICT": ringSimple, "NCCL_DEBUG, NCCL_GOTUNER_FALLBACK": untouched, "ALL": untouched,
+		"":                                  ringSimple,
+		"NCCL_GOTUNER_STRICT":               ringSimple,
+		"NCCL_DEBUG, NCCL_GOTUNER_FALLBACK": untouched,
+		"ALL":                               untouched,
 	} {
 		h := tunerWith(t, treeRule, "NCCL_NO_CACHE="+noCache)
 		h.Do("setenv NCCL_GOTUNER_FALLBACK nccl")
@@ -133,20 +136,38 @@ func TestParamIntegersOfEveryWidth(t *testing.T) {
 }
 
 func TestParamRules(t *testing.T) {
-	const fallback, strict = "NCCL_GOTUNER_FALLBACK", "NCCL_GOTUNER_STRICT"
+	const (
+		fallback    = "NCCL_GOTUNER_FALLBACK"
+		strict      = "NCCL_GOTUNER_STRICT"
+		maxWarnings = "NCCL_GOTUNER_MAX_WARNINGS"
+		configFile  = "NCCL_TUNER_CONFIG_FILE"
+	)
 	for name, exchange := range map[string][]string{ // commands, each followed by its answer
-		"string":                 {"bind " + fallback, "0 1", "get-string", "0 nccl", "get-integer U8", "4 0 4 4"},
-		"switch is no integer":   {"bind " + strict, "0 1", "get-integer U8", "4 0 4 4", "get-integer I8", "4 0 4 4", "get-raw 8", "0 1 01"},
-		"unknown key in Bind":    {"bind " + fallback, "0 1", "bind NCCL_NOTHING", "4 0", "get-string", "0 nccl"},
-		"unknown key as text":    {"get-parameter NCCL_NOTHING", "4 0 NULL"},
-		"values as text":         {"get-parameter " + strict, "0 4 TRUE", "get-parameter NCCL_GOTUNER_MAX_WARNINGS", "0 2 20"},
-		"raw string":             {"bind " + fallback, "0 1", "get-raw 5", "0 5 6e63636c00"},
-		"raw integer":            {"bind NCCL_GOTUNER_MAX_WARNINGS", "0 1", "get-raw 2", "0 2 1400", "get-integer U16", "0 20 4 4"},
-		"small buffer":           {"bind " + fallback, "0 1", "get-raw 4", "4 0 ", "get-raw 0", "4 0 "},
-		"NULL arguments":         {"bind " + fallback, "0 1", "null-params " + fallback, strings.TrimSpace(strings.Repeat("4\n", 14))},
+		"string": {"bind " + fallback, "0 1", "get-string", "0 nccl", "get-integer U8", "4 0 4 4"},
+		"switch is no integer": {
+			"bind " + strict, "0 1", "get-integer U8", "4 0 4 4", "get-integer I8", "4 0 4 4", "get-raw 8", "0 1 01",
+		},
+		"unknown key in Bind": {"bind " + fallback, "0 1", "bind NCCL_NOTHING", "4 0", "get-string", "0 nccl"},
+		"unknown key as text": {"get-parameter NCCL_NOTHING", "4 0 NULL"},
+		"values as text":      {"get-parameter " + strict, "0 4 TRUE", "get-parameter " + maxWarnings, "0 2 20"},
+		"raw string":          {"bind " + fallback, "0 1", "get-raw 5", "0 5 6e63636c00"},
+		"raw integer":         {"bind " + maxWarnings, "0 1", "get-raw 2", "0 2 1400", "get-integer U16", "0 20 4 4"},
+		"small buffer":        {"bind " + fallback, "0 1", "get-raw 4", "4 0 ", "get-raw 0", "4 0 "},
+		"NULL arguments": {
+			"bind " + fallback, "0 1",
+			"null-params " + fallback, strings.TrimSpace(strings.Repeat("4\n", 14)),
+		},
 		"strings are per thread": {"two-threads " + fallback + " " + strict, "0 4 TRUE\nnccl"},
-		"cached":                 {"get-parameter " + fallback, "0 4 nccl", "setenv " + fallback + " ring-simple", "", "get-parameter " + fallback, "0 4 nccl"},
-		"not cached":             {"get-parameter NCCL_TUNER_CONFIG_FILE", "0 10 rules.conf", "setenv NCCL_TUNER_CONFIG_FILE x", "", "get-parameter NCCL_TUNER_CONFIG_FILE", "0 1 x"},
+		"cached": {
+			"get-parameter " + fallback, "0 4 nccl",
+			"setenv " + fallback + " ring-simple", "",
+			"get-parameter " + fallback, "0 4 nccl",
+		},
+		"not cached": {
+			"get-parameter " + configFile, "0 10 rules.conf",
+			"setenv " + configFile + " x", "",
+			"get-parameter " + configFile, "0 1 x",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := hostWith(t, treeRule, fallback+"=NCCL", strict+"=yes")

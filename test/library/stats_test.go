@@ -49,7 +49,8 @@ func TestStatsCountCallsAndSurviveSIGKILL(t *testing.T) {
 		{Collective: config.AllReduce, From: 1024, Smallest: 1024, Largest: 2000, Calls: 2, Bytes: 3024},
 		{Collective: config.AllReduce, From: 1 << 30, Smallest: 1 << 30, Largest: 1 << 30, Calls: 1, Bytes: 1 << 30},
 	}, got.Sizes, "the two probes are left out")
-	assert.Equal(t, []uint64{4, 1, 1}, []uint64{got.Calls, got.Fallbacks, got.Differed}, "tree/ll is NCCL's own choice here; ring/simple is not")
+	assert.Equal(t, []uint64{4, 1, 1}, []uint64{got.Calls, got.Fallbacks, got.Differed},
+		"tree/ll is NCCL's own choice here; ring/simple is not")
 	assert.Equal(t, []stats.RuleCounts{
 		{Line: 1, Rule: "allreduce,0,1M,nvls,simple,*,*,*", PassedOver: 2},
 		{Line: 2, Rule: "allreduce,0,1M,tree,ll,*,*,*", Hits: 2},

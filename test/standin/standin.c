@@ -10,7 +10,7 @@
 
 #include "tuner.h"
 
-enum { allreduce = 4, ringLL128 = 4, ringSimple = 5 };
+enum { ringLL128 = 4, ringSimple = 5 };
 
 static long variable(const char *name, long otherwise) { return getenv(name) ? atol(getenv(name)) : otherwise; }
 
@@ -19,7 +19,9 @@ static int choose(const loadedTuner *tuner, void *context, size_t bytes) {
   int channels = 0, best = ringLL128;
   offerRingAndTree(costs, allreduce);
   costs[ringLL128] = 1;
-  if (tuner->symbol) tunerAsk(tuner, context, allreduce, bytes, 1, costs, abiNumAlgorithms, abiNumProtocols, 0, &channels);
+  if (tuner->symbol) {
+    tunerAsk(tuner, context, allreduce, bytes, 1, costs, abiNumAlgorithms, abiNumProtocols, 0, &channels);
+  }
   for (int cell = 0; cell < numCells; cell++) {
     if (costs[cell] >= 0 && costs[cell] < costs[best]) best = cell;
   }
@@ -42,14 +44,19 @@ int main(int argc, char **argv) {
   loadedTuner tuner = {0};
   void *context = NULL;
   /* Like NCCL, it runs untuned if the library is missing. */
-  if (tunerOpen(&tuner, getenv("NCCL_TUNER_PLUGIN"), 0) && tunerInit(&tuner, &context, 1, ranks, NULL) != abiSuccess) return 3;
+  bool opened = tunerOpen(&tuner, getenv("NCCL_TUNER_PLUGIN"), 0);
+  if (opened && tunerInit(&tuner, &context, 1, ranks, NULL) != abiSuccess) return 3;
   if (rank != 0 && !freopen("/dev/null", "w", stdout)) return 3;
   setvbuf(stdout, NULL, _IONBF, 0);
   srand48(getpid() ^ time(NULL));
 
-  printf("# nccl-tests version 2.19.6 nccl-headers=23203 nccl-library=23203\n# Collective test starting: %s\n", program_invocation_short_name);
-  printf("# nThread 1 nGpus 1 minBytes %zu maxBytes %zu step: %zu(factor) agg iters: 1 validation: 1 graph: 0\n", first, last, factor);
-  for (long r = 0; r < ranks; r++) printf("#  Rank %2ld Group  0 Pid %6ld on node device %2ld [0000:%02lx:00] Stand-in\n", r, getpid() + r, r, r);
+  printf("# nccl-tests version 2.19.6 nccl-headers=23203 nccl-library=23203\n");
+  printf("# Collective test starting: %s\n", program_invocation_short_name);
+  printf("# nThread 1 nGpus 1 minBytes %zu maxBytes %zu step: %zu(factor) agg iters: 1 validation: 1 graph: 0\n",
+         first, last, factor);
+  for (long r = 0; r < ranks; r++) {
+    printf("#  Rank %2ld Group  0 Pid %6ld on node device %2ld [0000:%02lx:00] Stand-in\n", r, getpid() + r, r, r);
+  }
   printf("# size count type redop root time algbw busbw #wrong time algbw busbw #wrong\n");
   int failures = 0;
   for (size_t bytes = first; bytes && bytes <= last; bytes *= factor) {

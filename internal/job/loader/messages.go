@@ -1,9 +1,11 @@
 package loader
 
 import (
+	"errors"
 	"fmt"
-	"regexp"
 
+	"gotuner/config"
+	"gotuner/internal/job/record"
 	"gotuner/internal/job/settings"
 	"gotuner/internal/job/text/plural"
 	"gotuner/internal/job/version"
@@ -11,45 +13,64 @@ import (
 )
 
 // Warn queues a warning, unless it was given before or the process has given enough of them.
-func (l *Loader) Warn(text string) {
+func (l *Loader) Warn(topic record.Topic, text string) {
 	limit := int(l.Settings.Read(settings.MaxWarnings).Uint())
-	if l.warned[text] || len(l.warned) > limit {
+	earlier := len(l.warned)
+	if l.warned[text] || earlier > limit {
 		return
 	}
 	if l.warned == nil {
 		l.warned = map[string]bool{}
 	}
 	l.warned[text] = true
-	if len(l.warned) > limit {
+	if earlier == limit {
+		topic = record.AboutLimit
 		text = "further warnings are left out; gotuner check lists a file's problems"
 	}
-	l.warnings = append(l.warnings, text)
+	l.warnings = append(l.warnings, record.Warning{Topic: topic, Text: text})
 }
 
 // TakeWarnings returns the warnings queued since the last call.
-func (l *Loader) TakeWarnings() []string {
+func (l *Loader) TakeWarnings() []record.Warning {
 	warnings := l.warnings
 	l.warnings = nil
 	return warnings
 }
 
 // Summary is the line logged for each communicator. The path comes last, because NCCL truncates long lines.
-func (p *Policy) Summary(comm match.Comm) string {
+// The preflight of release 0.1.0 reads the fingerprint and the source from it.
+func (p *Policy) Summary(shape match.Comm) string {
 	return fmt.Sprintf("version %s, fingerprint %s, fallback %s, %s, %s, %s skipped, %s from %s",
-		version.String(), p.Fingerprint, p.Fallback, plural.Count(comm.Nodes, "node"), plural.Count(comm.Ranks, "rank"),
+		version.String(), p.Fingerprint, p.Fallback,
+		plural.Count(shape.Nodes, "node"), plural.Count(shape.Ranks, "rank"),
 		plural.Count(p.BadLines, "bad line"), plural.Count(len(p.Rules), "rule"), p.Source())
 }
 
-// A Summary is what ParseSummary recovers from the line.
-type Summary struct {
-	Fingerprint, Source string
+// InitRecord describes an init that ended with an error, or else with a policy.
+func InitRecord(policy *Policy, warnings []record.Warning, err error) *record.Init {
+	if err != nil {
+		return &record.Init{Failure: failureRecord(err), Warnings: warnings}
+	}
+	return &record.Init{
+		Fingerprint: policy.Fingerprint,
+		Fallback:    policy.Fallback.String(),
+		Source:      policy.Source(),
+		HasRuleFile: policy.HasRuleFile(),
+		Warnings:    warnings,
+	}
 }
 
-// ParseSummary reads a line that Policy.Summary wrote.
-func ParseSummary(line string) (Summary, bool) {
-	parts := regexp.MustCompile(`fingerprint (\w+), .*? skipped, \d+ rules? from (.*)`).FindStringSubmatch(line)
-	if parts == nil {
-		return Summary{}, false
+func failureRecord(err error) *record.Failure {
+	if failure, ok := errors.AsType[*Failure](err); ok {
+		return &record.Failure{Kind: failure.Kind, Text: failure.WithoutHost()}
 	}
-	return Summary{Fingerprint: parts[1], Source: parts[2]}, true
+	return &record.Failure{Kind: record.Internal, Text: err.Error()}
+}
+
+func position(file *config.File, problem config.Problem) string {
+	return fmt.Sprintf("%s:%d", file.Name, problem.Line)
+}
+
+func describe(file *config.File, problem config.Problem) string {
+	return fmt.Sprintf("%s: %s", position(file, problem), problem)
 }

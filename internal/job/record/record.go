@@ -13,7 +13,7 @@ import (
 	"strings"
 )
 
-// Marker starts a record. The plugin's C side writes the same text for the events that happen during a collective.
+// Marker starts a record. plugin/records.c prints the same text.
 const Marker = "TUNER/gotuner: record "
 
 // Version changes only when an existing field changes its meaning.
@@ -61,10 +61,13 @@ func Find(line string) (records []Record, err error) {
 			continue
 		}
 		if record.Version != Version {
-			return nil, fmt.Errorf("the plugin writes records of version %d, and this gotuner reads version %d",
-				record.Version, Version)
+			return nil, otherVersion(record.Version)
 		}
 		records = append(records, record)
 	}
 	return records, nil
+}
+
+func otherVersion(version int) error {
+	return fmt.Errorf("the plugin writes records of version %d, and this gotuner reads version %d", version, Version)
 }

@@ -22,6 +22,34 @@ func TestRecordsAreFoundAmongOtherOutput(t *testing.T) {
 	assert.Equal(t, []record.Record{loaded, applied}, records)
 }
 
+// A command and a library of different releases meet in the preflight, so every later release must read this one.
+const initVersion1 = `{"v":1,"failure":{"kind":"pin-mismatch","text":"no"},` +
+	`"warnings":[{"topic":"no-rule-file","text":"TUNER/gotuner: record {"}]}`
+
+func TestInitRecord(t *testing.T) {
+	want := &record.Init{
+		Version:  1,
+		Failure:  &record.Failure{Kind: record.PinMismatch, Text: "no"},
+		Warnings: []record.Warning{{Topic: record.AboutNoRuleFile, Text: record.Marker + "{"}},
+	}
+	got, err := record.ParseInit(initVersion1)
+	require.NoError(t, err)
+	assert.Equal(t, want, got)
+	assert.JSONEq(t, initVersion1, want.String())
+}
+
+func TestInitRecordThatCannotBeReadIsRefused(t *testing.T) {
+	for text, want := range map[string]string{
+		`{"v":2,"warnings":3}`: "version 2",
+		`{}`:                   "version 0",
+		`{"v":1,"warnings":3}`: "damaged",
+		initVersion1[:30]:      "damaged",
+	} {
+		_, err := record.ParseInit(text)
+		assert.ErrorContains(t, err, want, text)
+	}
+}
+
 func TestUnknownFieldsAreIgnoredButANewVersionIsRefused(t *testing.T) {
 	records, err := record.Find(storedVersion1[:len(storedVersion1)-1] + `,"later":true}`)
 	require.NoError(t, err)

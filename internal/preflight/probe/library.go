@@ -8,51 +8,61 @@ import "C"
 
 import (
 	"errors"
-	"strconv"
+	"fmt"
 	"strings"
 	"unsafe"
 
-	"gotuner/config"
+	"gotuner/internal/job/record"
 	"gotuner/internal/job/tunerlib"
 	"gotuner/match"
 )
 
 var errNotNamed = errors.New(tunerlib.Key + " is not set")
 
-// A library is our plugin, opened as NCCL would open it.
+// A library is a tuner plugin, opened as NCCL would open it.
 type library struct {
 	handle unsafe.Pointer
-	tuner  *C.abiTunerV5
+	tuner  *C.abiTunerV5 // nil if the library is not ours
 	path   string
 }
 
-func cString(text string) *C.char { return (*C.char)(unsafe.Pointer(&append([]byte(text), 0)[0])) }
+// cString returns a C string in Go's memory, which needs no freeing.
+func cString(text string) *C.char {
+	terminated := append([]byte(text), 0)
+	return (*C.char)(unsafe.Pointer(&terminated[0]))
+}
 
-// open returns the library that NCCL would load. Its tuner is nil if that library is not ours.
-func open(name string) (*library, error) {
-	candidates := tunerlib.NamesToTry(name)
-	if candidates == nil {
+// open returns the library that NCCL would load for a value of tunerlib.Key.
+func open(value string) (*library, error) {
+	names := tunerlib.NamesToTry(value)
+	if names == nil {
 		return nil, errors.New(tunerlib.Key + "=none turns tuners off")
 	}
 	var causes []string
-	for _, candidate := range candidates {
-		var path *C.char
-		if handle := C.probeOpen(cString(candidate), &path); handle != nil {
-			l := &library{handle: handle, path: C.GoString(path)}
-			// Later versions start with the fields of v5.
-			for _, symbol := range []string{"ncclTunerPlugin_v5", "ncclTunerPlugin_v6"} {
-				if tuner := (*C.abiTunerV5)(C.dlsym(handle, cString(symbol))); tuner != nil && C.GoString(tuner.name) == "gotuner" {
-					l.tuner = tuner
-				}
-			}
-			return l, nil
+	for _, name := range names {
+		var pathOrCause *C.char
+		handle := C.probeOpen(cString(name), &pathOrCause)
+		if handle != nil {
+			path := C.GoString(pathOrCause)
+			return &library{handle: handle, path: path, tuner: findOurTuner(handle)}, nil
 		}
-		causes = append(causes, C.GoString(path))
+		causes = append(causes, C.GoString(pathOrCause))
 	}
-	if name != "" {
-		return nil, errors.New(strings.Join(causes, "; "))
+	if value == "" {
+		return nil, errNotNamed
 	}
-	return nil, errNotNamed
+	return nil, errors.New(strings.Join(causes, "; "))
+}
+
+func findOurTuner(handle unsafe.Pointer) *C.abiTunerV5 {
+	// v6 starts with the fields of v5.
+	for _, symbol := range []string{"ncclTunerPlugin_v6", "ncclTunerPlugin_v5"} {
+		tuner := (*C.abiTunerV5)(C.dlsym(handle, cString(symbol)))
+		if tuner != nil && C.GoString(tuner.name) == "gotuner" {
+			return tuner
+		}
+	}
+	return nil
 }
 
 func (l *library) version() string { return C.GoString(C.probeVersion(l.handle)) }
@@ -61,30 +71,34 @@ func (l *library) setting(key string) string {
 	return C.GoString(C.probeSetting(l.handle, cString(key)))
 }
 
-// A communicator is a context that init returned, with what init logged.
-type communicator struct {
-	tuner    *C.abiTunerV5
-	context  unsafe.Pointer
-	summary  string
-	warnings []string
-}
-
-func (l *library) init(comm match.Comm) (c communicator, ok bool) {
-	var context unsafe.Pointer
-	result := C.probeInit(l.tuner, &context, C.size_t(comm.Nodes), C.size_t(comm.Ranks))
-	c = communicator{tuner: l.tuner, context: context}
-	for line := range strings.Lines(C.GoString(&C.probeLog[0])) {
-		text := strings.TrimPrefix(strings.TrimSpace(line[1:]), "TUNER/gotuner: ")
-		if line[:1] == strconv.Itoa(C.abiLogWarn) {
-			c.warnings = append(c.warnings, text)
-		} else {
-			c.summary = text
-		}
+// initRecord returns the record of the latest init.
+func (l *library) initRecord() (*record.Init, error) {
+	if C.dlsym(l.handle, cString("gotunerGetInitRecord")) == nil {
+		return nil, fmt.Errorf("the library (version %s) is older than this command, and cannot report on its rules; "+
+			"install both from one build", l.version())
 	}
-	return c, result == C.abiSuccess
+	text := C.probeInitRecord(l.handle)
+	if text == nil {
+		return nil, errors.New("the library gave no record of its init; the process may be out of memory or threads")
+	}
+	return record.ParseInit(C.GoString(text))
 }
 
-type costTable [config.NumAlgorithms * config.NumProtocols]float32
+// A communicator is a context that init returned.
+type communicator struct {
+	tuner   *C.abiTunerV5
+	context unsafe.Pointer
+}
+
+func (l *library) init(shape match.Comm) (c communicator, ok bool) {
+	var context unsafe.Pointer
+	result := C.probeInit(l.tuner, &context, C.size_t(shape.Nodes), C.size_t(shape.Ranks))
+	return communicator{tuner: l.tuner, context: context}, result == C.abiSuccess
+}
+
+func (c communicator) finalize() { C.probeFinalize(c.tuner, c.context) }
+
+type costTable [C.abiNumCells]float32
 
 // ask lets the plugin edit costs, and returns the channels that it set.
 func (c communicator) ask(call match.Call, costs *costTable) int32 {
@@ -92,10 +106,11 @@ func (c communicator) ask(call match.Call, costs *costTable) int32 {
 	if call.RegBuff {
 		regBuff = 1
 	}
-	return int32(C.probeAsk(c.tuner, c.context, C.int(call.Collective), C.size_t(call.Bytes), C.int(call.PipeOps), (*C.float)(&costs[0]), regBuff))
+	channels := C.probeAsk(c.tuner, c.context, C.int(call.Collective), C.size_t(call.Bytes), C.int(call.PipeOps),
+		(*C.float)(&costs[0]), regBuff)
+	return int32(channels)
 }
 
 func (c communicator) askRepeatedly(times int) {
 	C.probeAskRepeatedly(c.tuner, c.context, C.int(times))
 }
-func (c communicator) finalize() { C.probeFinalize(c.tuner, c.context) }

@@ -4,21 +4,28 @@
 package probe
 
 import (
-	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"hash/fnv"
-	"io"
 	"os"
+	"runtime"
 	"time"
 
-	"gotuner/config"
-	"gotuner/internal/job/loader"
+	"gotuner/internal/job/record"
 	"gotuner/internal/job/settings"
+	"gotuner/internal/job/text/safetext"
 	"gotuner/internal/job/tunerlib"
 	"gotuner/internal/preflight/ncclconf"
 	"gotuner/match"
+)
+
+const (
+	// timedCalls take some milliseconds, which is long beside the clock's resolution.
+	timedCalls = 1_000_000
+
+	// maxTextLength is about where NCCL cuts a message off.
+	maxTextLength = 1024
+	// maxWarningBytes keeps the findings well within the 300 KB that a worker can send.
+	maxWarningBytes = 64 << 10
 )
 
 // Findings is what a job would meet here. Fields stay empty from the first step that fails.
@@ -34,7 +41,12 @@ type Findings struct {
 	Ours     bool              `json:"ours,omitempty"`
 	Version  string            `json:"version,omitempty"`
 	Settings map[string]string `json:"settings,omitempty"`
-	Problems []string          `json:"problems,omitempty"` // what init warned of, or failed on
+	// Problems holds init's warnings. If init failed, its failure is the last.
+	Problems []string `json:"problems,omitempty"`
+	// OnlyLacksRuleFile means that there is no rule file, and that init warned of nothing else.
+	OnlyLacksRuleFile bool `json:"only_lacks_rule_file,omitempty"`
+	// RecordError is why nothing is known of the library's rules. It is then also the only one of the Problems.
+	RecordError string `json:"record_error,omitempty"`
 
 	Started     bool    `json:"started,omitempty"`
 	Source      string  `json:"source,omitempty"`
@@ -47,25 +59,18 @@ type Findings struct {
 // NCCLKeys are the variables by which NCCL withholds cells.
 var NCCLKeys = []string{"NCCL_ALGO", "NCCL_PROTO"}
 
-// ComparedSettings must be equal on all ranks. Where the rules come from need not be; their fingerprint speaks for them.
+// ComparedSettings must be equal on all ranks. The rules' source need not be, because their fingerprint is compared.
 var ComparedSettings = []*settings.Setting{settings.Fallback, settings.Strict, settings.Fingerprint}
 
 // Run examines this machine for a job of the given ranks. It times calls only if asked to.
 func Run(ranks int, timeCalls bool) Findings {
-	sources := ncclconf.Apply()
+	// The library's strings belong to the thread that asked for them.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+
+	f := examineEnvironment()
 	// The probe's calls are no part of any job's workload.
 	_ = os.Unsetenv(settings.StatsDir.Key) // fails only for a malformed key
-	f := Findings{Env: map[string]string{}, Limits: CheckLimits()}
-	for _, source := range sources {
-		if source.CRLF {
-			f.CRLFConf = max(f.CRLFConf, source.File)
-		}
-	}
-	for _, key := range NCCLKeys {
-		if value := os.Getenv(key); value != "" {
-			f.Env[key] = value
-		}
-	}
 
 	start := time.Now()
 	lib, err := open(os.Getenv(tunerlib.Key))
@@ -74,63 +79,87 @@ func Run(ranks int, timeCalls bool) Findings {
 		f.NotNamed = errors.Is(err, errNotNamed)
 		return f
 	}
-	if f.Library, f.Ours = lib.path, lib.tuner != nil; !f.Ours {
+	f.Library = lib.path
+	f.Ours = lib.tuner != nil
+	if !f.Ours {
 		return f
 	}
+
+	// NCCL never tunes a communicator of one rank.
 	first, started := lib.init(match.Comm{Nodes: 1, Ranks: max(2, ranks)})
 	defer first.finalize()
 	elapsed := time.Since(start)
-
-	f.Version, f.Settings, f.Problems, f.Started = lib.version(), map[string]string{}, first.warnings, started
-	for _, s := range ComparedSettings {
-		f.Settings[s.Key] = lib.setting(s.Key)
-	}
+	f.Started = started
+	f.examineLibrary(lib)
 	if !started {
 		return f
 	}
-	summary, _ := loader.ParseSummary(first.summary) // a version that words it otherwise fails on its version
-	f.Source, f.Fingerprint, f.InitMillis = summary.Source, summary.Fingerprint, elapsed.Seconds()*1e3
+
+	f.InitMillis = float64(elapsed) / float64(time.Millisecond)
 	f.Decisions = hashDecisions(lib, ranks)
 	if timeCalls {
-		const calls = 1_000_000
-		start = time.Now()
-		first.askRepeatedly(calls)
-		f.CallNanos = float64(time.Since(start).Nanoseconds()) / calls
+		f.CallNanos = nanosPerCall(first)
 	}
 	return f
 }
 
-func hashDecisions(lib *library, ranks int) string {
-	hash := fnv.New64a()
-	for _, comm := range []match.Comm{
-		{Nodes: 1, Ranks: 2}, {Nodes: 1, Ranks: 8}, {Nodes: 2, Ranks: 16}, {Nodes: 64, Ranks: 512}, {Nodes: (ranks + 7) / 8, Ranks: ranks},
-	} {
-		c, ok := lib.init(comm)
-		fmt.Fprint(hash, ok)
-		for collective := range config.AnyCollective.Each() {
-			writeDecisions(hash, c, collective)
+// examineEnvironment applies NCCL's configuration files, and returns what can be told without the library.
+func examineEnvironment() Findings {
+	f := Findings{Env: map[string]string{}, Limits: CheckLimits()}
+	for _, source := range ncclconf.Apply() {
+		if source.CRLF {
+			f.CRLFConf = max(f.CRLFConf, source.File) // with two such files, every rank names the same one
 		}
-		c.finalize()
 	}
-	return hex.EncodeToString(hash.Sum(nil))
+	for _, key := range NCCLKeys {
+		if value := os.Getenv(key); value != "" {
+			f.Env[key] = value
+		}
+	}
+	return f
 }
 
-// writeDecisions asks at and beside each power of two, with every cell offered and with only the certain ones.
-func writeDecisions(w io.Writer, c communicator, collective config.Collective) {
-	for _, least := range []config.Availability{config.Sometimes, config.Always} {
-		var offered costTable
-		for i := range offered {
-			if offered[i] = -1; config.CellAt(i).Availability(collective) >= least {
-				offered[i] = float32(1 + i)
-			}
+// examineLibrary must follow the first init, because later ones do not repeat its warnings.
+func (f *Findings) examineLibrary(lib *library) {
+	f.Version = lib.version()
+	f.Settings = map[string]string{}
+	for _, s := range ComparedSettings {
+		f.Settings[s.Key] = lib.setting(s.Key)
+	}
+	init, err := lib.initRecord()
+	if err != nil {
+		f.RecordError = err.Error()
+		f.Problems = []string{f.RecordError}
+		return
+	}
+	f.addInit(init)
+}
+
+func (f *Findings) addInit(init *record.Init) {
+	f.Source = oneLine(init.Source)
+	f.Fingerprint = init.Fingerprint
+	f.OnlyLacksRuleFile = init.Failure == nil && !init.HasRuleFile
+
+	warningBytes := 0
+	for _, warning := range init.Warnings {
+		if warning.Topic != record.AboutNoRuleFile {
+			f.OnlyLacksRuleFile = false
 		}
-		for shift := range 40 {
-			for variant := range 8 {
-				costs := offered
-				call := match.Call{Collective: collective, Bytes: 1<<shift + uint64(variant&1), PipeOps: 1 + variant>>2, RegBuff: variant&2 != 0}
-				channels := c.ask(call, &costs)
-				_ = binary.Write(w, binary.LittleEndian, append(costs[:], float32(channels))) // a hash cannot fail
-			}
+		text := oneLine(warning.Text)
+		warningBytes += len(text)
+		if warningBytes <= maxWarningBytes {
+			f.Problems = append(f.Problems, text)
 		}
 	}
+	if init.Failure != nil {
+		f.Problems = append(f.Problems, oneLine(init.Failure.Text))
+	}
+}
+
+func oneLine(text string) string { return fmt.Sprintf("%.*s", maxTextLength, safetext.Printable(text)) }
+
+func nanosPerCall(comm communicator) float64 {
+	start := time.Now()
+	comm.askRepeatedly(timedCalls)
+	return float64(time.Since(start).Nanoseconds()) / timedCalls
 }

@@ -4,16 +4,20 @@
 
 #include "nccl_tuner_abi.h"
 
-/* Every warning and summary is appended to probeLog as its level's digit and a line of text. */
-extern char probeLog[1 << 16];
-
 /* Sets *path to the file that was loaded, or to why none was. */
 void *probeOpen(const char *name, const char **path);
+
 int probeInit(const abiTunerV5 *tuner, void **context, size_t nodes, size_t ranks);
-int probeAsk(const abiTunerV5 *tuner, void *context, int collective, size_t bytes, int pipeOps, float *costs, int regBuff);
-void probeAskRepeatedly(const abiTunerV5 *tuner, void *context, int times);
 void probeFinalize(const abiTunerV5 *tuner, void *context);
+
+/* Returns the channels that the tuner set. costs has abiNumCells elements. */
+int probeAsk(const abiTunerV5 *tuner, void *context, int collective, size_t bytes, int pipeOps, float *costs,
+             int regBuff);
+void probeAskRepeatedly(const abiTunerV5 *tuner, void *context, int times);
+
+/* Each returns NULL if the library lacks the function, or if that fails. */
 const char *probeVersion(void *library);
 const char *probeSetting(void *library, const char *key);
+const char *probeInitRecord(void *library);
 
 #endif

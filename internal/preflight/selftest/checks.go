@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"gotuner/internal/job/loader"
 	"gotuner/internal/job/text/plural"
 	"gotuner/internal/preflight/probe"
 )
@@ -35,19 +34,21 @@ var checks = []Check{
 	{Suite: ncclSuite, Name: "ConfHasUnixLines", Run: confHasUnixLines},
 	{Suite: answersSuite, Name: "Agree", Run: decisionsAgree},
 	{Suite: limitsSuite, Name: "Limits", Run: limitsAreMet},
-	{Suite: perfSuite, Name: "Init", Perf: true, Run: measure("init", "ms", func(f *probe.Findings) float64 { return f.InitMillis })},
-	{Suite: perfSuite, Name: "Call", Perf: true, Run: measure("call", "ns", func(f *probe.Findings) float64 { return f.CallNanos })},
+	{Suite: perfSuite, Name: "Init", Perf: true, Run: timeInit},
+	{Suite: perfSuite, Name: "Call", Perf: true, Run: timeCall},
 }
 
 func allRanksReport(t *T) {
 	job := t.Job
-	switch absent := absentRanks(job, job.Reports); {
+	absent := absentRanks(job, job.Reports)
+	switch {
 	case len(job.Reports) == 0:
 		t.Failf("no rank reported")
 	case absent != nil:
 		t.blame([]Group{{Value: "never reported", Ranks: absent, Hosts: []string{}}})
 	case job.Size > 0 && len(job.Reports) != job.Size:
-		t.Failf("%s reported, but the job has %s", plural.Count(len(job.Reports), "worker"), plural.Count(job.Size, "rank"))
+		t.Failf("%s reported, but the job has %s",
+			plural.Count(len(job.Reports), "worker"), plural.Count(job.Size, "rank"))
 	case job.Size == 0:
 		t.Skipf("the launcher does not say how many ranks there are, so a silent one would go unnoticed; give --ranks")
 	}
@@ -97,20 +98,21 @@ func versionsAgree(t *T) {
 }
 
 func rulesLoadCleanly(t *T) {
-	if !slices.ContainsFunc(t.Ranks, func(r *Report) bool { return r.Findings.Source != loader.NoRuleFile || len(r.Findings.Problems) > 1 }) {
+	hasRulesOrProblems := func(r *Report) bool { return !r.Findings.OnlyLacksRuleFile }
+	if !slices.ContainsFunc(t.Ranks, hasRulesOrProblems) {
 		t.Skipf("no rank has a rule file, so every collective gets the fallback")
 		return
 	}
 	t.RequireNone(func(r *Report) string {
 		problems := r.Findings.Problems
-		if len(problems) == 0 {
+		switch {
+		case r.Findings.RecordError != "":
+			return r.Findings.RecordError
+		case len(problems) == 0:
 			return ""
-		}
-		// Without the host's name, ranks with the same fault fall into one group.
-		if !r.Findings.Started {
-			return "init fails: " + strings.Replace(problems[len(problems)-1], " on host "+r.Host, "", 1)
-		}
-		if len(problems) > 1 {
+		case !r.Findings.Started:
+			return "init fails: " + problems[len(problems)-1]
+		case len(problems) > 1:
 			return fmt.Sprintf("%s (and %d more)", problems[0], len(problems)-1)
 		}
 		return problems[0]
@@ -118,17 +120,19 @@ func rulesLoadCleanly(t *T) {
 }
 
 func fingerprintsAgree(t *T) {
-	t.RequireNone(func(r *Report) string {
+	whyUnknown := func(r *Report) string {
 		if !r.Findings.Started {
 			return "init fails"
 		}
-		return ""
-	})
+		return r.Findings.RecordError
+	}
+	t.RequireNone(whyUnknown)
+
 	all := t.Ranks
-	t.Ranks = slices.DeleteFunc(slices.Clone(all), func(r *Report) bool { return !started(r) })
+	t.Ranks = keep(all, func(r *Report) bool { return whyUnknown(r) == "" })
 	t.RequireSame("the fingerprint", func(r *Report) string { return r.Findings.Fingerprint },
 		func(r *Report) string { return " from " + r.Findings.Source })
-	t.Ranks = all
+	t.Ranks = all // the suite's tear-down must not blame the others a second time
 }
 
 func settingsAgree(t *T) {
@@ -161,13 +165,22 @@ func limitsAreMet(t *T) {
 	t.RequireNone(func(r *Report) string { return strings.Join(r.Findings.Limits, "; ") })
 }
 
-func measure(label, unit string, value func(*probe.Findings) float64) func(*T) {
-	return func(t *T) {
-		var values []float64
-		for _, r := range t.Ranks {
-			values = append(values, value(r.Findings))
-		}
-		slices.Sort(values)
-		t.result.Perf = []PerfRow{{label + ", median rank", values[len(values)/2], unit}, {label + ", slowest rank", values[len(values)-1], unit}}
+func timeInit(t *T) {
+	addPerfRows(t, "init", "ms", func(r *Report) float64 { return r.Findings.InitMillis })
+}
+
+func timeCall(t *T) {
+	addPerfRows(t, "call", "ns", func(r *Report) float64 { return r.Findings.CallNanos })
+}
+
+func addPerfRows(t *T, label, unit string, value func(*Report) float64) {
+	var values []float64
+	for _, r := range t.Ranks {
+		values = append(values, value(r))
+	}
+	slices.Sort(values)
+	t.result.Perf = []PerfRow{
+		{Label: label + ", median rank", Value: values[len(values)/2], Unit: unit},
+		{Label: label + ", slowest rank", Value: values[len(values)-1], Unit: unit},
 	}
 }

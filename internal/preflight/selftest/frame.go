@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"slices"
 	"strconv"
 )
 
@@ -14,20 +15,57 @@ import (
 //
 //	@gotuner:MESSAGE:INDEX:COUNT:BASE64:CRC@
 const (
-	frameStart   = "@gotuner:"
+	frameStart  = "@gotuner:"
+	frameFields = 5
+	// payloadBytes keeps a frame under 512 bytes, which any POSIX pipe takes in one piece.
 	payloadBytes = 300
-	maxFrames    = 1000
+	// maxFrames bounds the memory that one frame can make the assembler reserve.
+	maxFrames = 1000
+	copies    = 2
 )
+
+// A frame is one part of a message.
+type frame struct {
+	message      string // the message's ID
+	index, count int
+	payload      []byte
+}
+
+func (f frame) String() string {
+	payload := base64.RawStdEncoding.EncodeToString(f.payload)
+	body := fmt.Appendf(nil, "%s:%d:%d:%s", f.message, f.index, f.count, payload)
+	return fmt.Sprintf("%s%s:%08x@", frameStart, body, crc32.ChecksumIEEE(body))
+}
+
+// parseFrame reads the text after a frameStart. It returns false if the frame is damaged.
+func parseFrame(text []byte) (frame, bool) {
+	text, _, _ = bytes.Cut(text, []byte("@"))
+	fields := bytes.Split(text, []byte(":"))
+	if len(fields) != frameFields {
+		return frame{}, false
+	}
+	body := text[:bytes.LastIndexByte(text, ':')]
+	checksum, err := strconv.ParseUint(string(fields[4]), 16, 32)
+	if err != nil || uint32(checksum) != crc32.ChecksumIEEE(body) {
+		return frame{}, false
+	}
+	// The checksum shows that the fields are as String wrote them, so they parse.
+	f := frame{message: string(fields[0])}
+	f.index, _ = strconv.Atoi(string(fields[1]))
+	f.count, _ = strconv.Atoi(string(fields[2]))
+	f.payload, _ = base64.RawStdEncoding.AppendDecode(nil, fields[3])
+	return f, 0 <= f.index && f.index < f.count && f.count <= maxFrames
+}
 
 // writeMessage sends a message under an ID that no other message has.
 func writeMessage(w io.Writer, id string, message []byte) error {
-	count := (len(message) + payloadBytes - 1) / payloadBytes
-	for i := range 2 * count {
-		index := i % count
-		payload := message[index*payloadBytes : min((index+1)*payloadBytes, len(message))]
-		body := fmt.Appendf(nil, "%s:%d:%d:%s", id, index, count, base64.RawStdEncoding.AppendEncode(nil, payload))
-		if _, err := fmt.Fprintf(w, "%s%s:%08x@\n", frameStart, body, crc32.ChecksumIEEE(body)); err != nil {
-			return err
+	payloads := slices.Collect(slices.Chunk(message, payloadBytes))
+	for range copies {
+		for index, payload := range payloads {
+			f := frame{message: id, index: index, count: len(payloads), payload: payload}
+			if _, err := fmt.Fprintln(w, f); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -47,39 +85,34 @@ type partialMessage struct {
 func (a *assembler) scan(line []byte, deliver func(message []byte)) bool {
 	pieces := bytes.Split(line, []byte(frameStart))
 	for _, piece := range pieces[1:] {
-		frame, _, _ := bytes.Cut(piece, []byte("@"))
-		if message := a.add(frame); message != nil {
+		f, ok := parseFrame(piece)
+		if !ok {
+			continue
+		}
+		if message := a.add(f); message != nil {
 			deliver(message)
 		}
 	}
 	return len(pieces) > 1
 }
 
-func (a *assembler) add(frame []byte) []byte {
-	fields := bytes.Split(frame, []byte(":"))
-	if len(fields) != 5 {
+// add returns the message if the frame was the last one missing, and otherwise nil.
+func (a *assembler) add(f frame) []byte {
+	if a.pending == nil {
+		a.pending = map[string]*partialMessage{}
+	}
+	m := a.pending[f.message]
+	if m == nil {
+		m = &partialMessage{payloads: make([][]byte, f.count), missing: f.count}
+		a.pending[f.message] = m
+	}
+	isNew := f.index < len(m.payloads) && m.payloads[f.index] == nil
+	if !isNew {
 		return nil
 	}
-	checksum, err := strconv.ParseUint(string(fields[4]), 16, 32)
-	if err != nil || uint32(checksum) != crc32.ChecksumIEEE(frame[:len(frame)-len(fields[4])-1]) {
-		return nil
-	}
-	index, _ := strconv.Atoi(string(fields[1])) // the checksum vouches for the fields
-	count, _ := strconv.Atoi(string(fields[2]))
-	payload, _ := base64.RawStdEncoding.AppendDecode(nil, fields[3])
-	m := a.pending[string(fields[0])]
-	if m == nil && 0 < count && count <= maxFrames {
-		if a.pending == nil {
-			a.pending = map[string]*partialMessage{}
-		}
-		m = &partialMessage{make([][]byte, count), count}
-		a.pending[string(fields[0])] = m
-	}
-	if m == nil || index < 0 || index >= len(m.payloads) || m.payloads[index] != nil {
-		return nil
-	}
-	m.payloads[index] = payload
-	if m.missing--; m.missing > 0 {
+	m.payloads[f.index] = f.payload
+	m.missing--
+	if m.missing > 0 {
 		return nil
 	}
 	message := bytes.Join(m.payloads, nil)

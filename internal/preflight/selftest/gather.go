@@ -21,13 +21,19 @@ type Job struct {
 	Output      launch.Tail // what the launcher printed besides reports
 }
 
+// numRanks counts the ranks that were expected, or those that reported if they are more.
+func (j *Job) numRanks() int { return max(j.Size, len(j.Reports)) }
+
 // Gather runs the workers and collects their reports. A size of 0 takes the launcher's word for it.
 func Gather(ctx context.Context, argv []string, size int, timeout time.Duration) (*Job, error) {
 	c := newCollector()
 	output := &launch.Lines{Each: c.readLine}
 	err := launch.Run(ctx, argv, timeout, output, output)
-	if ctx.Err() != nil || errors.Is(err, launch.ErrNotStarted) {
-		return nil, cmp.Or(context.Cause(ctx), err)
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	if errors.Is(err, launch.ErrNotStarted) {
+		return nil, err
 	}
 	output.Flush()
 	job := c.job(size)
@@ -44,14 +50,21 @@ type collector struct {
 func newCollector() *collector { return &collector{byWorker: map[string]*Report{}} }
 
 func (c *collector) readLine(line []byte) {
-	hasFrames := c.frames.scan(line, func(message []byte) {
-		report := &Report{}
-		if json.Unmarshal(message, report) == nil && (c.byWorker[report.Worker] == nil || report.Findings != nil || report.Crash != "") {
-			c.byWorker[report.Worker] = report
-		}
-	})
+	hasFrames := c.frames.scan(line, c.readReport)
 	if !hasFrames {
 		c.output.Add(string(line))
+	}
+}
+
+func (c *collector) readReport(message []byte) {
+	report := &Report{}
+	if err := json.Unmarshal(message, report); err != nil {
+		return // its rank then counts as silent or unfinished
+	}
+	// A worker's first report may arrive after its final one, and must not replace that.
+	isFinal := report.Findings != nil || report.Crash != ""
+	if isFinal || c.byWorker[report.Worker] == nil {
+		c.byWorker[report.Worker] = report
 	}
 }
 

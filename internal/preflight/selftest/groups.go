@@ -32,10 +32,12 @@ func groupBy(reports []*Report, value func(*Report) string) []Group {
 			continue
 		}
 		if _, known := position[v]; !known {
-			position[v], groups = len(groups), append(groups, Group{Value: v})
+			position[v] = len(groups)
+			groups = append(groups, Group{Value: v})
 		}
 		g := &groups[position[v]]
-		g.Ranks, g.Hosts = append(g.Ranks, report.Rank), append(g.Hosts, report.Host)
+		g.Ranks = append(g.Ranks, report.Rank)
+		g.Hosts = append(g.Hosts, report.Host)
 	}
 	for i := range groups {
 		slices.Sort(groups[i].Hosts)
@@ -86,19 +88,7 @@ func (t *T) blame(groups []Group) {
 
 // who names the group: ranks 3, 8-15 on node1, node2.
 func (g Group) who() string {
-	var ranges []string
-	first := g.Ranks[0]
-	for i, rank := range g.Ranks {
-		if i+1 < len(g.Ranks) && g.Ranks[i+1] <= rank+1 {
-			continue
-		}
-		if rank == first {
-			ranges = append(ranges, fmt.Sprint(rank))
-		} else {
-			ranges = append(ranges, fmt.Sprint(first, "-", rank))
-		}
-		first = g.Ranks[min(i+1, len(g.Ranks)-1)]
-	}
+	ranges := rankRanges(g.Ranks)
 	var who string
 	switch {
 	case g.Ranks[0] == unknownRank:
@@ -117,4 +107,24 @@ func (g Group) who() string {
 		who += " and " + plural.Count(len(g.Hosts)-shownHosts, "more host")
 	}
 	return who
+}
+
+// rankRanges writes ascending ranks as runs of neighbours: 3, 8-15. A rank may be repeated.
+func rankRanges(ranks []int) []string {
+	var ranges []string
+	for len(ranks) > 0 {
+		length := 1
+		for length < len(ranks) && ranks[length] <= ranks[length-1]+1 {
+			length++
+		}
+		first := ranks[0]
+		last := ranks[length-1]
+		if first == last {
+			ranges = append(ranges, fmt.Sprint(first))
+		} else {
+			ranges = append(ranges, fmt.Sprintf("%d-%d", first, last))
+		}
+		ranks = ranks[length:]
+	}
+	return ranges
 }

@@ -23,13 +23,20 @@ func Summarize(job *Job, results []Result) Summary {
 	for _, result := range results {
 		counts[result.Status]++
 	}
-	return Summary{max(job.Size, len(job.Reports)), counts[Passed], counts[Skipped], counts[Failed], results}
+	return Summary{
+		Ranks:   job.numRanks(),
+		Passed:  counts[Passed],
+		Skipped: counts[Skipped],
+		Failed:  counts[Failed],
+		Checks:  results,
+	}
 }
 
 // Print writes the report in the style of googletest.
 func (s Summary) Print(w io.Writer) {
 	tags := map[Status]string{Passed: "[       OK ]", Skipped: "[  SKIPPED ]", Failed: "[  FAILED  ]"}
-	fmt.Fprintf(w, "[==========] Running %s on %s.\n", plural.Count(len(s.Checks), "check"), plural.Count(s.Ranks, "rank"))
+	numChecks := plural.Count(len(s.Checks), "check")
+	fmt.Fprintf(w, "[==========] Running %s on %s.\n", numChecks, plural.Count(s.Ranks, "rank"))
 	for _, result := range s.Checks {
 		fmt.Fprintln(w, "[ RUN      ]", result.Name)
 		for _, message := range result.Messages {
@@ -37,7 +44,8 @@ func (s Summary) Print(w io.Writer) {
 		}
 		fmt.Fprintln(w, tags[result.Status], result.Name)
 	}
-	fmt.Fprintf(w, "[==========] %s ran.\n[  PASSED  ] %s.\n", plural.Count(len(s.Checks), "check"), plural.Count(s.Passed, "check"))
+	fmt.Fprintf(w, "[==========] %s ran.\n", numChecks)
+	fmt.Fprintf(w, "[  PASSED  ] %s.\n", plural.Count(s.Passed, "check"))
 	if s.Skipped > 0 {
 		fmt.Fprintf(w, "%s %s.\n", tags[Skipped], plural.Count(s.Skipped, "check"))
 	}

@@ -1,4 +1,5 @@
-// Package selftest starts a worker on every rank through the user's launcher, and judges whether the ranks would agree.
+// Package selftest starts a worker on every rank through the user's launcher, and judges whether the ranks
+// would agree.
 package selftest
 
 import (
@@ -95,7 +96,8 @@ func Judge(job *Job, checks []Check) []Result {
 	var results []Result
 	for _, check := range checks {
 		t := &T{Job: job, Ranks: job.Reports, result: Result{Name: check.FullName(), Status: Passed}}
-		if t.step(check.Suite.SetUp); t.result.Status == Passed {
+		t.step(check.Suite.SetUp)
+		if t.result.Status == Passed {
 			t.step(check.Run)
 		}
 		t.step(check.Suite.TearDown)
@@ -110,15 +112,33 @@ type Selection struct {
 	ExcludePerf, OnlyPerf bool
 }
 
-// Select returns the registered checks that the selection picks; none is an error.
-func Select(s Selection) ([]Check, error) {
+func (s Selection) picks(check Check) bool {
+	if check.Perf && s.ExcludePerf {
+		return false
+	}
+	if !check.Perf && s.OnlyPerf {
+		return false
+	}
 	list, excludes := strings.CutPrefix(s.Filter, "-")
 	texts := strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
+	if len(texts) == 0 {
+		return true
+	}
+	listed := slices.ContainsFunc(texts, func(text string) bool {
+		return strings.Contains(check.FullName(), strings.TrimPrefix(text, "-")) // -A,-B means the same as -A,B
+	})
+	if excludes {
+		return !listed
+	}
+	return listed
+}
+
+// Select returns the registered checks that the selection picks; none is an error.
+func Select(s Selection) ([]Check, error) {
 	var selected []Check
 	var names []string
 	for _, check := range checks {
-		listed := slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(check.FullName(), strings.TrimPrefix(text, "-")) })
-		if (len(texts) == 0 || listed != excludes) && (check.Perf && !s.ExcludePerf || !check.Perf && !s.OnlyPerf) {
+		if s.picks(check) {
 			selected = append(selected, check)
 		}
 		names = append(names, check.FullName())

@@ -14,10 +14,14 @@ import (
 )
 
 func healthy(rank, size int) Report {
-	return Report{Worker: fmt.Sprint("w", rank), Rank: rank, Size: size, Host: fmt.Sprintf("node%04d", rank/8), Command: "1", Findings: &probe.Findings{
-		Library: "/opt/gotuner/lib/libgotuner.so", Ours: true, Version: "1", Started: true, Source: "/etc/nccl_tuner.conf",
-		Settings: map[string]string{"NCCL_GOTUNER_FALLBACK": "ring-simple", "NCCL_GOTUNER_STRICT": "FALSE"}, Fingerprint: "aaaa", Decisions: "d",
-	}}
+	return Report{
+		Worker: fmt.Sprint("w", rank), Rank: rank, Size: size, Host: fmt.Sprintf("node%04d", rank/8), Command: "1",
+		Findings: &probe.Findings{
+			Library: "/opt/gotuner/lib/libgotuner.so", Ours: true, Version: "1", Started: true,
+			Source: "/etc/nccl_tuner.conf", Fingerprint: "aaaa", Decisions: "d",
+			Settings: map[string]string{"NCCL_GOTUNER_FALLBACK": "ring-simple", "NCCL_GOTUNER_STRICT": "FALSE"},
+		},
+	}
 }
 
 func outputOf(t testing.TB, reports ...Report) []byte {
@@ -106,6 +110,23 @@ func TestEachFaultFailsItsCheck(t *testing.T) {
 	}
 }
 
+func TestRankWithoutARecordIsBlamedOnceAndNotCompared(t *testing.T) {
+	reports := []Report{healthy(0, 3), healthy(1, 3), healthy(2, 3)}
+	for _, report := range reports[1:] {
+		report.Findings.Fingerprint = ""
+		report.Findings.RecordError = "too old"
+	}
+	summary, text := judgeOutput(t, outputOf(t, reports...), Selection{Filter: "Rules"})
+	require.Equal(t, 2, summary.Failed, text)
+	for _, check := range summary.Checks {
+		assert.Equal(t, []Group{{Value: "too old", Ranks: []int{1, 2}, Hosts: []string{"node0000"}}}, check.Groups)
+	}
+}
+
+func TestRankRanges(t *testing.T) {
+	assert.Equal(t, []string{"0", "2-4", "7", "9-10"}, rankRanges([]int{0, 2, 3, 3, 4, 7, 7, 9, 10}))
+}
+
 func TestTwoWorkersWithOneRankFail(t *testing.T) {
 	twin := healthy(0, 1)
 	twin.Worker = "twin"
@@ -115,7 +136,8 @@ func TestTwoWorkersWithOneRankFail(t *testing.T) {
 
 func TestSelection(t *testing.T) {
 	for selection, want := range map[Selection]int{
-		{}: 13, {Filter: "Rules"}: 2, {Filter: "Rules,Found"}: 3, {Filter: "-Rules,Perf"}: 9, {ExcludePerf: true}: 11, {OnlyPerf: true}: 2,
+		{}: 13, {Filter: "Rules"}: 2, {Filter: "Rules,Found"}: 3, {Filter: "-Rules,Perf"}: 9,
+		{ExcludePerf: true}: 11, {OnlyPerf: true}: 2,
 		{Filter: "Nothing"}: 0, {Filter: "Rules", OnlyPerf: true}: 0, {ExcludePerf: true, OnlyPerf: true}: 0,
 	} {
 		selected, err := Select(selection)
@@ -125,7 +147,9 @@ func TestSelection(t *testing.T) {
 }
 
 func TestTearDownRunsWhateverHappened(t *testing.T) {
-	fail, skip, broken := func(t *T) { t.Failf("no") }, func(t *T) { t.Skipf("why") }, func(*T) { panic("bug") }
+	fail := func(t *T) { t.Failf("no") }
+	skip := func(t *T) { t.Skipf("why") }
+	broken := func(*T) { panic("bug") }
 	for _, c := range []struct {
 		setUp, run func(*T)
 		status     Status

@@ -13,21 +13,35 @@ func reported(r *Report) bool { return r.Findings != nil }
 func loaded(r *Report) bool   { return reported(r) && r.Findings.Ours }
 func started(r *Report) bool  { return reported(r) && r.Findings.Started }
 
+// keep returns a new slice of the reports that meet a condition.
+func keep(reports []*Report, condition func(*Report) bool) []*Report {
+	var kept []*Report
+	for _, r := range reports {
+		if condition(r) {
+			kept = append(kept, r)
+		}
+	}
+	return kept
+}
+
 // suiteFor makes a suite whose checks look at the ranks that got far enough.
 // A check passes only on every rank, so tear-down fails it for the others, whatever the filter leaves out.
 func suiteFor(name, verb string, farEnough func(*Report) bool) *Suite {
 	return &Suite{
 		Name: name,
 		SetUp: func(t *T) {
-			t.Ranks = slices.DeleteFunc(slices.Clone(t.Job.Reports), func(r *Report) bool { return !farEnough(r) })
+			t.Ranks = keep(t.Job.Reports, farEnough)
 			if len(t.Ranks) == 0 {
 				t.Failf("no rank could %s%s", verb, firstObstacle(t.Job))
 			}
 		},
 		TearDown: func(t *T) {
+			if len(t.Ranks) == 0 {
+				return // set-up has failed the check
+			}
 			absent := absentRanks(t.Job, t.Ranks)
-			switch lacking := max(t.Job.Size, len(t.Job.Reports)) - len(t.Ranks); {
-			case len(t.Ranks) == 0:
+			lacking := t.Job.numRanks() - len(t.Ranks)
+			switch {
 			case absent != nil:
 				t.blame([]Group{{Value: "did not " + verb, Ranks: absent, Hosts: hostsOf(t.Job, farEnough)}})
 			case lacking > 0:

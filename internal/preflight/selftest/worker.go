@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -18,8 +19,14 @@ import (
 	"gotuner/internal/preflight/probe"
 )
 
-// unknownRank is the rank of a worker whose launcher names none.
-const unknownRank = -1
+const (
+	// unknownRank is the rank of a worker whose launcher names none.
+	unknownRank = -1
+	// workerIDLength characters of base 32 are 60 random bits, so even a million workers hardly ever share an ID.
+	workerIDLength = 12
+	// maxCauseLength keeps a crash's cause to a few lines of the report.
+	maxCauseLength = 200
+)
 
 // A Report is what one worker says: first who it is, and then that again with its findings.
 type Report struct {
@@ -33,7 +40,8 @@ type Report struct {
 	Crash    string          `json:"crash,omitempty"`
 }
 
-// Launchers nest, as torchrun does in srun, so the innermost kinds come first.
+// rankVariables lists where launchers put a rank and the job's size. An entry with a marker counts only if that
+// variable is set. Launchers nest, as torchrun does in srun, so the innermost kinds come first.
 var rankVariables = []struct{ marker, rank, size string }{
 	{"TORCHELASTIC_RUN_ID", "RANK", "WORLD_SIZE"},
 	{"", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
@@ -49,11 +57,15 @@ var rankVariables = []struct{ marker, rank, size string }{
 
 func identify() (rank, size int) {
 	for _, v := range rankVariables {
-		rank, err := strconv.Atoi(os.Getenv(v.rank))
-		if err == nil && rank >= 0 && (v.marker == "" || os.Getenv(v.marker) != "") {
-			size, _ = strconv.Atoi(os.Getenv(v.size)) // 0 stands for unknown
-			return rank, size
+		if v.marker != "" && os.Getenv(v.marker) == "" {
+			continue
 		}
+		rank, err := strconv.Atoi(os.Getenv(v.rank))
+		if err != nil || rank < 0 {
+			continue
+		}
+		size, _ = strconv.Atoi(os.Getenv(v.size)) // 0 stands for unknown
+		return rank, size
 	}
 	return unknownRank, 0
 }
@@ -61,7 +73,7 @@ func identify() (rank, size int) {
 // Work reports on this rank. probeCommand, given the job's size as a last argument, must print probe.Findings as JSON.
 // A crash of the probe goes into the report, because a launcher ends all ranks when one fails.
 func Work(ctx context.Context, out io.Writer, probeCommand []string, alone bool, timeout time.Duration) error {
-	report := Report{Worker: rand.Text()[:12], Size: 1, Command: version.String()}
+	report := Report{Worker: rand.Text()[:workerIDLength], Size: 1, Command: version.String()}
 	report.Host, _ = os.Hostname() // the rank still identifies it
 	if !alone {
 		report.Rank, report.Size = identify()
@@ -69,25 +81,48 @@ func Work(ctx context.Context, out io.Writer, probeCommand []string, alone bool,
 	if err := report.send(out, "a"); err != nil {
 		return err
 	}
-	var stdout, stderr bytes.Buffer
-	err := launch.Run(ctx, append(probeCommand, strconv.Itoa(max(report.Size, 1))), timeout, &stdout, &stderr)
-	if err == nil {
-		// A foreign library may print too, so only the last line counts.
-		lines := strings.Split(strings.TrimSpace(stdout.String()), "\n")
-		err = json.Unmarshal([]byte(lines[len(lines)-1]), &report.Findings)
-	}
+	argv := append(slices.Clone(probeCommand), strconv.Itoa(max(report.Size, 1)))
+	findings, err := runProbe(ctx, argv, timeout)
 	if err != nil {
-		cause, _, _ := strings.Cut(strings.TrimSpace(stderr.String()), "\n")
-		report.Findings, report.Crash = nil, strings.TrimSuffix(fmt.Sprintf("%v: %.200s", err, cause), ": ")
 		// A limit may be what the probe died of.
-		report.Crash = strings.Join(append([]string{report.Crash}, probe.CheckLimits()...), "; ")
-	}
-	if bundled := launch.BundledLibrary(); bundled != "" && report.Findings != nil && report.Findings.NotNamed {
-		report.Findings.LoadError += fmt.Sprintf("; try %s=%s", tunerlib.Key, bundled)
+		causes := append([]string{err.Error()}, probe.CheckLimits()...)
+		report.Crash = strings.Join(causes, "; ")
+	} else {
+		suggestLibrary(findings)
+		report.Findings = findings
 	}
 	return report.send(out, "b")
 }
 
+// runProbe runs the probe in a process of its own. An error includes the first line of its stderr.
+func runProbe(ctx context.Context, argv []string, timeout time.Duration) (*probe.Findings, error) {
+	var stdout, stderr bytes.Buffer
+	var findings probe.Findings
+	err := launch.Run(ctx, argv, timeout, &stdout, &stderr)
+	if err == nil {
+		// A foreign library may print too, so only the last line counts.
+		lines := strings.Split(strings.TrimSpace(stdout.String()), "\n")
+		err = json.Unmarshal([]byte(lines[len(lines)-1]), &findings)
+	}
+	if err == nil {
+		return &findings, nil
+	}
+	cause, _, _ := strings.Cut(strings.TrimSpace(stderr.String()), "\n")
+	if cause == "" {
+		return nil, err
+	}
+	return nil, fmt.Errorf("%w: %.*s", err, maxCauseLength, cause)
+}
+
+// suggestLibrary names the library that came with this command, if no variable names any.
+func suggestLibrary(findings *probe.Findings) {
+	bundled := launch.BundledLibrary()
+	if findings.NotNamed && bundled != "" {
+		findings.LoadError += fmt.Sprintf("; try %s=%s", tunerlib.Key, bundled)
+	}
+}
+
+// send writes the report. part tells a worker's two messages apart.
 func (r Report) send(out io.Writer, part string) error {
 	message, err := json.Marshal(r)
 	if err != nil {

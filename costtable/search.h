@@ -1,0 +1,81 @@
+/* The lookup of any call, which tries the candidates in rule order. Like the shortcut, it is compiled into its caller,
+ * and it never fails, locks or allocates. */
+#ifndef SEARCH_H
+#define SEARCH_H
+
+#include "shortcut.h"
+
+/* Finds, by bisection, the span that holds a size. It must be among the count that are given. */
+static inline const costtableSpan *findSpan(const costtableSpan *spans, size_t count, uint64_t bytes) {
+  while (count > 1) {
+    size_t half = count / 2;
+    spans += spans[half - 1].last < bytes ? half : 0;
+    count -= half;
+  }
+  return spans;
+}
+
+/* Returns the call's candidates, except those from rules that name an uncommon numPipeOps. */
+static inline const costtableStep *findChain(const costtable *table, const costtableRoute *route,
+                                             const costtableCall *call) {
+  const costtableBucket *bucket = findBucket(route, call);
+  /* A bucket's sizes lie between the spans that its two neighbours name. */
+  uint32_t first = bucket[-1].span;
+  uint32_t last = bucket[1].span;
+  const costtableSpan *span = findSpan(&table->spans[first], last - first + 1, call->bytes);
+  return &table->steps[span->firstStep];
+}
+
+/* Returns the candidates from rules that name the call's uncommon numPipeOps, or NULL if no rule does. */
+static inline const costtableStep *findRareChain(const costtable *table, const costtableRoute *route,
+                                                 const costtableCall *call) {
+  if (!unlikely(route->numRare) || isCommon(call->pipeOps)) return NULL;
+  const costtableRareLayer *layer = route->rare;
+  size_t count = route->numRare;
+  while (count > 1) {
+    size_t half = count / 2;
+    layer += layer[half].pipeOps <= call->pipeOps ? half : 0;
+    count -= half;
+  }
+  if (layer->pipeOps != call->pipeOps) return NULL;
+  const costtableSpan *span = findSpan(&table->spans[layer->firstSpan], layer->numSpans, call->bytes);
+  return &table->steps[span->firstStep];
+}
+
+/* A wildcard is -1, so these test the two sign bits at once. */
+static inline bool hasWildcard(const costtableStep *step) { return (step->algorithm | step->protocol) < 0; }
+static inline bool hasTwoWildcards(const costtableStep *step) { return (step->algorithm & step->protocol) < 0; }
+
+/* Returns the cell that a candidate asks for, or -1 if NCCL does not offer it. */
+static inline ptrdiff_t findCell(const costtableCall *call, const costtableStep *step) {
+  if (hasWildcard(step)) return costtableCheapest(call, step->algorithm, step->protocol);
+  if (step->algorithm >= call->algorithms || step->protocol >= call->protocols) return -1;
+  ptrdiff_t cell = (ptrdiff_t)step->algorithm * call->protocols + step->protocol;
+  return call->costs[cell] >= 0 ? cell : -1;
+}
+
+/* Is told of each candidate that matches the call, but whose cell NCCL does not offer. */
+typedef void costtablePassedOver(void *listener, const costtableCall *call, uint32_t choice);
+
+/* Returns the first candidate that NCCL offers. There is always one, because a chain's last needs no cell. */
+ALWAYS_INLINE costtableAnswer costtableSearch(const costtable *table, const costtableCall *call,
+                                              costtablePassedOver *passedOver, void *listener) {
+  const costtableRoute *route = findRoute(table, call);
+  const costtableStep *chain = findChain(table, route, call);
+  const costtableStep *rareChain = findRareChain(table, route, call);
+  for (;;) {
+    /* Both chains are in rule order, so taking the lower choice merges them. */
+    const costtableStep *step;
+    if (rareChain && rareChain->choice < chain->choice) {
+      step = rareChain++;
+    } else {
+      step = chain++;
+    }
+    if (hasTwoWildcards(step)) return (costtableAnswer){.cell = -1, .choice = step->choice, .channels = step->channels};
+    ptrdiff_t cell = findCell(call, step);
+    if (cell >= 0) return (costtableAnswer){.cell = cell, .choice = step->choice, .channels = step->channels};
+    passedOver(listener, call, step->choice);
+  }
+}
+
+#endif

@@ -1,0 +1,47 @@
+/* One rank's side of an NCCL communicator. It is the context that NCCL passes to each of the tuner's functions. */
+#ifndef COMMUNICATOR_H
+#define COMMUNICATOR_H
+
+#include "costtable.h"
+#include "counters.h"
+
+/* What NCCL's init says about a communicator. It is the same on all ranks, and does not include the rank. */
+typedef struct {
+  bool hasId; /* ABI v3 and v4 give no id */
+  uint64_t id;
+  size_t nodes, ranks;
+} communicatorIdentity;
+
+/* What a collective's call may need to say about a rule. All communicators of a policy share one array of these. */
+typedef struct {
+  const char *cell; /* its name */
+  uint32_t line;
+  uint8_t warned, confirmed; /* each is set once, atomically */
+} ruleNote;
+
+typedef struct communicator {
+  /* What decides a call. The table comes first, which spares each call an addition. */
+  costtable table;
+  abiGetCollInfoV4 *detour; /* NULL if a call needs only the lookup; see decideChoosePath */
+
+  /* What observes a call. */
+  statsCounters *stats; /* NULL unless calls are counted */
+  size_t statsBytes;
+  bool confirm;       /* whether to print records */
+  const char *source; /* where the rules came from */
+  ruleNote *notes;    /* by the index of the rule's choice */
+  uint32_t numRules, maxWarnings;
+  abiLogger logger;
+
+  communicatorIdentity identity;
+  struct communicator *next; /* belongs to the registry */
+} communicator;
+
+/* Makes a communicator, stores it in *context and enters it in the registry. Returns an NCCL result.
+ * The communicator owns only its stats. Its table, source and notes last as long as the process. */
+int communicatorInit(void **context, communicatorIdentity identity, abiLogger logger);
+
+/* Takes NULL too, which is the context of a failed init. */
+abiFinalize communicatorFinalize;
+
+#endif

@@ -1,0 +1,22 @@
+/* The records that a sweep reads, one function for each event. internal/job/record defines their format.
+ *
+ * They go to stderr, because NCCL's log may be filtered or sent to a file. Each is printed by one call, so that the
+ * records of two threads cannot mix. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "plugin.h"
+
+/* The format of a record, with record.Marker and record.Version. */
+#define RECORD(event, fields) LOG_PREFIX "record {\"v\":1,\"event\":\"" event "\"," fields "}\n"
+
+void recordLoaded(size_t nodes, size_t ranks) {
+  fprintf(stderr, RECORD("loaded", "\"nodes\":%zu,\"ranks\":%zu"), nodes, ranks);
+}
+
+void recordApplied(uint32_t line, uint64_t offered, ptrdiff_t cheapest) {
+  fprintf(stderr, RECORD("applied", "\"line\":%" PRIu32 ",\"offered\":%" PRIu64 ",\"cheapest\":%td"), line, offered,
+          cheapest);
+}
+
+void recordPassedOver(uint32_t line) { fprintf(stderr, RECORD("passed-over", "\"line\":%" PRIu32), line); }
