@@ -14,7 +14,8 @@ SYSROOTS ?= .tools/sysroots
 WARNINGS := -Wall -Wextra
 COMMIT   := $(shell git describe --always --dirty --exclude='*' 2>/dev/null)
 HEADERS  := $(wildcard nccl_headers/*.h costtable/*.h internal/job/stats/*.h)
-SOURCES  := go.mod go.sum plugin/exports.map Makefile $(HEADERS) \
+C_FILES  := $(shell find costtable internal nccl_headers plugin test -name '*.[ch]')
+SOURCES  := go.mod go.sum plugin/exports.map Makefile $(HEADERS) $(BUILD)/commit-$(COMMIT) \
             $(shell find cmd config costtable internal match plugin -type f ! -name '*_test.go' ! -path '*/testdata/*')
 
 # Go's cache does not see headers outside a package, so their checksum goes into the flags.
@@ -31,7 +32,8 @@ STAMP      = -X gotuner/internal/job/version.commit=$(COMMIT) $(GO_LDFLAGS)
 # The runtime must send no signals, and neither watch nor hold open the cgroup's CPU limit.
 LIB_FLAGS  = -X runtime.godebugDefault=asyncpreemptoff=1,updatemaxprocs=0,containermaxprocs=0 \
              -extldflags \"'-Wl,--version-script=$(CURDIR)/plugin/exports.map'\"
-C_PROGRAM  = $(CC) $(CFLAGS) $(WARNINGS) -D_GNU_SOURCE -Inccl_headers -Itest/host -o $@ $(filter %.c,$^) $(LDFLAGS) -ldl -lm -pthread
+C_PROGRAM  = $(CC) $(CFLAGS) $(WARNINGS) -D_GNU_SOURCE -Inccl_headers -Itest/host -o $@ $(filter %.c,$^) \
+             $(LDFLAGS) -ldl -lm -pthread
 
 LIBRARY       := $(BUILD)/libgotuner.so
 COMMAND       := $(BUILD)/gotuner
@@ -43,6 +45,12 @@ ALL_TESTS     := $(LIBRARY_TESTS) $(COMMAND) $(BUILD)/standin/all_reduce_perf
         test test-verbose test-memory test-configs test-gpu test-dist coverage lint
 
 all: $(LIBRARY) $(COMMAND) ## build the library and the command
+
+# The version names the commit. This file is missing exactly when the last build was of another one.
+$(BUILD)/commit-$(COMMIT):
+	@mkdir -p $(@D)
+	@rm -f $(BUILD)/commit-*
+	@touch $@
 
 $(BUILD)/libgotuner-testbuild.so: override TAGS := $(TAGS),testbuild
 $(LIBRARY) $(BUILD)/libgotuner-testbuild.so: $(SOURCES)
@@ -72,11 +80,12 @@ $(BUILD)/empty.so: test/bench/empty.c $(HEADERS)
 run: $(LIBRARY) $(HOST) ## load the library with CONFIG, and print its decisions for NODES and RANKS
 	@NCCL_TUNER_CONFIG_FILE='$(CONFIG)' $(HOST) $(LIBRARY) $(NODES) $(RANKS)
 
-bench: $(BUILD)/bench $(BUILD)/empty.so $(LIBRARY) ## time the library against an empty plugin, and against PEER=some.so
+bench: $(BUILD)/bench $(BUILD)/empty.so $(LIBRARY) ## time the library against an empty plugin, and PEER=some.so
 	$(BUILD)/bench $(abspath $(BUILD)/empty.so $(LIBRARY) $(PEER))
 
 GO_TEST  = $(GO) test -count=1 -run '(?i)$(TEST_CASE)' $(TEST_FLAGS)
-VALGRIND = valgrind -q --fair-sched=yes --leak-check=full --error-exitcode=99 --suppressions=$(CURDIR)/test/valgrind.supp
+VALGRIND = valgrind -q --fair-sched=yes --leak-check=full --error-exitcode=99 \
+           --suppressions=$(CURDIR)/test/valgrind.supp
 # Valgrind is slow to start, so it leaves out the tests that only vary the input.
 SLOW_UNDER_VALGRIND := Forms|Refused|EveryWidth/[IU](8|16|32)|Agrees/seed([1-7]|1[0-5])$$
 
@@ -88,7 +97,7 @@ test: $(ALL_TESTS) ## run everything that needs no GPU; TEST_CASE=name picks tes
 test-verbose: TEST_FLAGS += -v
 test-verbose: test ## the same, with the plugin's log
 
-test-memory: $(LIBRARY_TESTS) ## run the library's tests under valgrind and ASan, and check that both catch planted faults
+test-memory: $(LIBRARY_TESTS) ## run the library's tests under valgrind and ASan, which must catch planted faults
 	$(GO_TEST) ./test/library -skip '$(SLOW_UNDER_VALGRIND)' -args -checker '$(VALGRIND)' -catches leak,c-overrun
 	$(MAKE) library-tests BUILD=$(BUILD)/asan GO_FLAGS='-trimpath -asan' LDFLAGS=-fsanitize=address
 	$(GO_TEST) ./test/library -args -build $(abspath $(BUILD)/asan) -checker env -catches leak,c-overrun,go-overrun
@@ -109,8 +118,10 @@ $(TOOLS)/bin:
 lint: | $(TOOLS)/bin ## lint all Go, C and Python; installs pinned linters with micromamba
 	$(TOOLS)/bin/golangci-lint run
 	$(GO) vet -tags testbuild,coverage ./...
-	$(CC) -fsyntax-only $(WARNINGS) -Wshadow -Werror -D_GNU_SOURCE= $(addprefix -I,nccl_headers costtable internal/job/stats test/host) \
-		$(wildcard costtable/*.c plugin/*.c internal/*/*/*.c test/*/*.c)
+	$(CC) -fsyntax-only $(WARNINGS) -Wshadow -Werror -D_GNU_SOURCE= \
+		$(addprefix -I,nccl_headers costtable internal/job/stats test/host) $(filter %.c,$(C_FILES))
+	@awk '{gsub(/\t/, "    ")} length > 120 {print FILENAME ":" FNR ": over 120 columns"; failed = 1} \
+		END {exit failed}' $(C_FILES)
 	$(TOOLS)/bin/ruff check --no-cache --line-length 120 --select E,F,W,B,I,UP test/gpu
 	$(TOOLS)/bin/mypy --cache-dir $(BUILD)/mypy --strict --ignore-missing-imports --python-version 3.11 test/gpu
 
@@ -133,7 +144,8 @@ dist: | $(SYSROOTS) ## build tarballs for x86-64 and arm64 that load on glibc 2.
 
 test-dist: dist ## check the tarballs, and run the arm64 library's tests under qemu-user
 	$(GO) test -count=1 ./test/command -run Tarball -args -dist $(abspath dist)
-	$(GO_TEST) ./test/library -args -build $(abspath $(BUILD)/dist/aarch64) -library $(abspath $(BUILD)/dist/aarch64/libgotuner.so) \
+	$(GO_TEST) ./test/library -args -build $(abspath $(BUILD)/dist/aarch64) \
+		-library $(abspath $(BUILD)/dist/aarch64/libgotuner.so) \
 		-emulator 'qemu-aarch64 -L $(abspath $(SYSROOTS))/aarch64-conda-linux-gnu/sysroot'
 
 clean: ## remove what was built

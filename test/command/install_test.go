@@ -2,10 +2,13 @@ package command_test
 
 import (
 	"debug/elf"
+	"errors"
 	"flag"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -21,26 +24,88 @@ var dist = flag.String("dist", "", "the `folder` that make dist wrote")
 func requireWorkingInstall(t *testing.T, prefix string) {
 	assert.FileExists(t, filepath.Join(prefix, "include/gotuner.h"))
 	for _, name := range []string{"gotuner", "libgotuner.so"} {
-		s := newShell(t, "LD_LIBRARY_PATH="+prefix+"/lib", "NCCL_TUNER_PLUGIN="+name, "NCCL_TUNER_CONFIG_FILE="+prefix+"/share/gotuner/configs/example.conf")
+		s := newShell(t, "LD_LIBRARY_PATH="+prefix+"/lib", "NCCL_TUNER_PLUGIN="+name,
+			"NCCL_TUNER_CONFIG_FILE="+prefix+"/share/gotuner/configs/example.conf")
 		assert.Contains(t, s.expect(0, prefix+"/bin/gotuner", "selftest").out, "[  PASSED  ] 13 checks.")
 	}
 }
 
-func TestInstallFromACloneOutlivesIt(t *testing.T) {
-	if _, err := os.Stat(filepath.Join(harness.Root(), ".git")); err != nil {
+// checkout is where copyWorkingTree puts its copy. The space shows that the build quotes its paths.
+const checkout = "a checkout"
+
+// copyWorkingTree copies the files that a commit of everything would hold, so that a test sees uncommitted changes.
+func copyWorkingTree(t *testing.T, s *shell) {
+	root := harness.Root()
+	if _, err := os.Stat(filepath.Join(root, ".git")); err != nil {
 		t.Skip("this is not a git checkout")
 	}
+	listing := s.expect(0, "git", "-C", root, "ls-files", "-z", "--cached", "--others", "--exclude-standard").out
+	for name := range strings.SplitSeq(strings.TrimSuffix(listing, "\x00"), "\x00") {
+		info, err := os.Stat(filepath.Join(root, name))
+		if errors.Is(err, fs.ErrNotExist) {
+			continue // tracked, but deleted
+		}
+		require.NoError(t, err)
+		contents, err := os.ReadFile(filepath.Join(root, name))
+		require.NoError(t, err)
+		copied := s.write(filepath.Join(checkout, name), string(contents))
+		require.NoError(t, os.Chmod(copied, info.Mode()))
+	}
+}
+
+func TestVersionFollowsTheCommit(t *testing.T) {
+	s := newShell(t, "GIT_CONFIG_GLOBAL="+os.DevNull)
+	copyWorkingTree(t, s)
+	git := func(args ...string) string {
+		options := []string{"-C", checkout, "-c", "user.name=test", "-c", "user.email=test@example.invalid"}
+		return strings.TrimSpace(s.expect(0, "git", append(options, args...)...).out)
+	}
+	// make -q exits 1 if it would build anything.
+	upToDate := func() bool { return s.run("make", "-q", "-C", checkout, "all").code == 0 }
+	buildAndExpect := func(commit string) {
+		t.Helper()
+		require.False(t, upToDate())
+		s.expect(0, "make", "-C", checkout, "all")
+		require.True(t, upToDate())
+		build := filepath.Join(s.dir, checkout, "build")
+		suffix := regexp.QuoteMeta("+"+commit) + `\n?$`
+		assert.Regexp(t, suffix, s.expect(0, build+"/gotuner", "version").out)
+		assert.Regexp(t, suffix, harness.StartHost(t, build+"/libgotuner.so").Open(0).Line("version"))
+	}
+
+	git("init", "-q")
+	git("add", ".")
+	git("commit", "-q", "-m", "first")
+	first := git("rev-parse", "--short", "HEAD")
+	buildAndExpect(first)
+
+	git("tag", "-a", "-m", "a tag", "v9")
+	git("switch", "-q", "-c", "another-branch")
+	assert.True(t, upToDate(), "neither a tag nor a branch is part of the version")
+
+	git("commit", "-q", "--allow-empty", "-m", "second")
+	buildAndExpect(git("rev-parse", "--short", "HEAD"))
+
+	git("switch", "-q", "--detach", first)
+	buildAndExpect(first)
+
+	s.write(checkout+"/README.md", "edited")
+	assert.False(t, upToDate(), "the version of an edited tree ends in -dirty")
+}
+
+func TestInstallOutlivesItsCheckout(t *testing.T) {
 	s := newShell(t)
-	s.expect(0, "git", "clone", "-q", "file://"+harness.Root(), "a clone")
-	s.expect(0, "make", "-C", "a clone", "install", "install-test", "PREFIX=/opt/gotuner", "DESTDIR="+s.dir+"/stage")
-	assert.Contains(t, s.expect(0, "make", "-C", "a clone", "run").out, "tree/ll128")
-	s.expect(0, "make", "-C", "a clone", "test-configs")
-	s.gotuner(0, "check", "a clone/build/configs/spreadsheet.csv", "a clone/build/configs/eight-columns.conf")
-	require.NoError(t, os.RemoveAll(filepath.Join(s.dir, "a clone")))
+	copyWorkingTree(t, s)
+	s.expect(0, "make", "-C", checkout, "install", "install-test", "PREFIX=/opt/gotuner", "DESTDIR="+s.dir+"/stage")
+	assert.Contains(t, s.expect(0, "make", "-C", checkout, "run").out, "tree/ll128")
+	s.expect(0, "make", "-C", checkout, "test-configs")
+	s.gotuner(0, "check", checkout+"/build/configs/spreadsheet.csv", checkout+"/build/configs/eight-columns.conf")
+	require.NoError(t, os.RemoveAll(filepath.Join(s.dir, checkout)))
 
 	prefix := s.dir + "/stage/opt/gotuner"
 	requireWorkingInstall(t, prefix)
-	out := s.expect(0, prefix+"/libexec/gotuner/gotuner-library-tests", "-library", prefix+"/lib/libgotuner.so", "-test.run", "EveryABI", "-test.v").out
+	out := s.expect(0, prefix+"/libexec/gotuner/gotuner-library-tests",
+		"-library", prefix+"/lib/libgotuner.so", "-test.run", "EveryABI", "-test.v").out
 	assert.Contains(t, out, "--- PASS: TestEveryABI")
 }
 
@@ -81,9 +146,12 @@ func requireGlibcFloor(t *testing.T, path string, machine elf.Machine) {
 
 func TestLibraryImportsNothingThatOnlyTheCommandNeeds(t *testing.T) {
 	s := newShell(t)
-	imports := strings.Fields(s.expect(0, "go", "-C", harness.Root(), "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", "./plugin").out)
+	const unlessStandard = "{{if not .Standard}}{{.ImportPath}}{{end}}"
+	listing := s.expect(0, "go", "-C", harness.Root(), "list", "-deps", "-f", unlessStandard, "./plugin").out
+	imports := strings.Fields(listing)
 	require.Contains(t, imports, "github.com/gocarina/gocsv")
+	const allowed = `^gotuner/(config|match|costtable|plugin|internal/job/.*)$|gocsv|levenshtein|^golang.org/x/text/`
 	for _, path := range imports {
-		assert.Regexp(t, `^gotuner/(config|match|costtable|plugin|internal/job/.*)$|gocsv|levenshtein|^golang.org/x/text/`, path)
+		assert.Regexp(t, allowed, path)
 	}
 }
