@@ -1,5 +1,7 @@
 package config
 
+import "slices"
+
 // A Cell is an entry of NCCL's cost table. With a wildcard it stands for a row or a column.
 type Cell struct {
 	Algorithm Algorithm
@@ -7,6 +9,7 @@ type Cell struct {
 }
 
 // LeaveToNCCL returns the cell with two wildcards. It chooses nothing, and leaves the cost table as NCCL made it.
+// It is a decision like any other, and never stands for a cell that is unknown.
 func LeaveToNCCL() Cell { return Cell{AnyAlgorithm, AnyProtocol} }
 
 // NoCell returns the cell with two wildcards.
@@ -27,6 +30,7 @@ func CellAt(index int) Cell {
 	return Cell{Algorithm(index / NumProtocols), Protocol(index % NumProtocols)}
 }
 
+// String returns the cell as algorithm/protocol.
 func (c Cell) String() string { return c.Algorithm.String() + "/" + c.Protocol.String() }
 
 // Includes reports whether other lies within c.
@@ -46,10 +50,11 @@ const (
 )
 
 // Availability says whether NCCL offers c, or some cell within c, for a collective.
+// For AnyCollective it gives the best of their answers.
 func (c Cell) Availability(collective Collective) Availability {
 	best := Never
 	for _, offer := range offers {
-		if c.Includes(offer.cell) && offer.collectives&(1<<collective) != 0 {
+		if c.Includes(offer.cell) && offer.isFor(collective) {
 			best = max(best, offer.availability)
 		}
 	}
@@ -60,33 +65,42 @@ func (c Cell) Availability(collective Collective) Availability {
 func (c Collective) Cells() []Cell {
 	var cells []Cell
 	for _, offer := range offers {
-		if offer.collectives&(1<<c) != 0 {
+		if offer.isFor(c) {
 			cells = append(cells, offer.cell)
 		}
 	}
 	return cells
 }
 
-const (
-	everyCollective = 1<<NumCollectives - 1
-	allReduceOnly   = 1 << AllReduce
-	gatherScatter   = 1<<AllGather | 1<<ReduceScatter
+// An offer says for which collectives NCCL can run a cell.
+type offer struct {
+	cell         Cell
+	collectives  []Collective
+	availability Availability
+}
+
+func (o offer) isFor(collective Collective) bool {
+	return slices.ContainsFunc(o.collectives, collective.Includes)
+}
+
+var (
+	everyCollective = slices.Collect(AnyCollective.Each())
+	allReduceOnly   = []Collective{AllReduce}
+	gatherScatter   = []Collective{AllGather, ReduceScatter}
+	allButRooted    = []Collective{AllReduce, AllGather, ReduceScatter} // broadcast and reduce have a root
 )
 
-var offers = [...]struct {
-	cell         Cell
-	collectives  uint8
-	availability Availability
-}{
+// offers is the table of algorithms in docs/rules.md.
+var offers = []offer{
 	{Cell{Ring, Simple}, everyCollective, Always},
 	{Cell{Ring, LL128}, everyCollective, Sometimes},
 	{Cell{Ring, LL}, everyCollective, Always},
 	{Cell{Tree, Simple}, allReduceOnly, Always},
 	{Cell{Tree, LL128}, allReduceOnly, Sometimes},
 	{Cell{Tree, LL}, allReduceOnly, Always},
-	{Cell{NVLS, Simple}, allReduceOnly | gatherScatter, Sometimes},
+	{Cell{NVLS, Simple}, allButRooted, Sometimes},
 	{Cell{NVLSTree, Simple}, allReduceOnly, Sometimes},
-	{Cell{CollNetDirect, Simple}, allReduceOnly | gatherScatter, Sometimes},
+	{Cell{CollNetDirect, Simple}, allButRooted, Sometimes},
 	{Cell{CollNetChain, Simple}, allReduceOnly, Sometimes},
 	{Cell{PAT, Simple}, gatherScatter, Sometimes},
 }

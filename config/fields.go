@@ -4,43 +4,52 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 
 	"gotuner/internal/job/text/safetext"
 )
 
-// A record is a row as gocsv fills it, in the order of columns.
-// Each field has a strict type, because gocsv's own conversions read 010 as 8 and 1.9 as 1.
-type record struct {
-	Collective collectiveField `csv:"collective_type"`
-	Min        minField        `csv:"min_bytes"`
-	Max        maxField        `csv:"max_bytes"`
-	Algorithm  algorithmField  `csv:"algorithm"`
-	Protocol   protocolField   `csv:"protocol"`
-	Channels   channelsField   `csv:"channels"`
-	Nodes      rangeField      `csv:"nNodes"`
-	Ranks      rangeField      `csv:"nRanks"`
-	PipeOps    pipeOpsField    `csv:"numPipeOps"`
-	RegBuff    regBuffField    `csv:"regBuff"`
-}
+// wildcard is how we write one. isWildcard knows the other spellings.
+const wildcard = "*"
 
+// The types of a record's fields. gocsv reads each with its UnmarshalCSV method, and writes it with String.
 type (
-	collectiveField Collective
-	minField        Bound
-	maxField        Bound
-	algorithmField  Algorithm
-	protocolField   Protocol
-	channelsField   uint8
-	rangeField      Range
-	pipeOpsField    int32
-	regBuffField    int8
+	collectiveField struct{ value Collective }
+	minField        struct{ value Bound }
+	maxField        struct{ value Bound }
+	algorithmField  struct{ value Algorithm }
+	protocolField   struct{ value Protocol }
+	channelsField   struct{ value uint8 }
+	rangeField      struct{ value Range }
+	pipeOpsField    struct{ value int }
+	regBuffField    struct{ value int }
 )
 
-func (f *collectiveField) UnmarshalCSV(text string) (err error) {
-	// An empty cell is no wildcard here: it is what a spreadsheet's merged cells leave behind.
-	if *f = collectiveField(AnyCollective); text == "" || !isWildcard(text) {
-		*(*Collective)(f), err = ParseCollective(text)
+func (f *collectiveField) String() string { return f.value.String() }
+func (f *minField) String() string        { return f.value.String() }
+func (f *maxField) String() string        { return f.value.String() }
+func (f *algorithmField) String() string  { return f.value.String() }
+func (f *protocolField) String() string   { return f.value.String() }
+func (f *channelsField) String() string   { return formatCount(int(f.value), 0) }
+func (f *rangeField) String() string      { return f.value.String() }
+func (f *pipeOpsField) String() string    { return formatCount(f.value, Any) }
+func (f *regBuffField) String() string    { return formatCount(f.value, Any) }
+
+func formatCount(count, wildcardCount int) string {
+	if count == wildcardCount {
+		return wildcard
 	}
+	return strconv.Itoa(count)
+}
+
+func (f *collectiveField) UnmarshalCSV(text string) (err error) {
+	// An empty cell is no wildcard here, because it is what a spreadsheet's merged cells leave behind.
+	if text != "" && isWildcard(text) {
+		f.value = AnyCollective
+		return nil
+	}
+	f.value, err = ParseCollective(text)
 	return err
 }
 
@@ -48,65 +57,73 @@ func (f *minField) UnmarshalCSV(text string) (err error) {
 	if isWildcard(text) {
 		return fmt.Errorf("%s is not a size; write 0 for no lower bound", safetext.Quote(text))
 	}
-	*(*Bound)(f), err = parseBound(text)
+	f.value, err = parseBound(text)
 	return err
 }
 
 func (f *maxField) UnmarshalCSV(text string) (err error) {
-	if *f = (maxField{Bytes: math.MaxUint64}); !isWildcard(text) {
-		*(*Bound)(f), err = parseBound(text)
+	if isWildcard(text) {
+		f.value = Bound{Bytes: math.MaxUint64}
+		return nil
 	}
+	f.value, err = parseBound(text)
 	return err
 }
 
 func (f *algorithmField) UnmarshalCSV(text string) (err error) {
-	if *f = algorithmField(AnyAlgorithm); !isWildcard(text) && !strings.EqualFold(text, "none") {
-		*(*Algorithm)(f), err = ParseAlgorithm(text)
+	if isWildcard(text) || strings.EqualFold(text, "none") {
+		f.value = AnyAlgorithm
+		return nil
 	}
+	f.value, err = ParseAlgorithm(text)
 	return err
 }
 
 func (f *protocolField) UnmarshalCSV(text string) (err error) {
-	if *f = protocolField(AnyProtocol); !isWildcard(text) && !strings.EqualFold(text, "none") {
-		*(*Protocol)(f), err = ParseProtocol(text)
+	if isWildcard(text) || strings.EqualFold(text, "none") {
+		f.value = AnyProtocol
+		return nil
 	}
+	f.value, err = ParseProtocol(text)
 	return err
 }
 
 func (f *channelsField) UnmarshalCSV(text string) (err error) {
-	*(*uint8)(f), err = ParseChannels(text)
+	f.value, err = ParseChannels(text)
 	return err
 }
 
 func (f *rangeField) UnmarshalCSV(text string) (err error) {
-	*(*Range)(f), err = parseRange(text)
+	f.value, err = parseRange(text)
 	return err
 }
 
-func (f *pipeOpsField) UnmarshalCSV(text string) error {
-	if *f = Any; isWildcard(text) {
+func (f *pipeOpsField) UnmarshalCSV(text string) (err error) {
+	if isWildcard(text) {
+		f.value = Any
 		return nil
 	}
-	count, err := parseCount(text)
-	*f = pipeOpsField(count)
+	f.value, err = parseCount(text)
 	return err
 }
 
 func (f *regBuffField) UnmarshalCSV(text string) error {
-	if *f = Any; isWildcard(text) {
+	if isWildcard(text) {
+		f.value = Any
 		return nil
 	}
 	value, err := parseWhole(text)
 	if err != nil || value > 1 {
 		return fmt.Errorf("%s is not 0, 1 or -1", safetext.Quote(text))
 	}
-	*f = regBuffField(value)
+	f.value = int(value)
 	return nil
 }
 
+// isWildcard also knows -1 as spreadsheets format it: with decimal places, or with Unicode's minus sign.
 func isWildcard(text string) bool {
 	switch text {
-	case "", "*", "-1", "-1.0", "-1.00", "-1,0", "-1,00", "\u22121":
+	case "", wildcard, "-1", "-1.0", "-1.00", "-1,0", "-1,00", "\u22121":
 		return true
 	}
 	return strings.EqualFold(text, "any")
@@ -119,7 +136,8 @@ func ParseChannels(text string) (uint8, error) {
 	}
 	count, err := parseWhole(text)
 	if err != nil || count > MaxChannels {
-		return 0, fmt.Errorf("%s is outside the safe range; write 1 to %d, or -1 to leave it to NCCL", safetext.Quote(text), MaxChannels)
+		return 0, fmt.Errorf("%s is outside the safe range; write 1 to %d, or -1 to leave it to NCCL",
+			safetext.Quote(text), MaxChannels)
 	}
 	return uint8(count), nil
 }
@@ -129,71 +147,74 @@ func parseBound(text string) (Bound, error) {
 	if perRank && !strings.EqualFold(strings.TrimSpace(divisor), "rank") {
 		return Bound{}, fmt.Errorf("%s is not a size; write one like 65536, 64K or 64K/rank", safetext.Quote(text))
 	}
-	if size = strings.TrimSpace(size); strings.EqualFold(size, "max") {
+	size = strings.TrimSpace(size)
+	if strings.EqualFold(size, "max") {
 		return Bound{Bytes: math.MaxUint64, PerRank: perRank}, nil
 	}
 	bytes, err := ParseSize(size)
+	// 0/rank is 0, and must have the same fingerprint.
 	return Bound{Bytes: bytes, PerRank: perRank && bytes != 0}, err
 }
 
+// parseRange gives ranges that hold the same counts the same value, so that they have the same fingerprint.
 func parseRange(text string) (Range, error) {
 	if isWildcard(text) {
 		return Range{}, nil
 	}
-	first, last, isRange := strings.Cut(text, "..")
-	first, last = strings.TrimSpace(first), strings.TrimSpace(last)
-	if !isRange {
-		last = first
-	}
-	r := Range{1, NoLimit}
-	var firstErr, lastErr error
-	if first != "" || last == "" {
-		r.Min, firstErr = parseCount(first)
-	}
-	if last != "" {
-		r.Max, lastErr = parseCount(last)
-	}
+	r, err := parseRangeEnds(text)
 	switch {
-	case firstErr != nil:
-		return r, fmt.Errorf("%w; write a count like 8, 2..8 or 16.., or -1 for any", firstErr)
-	case lastErr != nil:
-		return r, lastErr
+	case err != nil:
+		return Range{}, err
 	case r.Max == 0:
-		return r, errors.New("0 matches no communicator; write -1 for any")
+		return Range{}, errors.New("0 matches no communicator; write -1 for any")
 	case r.Min > r.Max:
-		return r, fmt.Errorf("the range %s runs backwards", safetext.Quote(text))
+		return Range{}, fmt.Errorf("the range %s runs backwards", safetext.Quote(text))
 	case r.Min <= 1 && r.Max == NoLimit:
 		return Range{}, nil
 	}
 	return Range{max(r.Min, 1), r.Max}, nil
 }
 
-func (rec *record) rule(line int) Rule {
-	return Rule{
-		Line:       line,
-		Collective: Collective(rec.Collective),
-		Min:        Bound(rec.Min),
-		Max:        Bound(rec.Max),
-		Choice:     Choice{Cell{Algorithm(rec.Algorithm), Protocol(rec.Protocol)}, uint8(rec.Channels)},
-		Nodes:      Range(rec.Nodes),
-		Ranks:      Range(rec.Ranks),
-		PipeOps:    int(rec.PipeOps),
-		RegBuff:    int(rec.RegBuff),
+// parseRangeEnds reads 8, 2..8, 16.. or ..4. One end may be open, but not both.
+func parseRangeEnds(text string) (r Range, err error) {
+	first, last, isRange := strings.Cut(text, "..")
+	first = strings.TrimSpace(first)
+	last = strings.TrimSpace(last)
+	if !isRange {
+		last = first
 	}
+	r = Range{1, NoLimit}
+	if first != "" || last == "" {
+		r.Min, err = parseCount(first)
+		if err != nil {
+			return r, fmt.Errorf("%w; write a count like 8, 2..8 or 16.., or -1 for any", err)
+		}
+	}
+	if last != "" {
+		r.Max, err = parseCount(last)
+	}
+	return r, err
 }
 
 // checkSizeOrder refuses bounds that hold no size at any of the rule's rank counts.
 func checkSizeOrder(rule *Rule) error {
+	if holdsSomeSize(rule) {
+		return nil
+	}
+	advice := ""
+	if rule.Max.Bytes == 0 {
+		advice = "; write max for no limit"
+	}
+	return fmt.Errorf("%s %s is above %s %s%s", minColumn.name, rule.Min, maxColumn.name, rule.Max, advice)
+}
+
+func holdsSomeSize(rule *Rule) bool {
+	if rule.Min.PerRank == rule.Max.PerRank {
+		return rule.Min.Bytes <= rule.Max.Bytes
+	}
+	// Only one bound grows with the ranks, so the two are furthest apart at one end of the rank counts.
 	fewest, most := rule.Ranks.Limits()
 	_, _, okAtFewest := rule.Sizes(fewest)
 	_, _, okAtMost := rule.Sizes(most)
-	switch {
-	case rule.Min.PerRank == rule.Max.PerRank && rule.Min.Bytes <= rule.Max.Bytes:
-		return nil
-	case rule.Min.PerRank != rule.Max.PerRank && (okAtFewest || okAtMost):
-		return nil
-	case rule.Max.Bytes == 0:
-		return fmt.Errorf("min_bytes %s is above max_bytes 0; write max for no limit", rule.Min)
-	}
-	return fmt.Errorf("min_bytes %s is above max_bytes %s", rule.Min, rule.Max)
+	return okAtFewest || okAtMost
 }

@@ -9,13 +9,16 @@ import (
 // FingerprintDigits is the length of a fingerprint, in hexadecimal digits.
 const FingerprintDigits = 16
 
+// encodingVersion is the first byte that is hashed.
+const encodingVersion = 1
+
 // Fingerprint hashes what decides: the rules in order, and the fallback.
 //
 // Users pin it in their jobs, so the encoding must never change. A new field may
 // add to the hash only when a rule uses it.
 func Fingerprint(rules []Rule, fallback Fallback) string {
 	hash := sha256.New()
-	hash.Write([]byte{1, byte(fallback)})
+	hash.Write([]byte{encodingVersion, byte(fallback)})
 	var encoded []byte
 	for i := range rules {
 		rule := &rules[i]

@@ -9,53 +9,27 @@ import (
 	"gotuner/internal/job/text/spelling"
 )
 
-// A column is one of a rule's fields, numbered in the standard order.
-type column int
-
-const (
-	requiredColumns = 8
-	numColumns      = 10
-)
-
-const (
-	maxBytesColumn column = 2
-	unnamedColumn  column = -1 // its cells must be empty
-	remarkColumn   column = -2 // its cells are passed over
-)
-
-var columnNames = []string{
-	"collective_type", "min_bytes", "max_bytes", "algorithm", "protocol", "channels", "nNodes", "nRanks", "numPipeOps", "regBuff",
-}
-
-// columnsByName maps folded header cells to columns.
-var columnsByName = func() map[string]column {
-	byName := map[string]column{
-		"collective": 0, "algo": 3, "proto": 4, "nchannels": 5, "nodes": 6, "ranks": 7, "pipeops": 8,
-		"": unnamedColumn, "comment": remarkColumn, "comments": remarkColumn, "note": remarkColumn, "notes": remarkColumn,
-	}
-	for i, name := range columnNames {
-		byName[spelling.Fold(name)] = column(i)
-	}
-	return byName
-}()
+// A title may hold a column's name or a number or two by chance, but hardly this many.
+const tooManyForATitle = 3
 
 // A layout says which column stands at each position of a row.
-type layout []column
+type layout []*column
 
-var standardLayout = layout{0, 1, 2, 3, 4, 5, 6, 7, 8, 9}
+// standardLayout applies where there is no header.
+var standardLayout = layout(columns)
 
-// isHeader tells a header row from a rule, which holds no column names, and from a title, which may hold one or two.
+// isHeader tells a header row from a rule or a title.
 func isHeader(cells []string) bool {
+	if slices.ContainsFunc(cells, looksNumeric) {
+		return false
+	}
 	names := 0
 	for _, cell := range cells {
-		if looksNumeric(cell) {
-			return false
-		}
-		if col, ok := columnsByName[spelling.Fold(cell)]; ok && col >= 0 {
+		if col := findColumn(cell); col != nil && col.isPartOfRule() {
 			names++
 		}
 	}
-	return names >= 3
+	return names >= tooManyForATitle
 }
 
 // resemblesRule tells a broken rule, which deserves a message, from a title.
@@ -67,9 +41,11 @@ func resemblesRule(cells []string) bool {
 		}
 	}
 	_, err := ParseCollective(cells[0])
-	return numbers >= 3 || numbers >= 1 && err == nil
+	startsWithCollective := err == nil
+	return numbers >= tooManyForATitle || numbers > 0 && startsWithCollective
 }
 
+// looksNumeric reports whether a cell starts like a number or a wildcard.
 func looksNumeric(cell string) bool {
 	return cell != "" && strings.ContainsRune("0123456789-*", rune(cell[0]))
 }
@@ -77,41 +53,54 @@ func looksNumeric(cell string) bool {
 // parseHeader returns a header row's layout, or the position (from 1, or 0) and cause of its fault.
 func parseHeader(cells []string) (l layout, position int, err error) {
 	for i, cell := range cells {
-		col, known := columnsByName[spelling.Fold(cell)]
+		col := findColumn(cell)
 		switch {
-		case !known:
-			return nil, i + 1, fmt.Errorf("unknown column %s; %s", safetext.Quote(cell), spelling.Hint(cell, append(slices.Clone(columnNames), "notes")))
-		case col >= 0 && slices.Contains(l, col):
-			return nil, i + 1, fmt.Errorf("the header names %s twice", columnNames[col])
+		case col == nil:
+			return nil, i + 1, unknownColumn(cell)
+		case col.isPartOfRule() && slices.Contains(l, col):
+			return nil, i + 1, fmt.Errorf("the header names %s twice", col.name)
 		}
 		l = append(l, col)
 	}
-	for col := range column(requiredColumns) {
-		if !slices.Contains(l, col) {
-			return nil, 0, fmt.Errorf("too few columns: the header lacks %s", columnNames[col])
+	for _, col := range columns {
+		if !col.optional && !slices.Contains(l, col) {
+			return nil, 0, fmt.Errorf("too few columns: the header lacks %s", col.name)
 		}
 	}
 	return l, 0, nil
 }
 
-// arrange puts a row's cells in the standard order, padding the optional ones.
-// On a fault it returns the position, from 1, and the cause.
+func unknownColumn(name string) error {
+	var known []string
+	for _, col := range columns {
+		known = append(known, col.name)
+	}
+	known = append(known, notesColumn.name)
+	return fmt.Errorf("unknown column %s; %s", safetext.Quote(name), spelling.Hint(name, known))
+}
+
+// arrange returns a cell for each column, in the standard order. gocsv needs that: it panics on a longer row, and
+// takes what a shorter one lacks for 0. On a fault, arrange returns the position, from 1, and the cause.
 func (l layout) arrange(cells []string) (row []string, position int, err error) {
-	if len(cells) == numColumns && slices.Equal(l, standardLayout) {
+	if len(cells) == len(columns) && slices.Equal(l, standardLayout) {
 		return cells, 0, nil
 	}
-	row = make([]string, numColumns)
+	row = make([]string, len(columns))
 	for i, cell := range cells {
+		col := unnamedColumn
+		if i < len(l) {
+			col = l[i]
+		}
 		switch {
-		case i < len(l) && l[i] >= 0:
-			row[l[i]] = cell
-		case cell != "" && (i >= len(l) || l[i] == unnamedColumn):
+		case col.isPartOfRule():
+			row[col.index] = cell
+		case col == unnamedColumn && cell != "":
 			return nil, i + 1, fmt.Errorf("too many columns: %s belongs to none", safetext.Quote(cell))
 		}
 	}
 	for i := len(cells); i < len(l); i++ {
-		if l[i] >= 0 && l[i] < requiredColumns {
-			return nil, i + 1, fmt.Errorf("too few columns: the line ends before %s", columnNames[l[i]])
+		if !l[i].optional {
+			return nil, i + 1, fmt.Errorf("too few columns: the line ends before %s", l[i].name)
 		}
 	}
 	return row, 0, nil

@@ -13,9 +13,15 @@ import (
 	"gotuner/internal/job/text/safetext"
 )
 
-const unitLetters = "KMGTPE"
+const (
+	unitLetters = "KMGTPE"
+	// unitBits is the step from one unit to the next: each is 2^10 times the one before.
+	unitBits = 10
+)
 
 var (
+	// The submatches are the whole part, the fraction and the unit. With up to 18 decimal places, the fraction's
+	// divisor fits 64 bits.
 	sizeWithUnit = lazyRegexp(`(?i)^(\d*)(?:\.(\d{1,18}))?\s*(?:([` + unitLetters + `])(?:i?B)?|B)$`)
 	scientific   = lazyRegexp(`(?i)^\d+([.,]\d+)?E[+-]?\d+$`)
 	// A single dot before three digits stays ambiguous, so it is not a grouping.
@@ -63,11 +69,12 @@ func unitParts(text string) []string {
 func scale(whole, fraction, unit string) (uint64, error) {
 	shift := 0
 	if unit != "" {
-		shift = 10 * (1 + strings.Index(unitLetters, strings.ToUpper(unit)))
+		shift = unitBits * (1 + strings.Index(unitLetters, strings.ToUpper(unit)))
 	}
 	digits, err := strconv.ParseUint(whole+fraction, 10, 64)
 	divisor := uint64(math.Pow10(len(fraction)))
 	high, low := bits.Mul64(digits, 1<<shift)
+	// The quotient fits 64 bits only if the product's high word is below the divisor.
 	if err != nil || high >= divisor {
 		return 0, errOverflow
 	}
@@ -99,6 +106,7 @@ func parseWhole(text string) (uint64, error) {
 	return number, nil
 }
 
+// parseCount reads a whole number that fits the C int in which NCCL passes it.
 func parseCount(text string) (int, error) {
 	count, err := parseWhole(text)
 	if errors.Is(err, errOverflow) || count > math.MaxInt32 {
@@ -118,9 +126,9 @@ func FormatSize(size uint64) string {
 	if size == math.MaxUint64 {
 		return "max"
 	}
-	unit := bits.TrailingZeros64(size) / 10
+	unit := bits.TrailingZeros64(size) / unitBits
 	if size == 0 || unit == 0 {
 		return strconv.FormatUint(size, 10)
 	}
-	return strconv.FormatUint(size>>(10*unit), 10) + unitLetters[unit-1:unit]
+	return strconv.FormatUint(size>>(unitBits*unit), 10) + unitLetters[unit-1:unit]
 }

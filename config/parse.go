@@ -2,26 +2,26 @@ package config
 
 import (
 	"bytes"
-	"cmp"
-	"encoding/csv"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 
-	"github.com/gocarina/gocsv"
-
 	"gotuner/internal/job/text/sheet"
 )
 
 const (
+	// maxBadLines bounds the time that a file of garbage can take. Even a generated file of 100,000 rules, the largest
+	// that we measure, stays within it if every rule is bad.
+	maxBadLines = 100_000
 	// maxProblems bounds the memory that a file of garbage can take.
 	maxProblems = 1000
 	// batchRows bounds the text that waits for gocsv, which decodes only whole inputs without a goroutine.
 	batchRows = 64
-	// typicalRuleBytes keeps a file of empty lines from reserving room for rules.
+	// typicalRuleBytes keeps a file of empty lines from reserving room for a rule per line.
 	typicalRuleBytes = 32
+	// glanceBytes is enough of a line to hold any rule that a person would write.
+	glanceBytes = 256
 )
 
 // A File is the result of parsing: the good lines' rules, and why the others were skipped.
@@ -47,7 +47,8 @@ func (p Problem) String() string {
 	return fmt.Sprintf("column %d: %s", p.Column, p.Cause)
 }
 
-// Parse reads a rule file's contents. It fails only if they are not text; bad lines become problems.
+// Parse reads a rule file's contents. Bad lines become problems.
+// It fails only if the contents are not text, or have more than 100,000 bad lines.
 func Parse(name string, contents []byte) (*File, error) {
 	text, err := io.ReadAll(sheet.Decode(bytes.NewReader(contents)))
 	if err != nil {
@@ -56,16 +57,13 @@ func Parse(name string, contents []byte) (*File, error) {
 	if bytes.IndexByte(text, 0) >= 0 {
 		return nil, fmt.Errorf("%s: is a binary file (it holds NUL bytes); save it as CSV in UTF-8", name)
 	}
-	p := parser{file: &File{Name: name}, layout: standardLayout}
-	p.file.Rules = make([]Rule, 0, min(bytes.Count(text, []byte{'\n'})+1, len(text)/typicalRuleBytes))
-	for number := 1; len(text) > 0; number++ {
-		advance, line, _ := sheet.ScanLines(text, true) // it never fails
-		text = text[advance:]
-		p.readLine(number, string(line))
+	lines := bytes.Count(text, []byte{'\n'}) + 1
+	file := &File{Name: name, Rules: make([]Rule, 0, min(lines, len(text)/typicalRuleBytes))}
+	p := parser{file: file, layout: standardLayout}
+	if err := p.readText(text); err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	p.decodeBatch()
-	p.trimProblems()
-	return p.file, p.err
+	return file, nil
 }
 
 // ParseInline reads rules with ; between them, and numbers them as lines.
@@ -80,68 +78,86 @@ func ParseInline(name, text string) (*File, error) {
 	return Parse(name, []byte(strings.ReplaceAll(text, ";", "\n")))
 }
 
-// ParseFields reads one rule from its cells, in the standard order.
-func ParseFields(cells []string) (Rule, error) {
-	row, _, err := standardLayout.arrange(cells)
-	if err != nil {
-		return Rule{}, err
-	}
-	var records [1]record
-	if err := gocsv.UnmarshalCSVWithoutHeaders(&batch{rows: [][]string{row}}, &records); err != nil {
-		return Rule{}, cmp.Or(errors.Unwrap(err), err)
-	}
-	rule := records[0].rule(0)
-	return rule, checkSizeOrder(&rule)
-}
-
 type parser struct {
-	file    *File
-	layout  layout // nil below a faulty header
-	begun   bool   // a header or a rule was seen, so no title can follow
-	batch   batch
+	file      *File
+	layout    layout // nil below a faulty header
+	pastTitle bool   // a header or a rule was seen, so no title can follow
+	err       error  // gocsv failed, and no cell was at fault
+
+	// The batch: arranged rows that wait for gocsv, their lines, and room for the result.
+	rows    [][]string
+	lines   []int
 	records [batchRows]record
-	err     error
 }
 
-// A batch is the gocsv.CSVReader of rows that were checked and padded, and remembers their lines.
-type batch struct {
-	rows  [][]string
-	lines []int
+func (p *parser) readText(text []byte) error {
+	for number := 1; len(text) > 0 && p.file.BadLines <= maxBadLines; number++ {
+		advance, line, _ := sheet.ScanLines(text, true) // it never fails
+		text = text[advance:]
+		p.readLine(number, string(line))
+	}
+	p.decodeBatch()
+	p.trimProblems()
+	if p.file.BadLines > maxBadLines {
+		first := p.file.Problems[0]
+		return fmt.Errorf("has more than %d bad lines, so it is not read as a rule file; the first is line %d: %s",
+			maxBadLines, first.Line, first)
+	}
+	return p.err
 }
-
-func (b *batch) ReadAll() ([][]string, error) { return b.rows, nil }
-func (b *batch) Read() ([]string, error)      { return nil, errors.ErrUnsupported }
 
 func (p *parser) readLine(number int, line string) {
 	cells, err := sheet.Split(line)
 	switch {
 	case err != nil:
-		p.begun = p.begun || resemblesRule(strings.Split(line[:min(len(line), 256)], ","))
+		start := line[:min(len(line), glanceBytes)]
+		p.noticeRule(strings.Split(start, ","))
 		p.report(number, 0, err.Error())
-	case cells == nil, number == 1 && cells[0] == "sep=":
+	case cells == nil:
+		// The line is empty, or a comment.
+	case number == 1 && cells[0] == "sep=":
+		// Excel names the separator in such a line.
 	case isHeader(cells):
 		p.readHeader(number, cells)
 	case p.layout == nil:
 		p.report(number, 0, "the header above is faulty, so this line's columns are unknown")
 	default:
-		p.begun = p.begun || resemblesRule(cells)
-		// Before a collective's name, tabs are indentation even where they also separate.
-		if first := slices.IndexFunc(cells, func(cell string) bool { return cell != "" }); first > 0 && line[0] == '\t' && p.layout[0] == 0 && !isDigits(cells[first][:1]) {
-			cells = cells[first:]
+		p.noticeRule(cells)
+		if line[0] == '\t' && p.layout[0] == collectiveColumn {
+			cells = dropIndentation(cells)
 		}
 		p.readRow(number, cells)
 	}
 }
 
+// noticeRule ends the title at the first line that resembles a rule.
+func (p *parser) noticeRule(cells []string) {
+	if !p.pastTitle {
+		p.pastTitle = resemblesRule(cells)
+	}
+}
+
+// dropIndentation drops the empty cells that tabs make before a collective's name.
+// If a number comes first, they stay: the collective is then missing.
+func dropIndentation(cells []string) []string {
+	first := slices.IndexFunc(cells, func(cell string) bool { return cell != "" })
+	if isDigits(cells[first][:1]) {
+		return cells
+	}
+	return cells[first:]
+}
+
 func (p *parser) readHeader(number int, cells []string) {
 	p.decodeBatch()
-	if !p.begun {
+	if !p.pastTitle {
 		// Whatever failed to parse above the first header was its title.
-		p.file.Problems, p.file.BadLines, p.begun = nil, 0, true
+		p.file.Problems = nil
+		p.file.BadLines = 0
+		p.pastTitle = true
 	}
-	var position int
-	var err error
-	if p.layout, position, err = parseHeader(cells); err != nil {
+	header, position, err := parseHeader(cells)
+	p.layout = header
+	if err != nil {
 		p.report(number, position, err.Error())
 	}
 }
@@ -152,40 +168,44 @@ func (p *parser) readRow(number int, cells []string) {
 		p.report(number, position, err.Error())
 		return
 	}
-	p.batch.rows, p.batch.lines = append(p.batch.rows, row), append(p.batch.lines, number)
-	if len(p.batch.rows) == batchRows {
+	p.rows = append(p.rows, row)
+	p.lines = append(p.lines, number)
+	if len(p.rows) == batchRows {
 		p.decodeBatch()
 	}
 }
 
 // decodeBatch turns the waiting rows into rules. gocsv stops at a faulty row, so it is started again after each.
 func (p *parser) decodeBatch() {
-	rest := p.batch
-	for len(rest.rows) > 0 {
-		err := gocsv.UnmarshalCSVWithoutHeaders(&rest, &p.records)
-		good, consumed := len(rest.rows), len(rest.rows)
-		if fault, ok := errors.AsType[*csv.ParseError](err); ok {
-			good, consumed = fault.Line-1, fault.Line
-			p.reportField(rest.lines[good], column(fault.Column-1), fault.Err)
+	for next := 0; next < len(p.rows); {
+		filled, faulty, err := decode(p.rows[next:], p.records[:])
+		for i := range filled {
+			p.addRule(p.records[i].rule(p.lines[next]))
+			next++
+		}
+		if faulty != nil {
+			p.reportCell(p.lines[next], faulty, err)
+			next++
 		} else if err != nil {
-			p.err = fmt.Errorf("%s: %w", p.file.Name, err)
+			p.err = err
 			break
 		}
-		for i := range good {
-			rule := p.records[i].rule(rest.lines[i])
-			if err := checkSizeOrder(&rule); err != nil {
-				p.reportField(rule.Line, maxBytesColumn, err)
-			} else {
-				p.file.Rules = append(p.file.Rules, rule)
-			}
-		}
-		rest = batch{rest.rows[consumed:], rest.lines[consumed:]}
 	}
-	p.batch = batch{p.batch.rows[:0], p.batch.lines[:0]}
+	p.rows = p.rows[:0]
+	p.lines = p.lines[:0]
 }
 
-func (p *parser) reportField(line int, col column, err error) {
-	p.report(line, slices.Index(p.layout, col)+1, fmt.Sprintf("%s: %v", columnNames[col], err))
+func (p *parser) addRule(rule Rule) {
+	if err := checkSizeOrder(&rule); err != nil {
+		p.reportCell(rule.Line, maxColumn, err)
+		return
+	}
+	p.file.Rules = append(p.file.Rules, rule)
+}
+
+func (p *parser) reportCell(line int, col *column, err error) {
+	position := slices.Index(p.layout, col) + 1
+	p.report(line, position, fmt.Sprintf("%s: %v", col.name, err))
 }
 
 func (p *parser) report(line, position int, cause string) {
@@ -196,7 +216,7 @@ func (p *parser) report(line, position int, cause string) {
 	}
 }
 
-// trimProblems keeps the earliest problems; batching reports them out of order.
+// trimProblems keeps the earliest problems. It sorts them first, because batching reports them out of order.
 func (p *parser) trimProblems() {
 	slices.SortFunc(p.file.Problems, func(a, b Problem) int { return a.Line - b.Line })
 	p.file.Problems = p.file.Problems[:min(len(p.file.Problems), maxProblems)]

@@ -52,7 +52,8 @@ func TestFaultyHeaderGuessesNothing(t *testing.T) {
 }
 
 func TestProblemNamesTheColumnAsItStandsInTheFile(t *testing.T) {
-	file := parse(t, "protocol,collective_type,min_bytes,max_bytes,algorithm,channels,nNodes,nRanks\nfast,allreduce,0,1,tree,1,1,1")
+	file := parse(t, "protocol,collective_type,min_bytes,max_bytes,algorithm,channels,nNodes,nRanks\n"+
+		"fast,allreduce,0,1,tree,1,1,1")
 	require.Len(t, file.Problems, 1)
 	assert.Equal(t, 1, file.Problems[0].Column)
 }
@@ -64,6 +65,31 @@ func TestGarbageKeepsTheEarliestProblemsAndEveryRule(t *testing.T) {
 	assert.Equal(t, 6000, file.Rules[1999].Line)
 	assert.Len(t, file.Problems, 1000)
 	assert.Equal(t, []int{1, 2, 4, 5}, problemLines(file)[:4])
+}
+
+func TestTooManyBadLinesRefuseTheFile(t *testing.T) {
+	const limit = 100_000 // as docs/rules.md says
+	for _, bad := range []string{"x\n", "allreduce,x,1,tree,ll,1,1,1\n", "a\"\n"} {
+		atLimit := rule + strings.Repeat(bad, limit)
+		file := parse(t, atLimit)
+		assert.Equal(t, limit, file.BadLines)
+		assert.Len(t, file.Rules, 1)
+
+		_, err := config.Parse("test", []byte(atLimit+bad))
+		assert.ErrorContains(t, err, "test: has more than 100000 bad lines")
+		assert.ErrorContains(t, err, "the first is line 2: "+file.Problems[0].String())
+	}
+}
+
+func TestRefusalStopsAtTheLimit(t *testing.T) {
+	allocations := func(lines int) float64 {
+		contents := []byte(strings.Repeat("x\n", lines))
+		return testing.AllocsPerRun(1, func() {
+			_, err := config.Parse("test", contents)
+			require.Error(t, err)
+		})
+	}
+	assert.InEpsilon(t, allocations(100_001), allocations(2_000_000), 0.01)
 }
 
 func TestOneHugeLineIsOneProblem(t *testing.T) {
@@ -90,7 +116,8 @@ func TestFingerprintSeesEveryColumnAndTheOrder(t *testing.T) {
 	base := strings.Split("allreduce,1,9,tree,ll,1,1,2,1,1", ",")
 	texts := []string{strings.Join(base, ","), rule + "*,0,1,*,*,*,*,*", "*,0,1,*,*,*,*,*\n" + rule}
 	for column, others := range [][]string{
-		{"reduce", "*"}, {"2", "1/rank"}, {"8", "9/rank"}, {"ring", "*"}, {"simple", "*"}, {"2", "*"}, {"1..2", "*"}, {"2..", "1..2"}, {"2", "*"}, {"0", "*"},
+		{"reduce", "*"}, {"2", "1/rank"}, {"8", "9/rank"}, {"ring", "*"}, {"simple", "*"},
+		{"2", "*"}, {"1..2", "*"}, {"2..", "1..2"}, {"2", "*"}, {"0", "*"},
 	} {
 		for _, other := range others {
 			cells := append([]string{}, base...)
@@ -108,7 +135,8 @@ func TestFingerprintSeesEveryColumnAndTheOrder(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	for _, seed := range []string{
 		rule, header + rule, "Title\n" + header + "*;1.5K/rank;max;none;ll;any;2..;..8", "\xff\xfea\x00,\x00",
-		"\"a\" ,\"# b\nallreduce\t0\t1,024\t\t\t\t\t\t1\t0\r", "reduce,0,4.29497E+09,0,ll,128,0,#N/A", "*,max,max/rank,*,*,0,1..,1",
+		"\"a\" ,\"# b\nallreduce\t0\t1,024\t\t\t\t\t\t1\t0\r",
+		"reduce,0,4.29497E+09,0,ll,128,0,#N/A", "*,max,max/rank,*,*,0,1..,1",
 	} {
 		f.Add([]byte(seed))
 	}
@@ -128,6 +156,13 @@ func FuzzParse(f *testing.F) {
 			require.NotContains(t, problem.Cause, "\n")
 		}
 	})
+}
+
+func BenchmarkRuleString(b *testing.B) {
+	written := parse(b, "allreduce,4097,8K,ring,simple,8,2,8..,1,-1").Rules[0]
+	for b.Loop() {
+		_ = written.String()
+	}
 }
 
 func BenchmarkParse(b *testing.B) {

@@ -12,6 +12,8 @@ import (
 // MaxFileBytes is the size of the largest rule file that Read accepts.
 const MaxFileBytes = 16 << 20
 
+var errTooLarge = fmt.Errorf("is larger than the limit of %d MiB", MaxFileBytes>>20)
+
 // Read parses the rule file at path. It refuses anything but a regular file within the size limit.
 func Read(path string) (*File, error) {
 	contents, err := readRegular(path)
@@ -41,11 +43,13 @@ func readRegular(path string) ([]byte, error) {
 		return nil, errors.New("is a FIFO, not a regular file; only one rank could read it")
 	case !info.Mode().IsRegular():
 		return nil, errors.New("is a device, not a regular file")
-	case info.Size() <= MaxFileBytes:
-		contents, err := io.ReadAll(io.LimitReader(file, MaxFileBytes+1))
-		if len(contents) <= MaxFileBytes {
-			return contents, err
-		}
+	case info.Size() > MaxFileBytes:
+		return nil, errTooLarge
 	}
-	return nil, fmt.Errorf("is larger than the limit of %d MiB", MaxFileBytes>>20)
+	// The file can grow after Stat, and files under /proc report a size of 0.
+	contents, err := io.ReadAll(io.LimitReader(file, MaxFileBytes+1))
+	if len(contents) > MaxFileBytes {
+		return nil, errTooLarge
+	}
+	return contents, err
 }

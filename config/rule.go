@@ -17,6 +17,10 @@ const Any = -1
 const MaxChannels = 127
 
 // A Rule is one line of a rule file.
+//
+// To build one, start from [CatchAll] and narrow it. Most zero values are no wildcards: a literal that leaves out
+// PipeOps matches no collective, because a collective's numPipeOps is at least 1, and one that leaves out RegBuff
+// matches only unregistered buffers.
 type Rule struct {
 	Line         int // in its file, from 1
 	Collective   Collective
@@ -65,7 +69,7 @@ func (r *Rule) Sizes(ranks int) (low, high uint64, ok bool) {
 	return low, high, fits && low <= high
 }
 
-// at saturates a product that does not fit 64 bits.
+// at returns the bound in bytes for a number of ranks, or the largest size if that does not fit 64 bits.
 func (b Bound) at(ranks int) (size uint64, fits bool) {
 	if !b.PerRank {
 		return b.Bytes, true
@@ -90,26 +94,6 @@ func (r Range) Contains(count int) bool {
 	return r == Range{} || r.Min <= count && count <= r.Max
 }
 
-// String returns the rule as a line of a rule file, which Parse reads back unchanged.
-func (r Rule) String() string {
-	return fmt.Sprintf("%s,%s,%s,%s,%s,%s,%s,%s", r.Collective, r.Min, r.Max, r.Choice.Algorithm, r.Choice.Protocol,
-		formatCount(int(r.Choice.Channels), 0), r.Nodes, r.Ranks) + r.optionalColumns()
-}
-
-func (r Rule) optionalColumns() string {
-	if r.PipeOps == Any && r.RegBuff == Any {
-		return ""
-	}
-	return "," + formatCount(r.PipeOps, Any) + "," + formatCount(r.RegBuff, Any)
-}
-
-func formatCount(count, wildcard int) string {
-	if count == wildcard {
-		return "*"
-	}
-	return strconv.Itoa(count)
-}
-
 // String describes the choice for people.
 func (c Choice) String() string {
 	text := c.Cell.String()
@@ -122,6 +106,7 @@ func (c Choice) String() string {
 	return text
 }
 
+// String returns the bound as a rule file spells it.
 func (b Bound) String() string {
 	if b.PerRank {
 		return FormatSize(b.Bytes) + "/rank"
@@ -129,14 +114,15 @@ func (b Bound) String() string {
 	return FormatSize(b.Bytes)
 }
 
+// String returns the range as a rule file spells it.
 func (r Range) String() string {
 	switch {
 	case r == Range{}:
-		return "*"
+		return wildcard
 	case r.Min == r.Max:
 		return strconv.Itoa(r.Min)
 	case r.Max == NoLimit:
-		return fmt.Sprintf("%d..", r.Min)
+		return strconv.Itoa(r.Min) + ".."
 	}
-	return fmt.Sprintf("%d..%d", r.Min, r.Max)
+	return strconv.Itoa(r.Min) + ".." + strconv.Itoa(r.Max)
 }

@@ -58,7 +58,32 @@ type Fallback uint8
 const (
 	FallbackRingSimple Fallback = iota
 	FallbackNCCL
+	numFallbacks = iota
 )
+
+// The names of the values. Each array's type makes a value without a name fail to compile.
+var (
+	collectiveNames [NumCollectives]string = [...]string{
+		"broadcast", "reduce", "allgather", "reducescatter", "allreduce",
+	}
+	algorithmNames [NumAlgorithms]string = [...]string{
+		"tree", "ring", "collnet_direct", "collnet_chain", "nvls", "nvls_tree", "pat",
+	}
+	protocolNames [NumProtocols]string = [...]string{"ll", "ll128", "simple"}
+	fallbackNames [numFallbacks]string = [...]string{"ring-simple", "nccl"}
+)
+
+var (
+	collectives = newVocabulary[Collective]("collective", collectiveNames[:])
+	algorithms  = newVocabulary[Algorithm]("algorithm", algorithmNames[:])
+	protocols   = newVocabulary[Protocol]("protocol", protocolNames[:])
+	fallbacks   = newVocabulary[Fallback]("fallback", fallbackNames[:])
+)
+
+// untunedCollectives are the other operations that NCCL or nccl-tests has a name for.
+var untunedCollectives = []string{
+	"alltoall", "alltoallv", "sendrecv", "send", "recv", "gather", "scatter", "hypercube",
+}
 
 // A vocabulary holds the names of one enumeration, in the order of its values.
 type vocabulary[T ~int8 | ~uint8] struct {
@@ -66,7 +91,7 @@ type vocabulary[T ~int8 | ~uint8] struct {
 	names, folded []string
 }
 
-func newVocabulary[T ~int8 | ~uint8](noun string, names ...string) vocabulary[T] {
+func newVocabulary[T ~int8 | ~uint8](noun string, names []string) vocabulary[T] {
 	v := vocabulary[T]{noun: noun, names: names}
 	for _, name := range names {
 		v.folded = append(v.folded, spelling.Fold(name))
@@ -74,18 +99,16 @@ func newVocabulary[T ~int8 | ~uint8](noun string, names ...string) vocabulary[T]
 	return v
 }
 
-var (
-	collectives = newVocabulary[Collective]("collective", "broadcast", "reduce", "allgather", "reducescatter", "allreduce")
-	algorithms  = newVocabulary[Algorithm]("algorithm", "tree", "ring", "collnet_direct", "collnet_chain", "nvls", "nvls_tree", "pat")
-	protocols   = newVocabulary[Protocol]("protocol", "ll", "ll128", "simple")
-	fallbacks   = newVocabulary[Fallback]("fallback", "ring-simple", "nccl")
+// has reports whether a value is the wildcard or has a name.
+func (v vocabulary[T]) has(value T) bool { return Any <= int(value) && int(value) < len(v.names) }
 
-	untunedCollectives = []string{"alltoall", "alltoallv", "sendrecv", "send", "recv", "gather", "scatter", "hypercube"}
-)
-
+// name describes a value outside the vocabulary in a form that parse refuses, such as algorithm(9).
 func (v vocabulary[T]) name(value T) string {
-	if value < 0 {
-		return "*"
+	switch {
+	case !v.has(value):
+		return fmt.Sprintf("%s(%d)", v.noun, int(value))
+	case int(value) == Any:
+		return wildcard
 	}
 	return v.names[value]
 }
@@ -98,7 +121,8 @@ func (v vocabulary[T]) parse(text string) (T, error) {
 	case text == "":
 		return 0, fmt.Errorf("the %s is missing", v.noun)
 	case isDigits(text):
-		return 0, fmt.Errorf("%s is a number, and tools disagree on what such numbers mean; write the %s's name", safetext.Quote(text), v.noun)
+		return 0, fmt.Errorf("%s is a number, and tools disagree on what such numbers mean; write the %s's name",
+			safetext.Quote(text), v.noun)
 	}
 	return 0, fmt.Errorf("unknown %s %s; %s", v.noun, safetext.Quote(text), spelling.Hint(text, v.names))
 }
@@ -144,11 +168,20 @@ func (c Collective) Each() iter.Seq[Collective] {
 // Includes reports whether c is other or the wildcard.
 func (c Collective) Includes(other Collective) bool { return c == AnyCollective || c == other }
 
-// MarshalText makes a collective appear by name in JSON.
-func (c Collective) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
+// MarshalText makes a collective appear by name in JSON, and AnyCollective as *.
+func (c Collective) MarshalText() ([]byte, error) {
+	if !collectives.has(c) {
+		return nil, fmt.Errorf("%s has no name", c)
+	}
+	return []byte(c.String()), nil
+}
 
-// UnmarshalText reads a collective's name.
+// UnmarshalText reads a collective's name, or * for AnyCollective.
 func (c *Collective) UnmarshalText(text []byte) (err error) {
+	if string(text) == wildcard {
+		*c = AnyCollective
+		return nil
+	}
 	*c, err = ParseCollective(string(text))
 	return err
 }
