@@ -2,128 +2,212 @@ package match
 
 import (
 	"cmp"
-	"maps"
+	"iter"
+	"math"
 	"slices"
 
 	"gotuner/config"
 )
 
-// A Table holds every decision for one communicator, short of knowing which cells NCCL offers.
-type Table struct {
-	// Choices has one entry per rule, then the fallback's, then one that leaves the call to NCCL.
-	Choices []config.Choice
-	// Routes is indexed by collective and regBuff. Equal routes share one pointer.
-	Routes [config.NumCollectives][2]*Route
+// CompileCompact builds the table for a communicator, in O(n log n) time and O(n) memory.
+//
+// It first sorts the rules into parts, which hold each rule once. It then merges parts into complete layers, which
+// answer faster. One rule can enter fifty of those, so it merges only while a budget of memory lasts.
+//
+// Deprecated: This is plumbing between gotuner's own packages. Use [Decide].
+func CompileCompact(rules []config.Rule, fallback config.Fallback, comm Comm) *Table {
+	c := newCompiler(rules, fallback, comm)
+	c.completeRoutes(budgetFor(c.parts))
+	return c.table
 }
 
-// CommonPipeOps is the largest numPipeOps that gets a complete layer. NCCL nearly always passes 1.
-const CommonPipeOps = 4
-
-// A Route holds the rules for one collective and regBuff value.
-type Route struct {
-	// Complete[n] decides calls with numPipeOps n. Complete[0] holds the rules for any
-	// numPipeOps, and is shared by the values that no rule names.
-	Complete [CommonPipeOps + 1]*Layer
-	// Rare holds, ascending, only the rules that name another value; a lookup merges them with
-	// Complete[0]. Copying that layer into each of them would take quadratic memory.
-	Rare []*Layer
+// Compile builds the table with every complete layer, which can take fifty times the memory of [CompileCompact].
+//
+// Deprecated: This is plumbing between gotuner's own packages. Use [Decide].
+func Compile(rules []config.Rule, fallback config.Fallback, comm Comm) *Table {
+	c := newCompiler(rules, fallback, comm)
+	c.completeRoutes(math.MaxInt)
+	for _, route := range c.routes {
+		c.addRareLayers(route)
+	}
+	return c.table
 }
 
-// A Layer divides all sizes into spans.
-type Layer struct {
-	PipeOps int
-	Spans   []Span // ascending; the last ends at the largest size
-}
-
-// A Span is a run of sizes with the same candidates.
-type Span struct {
-	Last uint64
-	// Chain indexes Table.Choices, in the order to try. It leaves out rules that
-	// cannot win there, and ends with a choice that needs no cell.
-	Chain []int32
-}
-
-// An extent is the sizes that one of Table.Choices claims.
-type extent struct {
-	low, high  uint64
-	choice     int32
+// A scope is a rule's conditions on a call, apart from its size. Each may be a wildcard.
+type scope struct {
+	pipeOps    int
 	collective config.Collective
 	regBuff    int8
 }
 
-// Compile builds the table for a communicator in O(n log n) time and O(n) memory.
-func Compile(rules []config.Rule, fallback config.Fallback, comm Comm) *Table {
-	table := &Table{Choices: make([]config.Choice, 0, len(rules)+2)}
+func (s scope) compare(other scope) int {
+	if s == other {
+		return 0
+	}
+	return cmp.Or(
+		cmp.Compare(s.pipeOps, other.pipeOps),
+		cmp.Compare(s.collective, other.collective),
+		cmp.Compare(s.regBuff, other.regBuff))
+}
+
+// An extent is the sizes that one of Table.Choices claims within a scope.
+type extent struct {
+	scope     scope
+	low, high uint64
+	choice    int32
+}
+
+// A part is the layer of the rules with one scope.
+type part struct {
+	scope scope
+	layer *Layer
+}
+
+type compiler struct {
+	table  *Table
+	spans  *spanBuilder
+	parts  []part   // in the order of their scopes
+	routes []*Route // each distinct route, the most used first
+}
+
+// newCompiler returns a compiler whose table has routes with parts, but no complete layers.
+func newCompiler(rules []config.Rule, fallback config.Fallback, comm Comm) *compiler {
+	choices := make([]config.Choice, 0, len(rules)+2)
+	for i := range rules {
+		choices = append(choices, rules[i].Choice)
+	}
+	choices = append(choices, config.Choice{Cell: fallback.Cell()}, config.Choice{Cell: config.LeaveToNCCL()})
+
+	c := &compiler{table: &Table{Choices: choices}, spans: newSpanBuilder(choices)}
+	c.addParts(extentsOf(rules, comm))
+	// Most calls have no registered buffers, and most are allreduce, which NCCL numbers last.
+	for regBuff := range int8(2) {
+		for collective := config.Collective(config.NumCollectives - 1); collective >= 0; collective-- {
+			c.table.Routes[collective][regBuff] = c.routeFor(collective, regBuff)
+		}
+	}
+	return c
+}
+
+// extentsOf returns the extents of the rules that apply to a communicator, by scope and then by lower bound.
+func extentsOf(rules []config.Rule, comm Comm) []extent {
 	extents := make([]extent, 0, len(rules))
 	for i := range rules {
 		rule := &rules[i]
-		table.Choices = append(table.Choices, rule.Choice)
-		if low, high, ok := rule.Sizes(comm.Ranks); ok && rule.Nodes.Contains(comm.Nodes) && rule.Ranks.Contains(comm.Ranks) {
-			extents = append(extents, extent{low, high, int32(i), rule.Collective, int8(rule.RegBuff)})
+		low, high, hasSizes := rule.Sizes(comm.Ranks)
+		if hasSizes && rule.Nodes.Contains(comm.Nodes) && rule.Ranks.Contains(comm.Ranks) {
+			extents = append(extents, extent{scopeOf(rule), low, high, int32(i)})
 		}
 	}
-	table.Choices = append(table.Choices, config.Choice{Cell: fallback.Cell()}, config.Choice{Cell: config.LeaveToNCCL()})
-	slices.SortFunc(extents, func(a, b extent) int { return cmp.Compare(a.low, b.low) })
-
-	s := sweeper{choices: table.Choices}
-	var built []*Route
-	var builtFrom [][]extent
-	selected := make([]extent, 0, len(extents))
-	for collective := range config.AnyCollective.Each() {
-		for regBuff := range 2 {
-			selected = selectExtents(selected[:0], extents, collective, regBuff)
-			at := slices.IndexFunc(builtFrom, func(other []extent) bool { return slices.Equal(other, selected) })
-			if at < 0 {
-				at = len(built)
-				built, builtFrom = append(built, s.compileRoute(selected, rules)), append(builtFrom, slices.Clone(selected))
-			}
-			table.Routes[collective][regBuff] = built[at]
-		}
-	}
-	return table
+	slices.SortFunc(extents, func(a, b extent) int {
+		return cmp.Or(a.scope.compare(b.scope), cmp.Compare(a.low, b.low))
+	})
+	return extents
 }
 
-func selectExtents(selected, extents []extent, collective config.Collective, regBuff int) []extent {
-	for _, e := range extents {
-		if e.collective.Includes(collective) && (e.regBuff == config.Any || int(e.regBuff) == regBuff) {
-			selected = append(selected, e)
-		}
+func scopeOf(rule *config.Rule) scope {
+	s := scope{pipeOps: rule.PipeOps, collective: rule.Collective}
+	// As in Test, any other value stands for 0.
+	if rule.RegBuff == config.Any || rule.RegBuff == 1 {
+		s.regBuff = int8(rule.RegBuff)
 	}
-	return selected
+	return s
 }
 
-func (s *sweeper) compileRoute(extents []extent, rules []config.Rule) *Route {
-	byPipeOps := map[int][]extent{config.Any: make([]extent, 0, len(extents))}
-	for _, e := range extents {
-		pipeOps := rules[e.choice].PipeOps
-		byPipeOps[pipeOps] = append(byPipeOps[pipeOps], e)
+func (c *compiler) addParts(extents []extent) {
+	for run := range runs(extents, func(e extent) scope { return e.scope }) {
+		s := run[0].scope
+		c.parts = append(c.parts, part{s, &Layer{s.pipeOps, c.spans.cut(run)}})
 	}
-	fallback, leave := int32(len(rules)), int32(len(rules)+1)
-	general := &Layer{config.Any, s.sweep(byPipeOps[config.Any], fallback, leave)}
-	delete(byPipeOps, config.Any)
-	route := &Route{}
-	for i := range route.Complete {
-		route.Complete[i] = general
-	}
-	for _, pipeOps := range slices.Sorted(maps.Keys(byPipeOps)) {
-		spans := s.sweep(byPipeOps[pipeOps], leave)
-		if 1 <= pipeOps && pipeOps <= CommonPipeOps {
-			route.Complete[pipeOps] = &Layer{pipeOps, s.merge(general.Spans, spans)}
-		} else {
-			route.Rare = append(route.Rare, &Layer{pipeOps, spans})
+}
+
+// routeFor returns a new route, or an earlier one with the same parts.
+func (c *compiler) routeFor(collective config.Collective, regBuff int8) *Route {
+	var layers []*Layer
+	for _, p := range c.parts {
+		if p.scope.collective.Includes(collective) && (p.scope.regBuff == config.Any || p.scope.regBuff == regBuff) {
+			layers = append(layers, p.layer)
 		}
 	}
+	// A call whose numPipeOps no rule names still needs a layer, if only for the fallback.
+	if !slices.ContainsFunc(layers, func(layer *Layer) bool { return layer.PipeOps == config.Any }) {
+		layers = slices.Insert(layers, 0, c.spans.fallbackOnly)
+	}
+	for _, route := range c.routes {
+		if slices.Equal(route.Parts, layers) {
+			return route
+		}
+	}
+	route := &Route{Parts: layers}
+	c.routes = append(c.routes, route)
 	return route
 }
 
-// Spans returns the complete spans for a numPipeOps, whether common or rare.
-func (t *Table) Spans(route *Route, pipeOps int) []Span {
-	if 1 <= pipeOps && pipeOps <= CommonPipeOps {
-		return route.Complete[pipeOps].Spans
+// maxParts is the most parts that one call can need: each of a scope's three conditions is its value or a wildcard.
+const maxParts = 2 * 2 * 2
+
+// completeRoutes gives the routes complete layers, the most used first, and spends at most budget bytes on them.
+func (c *compiler) completeRoutes(budget int) {
+	merged := map[[maxParts]*Layer]*Layer{}
+	for _, index := range indexesByUse() {
+		pipeOps := index
+		if index == 0 {
+			pipeOps = config.Any
+		}
+		for _, route := range c.routes {
+			parts := route.partsFor(pipeOps)
+			var key [maxParts]*Layer
+			copy(key[:], parts)
+			if _, tried := merged[key]; !tried {
+				merged[key] = c.mergeWithin(&budget, parts)
+			}
+			route.Complete[index] = merged[key]
+		}
 	}
-	if at := slices.IndexFunc(route.Rare, func(l *Layer) bool { return l.PipeOps == pipeOps }); at >= 0 {
-		s := sweeper{choices: t.Choices}
-		return s.merge(route.Complete[0].Spans, route.Rare[at].Spans)
+}
+
+// indexesByUse lists the indexes of Route.Complete from the numPipeOps that NCCL passes most often to the least.
+func indexesByUse() []int {
+	var indexes []int
+	for pipeOps := 1; pipeOps <= CommonPipeOps; pipeOps++ {
+		indexes = append(indexes, pipeOps)
 	}
-	return route.Complete[0].Spans
+	return append(indexes, 0)
+}
+
+// mergeWithin returns nil if the merged layer might not fit the budget, and otherwise charges the budget for it.
+func (c *compiler) mergeWithin(budget *int, parts []*Layer) *Layer {
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	if mostBytesWhenMerged(parts) > *budget {
+		return nil
+	}
+	layer := c.spans.merge(parts)
+	*budget -= sizeOf(layer).bytes()
+	return layer
+}
+
+func (c *compiler) addRareLayers(route *Route) {
+	for parts := range runs(route.Parts, func(part *Layer) int { return part.PipeOps }) {
+		if pipeOps := parts[0].PipeOps; pipeOps == 0 || pipeOps > CommonPipeOps {
+			route.Rare = append(route.Rare, c.spans.merge(parts))
+		}
+	}
+}
+
+// runs yields each run of neighbours that have the same key.
+func runs[T any, K comparable](items []T, key func(T) K) iter.Seq[[]T] {
+	return func(yield func([]T) bool) {
+		for start := 0; start < len(items); {
+			end := start + 1
+			for end < len(items) && key(items[end]) == key(items[start]) {
+				end++
+			}
+			if !yield(items[start:end]) {
+				return
+			}
+			start = end
+		}
+	}
 }

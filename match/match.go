@@ -1,4 +1,7 @@
 // Package match defines what "first match" means, and compiles rules into a table that gives the same answers.
+//
+// [Decide] is the definition, and what other programs should call: it tries each rule in turn. The plugin cannot afford
+// that for every collective, so it compiles a table once per communicator. The tests hold the table to Decide.
 package match
 
 import "gotuner/config"
@@ -55,11 +58,14 @@ type Costs [][]float32
 
 // cheapest returns the cheapest offered cell within wanted; of equals, the first.
 func (c Costs) cheapest(wanted config.Cell) (best config.Cell, offered bool) {
+	var bestCost float32
 	for algorithm, row := range c {
 		for protocol, cost := range row {
 			cell := config.Cell{Algorithm: config.Algorithm(algorithm), Protocol: config.Protocol(protocol)}
-			if wanted.Includes(cell) && cost >= 0 && (!offered || cost < c[best.Algorithm][best.Protocol]) {
-				best, offered = cell, true
+			if wanted.Includes(cell) && cost >= 0 && (!offered || cost < bestCost) {
+				best = cell
+				bestCost = cost
+				offered = true
 			}
 		}
 	}
@@ -68,12 +74,16 @@ func (c Costs) cheapest(wanted config.Cell) (best config.Cell, offered bool) {
 
 // Decide is the definition of the tuner: the first matching rule whose cell is offered wins.
 // It returns the cell to lower (or LeaveToNCCL) with the channels, and the rule (or nil for the fallback).
-func Decide(rules []config.Rule, fallback config.Fallback, comm Comm, call Call, costs Costs) (config.Choice, *config.Rule) {
+func Decide(
+	rules []config.Rule, fallback config.Fallback, comm Comm, call Call, costs Costs,
+) (config.Choice, *config.Rule) {
 	for i := range rules {
-		if rule := &rules[i]; Test(rule, comm, call) == Matches {
-			if choice, ok := resolve(rule.Choice, costs); ok {
-				return choice, rule
-			}
+		rule := &rules[i]
+		if Test(rule, comm, call) != Matches {
+			continue
+		}
+		if choice, ok := resolve(rule.Choice, costs); ok {
+			return choice, rule
 		}
 	}
 	if choice, ok := resolve(config.Choice{Cell: fallback.Cell()}, costs); ok {
@@ -82,6 +92,7 @@ func Decide(rules []config.Rule, fallback config.Fallback, comm Comm, call Call,
 	return config.Choice{Cell: config.LeaveToNCCL()}, nil
 }
 
+// resolve narrows a choice to one offered cell, and reports whether the choice can win.
 func resolve(choice config.Choice, costs Costs) (config.Choice, bool) {
 	if choice.Cell == config.LeaveToNCCL() {
 		return choice, true
