@@ -1,4 +1,4 @@
-// Package costtable lays a decision table out in C memory, where lookup.c applies it without entering Go.
+// Package costtable lays a decision table out in C memory, where the lookup applies it without entering Go.
 package costtable
 
 // #cgo CFLAGS: -I${SRCDIR}/../nccl_headers
@@ -8,88 +8,139 @@ import "C"
 
 import (
 	"errors"
+	"fmt"
+	"slices"
 	"unsafe"
 
 	"gotuner/config"
 	"gotuner/match"
 )
 
-// The C side sizes its arrays by these counts; this fails to compile if Go disagrees.
-var _ = [1]struct{}{}[(C.abiNumCollectives^config.NumCollectives)|(C.abiNumAlgorithms^config.NumAlgorithms)|(C.abiNumProtocols^config.NumProtocols)|(C.costtableCommonPipeOps^match.CommonPipeOps)]
+// C sizes its arrays by its own counts. Each line fails to compile if Go's count is another.
+var (
+	_ [C.abiNumCollectives]bool      = [config.NumCollectives]bool{}
+	_ [C.abiNumAlgorithms]bool       = [config.NumAlgorithms]bool{}
+	_ [C.abiNumProtocols]bool        = [config.NumProtocols]bool{}
+	_ [C.costtableCommonPipeOps]bool = [match.CommonPipeOps]bool{}
+)
+
+// A bucket holds a cell's index, or a mark above them all, in one byte. This fails to compile if they do not fit.
+const _ uint8 = C.costtableUnsettled
 
 // New copies a table into one block of C memory that starts with a C costtable. C's free releases it.
+//
+// Deprecated: This is plumbing between gotuner's own packages. Use [match.Decide].
 func New(table *match.Table) (unsafe.Pointer, error) {
-	counts := measure(table)
+	if err := checkCells(table.Choices); err != nil {
+		return nil, err
+	}
+	needs := survey(table)
 	// Unlike cgo's malloc, calloc reports failure instead of ending the process.
-	start := C.calloc(1, C.size_t(counts.bytes()))
-	if start == nil {
+	block := C.calloc(1, C.size_t(needs.bytes()))
+	if block == nil {
 		return nil, errors.New("out of memory for the decision table")
 	}
-	// Arrays follow the header in order of falling alignment.
-	b := builder{choices: table.Choices, indexes: map[*match.Layer]*C.costtableIndex{}, block: start, used: C.sizeof_costtable}
-	b.spans = take[C.costtableSpan](&b, counts.spans)[:0]
-	b.steps = take[C.costtableStep](&b, counts.steps)[:0]
-	// An even count keeps the indexes aligned.
-	b.rare = take[C.costtableRareLayer](&b, counts.rareLayers+counts.rareLayers%2)[:0]
+	b := builder{
+		choices:    table.Choices,
+		block:      block,
+		firstSpans: map[*match.Layer]int{},
+		indexes:    map[*match.Layer]*C.costtableIndex{},
+		routes:     map[*match.Route]C.costtableRoute{},
+	}
+	b.fill(table, needs)
+	return block, nil
+}
 
-	header := (*C.costtable)(start)
-	header.spans, header.steps = unsafe.SliceData(b.spans), unsafe.SliceData(b.steps)
-	built := map[*match.Route]C.costtableRoute{}
-	for collective, routes := range table.Routes {
-		for regBuff, route := range routes {
-			if _, done := built[route]; !done {
-				built[route] = b.addRoute(route)
-			}
-			header.routes[collective][regBuff] = built[route]
+// checkCells refuses cells that lie outside NCCL's cost table, because the lookup uses them as indexes.
+func checkCells(choices []config.Choice) error {
+	for _, choice := range choices {
+		hasAlgorithm := config.AnyAlgorithm <= choice.Algorithm && choice.Algorithm < config.NumAlgorithms
+		hasProtocol := config.AnyProtocol <= choice.Protocol && choice.Protocol < config.NumProtocols
+		if !hasAlgorithm || !hasProtocol {
+			return fmt.Errorf("the cost table has no cell %s", choice.Cell)
 		}
 	}
-	return start, nil
+	return nil
+}
+
+// partsToCopy returns a route's parts, or none if its complete layers decide every call.
+func partsToCopy(route *match.Route) []*match.Layer {
+	namesUncommonPipeOps := slices.ContainsFunc(route.Parts, func(part *match.Layer) bool {
+		return part.PipeOps == 0 || part.PipeOps > match.CommonPipeOps
+	})
+	if namesUncommonPipeOps || slices.Contains(route.Complete[:], nil) {
+		return route.Parts
+	}
+	return nil
 }
 
 // counts says how many of each element a table needs.
 type counts struct {
-	spans, steps, rareLayers, indexes, buckets int
+	spans, steps, parts, indexes, buckets int
 }
 
-func measure(table *match.Table) counts {
-	var c counts
-	seen := map[*match.Layer]bool{}
-	for _, routes := range table.Routes {
-		for _, route := range routes {
-			for i, layer := range append(route.Complete[:], route.Rare...) {
-				if seen[layer] {
-					continue
-				}
-				seen[layer] = true
-				c.spans += len(layer.Spans)
-				for _, span := range layer.Spans {
-					c.steps += len(span.Chain)
-				}
-				if i < len(route.Complete) {
-					c.indexes, c.buckets = c.indexes+1, c.buckets+planIndex(layer.Spans).numBuckets()
-				} else {
-					c.rareLayers++
-				}
-			}
+// survey counts what a builder will add: each distinct route, layer and index once.
+func survey(table *match.Table) counts {
+	routes := map[*match.Route]bool{}
+	for _, byRegBuff := range table.Routes {
+		for _, route := range byRegBuff {
+			routes[route] = true
 		}
 	}
+	var c counts
+	layers := map[*match.Layer]bool{}
+	indexed := map[*match.Layer]bool{}
+	for route := range routes {
+		for _, layer := range route.Complete {
+			indexed[layer] = true
+			if layer != nil {
+				layers[layer] = true
+			}
+		}
+		for _, part := range partsToCopy(route) {
+			layers[part] = true
+			c.parts++
+		}
+	}
+	for layer := range layers {
+		c.spans += len(layer.Spans)
+		for _, span := range layer.Spans {
+			c.steps += len(span.Chain)
+		}
+	}
+	for layer := range indexed {
+		c.indexes++
+		c.buckets += planIndex(layer).numBuckets()
+	}
+	// A part takes 12 bytes, so an even count keeps the indexes after them aligned to 8.
+	c.parts += c.parts % 2
 	return c
 }
 
 func (c counts) bytes() int {
-	return C.sizeof_costtable + c.spans*C.sizeof_costtableSpan + c.steps*C.sizeof_costtableStep +
-		(c.rareLayers+1)*C.sizeof_costtableRareLayer + c.indexes*C.sizeof_costtableIndex + c.buckets*C.sizeof_costtableBucket
+	return C.sizeof_costtable +
+		c.spans*C.sizeof_costtableSpan +
+		c.steps*C.sizeof_costtableStep +
+		c.parts*C.sizeof_costtablePart +
+		c.indexes*C.sizeof_costtableIndex +
+		c.buckets*C.sizeof_costtableBucket
 }
 
-// A builder fills the block. Its slices lie there, with exactly the capacity that they need.
+// A builder fills the block.
 type builder struct {
 	choices []config.Choice
-	indexes map[*match.Layer]*C.costtableIndex
-	spans   []C.costtableSpan
-	steps   []C.costtableStep
-	rare    []C.costtableRareLayer
 	block   unsafe.Pointer
-	used    int
+	used    int // bytes of the block
+
+	// These lie in the block, with exactly the capacity that they need, so append never moves them.
+	spans []C.costtableSpan
+	steps []C.costtableStep
+	parts []C.costtablePart
+
+	// What is in the block already.
+	firstSpans map[*match.Layer]int
+	indexes    map[*match.Layer]*C.costtableIndex
+	routes     map[*match.Route]C.costtableRoute
 }
 
 // take returns the next count elements of the block.
@@ -99,29 +150,56 @@ func take[T any](b *builder, count int) []T {
 	return taken
 }
 
-func (b *builder) addRoute(route *match.Route) C.costtableRoute {
-	var built C.costtableRoute
-	for i, layer := range route.Complete {
-		if b.indexes[layer] == nil {
-			b.indexes[layer] = b.addIndex(layer.Spans, b.addSpans(layer.Spans))
+func (b *builder) fill(table *match.Table, needs counts) {
+	header := &take[C.costtable](b, 1)[0]
+	b.spans = take[C.costtableSpan](b, needs.spans)[:0]
+	b.steps = take[C.costtableStep](b, needs.steps)[:0]
+	b.parts = take[C.costtablePart](b, needs.parts)[:0]
+	header.spans = unsafe.SliceData(b.spans)
+	header.steps = unsafe.SliceData(b.steps)
+	for collective, byRegBuff := range table.Routes {
+		for regBuff, route := range byRegBuff {
+			header.routes[collective][regBuff] = b.addRoute(route)
 		}
-		built.complete[i] = b.indexes[layer]
 	}
-	for _, layer := range route.Rare {
-		b.rare = append(b.rare, C.costtableRareLayer{
-			pipeOps: C.int32_t(layer.PipeOps), firstSpan: C.uint32_t(b.addSpans(layer.Spans)), numSpans: C.uint32_t(len(layer.Spans)),
+}
+
+func (b *builder) addRoute(route *match.Route) C.costtableRoute {
+	built, known := b.routes[route]
+	if known {
+		return built
+	}
+	for i, layer := range route.Complete {
+		built.complete[i] = b.addIndex(layer)
+		built.isComplete[i] = layer != nil
+	}
+	firstPart := len(b.parts)
+	for _, part := range partsToCopy(route) {
+		b.parts = append(b.parts, C.costtablePart{
+			pipeOps:   C.int32_t(part.PipeOps),
+			firstSpan: C.uint32_t(b.addSpans(part)),
+			numSpans:  C.uint32_t(len(part.Spans)),
 		})
+		built.parts = &b.parts[firstPart]
+		built.numParts++
 	}
-	if n := len(route.Rare); n > 0 {
-		built.rare, built.numRare = &b.rare[len(b.rare)-n], C.size_t(n)
-	}
+	b.routes[route] = built
 	return built
 }
 
-// addSpans returns the position of the first.
-func (b *builder) addSpans(spans []match.Span) int {
-	for _, span := range spans {
-		b.spans = append(b.spans, C.costtableSpan{last: C.uint64_t(span.Last), firstStep: C.uint32_t(len(b.steps)), firstChoice: C.uint32_t(span.Chain[0])})
+// addSpans returns the position of a layer's first span.
+func (b *builder) addSpans(layer *match.Layer) int {
+	if first, known := b.firstSpans[layer]; known {
+		return first
+	}
+	first := len(b.spans)
+	b.firstSpans[layer] = first
+	for _, span := range layer.Spans {
+		b.spans = append(b.spans, C.costtableSpan{
+			last:        C.uint64_t(span.Last),
+			firstStep:   C.uint32_t(len(b.steps)),
+			firstChoice: C.uint32_t(span.Chain[0]),
+		})
 		for _, index := range span.Chain {
 			choice := b.choices[index]
 			b.steps = append(b.steps, C.costtableStep{
@@ -132,5 +210,5 @@ func (b *builder) addSpans(spans []match.Span) int {
 			})
 		}
 	}
-	return len(b.spans) - len(spans)
+	return first
 }

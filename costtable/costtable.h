@@ -43,16 +43,18 @@ typedef struct {
   costtableBucket buckets[]; /* the first and last only bound the spans */
 } costtableIndex;
 
+/* The spans of one of match.Route.Parts. */
 typedef struct {
-  int32_t pipeOps;
+  int32_t pipeOps; /* -1 for any */
   uint32_t firstSpan, numSpans;
-} costtableRareLayer;
+} costtablePart;
 
 typedef struct {
   const costtableIndex *complete[costtableCommonPipeOps + 1];
-  const costtableRareLayer *rare; /* ascending */
-  size_t numRare;
-  size_t padding; /* to 64 bytes */
+  const costtablePart *parts; /* by ascending pipeOps; none if the complete layers decide every call */
+  size_t numParts;
+  /* Where this is false, every bucket of the index is costtableUnsettled. It also pads the route to 64 bytes. */
+  bool isComplete[costtableCommonPipeOps + 1];
 } costtableRoute;
 
 typedef struct {

@@ -4,25 +4,35 @@ package costtable
 import "C"
 
 import (
+	"iter"
 	"math/bits"
 
 	"gotuner/config"
 	"gotuner/match"
 )
 
-// An indexPlan holds, for each bit length of a size, the logarithm of its number of buckets.
-type indexPlan [64]int
+// An octave is the sizes that have the same highest bit. An indexPlan says, for each octave, how many of the bits
+// below the highest select a bucket.
+type indexPlan [numOctaves]int
+
+// A size has 64 bits, any of which can be its highest.
+const numOctaves = 64
 
 // planIndex gives an octave about two buckets per change of first candidate: few then hold two changes,
-// and a large index still fits the cache.
-func planIndex(spans []match.Span) (plan indexPlan) {
-	var boundaries [len(plan)]uint
-	for i, span := range spans[:len(spans)-1] {
-		if span.Chain[0] != spans[i+1].Chain[0] {
-			boundaries[bits.Len64(span.Last|1)-1]++
+// and a large index still fits the cache. A nil layer gets one bucket per octave.
+func planIndex(layer *match.Layer) indexPlan {
+	var plan indexPlan
+	if layer == nil {
+		return plan
+	}
+	var changes [numOctaves]uint
+	for i, span := range layer.Spans[:len(layer.Spans)-1] {
+		if span.Chain[0] != layer.Spans[i+1].Chain[0] {
+			changes[bits.Len64(span.Last|1)-1]++
 		}
 	}
-	for topBit, count := range boundaries {
+	for topBit, count := range changes {
+		// One bucket can hold one change. For more, take the next power of two above 1.5 times their count.
 		if count > 1 {
 			plan[topBit] = min(topBit, bits.Len(count+count/2))
 		}
@@ -31,38 +41,84 @@ func planIndex(spans []match.Span) (plan indexPlan) {
 }
 
 func (p indexPlan) numBuckets() int {
-	count := 2
+	count := 2 // the first and last only bound the spans
 	for _, bucketBits := range p {
 		count += 1 << bucketBits
 	}
 	return count
 }
 
-func (b *builder) addIndex(spans []match.Span, firstSpan int) *C.costtableIndex {
-	plan := planIndex(spans)
-	index := &take[C.costtableIndex](b, 1)[0]
-	buckets := take[C.costtableBucket](b, plan.numBuckets())
-	buckets[0].span = C.uint32_t(firstSpan)
-	next, span := 1, 0
-	for topBit, bucketBits := range plan {
-		shift := topBit - bucketBits
-		index.octaves[topBit] = C.costtableOctave{base: C.int32_t(next - 1<<bucketBits), shift: C.uint32_t(shift)}
-		for prefix := uint64(1) << bucketBits; prefix>>bucketBits == 1; prefix++ {
-			// The lookup sets a size's lowest bit, so an even size shares the bucket of the next odd one.
-			smallest, largest := prefix<<shift&^1, prefix<<shift|(1<<shift-1)
-			for spans[span].Last < smallest {
-				span++
+// octaves returns what leads the lookup from a size to its bucket.
+func (p indexPlan) octaves() [numOctaves]C.costtableOctave {
+	var octaves [numOctaves]C.costtableOctave
+	firstBucket := 1
+	for topBit, bucketBits := range p {
+		// A shifted size still has its highest bit, so it counts from the octave's number of buckets and not from 0.
+		count := 1 << bucketBits
+		octaves[topBit] = C.costtableOctave{
+			base:  C.int32_t(firstBucket - count),
+			shift: C.uint32_t(topBit - bucketBits),
+		}
+		firstBucket += count
+	}
+	return octaves
+}
+
+// bucketSizes yields the smallest and largest size of each bucket that has sizes, in order.
+func (p indexPlan) bucketSizes() iter.Seq2[uint64, uint64] {
+	return func(yield func(smallest, largest uint64) bool) {
+		for topBit, bucketBits := range p {
+			width := uint64(1) << (topBit - bucketBits)
+			for i := range uint64(1) << bucketBits {
+				start := 1<<topBit + i*width
+				// The lookup sets a size's lowest bit, so an even size shares the bucket of the next odd one.
+				if !yield(start&^1, start+width-1) {
+					return
+				}
 			}
-			b.fillBucket(&buckets[next], spans[span:], firstSpan+span, largest)
-			next++
 		}
 	}
-	buckets[next].span = C.uint32_t(firstSpan + len(spans) - 1)
+}
+
+// addIndex returns a layer's index. That of a nil layer leaves every call to the search.
+func (b *builder) addIndex(layer *match.Layer) *C.costtableIndex {
+	if index, known := b.indexes[layer]; known {
+		return index
+	}
+	plan := planIndex(layer)
+	index := &take[C.costtableIndex](b, 1)[0]
+	index.octaves = plan.octaves()
+	b.indexes[layer] = index
+
+	buckets := take[C.costtableBucket](b, plan.numBuckets())
+	for i := range buckets {
+		buckets[i].answers[0].cell = C.costtableUnsettled
+		buckets[i].answers[1].cell = C.costtableUnsettled
+	}
+	if layer != nil {
+		b.fillBuckets(buckets, plan, layer)
+	}
 	return index
 }
 
-// fillBucket takes the spans from the bucket's smallest size on.
-func (b *builder) fillBucket(bucket *C.costtableBucket, spans []match.Span, firstSpan int, largest uint64) {
+func (b *builder) fillBuckets(buckets []C.costtableBucket, plan indexPlan, layer *match.Layer) {
+	spans := layer.Spans
+	position := b.addSpans(layer) // of spans[0], among all of the table's spans
+	buckets[0].span = C.uint32_t(position)
+	buckets[len(buckets)-1].span = C.uint32_t(position + len(spans) - 1)
+	next := 1
+	for smallest, largest := range plan.bucketSizes() {
+		for spans[0].Last < smallest {
+			spans = spans[1:]
+			position++
+		}
+		b.fillBucket(&buckets[next], spans, position, largest)
+		next++
+	}
+}
+
+// fillBucket takes the spans from the bucket's smallest size on, and the position of the first.
+func (b *builder) fillBucket(bucket *C.costtableBucket, spans []match.Span, position int, largest uint64) {
 	// endOfRun returns the bucket's last span with the same first candidate as the given one.
 	endOfRun := func(i int) int {
 		for spans[i].Last < largest && spans[i+1].Chain[0] == spans[i].Chain[0] {
@@ -71,21 +127,26 @@ func (b *builder) fillBucket(bucket *C.costtableBucket, spans []match.Span, firs
 		return i
 	}
 	end := endOfRun(0)
-	bucket.last, bucket.span = C.uint64_t(spans[end].Last), C.uint32_t(firstSpan+end)
+	bucket.last = C.uint64_t(spans[end].Last)
+	bucket.span = C.uint32_t(position + end)
 	bucket.answers[0].cell, bucket.answers[0].channels = b.answer(spans[end])
-	bucket.answers[1].cell = C.costtableUnsettled
-	if spans[end].Last < largest && spans[endOfRun(end+1)].Last >= largest {
+
+	changesOnce := spans[end].Last < largest && spans[endOfRun(end+1)].Last >= largest
+	if changesOnce {
 		bucket.answers[1].cell, bucket.answers[1].channels = b.answer(spans[end+1])
 	}
 }
 
+// answer returns a span's first candidate in a bucket's form.
 func (b *builder) answer(span match.Span) (cell, channels C.uint8_t) {
-	switch choice := b.choices[span.Chain[0]]; {
+	choice := b.choices[span.Chain[0]]
+	switch {
 	case choice.Cell == config.LeaveToNCCL():
 		return C.costtableNoCell, C.uint8_t(choice.Channels)
 	case choice.Algorithm == config.AnyAlgorithm || choice.Protocol == config.AnyProtocol:
+		// The cheapest cell depends on the call's costs.
 		return C.costtableUnsettled, 0
-	default:
-		return C.uint8_t(int(choice.Algorithm)*config.NumProtocols + int(choice.Protocol)), C.uint8_t(choice.Channels)
 	}
+	index := int(choice.Algorithm)*config.NumProtocols + int(choice.Protocol)
+	return C.uint8_t(index), C.uint8_t(choice.Channels)
 }

@@ -1,18 +1,11 @@
-#include "shortcut.h"
+#include "parts.h"
 
-/* Finds the span that holds a size, which is known to be one of count. */
-static inline const costtableSpan *findSpan(const costtableSpan *spans, size_t count, uint64_t bytes) {
-  for (; count > 1; count -= count / 2) spans += spans[count / 2 - 1].last < bytes ? count / 2 : 0;
-  return spans;
-}
-
-static const costtableStep *findRareChain(const costtable *table, const costtableRoute *route, const costtableCall *call) {
-  const costtableRareLayer *layer = route->rare;
-  for (size_t count = route->numRare; count > 1; count -= count / 2) {
-    layer += layer[count / 2].pipeOps <= call->pipeOps ? count / 2 : 0;
-  }
-  if (layer->pipeOps != call->pipeOps) return NULL;
-  return &table->steps[findSpan(&table->spans[layer->firstSpan], layer->numSpans, call->bytes)->firstStep];
+/* Returns the candidates in a call's complete layer. */
+static inline const costtableStep *findChain(const costtable *table, const costtableRoute *route,
+                                             const costtableCall *call) {
+  const costtableBucket *bucket = findBucket(route, call->pipeOps, call->bytes);
+  const costtableSpan *first = &table->spans[bucket[-1].span];
+  return &table->steps[findSpan(first, bucket[1].span - bucket[-1].span + 1, call->bytes)->firstStep];
 }
 
 ptrdiff_t costtableCheapest(const costtableCall *call, int algorithm, int protocol) {
@@ -42,13 +35,15 @@ __attribute__((noipa)) int costtableSearch(void *context, int collective, size_t
   const costtableCall call = {collective, pipeOps, algorithms, protocols, bytes, costs};
   const costtable *table = &client->table;
   const costtableRoute *route = &table->routes[collective][regBuff != 0];
-  const costtableBucket *bucket = findBucket(route, pipeOps, bytes);
-  const costtableSpan *span = findSpan(&table->spans[bucket[-1].span], bucket[1].span - bucket[-1].span + 1, bytes);
-
-  const costtableStep *chain = &table->steps[span->firstStep];
-  const costtableStep *rare = unlikely(route->numRare) && !isCommon(pipeOps) ? findRareChain(table, route, &call) : NULL;
+  const costtableStep *chain = NULL;
+  partMerge merge;
+  if (needsParts(route, pipeOps)) {
+    startMerge(&merge, table, route, &call);
+  } else {
+    chain = findChain(table, route, &call);
+  }
   for (;;) {
-    const costtableStep *step = rare && rare->choice < chain->choice ? rare++ : chain++;
+    const costtableStep *step = chain ? chain++ : nextCandidate(&merge);
     ptrdiff_t cell = -1;
     if ((step->algorithm & step->protocol) < 0 || (cell = findCell(&call, step)) >= 0) {
       if (client->decided) client->decided(client, &call, step->choice, cell);

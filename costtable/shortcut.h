@@ -23,7 +23,7 @@ static inline void setChannels(int *channels, int wanted) {
 static inline __attribute__((always_inline)) bool answerFromBucket(costtableClient *client, costtableDecided *decided, int collective,
                                                                    size_t bytes, int pipeOps, float *costs, int regBuff, int *channels) {
   const costtableRoute *route = &client->table.routes[collective][regBuff != 0];
-  if (unlikely(!isCommon(pipeOps) && route->numRare)) return false;
+  if (unlikely(!isCommon(pipeOps) && route->numParts)) return false;
   const costtableBucket *bucket = findBucket(route, pipeOps, bytes);
   size_t beyond = bytes > bucket->last;
   unsigned cell = bucket->answers[beyond].cell;

@@ -71,7 +71,7 @@ func start(request *C.initRequest) (string, error) {
 func tableFor(policy *loader.Policy, comm match.Comm) (*C.costtable, error) {
 	key := tableKey{policy, comm}
 	if tables[key] == nil {
-		table, err := costtable.New(match.Compile(policy.Rules, policy.Fallback, comm))
+		table, err := costtable.New(match.CompileCompact(policy.Rules, policy.Fallback, comm))
 		if err != nil {
 			return nil, err
 		}
