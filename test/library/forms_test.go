@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	cleanRules = "allreduce,0,65536,nvls_tree,ll128,4,2,-1,-1,-1\nreducescatter,1048576,18446744073709551615,collnet_direct,simple,-1,-1,16,1,0\n"
-	header     = "collective_type,min_bytes,max_bytes,algorithm,protocol,channels,nNodes,nRanks,numPipeOps,regBuff\n"
+	cleanRules = "allreduce,0,65536,nvls_tree,ll128,4,2,-1,-1,-1\n" +
+		"reducescatter,1048576,18446744073709551615,collnet_direct,simple,-1,-1,16,1,0\n"
+	header = "collective_type,min_bytes,max_bytes,algorithm,protocol,channels,nNodes,nRanks,numPipeOps,regBuff\n"
 )
 
 func replaced(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(cleanRules) }
@@ -26,11 +27,12 @@ func utf16(order unicode.Endianness, text string) string {
 
 func TestOrdinaryFormsGiveTheCleanResult(t *testing.T) {
 	quoted := strings.TrimSuffix(`"`+replaced(",", `","`, "\n", "\"\n\""), `"`)
+	camelCase := replaced("allreduce", "AllReduce", "nvls_tree", "NVLSTree", "collnet_direct", "CollnetDirect")
 	clean, err := config.Parse("", []byte(cleanRules))
 	require.NoError(t, err)
 	for name, text := range map[string]string{
 		"upper case":            strings.ToUpper(cleanRules),
-		"camel case":            replaced("allreduce", "AllReduce", "nvls_tree", "NVLSTree", "collnet_direct", "CollnetDirect"),
+		"camel case":            camelCase,
 		"underscores":           replaced("allreduce", "all_reduce", "reducescatter", "reduce_scatter"),
 		"spaces":                replaced(",", " , ", "\n", " \n  "),
 		"tabs round fields":     replaced(",", "\t,\t\t"),
@@ -67,8 +69,10 @@ func TestOrdinaryFormsGiveTheCleanResult(t *testing.T) {
 		"decimal places":        replaced("65536", "65536.0", "-1", "-1.0", ",4,", ",4.00,"),
 		"leading zeros":         replaced(",16,", ",016,"),
 		"ranges":                replaced(",2,-1,", ",2..2,1..,"),
-		"columns in any order": "nRanks;Protocol;algorithm;notes;max_bytes;min_bytes;collective_type;nNodes;channels;regBuff;numPipeOps\n" +
-			";ll128;nvls_tree;small, fast;64K;0;allreduce;2;4\n16;simple;collnet_direct;;max;1M;reducescatter;;;0;1",
+		"columns in any order": "nRanks;Protocol;algorithm;notes;max_bytes;min_bytes;" +
+			"collective_type;nNodes;channels;regBuff;numPipeOps\n" +
+			";ll128;nvls_tree;small, fast;64K;0;allreduce;2;4\n" +
+			"16;simple;collnet_direct;;max;1M;reducescatter;;;0;1",
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := tunerWith(t, text)
@@ -83,38 +87,44 @@ func TestOrdinaryFormsGiveTheCleanResult(t *testing.T) {
 }
 
 func TestRefusedLinesNameLineColumnAndCause(t *testing.T) {
-	for line, want := range map[string]string{
-		"alreduce,0,9,tree,ll,1,-1,-1":                     `column 1: collective_type: unknown collective "alreduce"; did you mean allreduce?`,
-		"alltoall,0,9,tree,ll,1,-1,-1":                     "column 1: collective_type: NCCL never consults a tuner for alltoall",
-		"#REF!,0,9,tree,ll,1,-1,-1":                        `column 1: collective_type: unknown collective "#REF!"`,
-		",0,9,tree,ll,1,-1,-1":                             "column 1: collective_type: the collective is missing",
-		"allreduce,-1,9,tree,ll,1,-1,-1":                   "column 2: min_bytes: \"-1\" is not a size",
-		"allreduce,10,9,tree,ll,1,-1,-1":                   "column 3: max_bytes: min_bytes 10 is above max_bytes 9",
-		"allreduce,1,0,tree,ll,1,-1,-1":                    "column 3: max_bytes: min_bytes 1 is above max_bytes 0; write max",
-		"allreduce,1M/rank,1M,tree,ll,1,-1,8..":            "column 3: max_bytes: min_bytes 1M/rank is above",
-		"allreduce,0,4.29497E+09,tree,ll,1,-1,-1":          "column 3: max_bytes: \"4.29497E+09\" is in scientific notation, so a spreadsheet",
-		"allreduce,0,18446744073709551616,tree,ll,1,-1,-1": "column 3: max_bytes: \"18446744073709551616\" overflows",
-		"allreduce,0,16E,tree,ll,1,-1,-1":                  "column 3: max_bytes: \"16E\" overflows",
-		"allreduce,0,1.024,tree,ll,1,-1,-1":                "column 3: max_bytes: \"1.024\" is not a whole number",
-		"allreduce,0,1.1K,tree,ll,1,-1,-1":                 "column 3: max_bytes: \"1.1K\" is not a whole number of bytes",
-		"allreduce,0,1K/node,tree,ll,1,-1,-1":              "column 3: max_bytes: \"1K/node\" is not a size",
-		"allreduce,0,9,0,ll,1,-1,-1":                       "column 4: algorithm: \"0\" is a number",
-		"allreduce,0,9,tree,simpel,1,-1,-1":                "column 5: protocol: unknown protocol \"simpel\"; did you mean simple?",
-		"allreduce,0,9,tree,ll,128,-1,-1":                  "column 6: channels: \"128\" is outside the safe range",
-		"allreduce,0,9,tree,ll,-2,-1,-1":                   "column 6: channels: \"-2\" is outside the safe range",
-		"allreduce,0,9,tree,ll,1,0,-1":                     "column 7: nNodes: 0 matches no communicator",
-		"allreduce,0,9,tree,ll,1,8..2,-1":                  "column 7: nNodes: the range \"8..2\" runs backwards",
-		"allreduce,0,9,tree,ll,1,-1,4294967312":            "column 8: nRanks: \"4294967312\" overflows",
-		"allreduce,0,9,tree,ll,1,-1":                       "column 8: too few columns",
-		"allreduce,0,9,tree,ll,1,-1,-1,#N/A":               "column 9: numPipeOps: \"#N/A\"",
-		"allreduce,0,9,tree,ll,1,-1,-1,-1,2":               "column 10: regBuff: \"2\" is not 0, 1 or -1",
-		"allreduce,0,9,tree,ll,1,-1,-1,-1,-1,7":            "column 11: too many columns",
-		`allreduce,0,9,"tree,ll,1,-1,-1`:                   "a quote is misplaced",
+	for _, c := range []struct{ line, want string }{
+		{
+			"alreduce,0,9,tree,ll,1,-1,-1",
+			`column 1: collective_type: unknown collective "alreduce"; did you mean allreduce?`,
+		},
+		{"alltoall,0,9,tree,ll,1,-1,-1", "column 1: collective_type: NCCL never consults a tuner for alltoall"},
+		{"#REF!,0,9,tree,ll,1,-1,-1", `column 1: collective_type: unknown collective "#REF!"`},
+		{",0,9,tree,ll,1,-1,-1", "column 1: collective_type: the collective is missing"},
+		{"allreduce,-1,9,tree,ll,1,-1,-1", `column 2: min_bytes: "-1" is not a size`},
+		{"allreduce,10,9,tree,ll,1,-1,-1", "column 3: max_bytes: min_bytes 10 is above max_bytes 9"},
+		{"allreduce,1,0,tree,ll,1,-1,-1", "column 3: max_bytes: min_bytes 1 is above max_bytes 0; write max"},
+		{"allreduce,1M/rank,1M,tree,ll,1,-1,8..", "column 3: max_bytes: min_bytes 1M/rank is above"},
+		{
+			"allreduce,0,4.29497E+09,tree,ll,1,-1,-1",
+			`column 3: max_bytes: "4.29497E+09" is in scientific notation, so a spreadsheet`,
+		},
+		{"allreduce,0,18446744073709551616,tree,ll,1,-1,-1", `column 3: max_bytes: "18446744073709551616" overflows`},
+		{"allreduce,0,16E,tree,ll,1,-1,-1", `column 3: max_bytes: "16E" overflows`},
+		{"allreduce,0,1.024,tree,ll,1,-1,-1", `column 3: max_bytes: "1.024" is not a whole number`},
+		{"allreduce,0,1.1K,tree,ll,1,-1,-1", `column 3: max_bytes: "1.1K" is not a whole number of bytes`},
+		{"allreduce,0,1K/node,tree,ll,1,-1,-1", `column 3: max_bytes: "1K/node" is not a size`},
+		{"allreduce,0,9,0,ll,1,-1,-1", `column 4: algorithm: "0" is a number`},
+		{"allreduce,0,9,tree,simpel,1,-1,-1", `column 5: protocol: unknown protocol "simpel"; did you mean simple?`},
+		{"allreduce,0,9,tree,ll,128,-1,-1", `column 6: channels: "128" is outside the safe range`},
+		{"allreduce,0,9,tree,ll,-2,-1,-1", `column 6: channels: "-2" is outside the safe range`},
+		{"allreduce,0,9,tree,ll,1,0,-1", "column 7: nNodes: 0 matches no communicator"},
+		{"allreduce,0,9,tree,ll,1,8..2,-1", `column 7: nNodes: the range "8..2" runs backwards`},
+		{"allreduce,0,9,tree,ll,1,-1,4294967312", `column 8: nRanks: "4294967312" overflows`},
+		{"allreduce,0,9,tree,ll,1,-1", "column 8: too few columns"},
+		{"allreduce,0,9,tree,ll,1,-1,-1,#N/A", `column 9: numPipeOps: "#N/A"`},
+		{"allreduce,0,9,tree,ll,1,-1,-1,-1,2", `column 10: regBuff: "2" is not 0, 1 or -1`},
+		{"allreduce,0,9,tree,ll,1,-1,-1,-1,-1,7", "column 11: too many columns"},
+		{`allreduce,0,9,"tree,ll,1,-1,-1`, "a quote is misplaced"},
 	} {
-		t.Run(line, func(t *testing.T) {
-			h := tunerWith(t, "# first\n"+line+"\nallreduce,0,max,ring,ll,-1,-1,-1")
+		t.Run(c.line, func(t *testing.T) {
+			h := tunerWith(t, "# first\n"+c.line+"\nallreduce,0,max,ring,ll,-1,-1,-1")
 			require.Len(t, h.Warnings, 1)
-			assert.Contains(t, h.Warnings[0], "rules.conf:2: "+want)
+			assert.Contains(t, h.Warnings[0], "rules.conf:2: "+c.want)
 			assert.Equal(t, "ring/ll", allreduce(h, 0, 9))
 		})
 	}

@@ -103,14 +103,18 @@ allreduce,0,max,tree,ll,5,-1,-1,5`)
 func TestOldEightAndNineColumnFiles(t *testing.T) {
 	h := tunerWith(t, "allreduce,0,max,tree,ll,-1,-1,-1,3\nallreduce,0,max,ring,ll,-1,-1,-1\n")
 	for _, regBuff := range []bool{false, true} {
-		assert.Equal(t, "tree/ll", h.Ask(0, match.Call{Collective: config.AllReduce, PipeOps: 3, RegBuff: regBuff}).String())
-		assert.Equal(t, "ring/ll", h.Ask(0, match.Call{Collective: config.AllReduce, PipeOps: 7, RegBuff: regBuff}).String())
+		for pipeOps, want := range map[int]string{3: "tree/ll", 7: "ring/ll"} {
+			got := h.Ask(0, match.Call{Collective: config.AllReduce, PipeOps: pipeOps, RegBuff: regBuff})
+			assert.Equal(t, want, got.String())
+		}
 	}
 	assert.Empty(t, h.Warnings)
 }
 
 func TestFallback(t *testing.T) {
-	for setting, want := range map[string]string{"": ringSimple, "ring-simple": ringSimple, "nccl": untouched, "NCCL": untouched} {
+	for setting, want := range map[string]string{
+		"": ringSimple, "ring-simple": ringSimple, "nccl": untouched, "NCCL": untouched,
+	} {
 		h := tunerWith(t, treeRule, "NCCL_GOTUNER_FALLBACK="+setting)
 		assert.Equal(t, want, h.Ask(0, call(config.Broadcast, 1)).String())
 		h.Offer(offerAllBut(config.FallbackRingSimple.Cell()))
@@ -147,7 +151,10 @@ func TestProbeCallsAreNotWarnedAbout(t *testing.T) {
 }
 
 func TestWildcardCellTakesTheCheapestThatFits(t *testing.T) {
-	h := tunerWith(t, "allreduce,1,1,ring,*,*,*,*\nallreduce,2,2,none,ll128,*,*,*\nallreduce,3,3,-1,-1,6,*,*\n*,0,max,*,*,*,*,*")
+	h := tunerWith(t, `allreduce,1,1,ring,*,*,*,*
+allreduce,2,2,none,ll128,*,*,*
+allreduce,3,3,-1,-1,6,*,*
+*,0,max,*,*,*,*,*`)
 	h.Offer(match.Costs{{1, 9, 2}, {7, 6, -1}, {-1, 8, 3}})
 	assert.Equal(t, "ring/ll128", allreduce(h, 0, 1))
 	assert.Equal(t, "ring/ll128", allreduce(h, 0, 2))
@@ -156,9 +163,12 @@ func TestWildcardCellTakesTheCheapestThatFits(t *testing.T) {
 }
 
 func TestPerRankBounds(t *testing.T) {
-	h := tunerWith(t, "allreduce,1K/rank,256K/rank,tree,ll,*,*,*\nallreduce,8E/rank,max,ring,ll,*,*,*\nallreduce,1G,8E/rank,ring,ll128,*,*,*")
+	h := tunerWith(t, `allreduce,1K/rank,256K/rank,tree,ll,*,*,*
+allreduce,8E/rank,max,ring,ll,*,*,*
+allreduce,1G,8E/rank,ring,ll128,*,*,*`)
 	for bytes, want := range map[uint64]string{
-		16<<10 - 1: ringSimple, 16 << 10: "tree/ll", 4 << 20: "tree/ll", 4<<20 + 1: ringSimple, math.MaxUint64: "ring/ll128",
+		16<<10 - 1: ringSimple, 16 << 10: "tree/ll", 4 << 20: "tree/ll", 4<<20 + 1: ringSimple,
+		math.MaxUint64: "ring/ll128",
 	} {
 		assert.Equal(t, want, allreduce(h, 0, bytes), "%d bytes", bytes)
 	}

@@ -17,14 +17,16 @@ func TestLibraryAgreesWithThePlainDefinition(t *testing.T) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			count := []int{3, 30, 300, 3000}[seed%4]
 			g := harness.NewGenerator(seed, count)
-			rules, fallback := g.Rules(count), config.Fallback(seed/4%2)
+			rules := g.Rules(count)
+			fallback := config.Fallback(seed / 4 % 2)
 			var text strings.Builder
 			for _, rule := range rules {
 				fmt.Fprintln(&text, rule)
 			}
 			// Counting takes another path through the lookup.
+			statsDir := []string{"", "stats"}[seed/8]
 			h := hostWith(t, text.String(), "NCCL_GOTUNER_STRICT=1", "NCCL_GOTUNER_FALLBACK="+fallback.String(),
-				"NCCL_GOTUNER_STATS_DIR="+[]string{"", "stats"}[seed/8])
+				"NCCL_GOTUNER_STATS_DIR="+statsDir)
 			for slot := range 3 {
 				comm := g.Comm()
 				require.Equal(t, harness.Success, h.Init(slot, comm.Nodes, comm.Ranks), h.Warnings)

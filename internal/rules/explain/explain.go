@@ -58,24 +58,30 @@ type Range struct {
 
 // Map returns the decisions for all sizes of the given collectives.
 func (s Situation) Map(collectives config.Collective) []Range {
-	table := match.Compile(s.Rules, s.Fallback, s.Comm)
+	table := match.CompileCompact(s.Rules, s.Fallback, s.Comm)
 	var ranges []Range
 	for collective := range collectives.Each() {
-		routes := table.Routes[collective]
-		route := routes[0]
-		if s.RegBuff {
-			route = routes[1]
+		ranges = append(ranges, s.mapCollective(table, collective)...)
+	}
+	return ranges
+}
+
+func (s Situation) mapCollective(table *match.Table, collective config.Collective) []Range {
+	route := table.Routes[collective][0]
+	if s.RegBuff {
+		route = table.Routes[collective][1]
+	}
+	var ranges []Range
+	var low uint64
+	for _, span := range table.Spans(route, s.PipeOps) {
+		decision := s.decide(table, span.Chain, collective)
+		// Spans that differ only in cells that NCCL never offers make one range.
+		if n := len(ranges); n > 0 && ranges[n-1].sameAs(decision) {
+			ranges[n-1].Max = span.Last
+		} else {
+			ranges = append(ranges, Range{collective.String(), low, span.Last, decision})
 		}
-		var low uint64
-		for _, span := range table.Spans(route, s.PipeOps) {
-			decision := s.decide(table, span.Chain, collective)
-			if last := len(ranges) - 1; low > 0 && ranges[last].sameAs(decision) {
-				ranges[last].Max = span.Last
-			} else {
-				ranges = append(ranges, Range{collective.String(), low, span.Last, decision})
-			}
-			low = span.Last + 1
-		}
+		low = span.Last + 1
 	}
 	return ranges
 }
@@ -85,6 +91,7 @@ func (d Decision) sameAs(other Decision) bool {
 }
 
 // decide leaves out of a chain the cells that NCCL never offers.
+// An option always remains, because a chain ends by leaving the call to NCCL.
 func (s Situation) decide(table *match.Table, chain []int32, collective config.Collective) Decision {
 	var options []Option
 	for _, index := range chain {
@@ -93,7 +100,13 @@ func (s Situation) decide(table *match.Table, chain []int32, collective config.C
 		if availability == config.Never {
 			continue
 		}
-		option := Option{0, choice.Algorithm.String(), choice.Protocol.String(), -1, availability == config.Always, choice}
+		option := Option{
+			Algorithm: choice.Algorithm.String(),
+			Protocol:  choice.Protocol.String(),
+			Channels:  config.Any,
+			Certain:   availability == config.Always,
+			choice:    choice,
+		}
 		if choice.Channels != 0 {
 			option.Channels = int(choice.Channels)
 		}
@@ -150,6 +163,7 @@ func (s Situation) whyLost(rule *config.Rule, call match.Call) string {
 	case match.OtherSize:
 		return fmt.Sprintf("it needs a size from %s to %s", rule.Min, rule.Max)
 	default:
+		// The rule matches, so only its cell can have kept it from being the first choice.
 		return fmt.Sprintf("NCCL never offers %s for %s", rule.Choice.Cell, call.Collective)
 	}
 }

@@ -6,117 +6,144 @@ import (
 	"slices"
 )
 
-// Covering by boxes is hard in general, so the search gives up after this many steps.
+// Covering by boxes is hard in general, so the search gives up after this many steps, which take a few seconds.
 const maxSteps = 60_000_000
 
-// hastyPieces is how many boxes of a cover are taken as they are found.
-const hastyPieces = 16
+// hastyBoxes is how many boxes of a cover are taken as they are found. After those, the search seeks the box that
+// reaches the largest size, which pays only in a long row of them.
+const hastyBoxes = 16
 
 // A coverIndex finds boxes that contain a given one. It is a k-d tree over all the rules'
 // boxes, in which a box counts only once it has been switched on.
 type coverIndex struct {
-	boxes  []box
-	order  []int32 // the tree: the middle of each range is that subtree's root
-	slot   []int32 // each box's position in order
-	hulls  []box   // per position: around the subtree's boxes that are on
-	on     []bool  // per position
+	boxes []box
+	slot  []int32 // per box: its position in the tree
+
+	// The tree is an array in which the middle of each range is that subtree's root. These are per position.
+	order []int32 // the box
+	on    []bool
+	hulls []box // around the subtree's boxes that are on
+
 	steps  int
 	pivots *rand.Rand // seeded, so that findings name the same lines each time
-	pieces []box      // scratch
+	pieces []box      // what cover has yet to cover
 }
 
 func newCoverIndex(boxes []box) *coverIndex {
-	n := len(boxes)
-	x := &coverIndex{boxes: boxes, order: make([]int32, n), slot: make([]int32, n), hulls: make([]box, n), on: make([]bool, n)}
-	x.pivots = rand.New(rand.NewPCG(0, 0))
-	entries := make([]entry, n)
+	x := &coverIndex{
+		boxes:  boxes,
+		slot:   make([]int32, len(boxes)),
+		order:  make([]int32, len(boxes)),
+		on:     make([]bool, len(boxes)),
+		hulls:  make([]box, len(boxes)),
+		pivots: rand.New(rand.NewPCG(0, 0)),
+	}
+	entries := make([]entry, len(boxes))
 	for i := range entries {
 		entries[i].box = int32(i)
 	}
 	x.arrange(entries, 0)
 	for position, e := range entries {
-		x.order[position], x.slot[e.box] = e.box, int32(position)
+		x.order[position] = e.box
+		x.slot[e.box] = int32(position)
 	}
 	return x
 }
 
+// An entry is a box, with the key that the tree is being split on.
 type entry struct {
 	key uint64
 	box int32
 }
 
-// numKeys counts what the tree can split on: each end of each axis, and the outcomes.
-const numKeys = 2*numAxes + 1
+// numKeys counts what the tree can split on: each word of the answers, and then each end of each axis.
+const numKeys = answerWords + 2*numAxes
 
 func (b *box) key(k int) uint64 {
-	switch {
-	case k == 0:
-		return b.outcomes
-	case k%2 == 1:
-		return b.low[k/2]
+	if k < answerWords {
+		return b.answers[k]
 	}
-	return b.high[k/2-1]
+	end := k - answerWords
+	if end%2 == 0 {
+		return b.low[end/2]
+	}
+	return b.high[end/2]
 }
 
-// arrange splits entries at the median of the next key on which they differ.
-// Outcomes come first until a subtree is about one collective.
-func (x *coverIndex) arrange(entries []entry, k int) {
-	if 8*len(entries) > len(x.boxes) {
-		k = 0
+// answerSubtrees is how many subtrees the top of the tree makes by splitting on answers first. It is the power of two
+// above the number of collectives, so that each subtree is mostly about one collective.
+const answerSubtrees = 8
+
+// arrange makes entries a subtree. It splits them at the median of the first key, from firstKey on, that varies.
+func (x *coverIndex) arrange(entries []entry, firstKey int) {
+	if len(entries) <= 2 {
+		return
 	}
-	for tried := 0; len(entries) > 2 && tried < numKeys; tried, k = tried+1, (k+1)%numKeys {
-		varies := false
-		for i := range entries {
-			entries[i].key = x.boxes[entries[i].box].key(k)
-			varies = varies || entries[i].key != entries[0].key
-		}
-		if varies {
+	if answerSubtrees*len(entries) > len(x.boxes) {
+		firstKey = 0
+	}
+	for tried := range numKeys {
+		k := (firstKey + tried) % numKeys
+		if x.loadKeys(entries, k) {
 			partitionAtMedian(entries, x.pivots)
-			x.arrange(entries[:len(entries)/2], (k+1)%numKeys)
-			x.arrange(entries[len(entries)/2+1:], (k+1)%numKeys)
+			middle := len(entries) / 2
+			x.arrange(entries[:middle], k+1)
+			x.arrange(entries[middle+1:], k+1)
 			return
 		}
 	}
 }
 
-// partitionAtMedian puts the smaller keys before the middle and the larger after it, several times faster than sorting.
+// loadKeys gives each entry its box's kth key, and reports whether they vary.
+func (x *coverIndex) loadKeys(entries []entry, k int) bool {
+	varies := false
+	for i := range entries {
+		entries[i].key = x.boxes[entries[i].box].key(k)
+		varies = varies || entries[i].key != entries[0].key
+	}
+	return varies
+}
+
+// partitionAtMedian puts the smaller keys before the middle and the larger after it.
+// This is Hoare's quickselect, which is several times faster than sorting.
 func partitionAtMedian(entries []entry, pivots *rand.Rand) {
 	middle := len(entries) / 2
-	for low, high := 0, len(entries)-1; low < high; {
-		pivot, i, j := entries[low+pivots.IntN(high-low+1)].key, low, high
-		for i <= j {
+	low := 0
+	high := len(entries) - 1
+	for low < high {
+		pivot := entries[low+pivots.IntN(high-low+1)].key
+		left := low
+		right := high
+		for left <= right {
 			switch {
-			case entries[i].key < pivot:
-				i++
-			case entries[j].key > pivot:
-				j--
+			case entries[left].key < pivot:
+				left++
+			case entries[right].key > pivot:
+				right--
 			default:
-				entries[i], entries[j] = entries[j], entries[i]
-				i, j = i+1, j-1
+				entries[left], entries[right] = entries[right], entries[left]
+				left++
+				right--
 			}
 		}
-		if j < middle {
-			low = i
+		if right < middle {
+			low = left
 		}
-		if middle < i {
-			high = j
+		if middle < left {
+			high = right
 		}
 	}
 }
 
+// switchOn makes a box count, and widens the hulls on the way from the root to it.
 func (x *coverIndex) switchOn(i int) {
-	b, slot := &x.boxes[i], int(x.slot[i])
+	slot := int(x.slot[i])
 	x.on[slot] = true
-	for start, end := 0, len(x.order); ; {
+	start := 0
+	end := len(x.order)
+	for {
 		middle := (start + end) / 2
-		hull := &x.hulls[middle]
-		if hull.outcomes == 0 {
-			*hull = *b
-		}
-		hull.outcomes |= b.outcomes
-		for axis := range numAxes {
-			hull.low[axis], hull.high[axis] = min(hull.low[axis], b.low[axis]), max(hull.high[axis], b.high[axis])
-		}
+		x.hulls[middle].widen(&x.boxes[i])
 		switch {
 		case slot < middle:
 			end = middle
@@ -130,40 +157,59 @@ func (x *coverIndex) switchOn(i int) {
 
 // container returns a box that contains target, or -1. It prefers the one that reaches the largest size, up to enough.
 func (x *coverIndex) container(target box, enough uint64) int {
-	best := -1
-	var visit func(start, end int)
-	visit = func(start, end int) {
-		middle := (start + end) / 2
-		if x.steps++; start == end || best >= 0 && x.boxes[best].high[sizeAxis] >= enough || !x.hulls[middle].contains(&target) {
-			return
-		}
-		if i := int(x.order[middle]); x.on[middle] && x.boxes[i].contains(&target) {
-			best = i
-			target.high[sizeAxis] = min(x.boxes[i].high[sizeAxis], math.MaxUint64-1) + 1
-		}
-		if left, right := (start+middle)/2, (middle+1+end)/2; right < end && x.hulls[right].high[sizeAxis] > x.hulls[left].high[sizeAxis] {
-			visit(middle+1, end)
-			visit(start, middle)
-		} else {
-			visit(start, middle)
-			visit(middle+1, end)
-		}
+	search := containerSearch{index: x, target: target, enough: enough, best: -1}
+	search.visit(0, len(x.order))
+	return search.best
+}
+
+type containerSearch struct {
+	index  *coverIndex
+	target box
+	enough uint64
+	best   int
+	done   bool // best reaches enough
+}
+
+// visit searches the subtree at the positions from start up to end.
+func (s *containerSearch) visit(start, end int) {
+	x := s.index
+	x.steps++
+	middle := (start + end) / 2
+	if start == end || s.done || !x.hulls[middle].contains(&s.target) {
+		return
 	}
-	visit(0, len(x.order))
-	return best
+	if i := int(x.order[middle]); x.on[middle] && x.boxes[i].contains(&s.target) {
+		reach := x.boxes[i].high[sizeAxis]
+		s.best = i
+		s.done = reach >= s.enough
+		// From here on, only a box that reaches further is of interest.
+		s.target.high[sizeAxis] = min(reach, math.MaxUint64-1) + 1
+	}
+	// Begin with the half that reaches further.
+	left := (start + middle) / 2
+	right := (middle + 1 + end) / 2
+	if right < end && x.hulls[right].high[sizeAxis] > x.hulls[left].high[sizeAxis] {
+		s.visit(middle+1, end)
+		s.visit(start, middle)
+	} else {
+		s.visit(start, middle)
+		s.visit(middle+1, end)
+	}
 }
 
 // cover returns boxes that together contain target. If there are none, it returns a call that they all miss.
+// It takes a box that holds a piece's corner, cuts that box out of the piece, and goes on with what is left.
 func (x *coverIndex) cover(target box) (by []int, missed *box) {
 	if single := x.container(target, 0); single >= 0 {
 		return []int{single}, nil
 	}
-	for x.pieces = append(x.pieces[:0], target); len(x.pieces) > 0; {
-		piece := x.pieces[len(x.pieces)-1]
+	x.pieces = append(x.pieces[:0], target)
+	for len(x.pieces) > 0 {
+		last := len(x.pieces) - 1
+		piece := x.pieces[last]
 		corner := piece.corner()
-		// Any box will do at first. Seeking the one that reaches furthest pays only in a long row of them.
 		var enough uint64
-		if len(by) >= hastyPieces {
+		if len(by) >= hastyBoxes {
 			enough = piece.high[sizeAxis]
 		}
 		i := x.container(corner, enough)
@@ -171,7 +217,7 @@ func (x *coverIndex) cover(target box) (by []int, missed *box) {
 			return nil, &corner
 		}
 		by = append(by, i)
-		x.pieces = piece.appendRemainder(x.pieces[:len(x.pieces)-1], &x.boxes[i])
+		x.pieces = piece.appendRemainder(x.pieces[:last], &x.boxes[i])
 	}
 	slices.Sort(by)
 	return slices.Compact(by), nil

@@ -12,112 +12,158 @@ import (
 	"gotuner/match"
 )
 
-// A gap is a range of sizes that no rule matches.
-type gap struct {
+// A sizeRange is the sizes that a rule matches, or a gap that none does.
+type sizeRange struct {
 	low, high uint64
-	line      int // of the rule that borders it; 0 if there is none
+	line      int // of the rule, or of one that borders the gap; 0 if there is none
+}
+
+// A situation is a communicator and a call of any size.
+type situation struct {
+	comm match.Comm
+	call match.Call
+}
+
+// situationAt returns the situation of a box's first call.
+func situationAt(b *box, collective config.Collective) situation {
+	return situation{
+		match.Comm{Nodes: int(b.low[nodesAxis]), Ranks: int(b.low[ranksAxis])},
+		match.Call{Collective: collective, PipeOps: int(b.low[pipeOpsAxis]), RegBuff: b.low[regBuffAxis] == 1},
+	}
+}
+
+func (s situation) String() string {
+	text := plural.Count(s.comm.Nodes, "node") + " and " + plural.Count(s.comm.Ranks, "rank")
+	if s.call.PipeOps != 1 {
+		text += fmt.Sprintf(", numPipeOps %d", s.call.PipeOps)
+	}
+	if s.call.RegBuff {
+		text += ", regBuff 1"
+	}
+	return text
 }
 
 // findGaps warns once per collective that some calls get Ring/Simple for want of a rule.
 func (l *linter) findGaps() {
-	const advice = "; a last line *,0,max,*,*,*,*,* leaves them to NCCL"
+	advice := fmt.Sprintf("a last line %s leaves them to NCCL", config.CatchAll())
 	var unruled []string
 	for collective := range config.AnyCollective.Each() {
-		var rules []*config.Rule
-		for i := range l.file.Rules {
-			rule := &l.file.Rules[i]
-			if rule.Collective.Includes(collective) && rule.Choice.Availability(collective) != config.Never && l.whyImpossible(rule) == "" {
-				rules = append(rules, rule)
-			}
-		}
+		rules := l.usableRules(collective)
 		if len(rules) == 0 {
 			unruled = append(unruled, collective.String())
-		} else if gaps, where := findExample(rules, collective); gaps != nil {
+			continue
+		}
+		if gaps, where := findExample(rules, collective); gaps != nil {
 			l.warn(cmp.Or(gaps[0].line, rules[0].Line), "fallback",
-				fmt.Sprintf("%s sizes %s fall back to Ring/Simple, for example with %s%s", collective, describeGaps(gaps), where, advice))
+				"%s sizes %s fall back to Ring/Simple, for example with %s; %s",
+				collective, describeGaps(gaps), where, advice)
 		}
 	}
-	if unruled != nil {
-		lastLine := 1
-		if n := len(l.file.Rules); n > 0 {
-			lastLine = l.file.Rules[n-1].Line
-		}
-		l.warn(lastLine, "fallback", fmt.Sprintf("all sizes of %s fall back to Ring/Simple%s", strings.Join(unruled, ", "), advice))
+	if unruled == nil {
+		return
 	}
+	lastLine := 1
+	if n := len(l.file.Rules); n > 0 {
+		lastLine = l.file.Rules[n-1].Line
+	}
+	l.warn(lastLine, "fallback", "all sizes of %s fall back to Ring/Simple; %s", strings.Join(unruled, ", "), advice)
+}
+
+// usableRules returns the rules that could decide some call of a collective.
+func (l *linter) usableRules(collective config.Collective) []*config.Rule {
+	var rules []*config.Rule
+	for i := range l.file.Rules {
+		rule := &l.file.Rules[i]
+		if !rule.Collective.Includes(collective) || rule.Choice.Availability(collective) == config.Never {
+			continue
+		}
+		if l.whyImpossible(rule) == "" {
+			rules = append(rules, rule)
+		}
+	}
+	return rules
 }
 
 // findExample looks for gaps in the situation that the first rule is for, and then in any other.
-func findExample(rules []*config.Rule, collective config.Collective) (gaps []gap, where string) {
+func findExample(rules []*config.Rule, collective config.Collective) ([]sizeRange, situation) {
 	_, first := absolute.boxes(rules[0])
 	first.tighten()
-	if gaps, where = gapsAt(rules, collective, &first); gaps != nil {
+	where := situationAt(&first, collective)
+	if gaps := gapsIn(rules, where); gaps != nil {
 		return gaps, where
 	}
 	// Rules for every situation settle the matter for most files, without building an index.
-	universal := slices.DeleteFunc(slices.Clone(rules), func(rule *config.Rule) bool {
-		return rule.Nodes != config.Range{} || rule.Ranks != config.Range{} || rule.PipeOps != config.Any || rule.RegBuff != config.Any || isPerRank(*rule)
-	})
-	if gaps, _ = gapsAt(universal, collective, &first); gaps == nil {
-		return nil, ""
+	universal := slices.DeleteFunc(slices.Clone(rules), dependsOnSituation)
+	if gapsIn(universal, where) == nil {
+		return nil, where
 	}
+	missed := findMissedCall(rules)
+	if missed == nil {
+		return nil, where
+	}
+	where = situationAt(missed, collective)
+	return gapsIn(rules, where), where
+}
+
+func dependsOnSituation(rule *config.Rule) bool {
+	return rule.Nodes != config.Range{} || rule.Ranks != config.Range{} ||
+		rule.PipeOps != config.Any || rule.RegBuff != config.Any || isPerRank(*rule)
+}
+
+// findMissedCall returns a call that the rules may all miss, or nil if there is none.
+func findMissedCall(rules []*config.Rule) *box {
+	// Which answer a call gets does not matter here, so all boxes have the same one.
+	var anyAnswer answerSet
+	anyAnswer.add(0)
 	boxes := make([]box, len(rules))
 	for i, rule := range rules {
 		boxes[i], _ = absolute.boxes(rule)
-		boxes[i].outcomes = 1
+		boxes[i].answers = anyAnswer
 	}
 	index := newCoverIndex(boxes)
 	for i := range boxes {
 		index.switchOn(i)
 	}
-	all := everything()
-	all.outcomes = 1
-	if _, missed := index.cover(all); missed != nil {
-		return gapsAt(rules, collective, missed)
-	}
-	return nil, ""
+	all := everyCall()
+	all.answers = anyAnswer
+	_, missed := index.cover(all)
+	return missed
 }
 
-// gapsAt returns the gaps in the situation of a box's corner, and describes that situation.
-func gapsAt(rules []*config.Rule, collective config.Collective, at *box) ([]gap, string) {
-	comm := match.Comm{Nodes: int(at.low[nodesAxis]), Ranks: int(at.low[ranksAxis])}
-	call := match.Call{Collective: collective, PipeOps: int(at.low[pipeOpsAxis]), RegBuff: at.low[regBuffAxis] == 1}
-	var covered []gap
+// gapsIn returns the sizes that no rule matches in a situation.
+func gapsIn(rules []*config.Rule, where situation) []sizeRange {
+	var matched []sizeRange
 	for _, rule := range rules {
-		low, high, _ := rule.Sizes(comm.Ranks)
-		if call.Bytes = low; match.Test(rule, comm, call) == match.Matches {
-			covered = append(covered, gap{low, high, rule.Line})
+		low, high, _ := rule.Sizes(where.comm.Ranks)
+		call := where.call
+		call.Bytes = low
+		if match.Test(rule, where.comm, call) == match.Matches {
+			matched = append(matched, sizeRange{low, high, rule.Line})
 		}
 	}
-	slices.SortFunc(covered, func(a, b gap) int { return cmp.Compare(a.low, b.low) })
+	slices.SortFunc(matched, func(a, b sizeRange) int { return cmp.Compare(a.low, b.low) })
 
-	var gaps []gap
-	var reached gap // size 0 needs no rule
-	for _, c := range covered {
-		if c.low > reached.high && c.low-reached.high > 1 {
-			gaps = append(gaps, gap{reached.high + 1, c.low - 1, c.line})
+	var gaps []sizeRange
+	var furthest sizeRange // it starts as size 0, which needs no rule
+	for _, next := range matched {
+		if next.low > furthest.high && next.low-furthest.high > 1 {
+			gaps = append(gaps, sizeRange{furthest.high + 1, next.low - 1, next.line})
 		}
-		if c.high > reached.high {
-			reached = c
+		if next.high > furthest.high {
+			furthest = next
 		}
 	}
-	if reached.high < math.MaxUint64 {
-		gaps = append(gaps, gap{reached.high + 1, math.MaxUint64, reached.line})
+	if furthest.high < math.MaxUint64 {
+		gaps = append(gaps, sizeRange{furthest.high + 1, math.MaxUint64, furthest.line})
 	}
-	where := plural.Count(comm.Nodes, "node") + " and " + plural.Count(comm.Ranks, "rank")
-	if call.PipeOps != 1 {
-		where += fmt.Sprintf(", numPipeOps %d", call.PipeOps)
-	}
-	if call.RegBuff {
-		where += ", regBuff 1"
-	}
-	return gaps, where
+	return gaps
 }
 
-func describeGaps(gaps []gap) string {
+func describeGaps(gaps []sizeRange) string {
 	const shown = 3
 	var ranges []string
-	for _, g := range gaps[:min(len(gaps), shown)] {
-		ranges = append(ranges, config.FormatSize(g.low)+" to "+config.FormatSize(g.high))
+	for _, gap := range gaps[:min(len(gaps), shown)] {
+		ranges = append(ranges, config.FormatSize(gap.low)+" to "+config.FormatSize(gap.high))
 	}
 	if len(gaps) > shown {
 		ranges = append(ranges, fmt.Sprintf("and %d more ranges", len(gaps)-shown))

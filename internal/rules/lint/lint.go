@@ -1,9 +1,11 @@
 // Package lint finds rules that parse, but do not do what their author meant.
+//
+// To find hidden rules it sees each rule as a box: an interval of sizes, nodes, ranks, numPipeOps and regBuff, paired
+// with the answers that the rule can give. A rule is hidden if the boxes of earlier rules cover its own.
 package lint
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -44,14 +46,21 @@ func Errors(file *config.File) []Finding {
 		findings = append(findings, Finding{file.Name, p.Line, p.Column, Error, "syntax", p.Cause})
 	}
 	if more := file.BadLines - len(findings); more > 0 {
-		findings = append(findings, Finding{file.Name, findings[len(findings)-1].Line, 0, Error, "syntax", fmt.Sprintf("%d more bad lines follow", more)})
+		lastLine := findings[len(findings)-1].Line
+		message := fmt.Sprintf("%d more bad lines follow", more)
+		findings = append(findings, Finding{file.Name, lastLine, 0, Error, "syntax", message})
 	}
 	return findings
 }
 
 // Check returns a file's errors and warnings, by line.
 func Check(file *config.File, fallback config.Fallback) []Finding {
-	l := linter{file: file, findings: Errors(file), dead: make([]bool, len(file.Rules)), effects: map[effectKey]effect{}}
+	l := linter{
+		file:     file,
+		findings: Errors(file),
+		dead:     make([]bool, len(file.Rules)),
+		effects:  map[effectKey]effect{},
+	}
 	l.findImpossible()
 	l.findHidden(absolute)
 	if slices.ContainsFunc(file.Rules, isPerRank) {
@@ -78,10 +87,8 @@ type effectKey struct {
 	cell       config.Cell
 }
 
-func isPerRank(rule config.Rule) bool { return rule.Min.PerRank || rule.Max.PerRank }
-
-func (l *linter) warn(line int, kind, message string) {
-	l.findings = append(l.findings, Finding{l.file.Name, line, 0, Warning, kind, message})
+func (l *linter) warn(line int, kind, format string, args ...any) {
+	l.findings = append(l.findings, Finding{l.file.Name, line, 0, Warning, kind, fmt.Sprintf(format, args...)})
 }
 
 func (l *linter) effect(rule *config.Rule) effect {
@@ -99,18 +106,20 @@ func (l *linter) findImpossible() {
 		rule := &l.file.Rules[i]
 		if cause := l.whyImpossible(rule); cause != "" {
 			l.dead[i] = true
-			l.warn(rule.Line, "never-applies", "this rule never applies: "+cause)
+			l.warn(rule.Line, "never-applies", "this rule never applies: %s", cause)
 		}
 	}
 }
 
+// whyImpossible returns why a rule could not apply even if it were the only one, or "".
 func (l *linter) whyImpossible(rule *config.Rule) string {
 	fewestNodes, mostNodes := rule.Nodes.Limits()
 	_, mostRanks := rule.Ranks.Limits()
+	neverOffered := l.effect(rule).gives.isEmpty()
 	switch {
-	case l.effect(rule).reaches == 0 && rule.Collective == config.AnyCollective:
+	case neverOffered && rule.Collective == config.AnyCollective:
 		return fmt.Sprintf("NCCL never offers %s", rule.Choice.Cell)
-	case l.effect(rule).reaches == 0:
+	case neverOffered:
 		return fmt.Sprintf("NCCL never offers %s for %s", rule.Choice.Cell, rule.Collective)
 	case rule.Choice.Algorithm == config.NVLSTree && mostNodes == 1:
 		return "NCCL never offers nvls_tree on one node"
@@ -128,11 +137,14 @@ func (l *linter) whyImpossible(rule *config.Rule) string {
 
 func (l *linter) findHidden(scale sizeScale) {
 	rules := l.file.Rules
-	inner, outer := make([]box, len(rules)), make([]box, len(rules))
+	// To be safe, a rule hides with a box within its calls, and is hidden only if a box around them is covered.
+	inner := make([]box, len(rules))
+	outer := make([]box, len(rules))
 	for i := range rules {
 		inner[i], outer[i] = scale.boxes(&rules[i])
 		e := l.effect(&rules[i])
-		inner[i].outcomes, outer[i].outcomes = e.denies, e.reaches
+		inner[i].answers = e.denies
+		outer[i].answers = e.gives
 	}
 	earlier := newCoverIndex(inner)
 	for i := range rules {
@@ -141,15 +153,17 @@ func (l *linter) findHidden(scale sizeScale) {
 		}
 		by, _ := earlier.cover(outer[i])
 		if earlier.exhausted() {
-			l.warn(rules[i].Line, "unchecked", "the rules overlap in too many ways; from here on, hidden rules are not looked for")
+			l.warn(rules[i].Line, "unchecked",
+				"the rules overlap in too many ways; from here on, hidden rules are not looked for")
 			return
 		}
 		if by != nil {
 			l.dead[i] = true
-			l.warn(rules[i].Line, "hidden", "this rule never applies: it is hidden by "+l.nameLines(by))
+			l.warn(rules[i].Line, "hidden", "this rule never applies: it is hidden by %s", l.nameLines(by))
 		}
-		// A rule that several others hide still spares later searches from piecing those together.
-		if len(by) != 1 && inner[i].low[sizeAxis] <= inner[i].high[sizeAxis] && scale.suits(&rules[i]) {
+		// A rule that one other hides adds nothing. One that several hide spares later searches from finding them all.
+		hasSizes := inner[i].low[sizeAxis] <= inner[i].high[sizeAxis]
+		if len(by) != 1 && hasSizes && scale.suits(&rules[i]) {
 			earlier.switchOn(i)
 		}
 	}
@@ -172,33 +186,46 @@ func (l *linter) nameLines(rules []int) string {
 
 func (l *linter) findRegBuffDependence() {
 	rules := l.file.Rules
-	// A twin decides the same for the other value, and no rule stands between the two.
-	isTwin := func(rule config.Rule, other int) bool {
-		if other < 0 || other >= len(rules) || rules[other].RegBuff == rule.RegBuff {
-			return false
-		}
-		rule.Line, rule.RegBuff = rules[other].Line, rules[other].RegBuff
-		return rule == rules[other]
-	}
 	for i, rule := range rules {
-		if rule.RegBuff != config.Any && !l.dead[i] && !isTwin(rule, i-1) && !isTwin(rule, i+1) {
-			l.warn(rule.Line, "regbuff", "the decision depends on regBuff, which can differ between ranks and then hangs the job; write -1 unless all ranks register alike")
+		if rule.RegBuff == config.Any || l.dead[i] {
+			continue
+		}
+		twinAbove := i > 0 && areTwins(rule, rules[i-1])
+		twinBelow := i+1 < len(rules) && areTwins(rule, rules[i+1])
+		if !twinAbove && !twinBelow {
+			l.warn(rule.Line, "regbuff", "the decision depends on regBuff, which can differ between ranks and then "+
+				"hangs the job; write -1 unless all ranks register alike")
 		}
 	}
 }
 
+// areTwins reports whether two rules differ only in regBuff. Next to each other, they decide alike for both values.
+func areTwins(a, b config.Rule) bool {
+	if a.RegBuff == b.RegBuff {
+		return false
+	}
+	a.Line = b.Line
+	a.RegBuff = b.RegBuff
+	return a == b
+}
+
+// findFourGiBLimits looks for the largest 32-bit number, which files often use to mean "no limit".
 func (l *linter) findFourGiBLimits() {
-	var continued [config.NumCollectives]bool
+	const fourGiB = 1 << 32
+	continued := map[config.Collective]bool{} // a rule starts where such a limit ends
 	for _, rule := range l.file.Rules {
-		if rule.Min == (config.Bound{Bytes: math.MaxUint32 + 1}) {
-			for collective := range rule.Collective.Each() {
-				continued[collective] = true
-			}
+		if rule.Min != (config.Bound{Bytes: fourGiB}) {
+			continue
+		}
+		continued[config.AnyCollective] = true
+		for collective := range rule.Collective.Each() {
+			continued[collective] = true
 		}
 	}
 	for _, rule := range l.file.Rules {
-		if rule.Max == (config.Bound{Bytes: math.MaxUint32}) && !slices.ContainsFunc(slices.Collect(rule.Collective.Each()), func(c config.Collective) bool { return continued[c] }) {
-			l.warn(rule.Line, "4gib-limit", "max_bytes 4294967295 leaves out messages of 4 GiB and more; write max for no limit")
+		if rule.Max == (config.Bound{Bytes: fourGiB - 1}) && !continued[rule.Collective] {
+			l.warn(rule.Line, "4gib-limit",
+				"max_bytes 4294967295 leaves out messages of 4 GiB and more; write max for no limit")
 		}
 	}
 }

@@ -48,14 +48,19 @@ func TestWarnings(t *testing.T) {
 		"reduce,0,2K/rank,ring,ll,*,*,*; reduce,0,4K,ring,ll,*,*,*":                "2 hidden by line 1",
 		"reduce,0,2K/rank,ring,ll,*,*,*; reduce,0,5K,ring,ll,*,*,*":                "",
 
-		"reduce,0,9,ring,ll,*,*,*; reduce,10,20,ring,ll,*,*,*; reduce,5,15,*,simple,*,*,*":              "3 lines 1, 2 together",
-		"reduce,0,9,ring,ll,*,*,*; reduce,11,20,ring,ll,*,*,*; reduce,5,15,*,simple,*,*,*":              "",
-		"reduce,0,9,ring,ll,*,1..4,*; reduce,0,9,ring,ll,*,5..,*; reduce,0,9,ring,simple,*,*,*":         "3 lines 1, 2 together",
-		"reduce,0,1K/rank,ring,ll,*,*,*; reduce,1K/rank,max,ring,ll,*,*,*; reduce,0,1G,ring,ll,2,*,*":   "3 lines 1, 2 together",
-		"reduce,0,1K/rank,ring,ll,*,*,*; reduce,1025/rank,max,ring,ll,*,*,*; reduce,0,1G,ring,ll,2,*,*": "",
+		"reduce,0,9,ring,ll,*,*,*; reduce,10,20,ring,ll,*,*,*; reduce,5,15,*,simple,*,*,*": "3 lines 1, 2 together",
+		"reduce,0,9,ring,ll,*,*,*; reduce,11,20,ring,ll,*,*,*; reduce,5,15,*,simple,*,*,*": "",
+
+		"reduce,0,9,ring,ll,*,1..4,*; reduce,0,9,ring,ll,*,5..,*; " +
+			"reduce,0,9,ring,simple,*,*,*": "3 lines 1, 2 together",
+		"reduce,0,1K/rank,ring,ll,*,*,*; reduce,1K/rank,max,ring,ll,*,*,*; " +
+			"reduce,0,1G,ring,ll,2,*,*": "3 lines 1, 2 together",
+		"reduce,0,1K/rank,ring,ll,*,*,*; reduce,1025/rank,max,ring,ll,*,*,*; " +
+			"reduce,0,1G,ring,ll,2,*,*": "",
 	} {
 		findings := lint.Check(parse(t, rules), config.FallbackNCCL)
-		if line, text, warns := strings.Cut(want, " "); !warns {
+		line, text, warns := strings.Cut(want, " ")
+		if !warns {
 			assert.Empty(t, findings, rules)
 		} else if assert.Len(t, findings, 1, rules) {
 			assert.Contains(t, findings[0].String(), "f:"+line+": warning: ", rules)
@@ -65,43 +70,76 @@ func TestWarnings(t *testing.T) {
 }
 
 func TestGapsLeftToTheFallback(t *testing.T) {
-	const others = ";broadcast,0,max,*,*,*,*,*;reduce,0,max,*,*,*,*,*;allgather,0,max,*,*,*,*,*;reducescatter,0,max,*,*,*,*,*"
-	for rules, want := range map[string]string{
-		"*,1,max,ring,ll,*,*,*": "",
-		"*,0,1K/rank,ring,ll,*,*,*;*,1K/rank,max,ring,simple,*,*,*":                 "",
-		"*,0,max,ring,ll,*,1,*;*,0,max,ring,ll,*,2..,*":                             "",
-		"allreduce,0,max,ring,ll,*,*,*":                                             "f:1: warning: all sizes of broadcast, reduce, allgather, reducescatter fall back",
-		"allreduce,0,1K,ring,ll,*,*,*;allreduce,1M,1G,ring,ll,*,*,*" + others:       "f:2: warning: allreduce sizes 1025 to 1048575, 1073741825 to max fall back",
-		"allreduce,0,max,ring,ll,*,1..4,*;allreduce,0,max,ring,ll,*,6..,*" + others: "sizes 1 to max fall back to Ring/Simple, for example with 5 nodes",
+	const others = ";broadcast,0,max,*,*,*,*,*;reduce,0,max,*,*,*,*,*" +
+		";allgather,0,max,*,*,*,*,*;reducescatter,0,max,*,*,*,*,*"
+	for _, c := range []struct{ rules, want string }{
+		{rules: "*,1,max,ring,ll,*,*,*"},
+		{rules: "*,0,1K/rank,ring,ll,*,*,*;*,1K/rank,max,ring,simple,*,*,*"},
+		{rules: "*,0,max,ring,ll,*,1,*;*,0,max,ring,ll,*,2..,*"},
+		{
+			rules: "allreduce,0,max,ring,ll,*,*,*",
+			want:  "f:1: warning: all sizes of broadcast, reduce, allgather, reducescatter fall back",
+		},
+		{
+			rules: "allreduce,0,1K,ring,ll,*,*,*;allreduce,1M,1G,ring,ll,*,*,*" + others,
+			want:  "f:2: warning: allreduce sizes 1025 to 1048575, 1073741825 to max fall back",
+		},
+		{
+			rules: "allreduce,0,max,ring,ll,*,1..4,*;allreduce,0,max,ring,ll,*,6..,*" + others,
+			want:  "sizes 1 to max fall back to Ring/Simple, for example with 5 nodes",
+		},
 	} {
-		findings := lint.Check(parse(t, rules), config.FallbackRingSimple)
-		if want == "" {
-			assert.Empty(t, findings, rules)
-		} else if assert.Len(t, findings, 1, rules) {
-			assert.Contains(t, findings[0].String(), want)
+		findings := lint.Check(parse(t, c.rules), config.FallbackRingSimple)
+		if c.want == "" {
+			assert.Empty(t, findings, c.rules)
+		} else if assert.Len(t, findings, 1, c.rules) {
+			assert.Contains(t, findings[0].String(), c.want)
 		}
 	}
+}
+
+// certainCellsAnd returns costs that offer allreduce's certain cells, and one more.
+func certainCellsAnd(extra config.Cell) match.Costs {
+	costs := make(match.Costs, config.NumAlgorithms)
+	for index := range config.NumAlgorithms * config.NumProtocols {
+		cell := config.CellAt(index)
+		cost := float32(-1)
+		if cell == extra || cell.Availability(config.AllReduce) == config.Always {
+			cost = 1
+		}
+		costs[cell.Algorithm] = append(costs[cell.Algorithm], cost)
+	}
+	return costs
+}
+
+// smallWorld returns communicators and calls that reach beyond every bound of the random rules below.
+func smallWorld() (comms []match.Comm, calls []match.Call) {
+	for nodes := 1; nodes <= 4; nodes++ {
+		for ranks := max(nodes, 2); ranks <= 5; ranks++ {
+			comms = append(comms, match.Comm{Nodes: nodes, Ranks: ranks})
+		}
+	}
+	for bytes := uint64(1); bytes <= 24; bytes++ {
+		for pipeOps := 1; pipeOps <= 2; pipeOps++ {
+			calls = append(calls,
+				match.Call{Collective: config.AllReduce, Bytes: bytes, PipeOps: pipeOps},
+				match.Call{Collective: config.AllReduce, Bytes: bytes, PipeOps: pipeOps, RegBuff: true})
+		}
+	}
+	return comms, calls
 }
 
 // winners tries every call of a small world, with each uncertain cell offered alone and with none.
 func winners(rules []config.Rule) map[int]bool {
 	won := map[int]bool{}
+	comms, calls := smallWorld()
 	for _, extra := range append(config.AllReduce.Cells(), config.LeaveToNCCL()) {
-		costs := make(match.Costs, config.NumAlgorithms)
-		for a := range costs {
-			for p := range config.NumProtocols {
-				cell, cost := config.Cell{Algorithm: config.Algorithm(a), Protocol: config.Protocol(p)}, float32(-1)
-				if cell == extra || cell.Availability(config.AllReduce) == config.Always {
-					cost = 1
+		costs := certainCellsAnd(extra)
+		for _, comm := range comms {
+			for _, call := range calls {
+				if _, rule := match.Decide(rules, config.FallbackNCCL, comm, call, costs); rule != nil {
+					won[rule.Line] = true
 				}
-				costs[a] = append(costs[a], cost)
-			}
-		}
-		for i := range 4 * 4 * 24 * 2 * 2 {
-			comm := match.Comm{Nodes: 1 + i%4, Ranks: 2 + i/4%4}
-			call := match.Call{Collective: config.AllReduce, Bytes: uint64(1 + i/16%24), PipeOps: 1 + i/384%2, RegBuff: i >= 768}
-			if _, rule := match.Decide(rules, config.FallbackNCCL, comm, call, costs); rule != nil && comm.Nodes <= comm.Ranks {
-				won[rule.Line] = true
 			}
 		}
 	}
@@ -114,16 +152,23 @@ func TestHiddenRulesAreExactlyThoseThatNeverWin(t *testing.T) {
 	hidden := 0
 	for round := range 60 {
 		// With per-rank bounds the search may miss a hidden rule, but must still blame no live one.
-		unit, exact := []string{"", "", "/rank"}[:2+round%2], round%2 == 0
+		exact := round%2 == 0
+		units := []string{"", ""}
+		if !exact {
+			units = append(units, "/rank")
+		}
 		var text string
 		for range 14 {
-			low, scale := r.IntN(4), pick(unit...)
-			text += fmt.Sprintf("allreduce,%d%s,%d%[2]s,%[4]s,*,%s,%s,%s,%s;", low, scale, low+1+r.IntN(3),
+			low := r.IntN(4)
+			unit := pick(units...)
+			text += fmt.Sprintf("allreduce,%d%s,%d%[2]s,%[4]s,*,%s,%s,%s,%s;", low, unit, low+1+r.IntN(3),
 				pick("ring,ll", "nvls,simple", "tree,ll128", "*,ll128", "*,*", "ring,*"),
-				pick("*", "*", "1", "2..3", "2.."), pick("*", "*", "2..3", "4.."), pick("*", "*", "1"), pick("*", "*", "0", "1"))
+				pick("*", "*", "1", "2..3", "2.."), pick("*", "*", "2..3", "4.."),
+				pick("*", "*", "1"), pick("*", "*", "0", "1"))
 		}
 		file := parse(t, text)
-		won, blamed := winners(file.Rules), map[int]bool{}
+		won := winners(file.Rules)
+		blamed := map[int]bool{}
 		for _, f := range lint.Check(file, config.FallbackNCCL) {
 			blamed[f.Line] = blamed[f.Line] || f.Kind == "hidden"
 		}
@@ -147,8 +192,13 @@ func BenchmarkCheck(b *testing.B) {
 		"nested": func(i int) string { return fmt.Sprintf("*,%d,%d,%s,*,*,*", 100_000-i, 100_000+i, cells[i%4]) },
 		"shapes": func(i int) string { return fmt.Sprintf("*,0,max,ring,ll,*,%d,%d", 1+i%300, 300+i/300) },
 		"random": func(i int) string {
-			low, nodes := r.IntN(1<<30), 1+r.IntN(64)
-			return fmt.Sprintf("%s,%d,%d%s,%s,*,%d..%d,*,%d,%d", config.Collective(i%5), low, low+r.IntN(1<<28), []string{"", "/rank"}[i%100/99],
+			low := r.IntN(1 << 30)
+			nodes := 1 + r.IntN(64)
+			unit := ""
+			if i%100 == 99 {
+				unit = "/rank"
+			}
+			return fmt.Sprintf("%s,%d,%d%s,%s,*,%d..%d,*,%d,%d", config.Collective(i%5), low, low+r.IntN(1<<28), unit,
 				cells[r.IntN(4)], nodes, nodes+r.IntN(8), []int{-1, 1, 2}[r.IntN(3)], r.IntN(3)-1)
 		},
 	} {

@@ -19,7 +19,7 @@ import (
 // maxLineBytes bounds a line without its comment.
 const maxLineBytes = 64 << 10
 
-// minSeparators is how many separators the narrowest table that we read has.
+// minSeparators is how many separators the narrowest table that we read has: a rule's eight required columns.
 const minSeparators = 7
 
 // formulaErrors start like comments, but stand where a value was meant.
@@ -36,7 +36,10 @@ func ScanLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
 	switch {
 	case end < 0 && atEOF && len(data) > 0:
 		return len(data), data, nil
-	case end < 0, data[end] == '\r' && end+1 == len(data) && !atEOF:
+	case end < 0:
+		return 0, nil, nil
+	case data[end] == '\r' && end+1 == len(data) && !atEOF:
+		// More data will tell whether this CR is half of a CRLF.
 		return 0, nil, nil
 	case bytes.HasPrefix(data[end:], []byte("\r\n")):
 		return end + 2, data[:end], nil
@@ -71,7 +74,7 @@ func splitAt(line string, comma rune) ([]string, error) {
 	if comma != '\t' {
 		line = strings.ReplaceAll(line, "\t", " ")
 	}
-	// encoding/csv allows no padding round quotes.
+	// encoding/csv allows no padding round quotes: spaces, no-break spaces or byte order marks.
 	pieces := strings.Split(line, `"`)
 	for i := range pieces {
 		pieces[i] = strings.Trim(pieces[i], " \u00A0\uFEFF")
@@ -84,7 +87,8 @@ func splitAt(line string, comma rune) ([]string, error) {
 // isFormulaError reports whether the # at a position starts a cell that holds nothing but such an error.
 func isFormulaError(line string, at int) bool {
 	const separators = ",;\t"
-	cell := line[strings.LastIndexAny(line[:at], separators)+1:]
+	start := strings.LastIndexAny(line[:at], separators) + 1
+	cell := line[start:]
 	if end := strings.IndexAny(cell, separators); end >= 0 {
 		cell = cell[:end]
 	}
@@ -97,7 +101,7 @@ func cutComment(line string) string {
 		return line
 	}
 	kept := line[:at]
-	// A spreadsheet quotes a comment that holds a separator.
+	// A spreadsheet quotes a comment that holds a separator, and the cut has taken the closing quote.
 	if strings.Count(kept, `"`)%2 == 1 {
 		return kept + `"`
 	}
@@ -105,29 +109,38 @@ func cutComment(line string) string {
 }
 
 // separator picks the line's delimiter. Tabs count last, because they also serve as padding.
+// Semicolons count before commas, because a line that they separate can have commas inside its numbers.
 func separator(line string) rune {
-	var commas, semicolons, tabs int
-	quoted := false
-	for i := range len(line) {
-		switch c := line[i]; {
-		case c == '"':
-			quoted = !quoted
-		case quoted:
-		case c == ',':
-			commas++
-		case c == ';':
-			semicolons++
-		case c == '\t':
-			tabs++
-		}
-	}
-	switch most := max(commas, semicolons); {
+	commas, semicolons, tabs := countUnquoted(line)
+	most := max(commas, semicolons)
+	switch {
 	case most < minSeparators && tabs > most:
 		return '\t'
-	case semicolons >= minSeparators, semicolons > commas:
+	case semicolons >= minSeparators || semicolons > commas:
 		return ';'
 	}
 	return ','
+}
+
+func countUnquoted(line string) (commas, semicolons, tabs int) {
+	quoted := false
+	for _, c := range []byte(line) {
+		if c == '"' {
+			quoted = !quoted
+		}
+		if quoted {
+			continue
+		}
+		switch c {
+		case ',':
+			commas++
+		case ';':
+			semicolons++
+		case '\t':
+			tabs++
+		}
+	}
+	return commas, semicolons, tabs
 }
 
 // trim also drops the byte order marks that concatenating files leaves at a line's start.
