@@ -56,7 +56,7 @@ allreduce,1K/rank,1M,ring,ll,*,*,*
 *,0,max,pat,simple,*,*,*
 allreduce,0,max,tree,ll,*,*,*
 allreduce,0,0,ring,ll,*,*,*`).Trace(config.AllReduce, 1024)
-	assert.Equal(t, "tree/ll (line 8)", trace.Option.String())
+	assert.Equal(t, "tree/ll (line 8)", trace.String())
 	assert.Equal(t, []explain.Loss{
 		{Line: 2, Reason: "it needs nNodes 4.., not 2"},
 		{Line: 3, Reason: "it needs nRanks 8, not 16"},
