@@ -52,18 +52,19 @@ typedef struct {
   costtableBucket buckets[]; /* the first and last only bound the spans */
 } costtableIndex;
 
-/* The spans of the rules that name one uncommon numPipeOps. */
+/* The spans of one of match.Route.Parts. */
 typedef struct {
-  int32_t pipeOps;
+  int32_t pipeOps; /* -1 for any */
   uint32_t firstSpan, numSpans;
-} costtableRareLayer;
+} costtablePart;
 
 /* All that concerns one collective and one value of regBuff. */
 typedef struct {
   const costtableIndex *complete[costtableCommonPipeOps + 1];
-  const costtableRareLayer *rare; /* by ascending pipeOps */
-  size_t numRare;
-  size_t padding; /* to 64 bytes, so that finding a route takes a shift and no multiplication */
+  const costtablePart *parts; /* by ascending pipeOps; none if the complete layers decide every call */
+  size_t numParts;
+  /* Where this is false, every bucket of the index is costtableUnsettled. It also pads the route to 64 bytes. */
+  bool isComplete[costtableCommonPipeOps + 1];
 } costtableRoute;
 
 typedef struct {

@@ -3,19 +3,9 @@
 #ifndef SEARCH_H
 #define SEARCH_H
 
-#include "shortcut.h"
+#include "parts.h"
 
-/* Finds, by bisection, the span that holds a size. It must be among the count that are given. */
-static inline const costtableSpan *findSpan(const costtableSpan *spans, size_t count, uint64_t bytes) {
-  while (count > 1) {
-    size_t half = count / 2;
-    spans += spans[half - 1].last < bytes ? half : 0;
-    count -= half;
-  }
-  return spans;
-}
-
-/* Returns the call's candidates, except those from rules that name an uncommon numPipeOps. */
+/* Returns the candidates in a call's complete layer. */
 static inline const costtableStep *findChain(const costtable *table, const costtableRoute *route,
                                              const costtableCall *call) {
   const costtableBucket *bucket = findBucket(route, call);
@@ -23,22 +13,6 @@ static inline const costtableStep *findChain(const costtable *table, const costt
   uint32_t first = bucket[-1].span;
   uint32_t last = bucket[1].span;
   const costtableSpan *span = findSpan(&table->spans[first], last - first + 1, call->bytes);
-  return &table->steps[span->firstStep];
-}
-
-/* Returns the candidates from rules that name the call's uncommon numPipeOps, or NULL if no rule does. */
-static inline const costtableStep *findRareChain(const costtable *table, const costtableRoute *route,
-                                                 const costtableCall *call) {
-  if (!unlikely(route->numRare) || isCommon(call->pipeOps)) return NULL;
-  const costtableRareLayer *layer = route->rare;
-  size_t count = route->numRare;
-  while (count > 1) {
-    size_t half = count / 2;
-    layer += layer[half].pipeOps <= call->pipeOps ? half : 0;
-    count -= half;
-  }
-  if (layer->pipeOps != call->pipeOps) return NULL;
-  const costtableSpan *span = findSpan(&table->spans[layer->firstSpan], layer->numSpans, call->bytes);
   return &table->steps[span->firstStep];
 }
 
@@ -61,16 +35,15 @@ typedef void costtablePassedOver(void *listener, const costtableCall *call, uint
 ALWAYS_INLINE costtableAnswer costtableSearch(const costtable *table, const costtableCall *call,
                                               costtablePassedOver *passedOver, void *listener) {
   const costtableRoute *route = findRoute(table, call);
-  const costtableStep *chain = findChain(table, route, call);
-  const costtableStep *rareChain = findRareChain(table, route, call);
+  const costtableStep *chain = NULL;
+  partMerge merge;
+  if (needsParts(route, call->pipeOps)) {
+    startMerge(&merge, table, route, call);
+  } else {
+    chain = findChain(table, route, call);
+  }
   for (;;) {
-    /* Both chains are in rule order, so taking the lower choice merges them. */
-    const costtableStep *step;
-    if (rareChain && rareChain->choice < chain->choice) {
-      step = rareChain++;
-    } else {
-      step = chain++;
-    }
+    const costtableStep *step = chain ? chain++ : nextCandidate(&merge);
     if (hasTwoWildcards(step)) return (costtableAnswer){.cell = -1, .choice = step->choice, .channels = step->channels};
     ptrdiff_t cell = findCell(call, step);
     if (cell >= 0) return (costtableAnswer){.cell = cell, .choice = step->choice, .channels = step->channels};

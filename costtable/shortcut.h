@@ -25,7 +25,7 @@ static inline const costtableBucket *findBucket(const costtableRoute *route, con
  * The call must have abiNumAlgorithms rows and abiNumProtocols columns. */
 ALWAYS_INLINE bool costtableShortcut(const costtable *table, const costtableCall *call, costtableAnswer *answer) {
   const costtableRoute *route = findRoute(table, call);
-  if (unlikely(!isCommon(call->pipeOps) && route->numRare)) return false;
+  if (unlikely(!isCommon(call->pipeOps) && route->numParts)) return false;
 
   const costtableBucket *bucket = findBucket(route, call);
   size_t beyond = call->bytes > bucket->last;
