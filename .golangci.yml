@@ -38,11 +38,6 @@ linters:
         flags-stay-in-cmd:
           files: ["**/internal/**"]
           deny: [{pkg: github.com/spf13, desc: only cmd/gotuner handles flags}]
-  exclusions:
-    rules:
-      # Some exported names are deprecated only for other programs, and say so in these words.
-      - linters: [staticcheck]
-        text: "SA1019: .* This is plumbing between gotuner's own packages"
 formatters:
   enable: [gofmt, goimports]
   settings:
