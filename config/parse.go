@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -47,6 +48,8 @@ func (p Problem) String() string {
 	return fmt.Sprintf("column %d: %s", p.Column, p.Cause)
 }
 
+var errBinary = errors.New("is a binary file (it holds NUL bytes); save it as CSV in UTF-8")
+
 // Parse reads a rule file's contents. Bad lines become problems.
 // It fails only if the contents are not text, or have more than 100,000 bad lines.
 func Parse(name string, contents []byte) (*File, error) {
@@ -55,7 +58,7 @@ func Parse(name string, contents []byte) (*File, error) {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	if bytes.IndexByte(text, 0) >= 0 {
-		return nil, fmt.Errorf("%s: is a binary file (it holds NUL bytes); save it as CSV in UTF-8", name)
+		return nil, fmt.Errorf("%s: %w", name, errBinary)
 	}
 	lines := bytes.Count(text, []byte{'\n'}) + 1
 	file := &File{Name: name, Rules: make([]Rule, 0, min(lines, len(text)/typicalRuleBytes))}

@@ -28,6 +28,9 @@ func TestCheckExitCodes(t *testing.T) {
 	assert.Equal(t, "missing: error: no such file or directory\n"+
 		"bad:3: error: column 3: too few columns: the line ends before max_bytes\n",
 		s.gotuner(1, "check", "missing", "good", "bad").out)
+	s.write("binary", "\x00\x01")
+	assert.Equal(t, "binary: error: is a binary file (it holds NUL bytes); save it as CSV in UTF-8\n",
+		s.gotuner(1, "check", "binary").out)
 	assert.JSONEq(t, `{"findings": []}`, s.gotuner(0, "check", "--json", "good").out)
 }
 
