@@ -2,8 +2,10 @@ version: "2"
 run:
   build-tags: [testbuild, coverage]
 linters:
-  enable: [copyloopvar, depguard, errorlint, gocritic, intrange, misspell, nolintlint, predeclared, unconvert, unparam, usetesting, wastedassign]
+  enable: [copyloopvar, depguard, errorlint, gocritic, intrange, lll, misspell, nolintlint, predeclared, unconvert,
+           unparam, usetesting, wastedassign]
   settings:
+    lll: {line-length: 120, tab-width: 4}
     errcheck:
       # A command cannot report that its own output failed, and a file that was only read has nothing to lose.
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln, (*os.File).Close, (io.Closer).Close, (*debug/elf.File).Close]

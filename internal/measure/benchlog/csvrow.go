@@ -41,7 +41,7 @@ func (r csvRow) launch(f *file) (*sample.Launch, error) {
 	if f.givenLabel == nil && (r.cell(algorithmColumn) == "" || r.cell(protocolColumn) == "") {
 		return nil, errors.New("the algorithm or protocol is empty; write default where nothing was forced")
 	}
-	rule, err := parseRule(r.ruleCells())
+	rule, err := config.ParseNamedFields(r.ruleCells())
 	if err != nil {
 		return nil, err
 	}
@@ -81,14 +81,6 @@ func (r csvRow) ruleCells() map[string]string {
 		"numPipeOps":      r.cell(pipeOpsColumn),
 		"regBuff":         r.cell(regBuffColumn),
 	}
-}
-
-// parseRule reads a rule from its cells, which are keyed by their columns' names.
-func parseRule(cells map[string]string) (config.Rule, error) {
-	return config.ParseFields([]string{
-		cells["collective_type"], cells["min_bytes"], cells["max_bytes"], cells["algorithm"], cells["protocol"],
-		cells["channels"], cells["nNodes"], cells["nRanks"], cells["numPipeOps"], cells["regBuff"],
-	})
 }
 
 func wildcardIfUnforced(cell string) string {

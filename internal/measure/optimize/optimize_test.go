@@ -201,7 +201,8 @@ func TestChannelCountMustEarnItsPlace(t *testing.T) {
 	for micros, want := range map[float64]uint8{79: 0, 70: 4} {
 		d := &sample.Set{}
 		for i := range 3 * 3 {
-			for choice, time := range map[sample.Candidate]float64{sample.Baseline: 100, winner: 80, winnerWithChannels: micros} {
+			times := map[sample.Candidate]float64{sample.Baseline: 100, winner: 80, winnerWithChannels: micros}
+			for choice, time := range times {
 				d.Add(
 					&sample.Launch{
 						Setup:   setup,
