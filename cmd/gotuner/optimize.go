@@ -25,8 +25,11 @@ What was forced comes from the log, else from LABEL, else from file and folder n
 	reportPath := cmd.Flags().String("report", "", "also write an HTML report to this `file`")
 	var options optimize.Options
 	addMinGainFlag(cmd, &options.MinGain)
+	commChannels := cmd.Flags().Uint8("comm-channels", 0,
+		"the `count` of channels that the communicators have, if the default's logs do not show it")
 
 	return withAction(cmd, func(c console, args []string) error {
+		options.Channels.Total = int(*commChannels)
 		var samples sample.Set
 		reader := benchlog.Reader{Visit: samples.Add}
 		for _, arg := range args {

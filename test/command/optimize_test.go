@@ -89,6 +89,32 @@ func TestOptimizeAsksForWhatIsMissing(t *testing.T) {
 	s.gotuner(2, "optimize", "default=a.log", "-o", "a.log")
 }
 
+func TestOptimizeWritesOnlyChannelCountsThatTheCommunicatorHas(t *testing.T) {
+	withChannels := func(log, counts string) string {
+		return strings.Replace(log, "# size", "node:1:1 [0] NCCL INFO "+counts+" nvls channels\n# size", 1)
+	}
+	baseline := benchmarkLog("GPU", 100)
+	for _, c := range []struct {
+		baseline, label, flag string
+		written               bool
+	}{
+		{baseline, "ring-ll-ch16", "", false},
+		{baseline, "ring-ll-ch16", "--comm-channels=16", true},
+		{withChannels(baseline, "2 coll channels, 0"), "ring-ll-ch16", "", false},
+		{withChannels(baseline, "2 coll channels, 0"), "ring-ll-ch16", "--comm-channels=16", false},
+		{withChannels(baseline, "24 coll channels, 8"), "ring-ll-ch16", "", true},
+		{withChannels(baseline, "24 coll channels, 8"), "nvls-ch16", "", false},
+	} {
+		s := newShell(t)
+		s.write("a.log", c.baseline)
+		// Forcing a count through NCCL's variables changes the communicator, so this log's count proves nothing.
+		s.write("b.log", withChannels(benchmarkLog("GPU", 50), "16 coll channels, 16"))
+		r := s.gotuner(0, strings.Fields("optimize -o out default=a.log "+c.label+"=b.log "+c.flag)...)
+		assert.Equal(t, c.written, strings.Contains(s.read("out"), ",16,1,2"), c.label)
+		assert.Equal(t, c.written, !strings.Contains(r.errOut, "channel"), r.errOut)
+	}
+}
+
 func TestReportIsSelfContainedAndKeepsTextAsText(t *testing.T) {
 	s := newShell(t)
 	s.write("default<b>.log", benchmarkLog("<script>alert(1)</script>", 100))

@@ -71,6 +71,14 @@ func TestSweepStopsIfThePluginDoesNotLoad(t *testing.T) {
 	assert.Contains(t, newShell(t).gotuner(1, sweepArgs(t, "--plugin missing.so")...).errOut, "did not load the plugin")
 }
 
+func TestSweepUnderAnNCCLThatLoadsNoPath(t *testing.T) {
+	s := newShell(t, "STANDIN_NO_PATHS=1")
+	r := s.gotuner(0, sweepArgs(t, "--min-size 2M --max-size 32M --channels 16")...)
+	assert.Contains(t, s.read("tuned/nccl_tuner.conf"), standinRule)
+	assert.Equal(t, 1, strings.Count(r.errOut, "FAILED"))
+	assert.Contains(t, r.errOut, "16 channels were not tried, because the communicator has only 8")
+}
+
 func TestSweepDryRunPrintsCommandsAndTouchesNothing(t *testing.T) {
 	s := newShell(t)
 	out := s.gotuner(0, "sweep", "--dry-run", "--out=d", "--tests=/my tests", "--collectives=reduce_scatter",

@@ -1,10 +1,12 @@
 /* A stand-in for nccl-tests that needs no GPU. It loads the real plugin, lets it choose, and prints times from a model.
  *
  * The default is ring/ll128 everywhere, and ring/simple is 20% faster from 4 MiB to 16 MiB.
+ * STANDIN_NO_PATHS makes it load the plugin by name only, as NCCL 2.27.3 does.
  * STANDIN_HANG, STANDIN_CRASH and STANDIN_WRONG name a cell, by index, that misbehaves so. */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -44,7 +46,9 @@ int main(int argc, char **argv) {
   loadedTuner tuner = {0};
   void *context = NULL;
   /* Like NCCL, it runs untuned if the library is missing. */
-  bool opened = tunerOpen(&tuner, getenv("NCCL_TUNER_PLUGIN"), 0);
+  const char *plugin = getenv("NCCL_TUNER_PLUGIN");
+  bool loadable = plugin && !(getenv("STANDIN_NO_PATHS") && strchr(plugin, '/'));
+  bool opened = loadable && tunerOpen(&tuner, plugin, 0);
   if (opened && tunerInit(&tuner, &context, 1, ranks, NULL) != abiSuccess) return 3;
   if (rank != 0 && !freopen("/dev/null", "w", stdout)) return 3;
   setvbuf(stdout, NULL, _IONBF, 0);
@@ -57,6 +61,7 @@ int main(int argc, char **argv) {
   for (long r = 0; r < ranks; r++) {
     printf("#  Rank %2ld Group  0 Pid %6ld on node device %2ld [0000:%02lx:00] Stand-in\n", r, getpid() + r, r, r);
   }
+  if (getenv("NCCL_DEBUG")) puts("node:1:1 [0] NCCL INFO 8 coll channels, 8 collnet channels, 0 nvls channels");
   printf("# size count type redop root time algbw busbw #wrong time algbw busbw #wrong\n");
   int failures = 0;
   for (size_t bytes = first; bytes && bytes <= last; bytes *= factor) {

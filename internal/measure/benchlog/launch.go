@@ -27,7 +27,7 @@ func (f *file) finishRun(run *loggedRun) {
 			"if they were not, rerun with NCCL_DEBUG=INFO")
 	}
 
-	launch := &sample.Launch{Path: f.path, Setup: setup, Samples: f.samples(run, setup)}
+	launch := &sample.Launch{Path: f.path, Setup: setup, Channels: run.channels, Samples: f.samples(run, setup)}
 	if len(launch.Samples) == 0 {
 		return
 	}

@@ -32,6 +32,8 @@ func (run *loggedRun) readMessage(message string) {
 		run.environment.proto = fieldAfter(strings.Fields(message), "to")
 	case strings.Contains(message, " nNodes "):
 		run.readShapeMessage(strings.Fields(message))
+	case strings.Contains(message, " coll channels, "):
+		run.readChannelsMessage(message)
 	case run.ncclVersion == "":
 		if groups := versionMessage.FindStringSubmatch(message); groups != nil {
 			run.ncclVersion = groups[1]
@@ -51,6 +53,26 @@ func (run *loggedRun) readShapeMessage(fields []string) {
 	if err == nil && nodes > 0 {
 		run.reportedNodes = nodes
 	}
+}
+
+var (
+	totalChannels = regexp.MustCompile(`(\d+) coll channels`)
+	nvlsChannels  = regexp.MustCompile(`(\d+) nvls channels`)
+)
+
+// readChannelsMessage reads this message, whose other counts vary between releases:
+//
+//	NCCL INFO 24 coll channels, 24 collnet channels, 16 nvls channels, 32 p2p channels
+func (run *loggedRun) readChannelsMessage(message string) {
+	count := func(pattern *regexp.Regexp) int {
+		groups := pattern.FindStringSubmatch(message)
+		if groups == nil {
+			return 0
+		}
+		number, _ := strconv.ParseUint(groups[1], 10, 16) // the pattern admits only digits
+		return int(number)
+	}
+	run.channels = run.channels.Min(sample.Channels{Total: count(totalChannels), NVLS: count(nvlsChannels)})
 }
 
 // readTuningMessage reads what ran at one size. NCCL logs names from release 2.24 on, and numbers before it:

@@ -26,6 +26,7 @@ type loggedRun struct {
 	// These are the communicator's shape as NCCL or the plugin reported it, or 0 where neither did.
 	reportedNodes int
 	reportedRanks int
+	channels      sample.Channels
 
 	modes         []string
 	hasCPUTimes   bool // -C 1

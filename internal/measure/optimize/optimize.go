@@ -42,6 +42,8 @@ type Options struct {
 	MinGain float64 // the share of the baseline's time that a rule must save
 	// Sweep says that the baseline ran through the plugin like the candidates, and that Verify will follow.
 	Sweep bool
+	// Channels is what the communicators have, where the samples do not say.
+	Channels sample.Channels
 }
 
 // Findings are what a search saw.
@@ -70,8 +72,12 @@ func Search(samples *sample.Set, options Options) (*Findings, error) {
 	maxChance := findings.maxChance(options)
 	for _, table := range findings.Tables {
 		s := newSearch(table, options, maxChance)
+		target := table.Setup.Target()
+		channels := samples.Channels(target).Min(options.Channels)
+		findings.warnOfChannels(table, channels)
 		s.allowed = func(candidate sample.Candidate, i int) bool {
-			return !samples.Disqualified(table.Setup.Target(), candidate) && findings.othersAllow(table, candidate, i)
+			isSafe := channels.Allow(candidate) && !samples.Disqualified(target, candidate)
+			return isSafe && findings.othersAllow(table, candidate, i)
 		}
 		findings.Wins = append(findings.Wins, s.bestWins()...)
 		if !table.HasRepeats() && table.NumComparisons() > 0 {
@@ -98,6 +104,18 @@ func (f *Findings) collectTables(samples *sample.Set, options Options) {
 
 func (f *Findings) warn(problem string, setup sample.Setup) {
 	f.Warnings = append(f.Warnings, problem+": "+setup.String())
+}
+
+func (f *Findings) warnOfChannels(table *sample.Table, channels sample.Channels) {
+	exceeds := func(curve *sample.Curve) bool { return !channels.Allow(curve.Candidate) }
+	switch {
+	case !slices.ContainsFunc(table.Candidates, exceeds):
+	case channels == sample.Channels{}:
+		f.warn("no rule gets a channel count, because too high a count can crash NCCL and the default's logs do not "+
+			"show the communicator's; run the default with NCCL_DEBUG=INFO, or give --comm-channels", table.Setup)
+	default:
+		f.warn("candidates with more channels than the communicator has get no rule", table.Setup)
+	}
 }
 
 // maxChance divides the allowed false alarms among all comparisons, which is Bonferroni's correction.

@@ -205,8 +205,9 @@ func TestChannelCountMustEarnItsPlace(t *testing.T) {
 			for choice, time := range times {
 				d.Add(
 					&sample.Launch{
-						Setup:   setup,
-						Samples: []sample.Sample{{Bytes: size(i % 3), Micros: time, Candidate: choice}},
+						Setup:    setup,
+						Channels: sample.Channels{Total: 4},
+						Samples:  []sample.Sample{{Bytes: size(i % 3), Micros: time, Candidate: choice}},
 					},
 				)
 			}

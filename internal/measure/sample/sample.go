@@ -16,9 +16,10 @@ import (
 
 // A Launch is one start of one benchmark. Its samples share whatever slowed that start down.
 type Launch struct {
-	Path    string // of the file that it was read from
-	Setup   Setup  // without Data, which each sample has
-	Samples []Sample
+	Path     string // of the file that it was read from
+	Setup    Setup  // without Data, which each sample has
+	Channels Channels
+	Samples  []Sample
 }
 
 // A Sample is the time of one size in one launch.

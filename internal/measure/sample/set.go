@@ -21,6 +21,7 @@ const (
 type Set struct {
 	setups    map[Setup]map[Candidate]map[uint64]*series
 	wrong     map[Target]map[Candidate]string // the first file with wrong values
+	channels  map[shape]Channels
 	numSeries int
 }
 
@@ -36,6 +37,7 @@ func (s *series) mean() float64 { return s.sum / float64(s.launches) }
 
 // Add takes a launch.
 func (set *Set) Add(launch *Launch) {
+	set.noteChannels(launch)
 	for _, sample := range launch.Samples {
 		if sample.Wrong {
 			wrong := inner(&set.wrong, launch.Setup.Target())

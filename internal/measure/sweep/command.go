@@ -15,19 +15,42 @@ import (
 // These launchers join their arguments into one line for a remote shell.
 var remoteShells = []string{"ssh", "rsh", "pdsh", "clush"}
 
+// prependLibraryPath is a shell script that puts its first argument on the loader's path, and runs the others.
+// Only a shell on the rank knows the path that the launcher gave it.
+const prependLibraryPath = `export LD_LIBRARY_PATH="$0${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"; exec "$@"`
+
+// A launchStyle says how a launch departs from the usual one.
+type launchStyle struct {
+	// pluginByName puts the plugin's folder on the loader's path, because NCCL 2.27.3 loads no plugin by its path.
+	// It is not the usual way, since other libraries in that folder could then replace the benchmark's own.
+	pluginByName bool
+	// survey runs only the smallest size, with NCCL's log of its start.
+	survey bool
+}
+
 // command returns what launches a benchmark under some rules. It sets the variables with env(1) behind the launcher,
 // which reaches every rank whatever the launcher forwards.
-func (p *Plan) command(b Benchmark, rules []config.Rule) []string {
+func (p *Plan) command(b Benchmark, rules []config.Rule, style launchStyle) []string {
+	plugin := p.Plugin
+	program := p.programWords(b)
+	if style.pluginByName && tunerlib.IsPath(plugin) {
+		plugin = filepath.Base(p.Plugin)
+		program = slices.Concat([]string{"/bin/sh", "-c", prependLibraryPath, filepath.Dir(p.Plugin)}, program)
+	}
 	variables := []string{
-		tunerlib.Key + "=" + p.Plugin,
+		tunerlib.Key + "=" + plugin,
 		settings.Rules.Key + "=" + inline(rules),
 		settings.Fallback.Key + "=" + config.FallbackNCCL.String(),
 		settings.Fingerprint.Key + "=" + config.Fingerprint(rules, config.FallbackNCCL),
 		settings.Confirm.Key + "=1",
 		settings.StatsDir.Key + "=",
 	}
+	if style.survey {
+		variables = append(variables, logInit...)
+		b.Max = b.Min
+	}
 	sizes := strings.Fields(fmt.Sprintf("-b %d -e %d -f %d -c 1", b.Min, b.Max, b.Factor))
-	argv := slices.Concat([]string{"env"}, variables, p.programWords(b), p.TestArgs, sizes)
+	argv := slices.Concat([]string{"env"}, variables, program, p.TestArgs, sizes)
 	if len(p.Launcher) > 0 && slices.Contains(remoteShells, filepath.Base(p.Launcher[0])) {
 		argv = []string{launch.Quote(argv)}
 	}

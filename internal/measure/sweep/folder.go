@@ -32,6 +32,7 @@ const (
 type phase string
 
 const (
+	surveying phase = "survey"
 	searching phase = "search"
 	verifying phase = "verify"
 )

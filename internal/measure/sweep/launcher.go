@@ -27,6 +27,8 @@ const (
 // errOutOfTime ends a phase, not the sweep.
 var errOutOfTime = errors.New("the time budget is spent")
 
+var errNotLoaded = errors.New("NCCL did not load the plugin; --plugin must name it as the ranks see it")
+
 // A launched is what became of one launch.
 type launched struct {
 	path    string
@@ -61,10 +63,13 @@ func (s *sweep) measure(
 	rules []config.Rule,
 ) (*launched, error) {
 	l, err := s.launchOnce(ctx, p, benchmark, name, rules)
-	if err == nil && l.failure != nil && l.failure.Kind != sweeplog.TimedOut && !l.hasWrongValues() {
-		return s.launchOnce(ctx, p, benchmark, name+" again", rules)
+	if err != nil || l.failure == nil || l.failure.Kind == sweeplog.TimedOut || l.hasWrongValues() {
+		return l, err
 	}
-	return l, err
+	if l.failure.Kind == sweeplog.NotLoaded {
+		s.pluginByName = true
+	}
+	return s.launchOnce(ctx, p, benchmark, name+" again", rules)
 }
 
 func (s *sweep) launchOnce(
@@ -75,14 +80,18 @@ func (s *sweep) launchOnce(
 	rules []config.Rule,
 ) (*launched, error) {
 	key := launchKey{p, benchmark, inline(rules)}
-	l := &launched{path: s.folder.take(key)}
+	l := &launched{}
+	if p != surveying {
+		l.path = s.folder.take(key)
+	}
 	note := "from its log"
 	if l.path == "" {
 		if !s.budget.hasTime(s.reserved) {
 			return nil, errOutOfTime
 		}
 		start := s.Now()
-		if err := s.execute(ctx, key, s.command(s.Benchmarks[benchmark], rules), l); err != nil {
+		style := launchStyle{pluginByName: s.pluginByName, survey: p == surveying}
+		if err := s.execute(ctx, key, s.command(s.Benchmarks[benchmark], rules, style), l); err != nil {
 			return nil, err
 		}
 		note = s.Now().Sub(start).Round(100 * time.Millisecond).String()
@@ -136,7 +145,11 @@ func failureOf(runErr error, output []byte) *sweeplog.Failure {
 	case runErr != nil:
 		return &sweeplog.Failure{Kind: sweeplog.Crashed, Message: runErr.Error()}
 	}
-	if err := checkLoaded(output); err != nil {
+	err := checkLoaded(output)
+	if errors.Is(err, errNotLoaded) {
+		return &sweeplog.Failure{Kind: sweeplog.NotLoaded, Message: err.Error()}
+	}
+	if err != nil {
 		return &sweeplog.Failure{Kind: sweeplog.Untuned, Message: err.Error()}
 	}
 	return nil
@@ -151,7 +164,7 @@ func checkLoaded(output []byte) error {
 	case log.Err() != nil:
 		return log.Err()
 	case log.LoadedRanks == 0:
-		return errors.New("NCCL did not load the plugin; --plugin must name it as the ranks see it")
+		return errNotLoaded
 	case log.LoadedRanks < log.Ranks:
 		return fmt.Errorf("only %d of %d ranks confirmed that they loaded the plugin", log.LoadedRanks, log.Ranks)
 	case log.Ranks == 1:

@@ -65,6 +65,11 @@ func newPlanner(b Benchmark, options *Options) *planner {
 	return p
 }
 
+// keepWithin leaves out the candidates that ask for more channels than the communicator has.
+func (p *planner) keepWithin(channels sample.Channels) {
+	p.candidates = slices.DeleteFunc(p.candidates, func(c sample.Candidate) bool { return !channels.Allow(c) })
+}
+
 // record files a launch's samples under the sizes that were asked for, which nccl-tests may round down.
 func (p *planner) record(run *sample.Launch) {
 	filed := &sample.Launch{}

@@ -43,14 +43,16 @@ type Outcome struct {
 // A sweep is the state of one call of Run.
 type sweep struct {
 	*Options
-	folder   *folder
-	reader   benchlog.Reader
-	budget   *budget
-	planners []*planner
-	launches int
-	reserved int // launches that the budget must leave for verification
-	toVerify int // launches of verification still to come, at most
-	warnings []string
+	folder       *folder
+	reader       benchlog.Reader
+	budget       *budget
+	planners     []*planner
+	channels     sample.Channels // of the communicator, if they were counted
+	pluginByName bool            // NCCL did not load the plugin by its path
+	launches     int
+	reserved     int // launches that the budget must leave for verification
+	toVerify     int // launches of verification still to come, at most
+	warnings     []string
 
 	failuresInARow int
 	incomplete     bool
@@ -62,7 +64,7 @@ func Commands(options *Options) (commands [][]string) {
 		p := newPlanner(b, options)
 		first := p.firstLineups(func(sample.Candidate, int) bool { return true })
 		for _, l := range append([]lineup{p.baselineLineup()}, first...) {
-			commands = append(commands, options.command(b, b.rulesFor(l.candidates)))
+			commands = append(commands, options.command(b, b.rulesFor(l.candidates), launchStyle{}))
 		}
 	}
 	return commands
@@ -85,11 +87,14 @@ func Run(ctx context.Context, options *Options) (*Outcome, error) {
 }
 
 func (s *sweep) run(ctx context.Context) (*Outcome, error) {
+	if err := s.endPhase(surveying, s.countChannels(ctx)); err != nil {
+		return nil, err
+	}
 	samples, err := s.search(ctx)
 	if err := s.endPhase(searching, err); err != nil {
 		return nil, err
 	}
-	how := optimize.Options{MinGain: s.MinGain, Sweep: true}
+	how := optimize.Options{MinGain: s.MinGain, Sweep: true, Channels: s.channels}
 	findings, err := optimize.Search(samples, how)
 	switch {
 	case err != nil && s.warnings != nil:

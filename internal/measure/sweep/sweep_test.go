@@ -28,6 +28,7 @@ type cluster struct {
 	random   *rand.Rand
 	factor   func(choice string, bytes uint64) float64 // of the default's time
 	launches int
+	channels int
 	before   func(launch int) error
 }
 
@@ -60,6 +61,9 @@ func (c *cluster) run(_ context.Context, argv []string, _ time.Duration, stdout,
 	fmt.Fprint(stderr, strings.Repeat("TUNER/gotuner: confirm loaded, nodes 1, ranks 2;\n", 2))
 	fmt.Fprint(stdout, "# Collective test starting: all_reduce_perf\n# nThread 1\n"+
 		"# size count type redop root time algbw busbw #wrong\n")
+	if slices.Contains(argv, "NCCL_DEBUG=INFO") && c.channels > 0 {
+		fmt.Fprintf(stdout, "node:1:1 [0] NCCL INFO %d coll channels, 0 nvls channels\n", c.channels)
+	}
 	for bytes := number("-b"); bytes <= number("-e"); bytes *= number("-f") {
 		call := match.Call{Collective: config.AllReduce, Bytes: bytes, PipeOps: 1}
 		choice, rule := match.Decide(
@@ -81,7 +85,7 @@ func (c *cluster) run(_ context.Context, argv []string, _ time.Duration, stdout,
 }
 
 func newSweep(t *testing.T, seed uint64) (*cluster, *sweep.Options) {
-	c := &cluster{random: rand.New(rand.NewPCG(seed, 0)), factor: twoWinners}
+	c := &cluster{random: rand.New(rand.NewPCG(seed, 0)), factor: twoWinners, channels: 8}
 	return c, &sweep.Options{
 		Plan: sweep.Plan{
 			Plugin:     "libgotuner.so",
@@ -122,6 +126,16 @@ func TestFindsTheTruthInHalfTheGridsLaunches(t *testing.T) {
 		assert.Equal(t, grid, outcome.GridLaunches)
 		assert.LessOrEqual(t, 2*outcome.SearchLaunches, grid)
 		assert.Equal(t, c.launches, outcome.SearchLaunches+outcome.VerifyLaunches)
+	}
+}
+
+func TestNoRuleAsksForMoreChannelsThanTheCommunicatorHas(t *testing.T) {
+	for channels, warning := range map[int]string{4: "the communicator has only 4", 0: "NCCL did not log how many"} {
+		c, options := newSweep(t, 1)
+		c.channels, options.Channels = channels, []uint8{8}
+		rules, outcome := rulesOf(t, options)
+		assert.Equal(t, trueRules, rules)
+		assert.Contains(t, outcome.Warnings[0], "8 channels were not tried, because "+warning)
 	}
 }
 

@@ -42,9 +42,10 @@ type FailureKind string
 
 // The kinds of failure.
 const (
-	Crashed  FailureKind = "crashed"   // the launcher reported a failure
-	TimedOut FailureKind = "timed-out" // the sweep ended it
-	Untuned  FailureKind = "untuned"   // it ended well, but the plugin did not decide on every rank
+	Crashed   FailureKind = "crashed"    // the launcher reported a failure
+	TimedOut  FailureKind = "timed-out"  // the sweep ended it
+	NotLoaded FailureKind = "not-loaded" // it ended well, but no rank loaded the plugin
+	Untuned   FailureKind = "untuned"    // it ended well, but the plugin did not decide on every rank
 )
 
 // A Failure is why a launch's times cannot be used.

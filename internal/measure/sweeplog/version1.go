@@ -22,7 +22,7 @@ var (
 	version1Loaded     = regexp.MustCompile(`^loaded, nodes (\d+), ranks (\d+);`)
 	version1PassedOver = regexp.MustCompile(`^line (\d+) passed over;`)
 	version1Applied    = regexp.MustCompile(`^line (\d+) applied, offered ([0-9a-f]+), cheapest (\d+);`)
-	version1Untuned    = regexp.MustCompile(`^(NCCL did not load|only \d+ of|the benchmark ran on one rank)`)
+	version1Untuned    = regexp.MustCompile(`^(only \d+ of|the benchmark ran on one rank)`)
 )
 
 // readVersion1Header reports whether the line is one of a version 1 header.
@@ -49,6 +49,8 @@ func version1FailureKind(message string) FailureKind {
 	switch {
 	case strings.HasPrefix(message, "timed out"):
 		return TimedOut
+	case strings.HasPrefix(message, "NCCL did not load"):
+		return NotLoaded
 	case version1Untuned.MatchString(message):
 		return Untuned
 	}
