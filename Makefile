@@ -103,8 +103,9 @@ test-memory: $(LIBRARY_TESTS) ## run the library's tests under valgrind and ASan
 	$(GO_TEST) ./test/library -args -build $(abspath $(BUILD)/asan) -checker env -catches leak,c-overrun,go-overrun
 
 # A GPU host may have no Go, and then tests the files that were copied to it.
-test-gpu: $(if $(shell command -v $(GO)),all) ## test under real NCCL through PyTorch, on one GPU
-	$(PYTHON) test/gpu/run.py $(BUILD) $(TEST_CASE)
+test-gpu: $(if $(shell command -v $(GO)),all) ## test on one GPU, under PyTorch's NCCL or under LIBNCCL=some/libnccl.so
+	GOTUNER_BUILD='$(BUILD)' GOTUNER_LIBNCCL='$(LIBNCCL)' \
+		$(PYTHON) -m unittest discover --start-directory test/gpu --verbose --failfast $(addprefix -k ,$(TEST_CASE))
 
 test-configs: ## write sample rule files to play with, in build/configs
 	scripts/sample-configs $(BUILD)/configs

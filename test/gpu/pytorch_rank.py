@@ -1,4 +1,4 @@
-"""One rank of a GPU test. run.py starts it with the name of a job."""
+"""One rank of a test that uses NCCL through PyTorch: pytorch_rank.py JOB."""
 
 import sys
 from collections.abc import Callable

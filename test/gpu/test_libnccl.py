@@ -1,0 +1,70 @@
+"""Tests the library under any release of NCCL."""
+
+import re
+from pathlib import Path
+
+from job import BUILD, LIBNCCL, JobTest, gotuner
+
+# Releases before 2.24 log numbers instead of names, and no channels.
+DECISION = re.compile(r"Bytes -> Algo (\w+) proto (\w+)(?: channel\S+=\{(\d+)\.\.(\d+)\})?")
+ALGORITHMS = {"0": "TREE", "1": "RING"}
+PROTOCOLS = {"0": "LL", "1": "LL128", "2": "SIMPLE"}
+
+INVALID_USAGE = 5
+RELEASE_WITHOUT_PATHS = 22703
+
+
+class AnyRelease(JobTest):
+    rank_script = "libnccl_rank.py"
+    rank_arguments = (str(Path(LIBNCCL).resolve()),) if LIBNCCL else ()
+
+    def run_job(self, job: str, rules: str, **settings: str) -> list[int | None]:
+        file = self.write_rules("rules.conf", rules)
+        self.start(job, [file, file], NCCL_DEBUG="INFO", NCCL_DEBUG_SUBSYS="TUNING", **settings)
+        return self.finish()
+
+    def release(self) -> int:
+        return int(re.findall(r"^release (\d+)", self.log(0), re.MULTILINE)[0])
+
+    def test_nccl_runs_what_the_rules_choose(self) -> None:
+        # NCCL left alone uses LL for the small size and Simple for the large one; these rules reverse that.
+        rules = """broadcast,1M,max,ring,ll,1,2,2
+            reduce,1M,max,ring,ll,2,*,*
+            allgather,4M/rank,4M/rank,ring,ll,1,*,*
+            reducescatter,8M,8M,ring,ll,2,*,*
+            allreduce,1M,max,nvls,simple,*,*,*
+            allreduce,1M,max,tree,ll,1,*,*"""
+        self.assertEqual(self.run_job("collectives", rules), [0, 0], self.tails())
+        print("NCCL", self.release())
+
+        decisions = DECISION.findall(self.log(0))
+        cells = [f"{ALGORITHMS.get(algo, algo)}/{PROTOCOLS.get(proto, proto)}" for algo, proto, _, _ in decisions]
+        self.assertEqual(cells, ["RING/SIMPLE"] * 5 + ["RING/LL"] * 4 + ["TREE/LL"])
+        if self.release() >= 22400:
+            channels = [int(last) - int(first) + 1 for _, _, first, last in decisions]
+            self.assertEqual(channels, [1] * 5 + [1, 2, 1, 2, 1])
+        self.assertEqual(self.log(1).count("rules.conf:5: NCCL does not offer nvls/simple"), 1)
+
+    def test_a_path_loads_except_in_one_release(self) -> None:
+        path = str(BUILD / "libgotuner.so")
+        self.assertEqual(self.run_job("collectives", "*,0,max,*,*,*,*,*", NCCL_TUNER_PLUGIN=path), [0, 0], self.tails())
+        self.assertEqual("TUNER/gotuner: version" in self.log(0), self.release() != RELEASE_WITHOUT_PATHS)
+
+    def test_abort_after_a_refused_init(self) -> None:
+        codes = self.run_job("abort_after_init", "*,0,max,*,*,*,*,*", NCCL_GOTUNER_FINGERPRINT="0" * 16)
+        self.assertEqual(codes, [0, 0], self.tails())
+        self.assertIn("fingerprint mismatch", self.log(0))
+        self.assertIn(f"init returned {INVALID_USAGE}", self.log(0))
+
+    def test_grouped_broadcasts_with_nccls_channels(self) -> None:
+        self.assertEqual(self.run_job("grouped_broadcasts", "*,0,max,ring,simple,*,*,*"), [0, 0], self.tails())
+
+    def test_grouped_broadcasts_with_the_communicators_channels(self) -> None:
+        self.assertEqual(self.run_job("grouped_broadcasts", "*,0,max,ring,simple,2,*,*"), [0, 0], self.tails())
+
+    def test_grouped_broadcasts_with_too_many_channels_work_or_are_announced(self) -> None:
+        codes = self.run_job("grouped_broadcasts", "allgather,0,max,ring,simple,16,*,*\n*,0,max,*,*,*,*,*")
+        self.assertIn("grouped broadcasts", gotuner("check", self.dir / "rules.conf"))
+        announced = "grouped broadcasts" in self.log(0) + self.log(1)
+        print(f"the ranks ended with {codes}, and the plugin {'warned' if announced else 'did not warn'}")
+        self.assertTrue(codes == [0, 0] or announced, self.tails())
