@@ -10,6 +10,7 @@ package sample
 
 import (
 	"cmp"
+	"time"
 
 	"gotuner/config"
 )
@@ -20,6 +21,11 @@ type Launch struct {
 	Setup    Setup  // without Data, which each sample has
 	Channels Channels
 	Samples  []Sample
+
+	// These are empty where the source does not say.
+	Hosts   []string // sorted, each once
+	Command string
+	Started time.Time
 }
 
 // A Sample is the time of one size in one launch.

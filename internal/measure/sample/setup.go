@@ -20,6 +20,8 @@ type Setup struct {
 	NCCL       string            `json:"nccl"`
 	Data       string            `json:"data"`  // type and reduction
 	Modes      string            `json:"modes"` // graphs, registered buffers, blocking
+	// Settings are the NCCL variables that can change a time, besides those that force the candidate.
+	Settings string `json:"settings,omitempty"`
 }
 
 // A Target is the part of a setup that every rule can tell: a collective on a communicator of one shape.
@@ -52,7 +54,7 @@ func (s Setup) String() string {
 	if s.PipeOps != config.Any {
 		parts = append(parts, fmt.Sprint("numPipeOps ", s.PipeOps))
 	}
-	for _, part := range []string{s.Data, s.Modes} {
+	for _, part := range []string{s.Data, s.Modes, s.Settings} {
 		if part != "" {
 			parts = append(parts, part)
 		}
