@@ -50,7 +50,7 @@ What was forced comes from the log, else from LABEL, else from file and folder n
 			printWarnings(c, findings.Warnings)
 			return err
 		}
-		result := optimize.Summarize(findings, findings.Rules(), &sample.Set{})
+		result := optimize.Summarize(findings, nil)
 		return deliver(c, result, &reader.Inventory, *output, *reportPath)
 	})
 }

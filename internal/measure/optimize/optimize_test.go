@@ -2,8 +2,6 @@ package optimize_test
 
 import (
 	"fmt"
-	"math"
-	"math/rand/v2"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -22,104 +20,6 @@ var (
 	winner             = cell(0)
 	winnerWithChannels = sample.Forcing(config.Choice{Cell: winner.Choice().Cell, Channels: 4})
 )
-
-// A world is a simulated sweep of 17 sizes from 4K, whose truth is known.
-type world struct {
-	candidates, runs   int
-	noise, launchNoise float64         // per row, and shared by a launch's rows
-	outliers           float64         // the share of rows that take up to twice as long
-	gains              map[int]float64 // of the first candidate, by size
-	data               string
-}
-
-func cell(i int) sample.Candidate {
-	return sample.Forcing(config.Choice{Cell: config.AllReduce.Cells()[i]})
-}
-
-func size(i int) uint64 { return 4096 << i }
-
-func (w world) addTo(d *sample.Set, r *rand.Rand) *sample.Set {
-	for range w.runs {
-		for c := range w.candidates + 1 {
-			run, shift := &sample.Launch{Setup: setup}, w.launchNoise*r.NormFloat64()
-			for i := range 17 {
-				row := sample.Sample{Bytes: size(i), Data: w.data, Candidate: sample.Baseline}
-				row.Micros = (20 + float64(size(i))/1e5) * math.Exp(shift+w.noise*r.NormFloat64())
-				if r.Float64() < w.outliers {
-					row.Micros *= 1 + r.Float64()
-				}
-				if c > 0 {
-					row.Candidate = cell(c - 1)
-				}
-				if c == 1 {
-					row.Micros *= 1 - w.gains[i]
-				}
-				run.Samples = append(run.Samples, row)
-			}
-			d.Add(run)
-		}
-	}
-	return d
-}
-
-func (w world) dataset(seed int) *sample.Set {
-	return w.addTo(&sample.Set{}, rand.New(rand.NewPCG(uint64(seed), 1)))
-}
-
-func mustOptimize(t *testing.T, d *sample.Set) *optimize.Result {
-	t.Helper()
-	findings, err := optimize.Search(d, options)
-	require.NoError(t, err)
-	return optimize.Summarize(findings, findings.Rules(), &sample.Set{})
-}
-
-// share returns in how many of 400 sweeps the result passes a test.
-func (w world) share(t *testing.T, test func(*optimize.Result) bool) float64 {
-	const sweeps = 400
-	count := 0.0
-	for seed := range sweeps {
-		if test(mustOptimize(t, w.dataset(seed))) {
-			count++
-		}
-	}
-	t.Logf("%+v: %.1f%%", w, 100*count/sweeps)
-	return count / sweeps
-}
-
-func TestPureNoiseRarelyYieldsARule(t *testing.T) {
-	for _, w := range []world{
-		{candidates: 6, runs: 3, noise: 0.02},
-		{candidates: 6, runs: 3, noise: 0.1},
-		{candidates: 6, runs: 5, noise: 0.3},
-		{candidates: 1, runs: 3, noise: 0.1},
-		{candidates: 2, runs: 2, noise: 0.1},
-		{candidates: 1, runs: 2, noise: 0.05},
-		{candidates: 6, runs: 3, noise: 0.02, launchNoise: 0.1},
-		{candidates: 1, runs: 3, noise: 0.02, launchNoise: 0.1},
-		{candidates: 3, runs: 3, noise: 0.03, outliers: 0.05},
-		{candidates: 6, runs: 1, noise: 0.02},
-		{candidates: 2, runs: 1, noise: 0.05},
-		{candidates: 6, runs: 1, noise: 0.1},
-	} {
-		assert.Less(t, w.share(t, func(r *optimize.Result) bool { return len(r.Rules) > 0 }), 0.05, "%+v", w)
-	}
-}
-
-func TestTenPercentGainIsFound(t *testing.T) {
-	two, four := map[int]float64{8: 0.1, 9: 0.1}, map[int]float64{7: 0.1, 8: 0.1, 9: 0.1, 10: 0.1}
-	for _, w := range []world{
-		{candidates: 6, runs: 3, noise: 0.02, gains: four},
-		{candidates: 1, runs: 3, noise: 0.02, gains: four},
-		{candidates: 3, runs: 3, noise: 0.02, gains: four},
-		{candidates: 6, runs: 3, noise: 0.02, gains: two},
-		{candidates: 6, runs: 5, noise: 0.014, launchNoise: 0.014, gains: four},
-	} {
-		assert.Greater(t, w.share(t, func(r *optimize.Result) bool {
-			return len(r.Rules) == 1 && r.Rules[0].Choice == winner.Choice() &&
-				r.Rules[0].Covers(setup, size(8)) && r.Rules[0].Covers(setup, size(9))
-		}), 0.95, "%+v", w)
-	}
-}
 
 func TestWhatEarnsARule(t *testing.T) {
 	for name, c := range map[string]struct {
@@ -179,7 +79,7 @@ func TestWrongValuesDisqualify(t *testing.T) {
 func TestARuleMustSuitEveryDataType(t *testing.T) {
 	for gain, rules := range map[float64]int{0.2: 1, 0: 1, -0.1: 0} {
 		other := world{candidates: 2, runs: 3, noise: 0.005, gains: map[int]float64{8: gain, 9: gain}, data: "half"}
-		result := mustOptimize(t, other.addTo(clearGain.dataset(1), rand.New(rand.NewPCG(2, 2))))
+		result := mustOptimize(t, other.addTo(clearGain.dataset(1), 2))
 		assert.Len(t, result.Setups, 2, "types are never pooled")
 		assert.Len(t, result.Rules, rules, gain)
 	}
@@ -214,20 +114,4 @@ func TestChannelCountMustEarnItsPlace(t *testing.T) {
 		}
 		assert.Equal(t, want, mustOptimize(t, d).Rules[0].Choice.Channels)
 	}
-}
-
-func TestVerifyReportsFreshFiguresAndDropsWhatFails(t *testing.T) {
-	found := world{candidates: 1, runs: 3, noise: 0.005, gains: map[int]float64{2: 0.2, 3: 0.2, 8: 0.2, 9: 0.2}}
-	findings, err := optimize.Search(found.dataset(1), options)
-	require.NoError(t, err)
-	require.Len(t, findings.Rules(), 2)
-	found.gains = map[int]float64{8: 0.1, 9: 0.1}
-	fresh := found.dataset(2)
-	verified, warnings := optimize.Verify(findings.Rules(), fresh, options)
-	result := optimize.Summarize(findings, verified, fresh)
-	require.Len(t, result.Rules, 1)
-	assert.InDelta(t, 0.1, result.Rules[0].Gain, 0.01)
-	assert.Contains(t, warnings[0], "did not hold up")
-	row := result.Setups[0].Rows[8]
-	assert.InDelta(t, 0.9, row.TunedMicros/row.BaselineMicros, 0.015)
 }

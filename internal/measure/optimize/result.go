@@ -3,64 +3,107 @@ package optimize
 import (
 	"slices"
 
+	"gotuner/config"
 	"gotuner/internal/measure/sample"
 )
 
-// A Result is the rules, and the measurements behind them.
+// A Result is the verdict, the rules, and the measurements behind them.
 type Result struct {
-	Rules      []Rule         `json:"rules"`
-	Setups     []*SetupResult `json:"comparisons"`
-	Warnings   []string       `json:"warnings"`
-	Incomplete bool           `json:"incomplete,omitempty"` // a sweep ran out of time
+	Judgement
+	Rules []Rule `json:"rules"`
+	// Fingerprint is that of the rule file, under the default fallback.
+	Fingerprint string         `json:"fingerprint"`
+	MinGain     float64        `json:"min_gain"`
+	Setups      []*SetupResult `json:"comparisons"`
+	Warnings    []string       `json:"warnings"`
+	Incomplete  bool           `json:"incomplete,omitempty"` // a sweep was cut short
 	// WorkloadGain, if a workload was given, is the share of its collectives' time that the rules save.
 	WorkloadGain *float64 `json:"workload_gain,omitempty"`
 
 	HasWrongValues bool `json:"-"`
 }
 
-// A SetupResult is one setup's measurements.
+// A SetupResult is one setup's verdict and measurements.
 type SetupResult struct {
-	Setup sample.Setup  `json:"setup"`
-	Rows  []Row         `json:"sizes"`
-	Table *sample.Table `json:"-"` // the search's samples
-	Rules []Rule        `json:"-"` // those that apply here, wherever they were found
+	Setup sample.Setup `json:"setup"`
+	Judgement
+	sample.Provenance
+	Rows   []Row         `json:"sizes"`
+	Misses []Miss        `json:"misses,omitempty"`
+	Table  *sample.Table `json:"-"` // the search's samples
+	Rules  []Rule        `json:"-"` // those that apply here, wherever they were found
 }
 
 // A Row compares the baseline with the rules at one size.
 type Row struct {
 	Bytes          uint64  `json:"bytes"`
 	BaselineMicros float64 `json:"default_us"`
+	// BaselineCell is what NCCL chose, or "" if no source told.
+	BaselineCell string `json:"default_choice,omitempty"`
 	// TunedMicros is 0 if a rule from another setup applies and was not measured in this one.
 	TunedMicros float64          `json:"tuned_us"`
 	Candidate   sample.Candidate `json:"choice"`
 	Calls       uint64           `json:"workload_calls,omitempty"`
 }
 
-// Summarize puts rules beside the measurements. Where the fresh samples have a size, its row comes from them.
-func Summarize(findings *Findings, rules []Rule, fresh *sample.Set) *Result {
-	freshWrongValues := fresh.WrongValues()
+// A Review is what a sweep learnt after its search.
+type Review struct {
+	Rules  []Rule // those that held
+	Fresh  *sample.Set
+	Doubts []Doubt
+}
+
+// Summarize gives the verdict. Without a review, all the findings' rules stand. With one, a size's row comes from the
+// fresh samples where they have that size.
+func Summarize(findings *Findings, review *Review) *Result {
+	if review == nil {
+		review = &Review{Rules: findings.Rules(), Fresh: &sample.Set{}}
+	}
+	freshWrongValues := review.Fresh.WrongValues()
 	result := &Result{
-		Rules:          append([]Rule{}, rules...),
+		Rules:          append([]Rule{}, review.Rules...),
+		MinGain:        findings.options.MinGain,
 		Warnings:       slices.Concat(findings.Warnings, DescribeWrongValues(freshWrongValues)),
 		HasWrongValues: len(findings.WrongValues)+len(freshWrongValues) > 0,
 	}
-	for _, table := range findings.Tables {
-		result.Setups = append(result.Setups, summarizeSetup(table, fresh.Table(table.Setup), rules))
+	result.Fingerprint = config.Fingerprint(result.FileRules(), config.FallbackRingSimple)
+
+	misses := map[*sample.Table][]Miss{}
+	for _, miss := range findings.Misses(review.Rules) {
+		misses[miss.Table] = append(misses[miss.Table], miss)
 	}
+	for _, table := range findings.Tables {
+		s := summarizeSetup(table, review.Fresh.Table(table.Setup), review.Rules)
+		s.Misses = misses[table]
+		s.Judgement = s.judge(review.Doubts, findings.options)
+		result.Setups = append(result.Setups, s)
+	}
+	result.Judgement = findings.judgeAll(result.Setups)
 	return result
 }
 
+// FileRules returns what the rule file holds: the rules, and one that leaves everything else to NCCL.
+func (r *Result) FileRules() (rules []config.Rule) {
+	for _, rule := range r.Rules {
+		rules = append(rules, rule.Rule)
+	}
+	return append(rules, config.CatchAll())
+}
+
 func summarizeSetup(table, freshTable *sample.Table, rules []Rule) *SetupResult {
-	s := &SetupResult{Setup: table.Setup, Table: table}
+	s := &SetupResult{Setup: table.Setup, Table: table, Provenance: table.Provenance()}
 	for _, rule := range rules {
 		if slices.ContainsFunc(table.Sizes, func(size uint64) bool { return rule.Covers(table.Setup, size) }) {
 			s.Rules = append(s.Rules, rule)
 		}
 	}
-	for _, size := range table.Sizes {
+	for i, size := range table.Sizes {
 		row, _ := s.rowFrom(table, size)
 		if freshRow, measured := s.rowFrom(freshTable, size); measured {
 			row = freshRow
+		}
+		if choice := table.Baseline.Points[i].NCCLChoice; choice.Known {
+			row.BaselineCell = choice.Cell.String()
 		}
 		s.Rows = append(s.Rows, row)
 	}
@@ -84,10 +127,8 @@ func (s *SetupResult) rowFrom(table *sample.Table, size uint64) (row Row, measur
 
 // CandidateAt returns what the rules run at a size.
 func (s *SetupResult) CandidateAt(size uint64) sample.Candidate {
-	for _, rule := range s.Rules {
-		if rule.Covers(s.Setup, size) {
-			return sample.Forcing(rule.Choice)
-		}
+	if rule := ruleFor(s.Rules, s.Setup, size); rule != nil {
+		return sample.Forcing(rule.Choice)
 	}
 	return sample.Baseline
 }

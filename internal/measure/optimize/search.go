@@ -16,7 +16,8 @@ const (
 	// maxEdges bounds the sizes at which a rule may start or end, for sweeps with thousands of them.
 	maxEdges = 128
 
-	// A win at one size, which its neighbours do not share, must be this much larger and less likely to be luck.
+	// A win at one size, which its neighbours do not share, must be this much larger and less likely to be luck,
+	// unless fresh launches will verify it.
 	isolatedGainFactor = 3
 	isolatedOddsFactor = 100
 
@@ -39,40 +40,40 @@ type search struct {
 	*sample.Table
 	options      Options
 	minAdvantage float64
-	maxChance    float64                                      // that noise alone explains a win
-	allowed      func(candidate sample.Candidate, i int) bool // by the other setups, and by wrong values
-}
-
-func newSearch(table *sample.Table, options Options, maxChance float64) *search {
-	minAdvantage := sample.AdvantageOf(options.MinGain)
-	return &search{Table: table, options: options, minAdvantage: minAdvantage, maxChance: maxChance}
+	maxChance    float64   // that noise alone explains a win
+	shared       []float64 // per size; see sharedAdvantages
+	obstacles    *obstacles
 }
 
 // credit is the advantage that a rule for the candidate would deliver at a size, or NaN if there may be no such rule.
 func (s *search) credit(curve *sample.Curve, i int) float64 {
-	ncclChoice := s.Baseline.Points[i].NCCLChoice
-	if curve.Candidate.Is(ncclChoice) || !s.allowed(curve.Candidate, i) || s.hasNeedlessChannels(curve, i) {
+	if s.obstacles.find(curve, i) != "" || s.hasNeedlessChannels(curve, i) {
 		return math.NaN()
 	}
-	if ncclChoice.Known || s.options.Sweep {
-		return s.Advantage(curve, i)
-	}
-	return s.Advantage(curve, i) - s.sharedAdvantage(i)
+	return s.Advantage(curve, i) - s.shared[i]
 }
 
-// sharedAdvantage returns how much even the worst of several cells beats the baseline by. The baseline is itself
-// one of the cells, so that much comes from how they were forced, and no rule would deliver it.
-func (s *search) sharedAdvantage(i int) float64 {
-	var advantages []float64
-	for _, curve := range s.Candidates {
-		if curve.Points[i].Launches > 0 && curve.Candidate.Choice().Channels == 0 {
-			advantages = append(advantages, s.Advantage(curve, i))
+// sharedAdvantages returns, for each size, how much even the worst of several cells beats the baseline by.
+//
+// The baseline is itself one of the cells. So that much comes from how they were forced, or from slow launches of the
+// baseline, and no rule would deliver it. That does not follow if we know NCCL's choice, which may be no candidate.
+func sharedAdvantages(table *sample.Table, options Options) []float64 {
+	shared := make([]float64, len(table.Sizes))
+	for i, baseline := range table.Baseline.Points {
+		if options.Sweep || baseline.NCCLChoice.Known {
+			continue
+		}
+		var advantages []float64
+		for _, curve := range table.Candidates {
+			if curve.Points[i].Launches > 0 && curve.Candidate.Choice().Channels == 0 {
+				advantages = append(advantages, math.Log(baseline.Micros/curve.Points[i].Micros))
+			}
+		}
+		if len(advantages) >= config.NumProtocols {
+			shared[i] = max(slices.Min(advantages), 0)
 		}
 	}
-	if len(advantages) < config.NumProtocols {
-		return 0
-	}
-	return max(slices.Min(advantages), 0)
+	return shared
 }
 
 // hasNeedlessChannels reports whether the same cell wins nearly as much with NCCL's own channel count.
@@ -162,10 +163,10 @@ func (s *search) isProven(win Win) bool {
 	if !noise.Known() {
 		roughness := s.Roughness(win.Curve, win.Span)
 		needed := max(2*s.minAdvantage, unrepeatedAdvantage, unrepeatedRoughnessFactor*roughness)
-		return win.Span.Len() > 1 && mean >= needed
+		return (win.Span.Len() > 1 || s.options.Sweep) && mean >= needed
 	}
 	needed, maxChance := s.minAdvantage, s.maxChance
-	if s.isIsolated(win.Span) {
+	if s.isIsolated(win.Span) && !s.options.Sweep {
 		needed *= isolatedGainFactor
 		maxChance /= isolatedOddsFactor
 	}

@@ -28,7 +28,7 @@ func result(t *testing.T, gpu string, micros ...float64) *optimize.Result {
 	}
 	findings, err := optimize.Search(&samples, optimize.Options{MinGain: 0.05})
 	require.NoError(t, err)
-	return optimize.Summarize(findings, findings.Rules(), &sample.Set{})
+	return optimize.Summarize(findings, nil)
 }
 
 func TestRuleFileReadsBackWhateverTheLogsSaid(t *testing.T) {

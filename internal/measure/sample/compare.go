@@ -6,7 +6,7 @@ import (
 	"gonum.org/v1/gonum/stat/distuv"
 )
 
-// confidence is the level of every reported margin.
+// confidence is the level of every reported margin, and of every claim that a gain is ruled out.
 const confidence = 0.95
 
 // GainOf turns an advantage into the share of the baseline's time that is saved.
@@ -16,19 +16,29 @@ func GainOf(advantage float64) float64 { return -math.Expm1(-advantage) }
 func AdvantageOf(gain float64) float64 { return -math.Log1p(-gain) }
 
 // Advantage returns how much faster than the baseline a candidate is at one size, or NaN if it was not measured there.
+// Where a time is not settled, it takes the reading that is worst for the candidate.
 func (t *Table) Advantage(curve *Curve, i int) float64 {
 	if curve.Points[i].Launches == 0 {
 		return math.NaN()
 	}
-	return math.Log(t.Baseline.Points[i].Micros / curve.Points[i].Micros)
+	return t.Baseline.Points[i].level.low - curve.Points[i].level.high
+}
+
+// BestAdvantage is like Advantage, but takes the reading that is best for the candidate.
+func (t *Table) BestAdvantage(curve *Curve, i int) float64 {
+	if curve.Points[i].Launches == 0 {
+		return math.NaN()
+	}
+	return t.Baseline.Points[i].level.high - curve.Points[i].level.low
 }
 
 // A Comparison is a candidate against the baseline, over a span of sizes.
 type Comparison struct {
 	Advantage      float64 // the mean over the sizes
+	BestAdvantage  float64 // the same, of Table.BestAdvantage
 	LeastAdvantage float64
 	Noise
-	Launches, BaselineLaunches int // the fewest at any of the sizes
+	Launches, BaselineLaunches int // the fewest calm ones at any of the sizes
 }
 
 // Compare compares a candidate with the baseline over a span that it covers.
@@ -38,6 +48,7 @@ func (t *Table) Compare(curve *Curve, span Span) Comparison {
 	for i := span.First; i <= span.Last; i++ {
 		advantage := t.Advantage(curve, i)
 		c.Advantage += advantage / float64(span.Len())
+		c.BestAdvantage += t.BestAdvantage(curve, i) / float64(span.Len())
 		c.LeastAdvantage = min(c.LeastAdvantage, advantage)
 		c.Launches = min(c.Launches, curve.Points[i].Launches)
 		c.BaselineLaunches = min(c.BaselineLaunches, t.Baseline.Points[i].Launches)
@@ -45,32 +56,17 @@ func (t *Table) Compare(curve *Curve, span Span) Comparison {
 	return c
 }
 
+// RulesOut reports whether the true advantage is, with confidence, less than the given one.
+func (c Comparison) RulesOut(advantage float64) bool {
+	return c.ChanceOf(advantage-c.BestAdvantage) <= 1-confidence
+}
+
 // Margin returns how far below the measured gain the true one may lie, or 0 if the noise is unknown.
 func (c Comparison) Margin() float64 {
 	if !c.Known() {
 		return 0
 	}
-	lowest := c.Advantage - c.distribution().Quantile((1+confidence)/2)
+	noise := distuv.StudentsT{Sigma: c.StandardError, Nu: c.freedom}
+	lowest := c.Advantage - noise.Quantile((1+confidence)/2)
 	return GainOf(c.Advantage) - GainOf(lowest)
-}
-
-// Noise is how far a measured advantage may lie from the true one.
-type Noise struct {
-	StandardError float64
-	freedom       float64 // the degrees of freedom behind the standard error
-}
-
-// Known reports whether anything was launched twice, without which the noise cannot be measured.
-func (n Noise) Known() bool { return n.freedom > 0 }
-
-// ChanceOf returns the probability that noise alone gives an advantage this large.
-func (n Noise) ChanceOf(advantage float64) float64 {
-	if !n.Known() {
-		return 1
-	}
-	return n.distribution().Survival(advantage)
-}
-
-func (n Noise) distribution() distuv.StudentsT {
-	return distuv.StudentsT{Sigma: n.StandardError, Nu: n.freedom}
 }

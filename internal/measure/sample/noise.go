@@ -3,101 +3,127 @@ package sample
 import (
 	"math"
 
-	"gonum.org/v1/gonum/stat"
+	"gonum.org/v1/gonum/stat/distuv"
 )
 
-const (
-	// noiseFloor is the least deviation that is believed, so that launches that happen to agree do not prove too much.
-	noiseFloor = 0.004
-	// wantedFreedom is how many degrees of freedom let a variance stand without help from neighbouring sizes.
-	wantedFreedom = 12
-	// maxNoiseRatio keeps a far noisier neighbour, such as a size bound by launch time, from giving that help.
-	maxNoiseRatio = 16
-)
+// Noise is how far a measured advantage may lie from the true one.
+type Noise struct {
+	StandardError float64
+	freedom       float64 // the degrees of freedom behind the standard error
+}
+
+// Known reports whether enough was launched twice to measure the noise.
+func (n Noise) Known() bool { return n.freedom > 0 }
+
+// ChanceOf returns the probability that noise alone gives an advantage this large.
+func (n Noise) ChanceOf(advantage float64) float64 {
+	if !n.Known() {
+		return 1
+	}
+	return distuv.StudentsT{Sigma: n.StandardError, Nu: n.freedom}.Survival(advantage)
+}
 
 // Noise returns the noise in a candidate's mean advantage over a span that it covers.
+//
+// Whatever shifts a whole launch moves all its sizes together, so more sizes do not average it out. The noise
+// therefore comes from how the launches' means over the span differ.
 func (t *Table) Noise(curve *Curve, span Span) Noise {
-	pooled, freedom := t.launchVariance(span)
-	baselineVariance, baselineLaunches := t.Baseline.variance(span)
-	ownVariance, ownLaunches := curve.variance(span)
-	n, m := float64(baselineLaunches), float64(ownLaunches)
-
-	// Use the pair's own variance when it exceeds the pooled one, so that steady candidates cannot hide a noisy pair.
-	fromPool := max(pooled, noiseFloor*noiseFloor) * (1/n + 1/m)
-	fromPair := baselineVariance/n + ownVariance/m
-	return Noise{StandardError: math.Sqrt(max(fromPool, fromPair)), freedom: freedom}
-}
-
-// HasRepeats reports whether anything was launched twice.
-func (t *Table) HasRepeats() bool {
-	_, freedom := t.pooledVariance(At(0))
-	return freedom > 0
-}
-
-// variance returns the variance between launches of their mean over a span, and how many launches cover that span.
-func (c *Curve) variance(span Span) (variance float64, launches int) {
-	var buffer [maxKept]float64
-	means := buffer[:0]
-	for k, counts := range c.launchCounts {
-		if int(counts[span.Last+1]-counts[span.First]) < span.Len() {
-			break
-		}
-		sum := c.launchSums[k][span.Last+1] - c.launchSums[k][span.First]
-		means = append(means, sum/float64(span.Len()))
+	if !t.Baseline.IsRepeated() || t.scatter[span.First] == 0 || t.scatter[span.Last] == 0 {
+		return Noise{}
 	}
-	if len(means) < 2 {
-		return 0, len(means)
-	}
-	return stat.Variance(means, nil), len(means)
+	variance := t.varianceOfMean(t.Baseline, span) + t.varianceOfMean(curve, span)
+	return Noise{StandardError: math.Sqrt(variance), freedom: max(t.freedom, 1)}
 }
 
-// pooledVariance averages the variance of all curves, each by its degrees of freedom.
-func (t *Table) pooledVariance(span Span) (variance, freedom float64) {
+// varianceOfMean does not trust a curve's own few launches alone, because they can agree or differ by luck.
+// It meets the median curve half way, and takes no less than the scatter of the single sizes must cause.
+func (t *Table) varianceOfMean(curve *Curve, span Span) float64 {
+	measured := (curve.sums.variance(span) + t.typicalVariance(span)) / 2
+	fromScatter := curve.sums.scatterSquared.mean(span) / float64(span.Len())
+	betweenLaunches := max(measured, fromScatter, minScatter*minScatter)
+	return betweenLaunches / curve.sums.launches(span)
+}
+
+// typicalVariance returns the median of the curves' variances, which no single curve can raise or lower much.
+func (t *Table) typicalVariance(span Span) float64 {
+	if known, ok := t.typical[span]; ok {
+		return known
+	}
+	var variances []float64
 	for _, curve := range t.Curves() {
-		own, launches := curve.variance(span)
-		if launches > 1 {
-			variance += own * float64(launches-1)
-			freedom += float64(launches - 1)
+		if curve.sums.repeated.mean(span) == 1 {
+			variances = append(variances, curve.sums.variance(span)/medianShare(curve.sums.launches(span)-1))
 		}
 	}
-	return variance / max(freedom, 1), freedom
+	t.typical[span] = 0
+	if variances != nil {
+		t.typical[span] = quantile(0.5, variances)
+	}
+	return t.typical[span]
 }
 
-func (t *Table) meanVariance(span Span) float64 {
-	return (t.varianceSums[span.Last+1] - t.varianceSums[span.First]) / float64(span.Len())
+// medianShare returns the median of a variance's estimate, as a share of the true variance.
+// This is Wilson and Hilferty's approximation for the chi-squared distribution.
+func medianShare(freedom float64) float64 { return math.Pow(1-2/(9*freedom), 3) }
+
+// A runningSum holds at each index the sum of a value over the sizes before it. That makes any span's mean quick.
+type runningSum []float64
+
+func sumOver(points []Point, value func(*Point) float64) runningSum {
+	sums := make(runningSum, len(points)+1)
+	for i := range points {
+		sums[i+1] = sums[i] + value(&points[i])
+	}
+	return sums
 }
 
-// launchVariance is pooledVariance, steadied by the neighbouring sizes when there are few launches.
-// Over the wider window it separates what shifts a whole launch, which no number of sizes averages out, from the rest.
-func (t *Table) launchVariance(span Span) (variance, freedom float64) {
-	variance, freedom = t.pooledVariance(span)
-	if freedom == 0 {
-		return 0, 0
-	}
-	window := t.widen(span, int(wantedFreedom/freedom))
-	shared, sharedFreedom := t.pooledVariance(window)
-	if window == span || sharedFreedom == 0 {
-		return variance, freedom
-	}
-	width, windowWidth := float64(span.Len()), float64(window.Len())
-	own := max(0, t.meanVariance(window)-shared) * (1/width - 1/windowWidth) / (1 - 1/windowWidth)
-	if shared+own > 0 {
-		// Satterthwaite's approximation for the degrees of freedom of a sum of variances.
-		freedom = (shared + own) * (shared + own) /
-			(shared*shared/sharedFreedom + own*own/(sharedFreedom*(windowWidth-1)))
-	}
-	return max(variance, shared+own), freedom
+func (s runningSum) mean(span Span) float64 {
+	return (s[span.Last+1] - s[span.First]) / float64(span.Len())
 }
 
-// widen adds up to reach sizes on each side of a span, and stops at one that is far noisier.
-func (t *Table) widen(span Span, reach int) Span {
-	tooNoisy := maxNoiseRatio * max(t.meanVariance(span), noiseFloor*noiseFloor)
-	window := span
-	for window.First > max(0, span.First-reach) && t.meanVariance(At(window.First-1)) < tooNoisy {
-		window.First--
+// noiseSums hold what a curve's noise over any span is computed from.
+type noiseSums struct {
+	// deviations has an entry per launch. The k-th times at all sizes count as the k-th launch.
+	deviations      []runningSum
+	inverseLaunches runningSum
+	scatterSquared  runningSum
+	repeated        runningSum // 1 for a size with two calm launches or more
+}
+
+func newNoiseSums(points []Point) noiseSums {
+	sums := noiseSums{
+		inverseLaunches: sumOver(points, func(p *Point) float64 { return 1 / float64(max(p.Launches, 1)) }),
+		scatterSquared:  sumOver(points, func(p *Point) float64 { return p.scatter * p.scatter }),
+		repeated:        sumOver(points, func(p *Point) float64 { return float64(min(p.Launches/2, 1)) }),
 	}
-	for window.Last < min(len(t.Sizes)-1, span.Last+reach) && t.meanVariance(At(window.Last+1)) < tooNoisy {
-		window.Last++
+	launches := 0
+	for _, point := range points {
+		launches = max(launches, len(point.logTimes))
 	}
-	return window
+	for k := range launches {
+		sums.deviations = append(sums.deviations, sumOver(points, func(p *Point) float64 { return p.deviation(k) }))
+	}
+	return sums
+}
+
+// deviation returns how far the k-th time is from the mean, or 0 if it does not count. It is scaled so that the
+// squares of all deviations add up to the variance of that mean.
+func (p *Point) deviation(k int) float64 {
+	if p.Launches < 2 || k >= len(p.logTimes) || !p.calm.contains(p.logTimes[k]) {
+		return 0
+	}
+	return (p.logTimes[k] - p.level.low) / math.Sqrt(float64(p.Launches*(p.Launches-1)))
+}
+
+// launches returns the harmonic mean of the sizes' calm launches.
+func (s noiseSums) launches(span Span) float64 { return 1 / s.inverseLaunches.mean(span) }
+
+// variance returns the variance between launches of their mean over a span.
+func (s noiseSums) variance(span Span) float64 {
+	ofTheMean := 0.0
+	for _, launch := range s.deviations {
+		deviation := launch.mean(span)
+		ofTheMean += deviation * deviation
+	}
+	return ofTheMean * s.launches(span)
 }

@@ -1,8 +1,12 @@
 // Package sample holds measured times, and compares them. It is the only home of statistics.
 //
 // A source, such as the log reader, turns what it reads into Launches, and adds them to a Set. The Set keeps the times
-// of each Setup apart, in a Table with a Curve for the baseline and for each candidate. Table.Compare says how much
-// faster than the baseline a candidate is over a Span of sizes, and how far the noise lets that be trusted.
+// of each Setup apart, in a Table with a Curve for the baseline and for each candidate. The method has three steps:
+//
+//  1. Measure how far apart two calm launches usually are (scatter.go).
+//  2. Set aside the times that are far slower than their fellows, because something disturbed them (disturbed.go).
+//  3. Compare a candidate's remaining times with the baseline's over a Span of sizes (compare.go), and work out from
+//     the differences between launches how far that can be trusted (noise.go).
 //
 // All arithmetic is on the logarithm of the time, so that a difference is a ratio and every size weighs the same.
 // Such a difference is called an advantage. A gain is the same thing as a share of the baseline's time.
@@ -10,6 +14,7 @@ package sample
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"gotuner/config"
@@ -26,6 +31,18 @@ type Launch struct {
 	Hosts   []string // sorted, each once
 	Command string
 	Started time.Time
+}
+
+// SetupOf returns the whole setup of one of the launch's samples.
+func (l *Launch) SetupOf(sample Sample) Setup {
+	setup := l.Setup
+	setup.Data = sample.Data
+	return setup
+}
+
+// HasWrongValues reports whether any of the launch's collectives returned wrong values.
+func (l *Launch) HasWrongValues() bool {
+	return slices.ContainsFunc(l.Samples, func(s Sample) bool { return s.Wrong })
 }
 
 // A Sample is the time of one size in one launch.

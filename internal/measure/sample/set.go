@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"math/rand/v2"
 	"slices"
 
 	"gotuner/config"
@@ -12,45 +13,56 @@ import (
 
 // These limits bound a Set's memory, however many launches it is given.
 const (
-	// maxKept is how many times of a series are kept singly, to judge the noise by.
-	maxKept   = 32
-	maxSeries = 200_000
+	// MaxLaunches is how many times a series keeps. Of more launches, it keeps a selection from all of them.
+	MaxLaunches = 64
+	maxSeries   = 200_000
 )
 
 // A Set collects launches. The zero value is ready.
 type Set struct {
 	setups    map[Setup]map[Candidate]map[uint64]*series
+	origins   map[Setup]map[Candidate]*origin
 	wrong     map[Target]map[Candidate]string // the first file with wrong values
 	channels  map[shape]Channels
 	numSeries int
 }
 
-// A series is the times of one candidate at one size, as logarithms.
+// NewSet returns a set of some launches.
+func NewSet(launches ...*Launch) *Set {
+	set := &Set{}
+	for _, launch := range launches {
+		set.Add(launch)
+	}
+	return set
+}
+
+// A series is the times of one candidate at one size.
 type series struct {
-	kept       []float64
-	sum        float64
+	logTimes   []float64
 	launches   int
 	ncclChoice MaybeCell
 }
 
-func (s *series) mean() float64 { return s.sum / float64(s.launches) }
-
 // Add takes a launch.
 func (set *Set) Add(launch *Launch) {
 	set.noteChannels(launch)
-	for _, sample := range launch.Samples {
+	for i, sample := range launch.Samples {
 		if sample.Wrong {
 			wrong := inner(&set.wrong, launch.Setup.Target())
 			wrong[sample.Candidate] = cmp.Or(wrong[sample.Candidate], launch.Path)
 		}
-		if set.numSeries <= maxSeries {
-			set.seriesOf(launch.Setup, sample).add(sample)
+		if set.numSeries > maxSeries {
+			continue
+		}
+		set.seriesOf(launch.SetupOf(sample), sample).add(sample)
+		// The rows of a launch mostly share an origin, and comparing long lists of hosts takes time.
+		if i == 0 || sample.Candidate != launch.Samples[i-1].Candidate || sample.Data != launch.Samples[i-1].Data {
+			set.originOf(launch.SetupOf(sample), sample.Candidate).add(launch)
 		}
 	}
 }
 
 func (set *Set) seriesOf(setup Setup, sample Sample) *series {
-	setup.Data = sample.Data
 	byCandidate := inner(&set.setups, setup)
 	bySize := inner(&byCandidate, sample.Candidate)
 	if bySize[sample.Bytes] == nil {
@@ -64,11 +76,16 @@ func (s *series) add(sample Sample) {
 	if !s.ncclChoice.Known {
 		s.ncclChoice = sample.NCCLChoice
 	}
-	logTime := math.Log(sample.Micros)
-	s.sum += logTime
 	s.launches++
-	if len(s.kept) < maxKept {
-		s.kept = append(s.kept, logTime)
+	logTime := math.Log(sample.Micros)
+	if len(s.logTimes) < MaxLaunches {
+		s.logTimes = append(s.logTimes, logTime)
+		return
+	}
+	// This is reservoir sampling. Its seed is the launch's number, so that all sizes keep the same launches.
+	place := rand.NewPCG(uint64(s.launches), 0).Uint64() % uint64(s.launches)
+	if place < MaxLaunches {
+		s.logTimes[place] = logTime
 	}
 }
 

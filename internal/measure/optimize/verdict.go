@@ -1,0 +1,95 @@
+package optimize
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"gotuner/config"
+)
+
+// A Verdict says what the measurements showed.
+type Verdict string
+
+// The verdicts.
+const (
+	FoundRules   Verdict = "rules"
+	NoGain       Verdict = "no-gain" // the data rules out the minimum gain for every candidate and size
+	Inconclusive Verdict = "inconclusive"
+)
+
+// A Judgement is a verdict. An inconclusive one says why, and what to do, each in a sentence.
+type Judgement struct {
+	Verdict  Verdict `json:"verdict"`
+	Reason   string  `json:"reason,omitempty"`
+	NextStep string  `json:"next_step,omitempty"`
+}
+
+// A Doubt is a reason from outside the samples why a collective's lack of rules proves nothing.
+type Doubt struct {
+	Collective config.Collective // or AnyCollective
+	Reason     string
+	NextStep   string
+}
+
+func (s *SetupResult) judge(doubts []Doubt, options Options) Judgement {
+	if len(s.Rules) > 0 {
+		return Judgement{Verdict: FoundRules}
+	}
+	for _, doubt := range doubts {
+		if doubt.Collective.Includes(s.Setup.Collective) {
+			return Judgement{Inconclusive, doubt.Reason, doubt.NextStep}
+		}
+	}
+	open := slices.DeleteFunc(slices.Clone(s.Misses), func(m Miss) bool { return !slices.Contains(openCauses, m.Cause) })
+	if len(open) == 0 {
+		return Judgement{Verdict: NoGain}
+	}
+	miss := slices.MinFunc(open, func(a, b Miss) int {
+		byCause := cmp.Compare(slices.Index(openCauses, a.Cause), slices.Index(openCauses, b.Cause))
+		return cmp.Or(byCause, cmp.Compare(b.Gain, a.Gain))
+	})
+	judgement := Judgement{Inconclusive, miss.String(), causeTexts[miss.Cause].nextStep}
+	if options.Sweep && judgement.NextStep == measureMore {
+		judgement.NextStep = SweepAgain
+	}
+	return judgement
+}
+
+// SweepAgain is the next step after a sweep that more launches could settle.
+const SweepAgain = "Run the same command again to measure more, best within one allocation and at a quiet time."
+
+func (f *Findings) judgeAll(setups []*SetupResult) Judgement {
+	withVerdict := func(verdict Verdict) int {
+		return slices.IndexFunc(setups, func(s *SetupResult) bool { return s.Verdict == verdict })
+	}
+	if withVerdict(FoundRules) >= 0 {
+		return Judgement{Verdict: FoundRules}
+	}
+	if first := withVerdict(Inconclusive); first >= 0 {
+		s := setups[first]
+		return Judgement{Inconclusive, fmt.Sprintf("For %s: %s", s.Setup.Target(), s.Reason), s.NextStep}
+	}
+	if f.uncompared != nil {
+		reason := fmt.Sprintf("Some runs could not be compared (%s).", f.uncompared[0])
+		return Judgement{Inconclusive, reason, "Run the default and the candidates in the same way, at the same sizes."}
+	}
+	return Judgement{Verdict: NoGain}
+}
+
+// String says in a sentence why the candidate has no rule.
+func (m Miss) String() string {
+	sizes := "at " + config.FormatSize(m.From)
+	if m.To != m.From {
+		sizes = fmt.Sprintf("from %s to %s", config.FormatSize(m.From), config.FormatSize(m.To))
+	}
+	measured := "no faster"
+	if m.Gain > 0 {
+		measured = fmt.Sprintf("up to %.1f%% faster", 100*m.Gain)
+	}
+	explanation := m.Cause.Explanation()
+	if m.SlowerIn != nil {
+		explanation += fmt.Sprintf(" (%s)", m.SlowerIn)
+	}
+	return fmt.Sprintf("%s measured %s %s, but %s.", m.Candidate, measured, sizes, explanation)
+}
