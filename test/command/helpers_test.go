@@ -81,20 +81,7 @@ func decode[T any](t *testing.T, r result) (value T) {
 	return value
 }
 
-// need returns the first of the programs that is installed. CI installs them all, so there a missing one is a failure.
-func need(t *testing.T, programs ...string) string {
-	t.Helper()
-	for _, program := range programs {
-		if path, err := exec.LookPath(program); err == nil {
-			return path
-		}
-	}
-	require.Empty(t, os.Getenv("CI"), "%s is not installed", programs[0])
-	t.Skipf("%s is not installed", programs[0])
-	return ""
-}
-
 func openMPI(t *testing.T, ranks string) []string {
-	mpirun := need(t, "mpirun.openmpi", "orterun", "prterun")
+	mpirun := harness.Need(t, "mpirun.openmpi", "orterun", "prterun")
 	return []string{mpirun, "--oversubscribe", "--tag-output", "--mca", "oob_tcp_if_include", "lo", "-np", ranks}
 }

@@ -53,7 +53,7 @@ func TestSelftestUnderOpenMPI(t *testing.T) {
 }
 
 func TestSelftestUnderMPICH(t *testing.T) {
-	launcher := []string{need(t, "mpiexec.hydra"), "-prepend-rank", "-np", "4"}
+	launcher := []string{harness.Need(t, "mpiexec.hydra"), "-prepend-rank", "-np", "4"}
 	healthyCluster(t).gotuner(0, selftestWithFault(launcher, "true")...)
 	out := healthyCluster(t).gotuner(1, selftestWithFault(launcher, "export NCCL_TUNER_CONFIG_FILE=stale")...).out
 	assert.Regexp(t, `rank 2 on \S+: the fingerprint`, out)
