@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"gotuner/internal/measure/launch"
 	"gotuner/internal/preflight/probe"
 	"gotuner/internal/preflight/selftest"
 )
@@ -66,10 +67,12 @@ func workerArgv(launcher []string, program string, checks []selftest.Check, time
 	timeCalls := slices.ContainsFunc(checks, func(check selftest.Check) bool { return check.Perf })
 	// The probe gives up first, so that its worker can still say so.
 	probeTimeout := timeout * 3 / 4
-	return append(slices.Clone(launcher), program, workerName,
+	return launch.Through(launcher, []string{
+		program, workerName,
 		fmt.Sprint("--alone=", len(launcher) == 0),
 		fmt.Sprint("--time-calls=", timeCalls),
-		fmt.Sprint("--timeout=", probeTimeout))
+		fmt.Sprint("--timeout=", probeTimeout),
+	})
 }
 
 // workerCommand runs on each rank. Given the job's size, it is the child that loads the library.

@@ -9,6 +9,8 @@ import (
 	"os/exec"
 	"regexp"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -23,16 +25,28 @@ var (
 	ErrNotStarted = errors.New("cannot start")
 
 	needsNoQuotes = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+	// oneAtATime is needed because an orphan does not show which launch it came from.
+	oneAtATime sync.Mutex
 )
 
-// Run runs argv in a process group of its own, and ends that whole group when it is done, cancelled or out of time.
+// Run runs argv in the background of the terminal, and ends all that it started here when it is done, cancelled, out
+// of time or waiting at a prompt. Calls take turns.
 func Run(ctx context.Context, argv []string, timeout time.Duration, stdout, stderr io.Writer) error {
+	oneAtATime.Lock()
+	defer oneAtATime.Unlock()
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
+
+	family := newFamily()
 	cmd := exec.CommandContext(limited, argv[0], argv[1:]...)
 	cmd.Stdout, cmd.Stderr = stdout, stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
+	cmd.Cancel = func() error {
+		// A stopped process handles no signal until it continues.
+		family.signal(cmd.Process.Pid, syscall.SIGTERM, syscall.SIGCONT)
+		return nil
+	}
 	cmd.WaitDelay = gracePeriod
 	if err := cmd.Start(); err != nil {
 		if ctx.Err() != nil {
@@ -40,13 +54,24 @@ func Run(ctx context.Context, argv []string, timeout time.Duration, stdout, stde
 		}
 		return fmt.Errorf("%w %s: %w", ErrNotStarted, argv[0], err)
 	}
+	var prompted atomic.Bool
+	go func() {
+		if family.awaitPrompt(limited) {
+			prompted.Store(true)
+			cancel()
+		}
+	}()
+
 	err := cmd.Wait()
-	_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // fails if the group is already empty
+	family.signal(cmd.Process.Pid, syscall.SIGKILL)
+	family.reapOrphans()
 	switch {
 	case err == nil, errors.Is(err, exec.ErrWaitDelay):
 		return nil
 	case ctx.Err() != nil:
 		return ctx.Err()
+	case prompted.Load():
+		return fmt.Errorf("%w %s: %w", ErrNotStarted, argv[0], ErrPrompt)
 	case limited.Err() != nil:
 		return fmt.Errorf("%w after %s", ErrTimeout, timeout)
 	}
