@@ -84,7 +84,7 @@ func (s *Slurm) path(name string) string { return filepath.Join(s.dir, name) }
 
 // socketDir returns a folder that munged accepts for its socket: one that all may enter, with a short path.
 func socketDir(t testing.TB) string {
-	dir, err := os.MkdirTemp("/tmp", "slurm")
+	dir, err := os.MkdirTemp("/tmp", "slurm") //nolint:usetesting // t.TempDir is private, and may be long
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, os.RemoveAll(dir)) })
 	require.NoError(t, os.Chmod(dir, 0o755))
