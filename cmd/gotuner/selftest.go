@@ -21,9 +21,10 @@ func selftestCommand() *cobra.Command {
 		Short: "Check that every rank would load the same tuner and rules",
 		Long: "Start a worker on every rank through your launcher. " +
 			"Each reads nccl.conf, loads the plugin as NCCL would,\n" +
-			"and reports back on its output. No GPU is needed. Forward variables exactly as your job does.",
+			"and reports back on its output. No GPU is needed. Forward variables exactly as your job does.\n" +
+			"Every rank must have this shell's pin, or else the rules and fallback that this shell names.",
 		Example: "  gotuner selftest\n" +
-			"  gotuner selftest -- mpirun -np 16 --hostfile hosts -x NCCL_TUNER_PLUGIN -x NCCL_TUNER_CONFIG_FILE\n" +
+			"  gotuner selftest -- mpirun -np 16 -x LD_LIBRARY_PATH -x NCCL_TUNER_PLUGIN -x NCCL_TUNER_CONFIG_FILE\n" +
 			"  gotuner selftest --filter=Rules -- srun -N 64\n" +
 			"  gotuner selftest -- torchrun --nproc-per-node 8 --no-python",
 		Args: launcherArgs,
@@ -51,7 +52,7 @@ func selftestCommand() *cobra.Command {
 		argv := workerArgv(launcher, *worker, checks, *timeout)
 		ctx, stop := untilInterrupted()
 		defer stop()
-		job, err := selftest.Gather(ctx, argv, int(*ranks), *timeout)
+		job, err := selftest.Gather(ctx, selftest.ReadShell(launcher), argv, int(*ranks), *timeout)
 		if err != nil {
 			return err
 		}

@@ -36,6 +36,12 @@ func newShell(t *testing.T, env ...string) *shell {
 
 func (s *shell) write(name, text string) string { return harness.WriteFile(s.t, s.dir, name, text) }
 
+func (s *shell) writeScript(name, commands string) string {
+	path := s.write(name, "#!/bin/sh\n"+commands+"\n")
+	require.NoError(s.t, os.Chmod(path, 0o755))
+	return path
+}
+
 func (s *shell) read(name string) string {
 	s.t.Helper()
 	text, err := os.ReadFile(s.dir + "/" + name)

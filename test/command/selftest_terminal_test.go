@@ -57,9 +57,7 @@ func (term *terminal) expect(t *testing.T, code int) string {
 
 // mockSSH writes a launcher named ssh, which runs a script and then, like the real one, gives a shell its arguments.
 func (s *shell) mockSSH(script string) string {
-	path := s.write("ssh", "#!/bin/sh\n"+script+"\nshift\nexec sh -c \"$*\"\n")
-	require.NoError(s.t, os.Chmod(path, 0o755))
-	return path
+	return s.writeScript("ssh", script+`; shift; exec sh -c "$*"`)
 }
 
 // assertEnded waits for the end of each process whose ID is a line of the file pids.

@@ -16,7 +16,7 @@ import (
 func healthyCluster(t *testing.T) *shell {
 	s := newShell(t, "NCCL_TUNER_PLUGIN="+harness.Library(t), "NCCL_TUNER_CONFIG_FILE=rules")
 	s.write("rules", goodRules)
-	s.write("stale", "allreduce,0,2M,tree,ll,*,*,*\n*,0,max,*,*,*,*,*\n")
+	s.write("stale", staleRules)
 	return s
 }
 

@@ -9,6 +9,9 @@ import (
 )
 
 const (
+	// FileKey names the user's file, from NCCL 2.23 on.
+	FileKey = "NCCL_CONF_FILE"
+
 	systemFile = "/etc/nccl.conf"
 
 	// maxValueBytes is where NCCL cuts a value off.
@@ -31,7 +34,7 @@ func Apply() map[string]Source {
 
 // userFile returns "" if the user has none.
 func userFile() string {
-	if path := os.Getenv("NCCL_CONF_FILE"); path != "" {
+	if path := os.Getenv(FileKey); path != "" {
 		return path
 	}
 	if home, ok := os.LookupEnv("HOME"); ok {

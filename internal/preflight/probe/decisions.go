@@ -18,15 +18,19 @@ const (
 	numSizes = 40
 )
 
-// hashDecisions hashes the library's answers to a grid of calls, on some common shapes and on the job's own.
-func hashDecisions(lib *library, ranks int) string {
-	shapes := []match.Comm{
-		{Nodes: 1, Ranks: 2},
-		{Nodes: 1, Ranks: 8},
-		{Nodes: 2, Ranks: 16},
-		{Nodes: 64, Ranks: 512},
-		{Nodes: (ranks + ranksPerNode - 1) / ranksPerNode, Ranks: ranks},
-	}
+var commonShapes = []match.Comm{
+	{Nodes: 1, Ranks: 2},
+	{Nodes: 1, Ranks: 8},
+	{Nodes: 2, Ranks: 16},
+	{Nodes: 64, Ranks: 512},
+}
+
+func likelyShape(ranks int) match.Comm {
+	return match.Comm{Nodes: (ranks + ranksPerNode - 1) / ranksPerNode, Ranks: ranks}
+}
+
+// hashDecisions hashes the library's answers to a grid of calls.
+func hashDecisions(lib *library, shapes ...match.Comm) string {
 	hash := fnv.New64a()
 	for _, shape := range shapes {
 		comm, ok := lib.init(shape)

@@ -55,8 +55,8 @@ func open(value string) (*library, error) {
 }
 
 func findOurTuner(handle unsafe.Pointer) *C.abiTunerV5 {
-	// v6 starts with the fields of v5.
-	for _, symbol := range []string{"ncclTunerPlugin_v6", "ncclTunerPlugin_v5"} {
+	// Newest first, as NCCL looks. v6 and v7 start with the fields of v5.
+	for _, symbol := range []string{"ncclTunerPlugin_v7", "ncclTunerPlugin_v6", "ncclTunerPlugin_v5"} {
 		tuner := (*C.abiTunerV5)(C.dlsym(handle, cString(symbol)))
 		if tuner != nil && C.GoString(tuner.name) == "gotuner" {
 			return tuner

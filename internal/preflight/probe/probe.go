@@ -34,6 +34,11 @@ type Findings struct {
 	CRLFConf string            `json:"crlf_conf,omitempty"` // an nccl.conf with CRLF line ends
 	Limits   []string          `json:"limits,omitempty"`
 
+	// These tell why a rank has another plugin or other rules than were meant.
+	Variables   map[string]string `json:"variables"` // see ReadVariables; nil from an older worker
+	Directory   string            `json:"directory,omitempty"`
+	LibraryPath string            `json:"library_path,omitempty"` // only if our library was not loaded
+
 	Library   string `json:"library,omitempty"`
 	LoadError string `json:"load_error,omitempty"`
 	NotNamed  bool   `json:"not_named,omitempty"` // no variable names a tuner
@@ -48,12 +53,31 @@ type Findings struct {
 	// RecordError is why nothing is known of the library's rules. It is then also the only one of the Problems.
 	RecordError string `json:"record_error,omitempty"`
 
-	Started     bool    `json:"started,omitempty"`
-	Source      string  `json:"source,omitempty"`
-	Fingerprint string  `json:"fingerprint,omitempty"`
-	Decisions   string  `json:"decisions,omitempty"` // a hash of the answers to a grid of calls
-	InitMillis  float64 `json:"init_ms,omitempty"`
-	CallNanos   float64 `json:"call_ns,omitempty"`
+	Started      bool    `json:"started,omitempty"`
+	Source       string  `json:"source,omitempty"`
+	HasRuleFile  bool    `json:"has_rule_file,omitempty"`
+	Fingerprint  string  `json:"fingerprint,omitempty"`
+	Decisions    string  `json:"decisions,omitempty"`     // a hash of the answers to a grid of calls, on common shapes
+	JobDecisions string  `json:"job_decisions,omitempty"` // the same, on a communicator of JobRanks
+	JobRanks     int     `json:"job_ranks,omitempty"`
+	InitMillis   float64 `json:"init_ms,omitempty"`
+	CallNanos    float64 `json:"call_ns,omitempty"`
+}
+
+// LibraryPathKey is the variable by which the dynamic loader finds a library that has no path.
+const LibraryPathKey = "LD_LIBRARY_PATH"
+
+// ReadVariables returns those of the variables that choose the plugin and its rules that are set, cut to a line each.
+func ReadVariables() map[string]string {
+	variables := map[string]string{}
+	for _, key := range []string{
+		tunerlib.Key, settings.Rules.Key, settings.ConfigFile.Key, settings.Fallback.Key, settings.Fingerprint.Key,
+	} {
+		if value := os.Getenv(key); value != "" {
+			variables[key] = oneLine(value)
+		}
+	}
+	return variables
 }
 
 // NCCLKeys are the variables by which NCCL withholds cells.
@@ -85,6 +109,8 @@ func Run(ranks int, timeCalls bool) Findings {
 		return f
 	}
 
+	f.LibraryPath = "" // it is often long
+
 	// NCCL never tunes a communicator of one rank.
 	first, started := lib.init(match.Comm{Nodes: 1, Ranks: max(2, ranks)})
 	defer first.finalize()
@@ -96,7 +122,9 @@ func Run(ranks int, timeCalls bool) Findings {
 	}
 
 	f.InitMillis = float64(elapsed) / float64(time.Millisecond)
-	f.Decisions = hashDecisions(lib, ranks)
+	f.Decisions = hashDecisions(lib, commonShapes...)
+	f.JobRanks = ranks
+	f.JobDecisions = hashDecisions(lib, likelyShape(ranks))
 	if timeCalls {
 		f.CallNanos = nanosPerCall(first)
 	}
@@ -105,12 +133,14 @@ func Run(ranks int, timeCalls bool) Findings {
 
 // examineEnvironment applies NCCL's configuration files, and returns what can be told without the library.
 func examineEnvironment() Findings {
-	f := Findings{Env: map[string]string{}, Limits: CheckLimits()}
+	f := Findings{Env: map[string]string{}, Limits: CheckLimits(), LibraryPath: os.Getenv(LibraryPathKey)}
+	f.Directory, _ = os.Getwd() // it only adds to a message
 	for _, source := range ncclconf.Apply() {
 		if source.CRLF {
 			f.CRLFConf = max(f.CRLFConf, source.File) // with two such files, every rank names the same one
 		}
 	}
+	f.Variables = ReadVariables()
 	for _, key := range NCCLKeys {
 		if value := os.Getenv(key); value != "" {
 			f.Env[key] = value
@@ -137,6 +167,7 @@ func (f *Findings) examineLibrary(lib *library) {
 
 func (f *Findings) addInit(init *record.Init) {
 	f.Source = oneLine(init.Source)
+	f.HasRuleFile = init.HasRuleFile
 	f.Fingerprint = init.Fingerprint
 	f.OnlyLacksRuleFile = init.Failure == nil && !init.HasRuleFile
 

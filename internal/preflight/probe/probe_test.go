@@ -33,7 +33,7 @@ func TestFindingsOfAnInit(t *testing.T) {
 	}{
 		"clean": {
 			record.Init{Fingerprint: "aaaa", Source: "rules", HasRuleFile: true},
-			Findings{Fingerprint: "aaaa", Source: "rules"},
+			Findings{Fingerprint: "aaaa", Source: "rules", HasRuleFile: true},
 		},
 		"no file": {
 			record.Init{Warnings: []record.Warning{noFile}},

@@ -5,30 +5,30 @@ import (
 	"slices"
 	"strings"
 
-	"gotuner/internal/job/text/plural"
 	"gotuner/internal/preflight/probe"
 )
 
 var (
 	launchSuite  = &Suite{Name: "Launch"}
-	pluginSuite  = suiteFor("Plugin", "report", reported)
-	versionSuite = suiteFor("Version", "load the plugin", loaded)
-	rulesSuite   = suiteFor("Rules", "load the plugin", loaded)
-	setupSuite   = suiteFor("Settings", "load the plugin", loaded)
-	ncclSuite    = suiteFor("Nccl", "report", reported)
-	answersSuite = suiteFor("Decisions", "get through init", started)
-	limitsSuite  = suiteFor("Process", "report", reported)
-	perfSuite    = suiteFor("Perf", "get through init", started)
+	findSuite    = suiteFor("Plugin", reporting)
+	pluginSuite  = suiteFor("Plugin", finding)
+	versionSuite = suiteFor("Version", loading)
+	rulesSuite   = suiteFor("Rules", loading)
+	setupSuite   = suiteFor("Settings", loading)
+	ncclSuite    = suiteFor("Nccl", reporting)
+	answersSuite = suiteFor("Decisions", starting)
+	limitsSuite  = suiteFor("Process", reporting)
+	perfSuite    = suiteFor("Perf", starting)
 )
 
 // checks is the registry, in the order of the report.
 var checks = []Check{
-	{Suite: launchSuite, Name: "AllRanksReport", Run: allRanksReport},
-	{Suite: pluginSuite, Name: "Found", Run: pluginFound},
-	{Suite: pluginSuite, Name: "IsOurs", Run: pluginIsOurs},
+	{Suite: launchSuite, Name: "AllRanksReport", Run: allRanksReport, covers: reporting},
+	{Suite: findSuite, Name: "Found", Run: pluginFound, covers: finding},
+	{Suite: pluginSuite, Name: "IsOurs", Run: pluginIsOurs, covers: loading},
 	{Suite: versionSuite, Name: "Agrees", Run: versionsAgree},
-	{Suite: rulesSuite, Name: "LoadCleanly", Run: rulesLoadCleanly},
-	{Suite: rulesSuite, Name: "FingerprintsAgree", Run: fingerprintsAgree},
+	{Suite: rulesSuite, Name: "LoadCleanly", Run: rulesLoadCleanly, covers: starting},
+	{Suite: rulesSuite, Name: "FingerprintsAgree", Run: fingerprintsAgree, covers: starting},
 	{Suite: setupSuite, Name: "Agree", Run: settingsAgree},
 	{Suite: ncclSuite, Name: "AlgoAndProtoAgree", Run: ncclVariablesAgree},
 	{Suite: ncclSuite, Name: "ConfHasUnixLines", Run: confHasUnixLines},
@@ -40,16 +40,8 @@ var checks = []Check{
 
 func allRanksReport(t *T) {
 	job := t.Job
-	absent := absentRanks(job, job.Reports)
-	switch {
-	case len(job.Reports) == 0:
-		t.Failf("no rank reported")
-	case absent != nil:
-		t.blame([]Group{{Value: "never reported", Ranks: absent, Hosts: []string{}}})
-	case job.Size > 0 && len(job.Reports) != job.Size:
-		t.Failf("%s reported, but the job has %s",
-			plural.Count(len(job.Reports), "worker"), plural.Count(job.Size, "rank"))
-	case job.Size == 0:
+	blameSilentRanks(t)
+	if job.Size == 0 && t.result.Status != Failed {
 		t.Skipf("the launcher does not say how many ranks there are, so a silent one would go unnoticed; give --ranks")
 	}
 	claims := map[int]int{}
@@ -77,18 +69,29 @@ func allRanksReport(t *T) {
 	}
 }
 
-func pluginFound(t *T) { t.RequireNone(func(r *Report) string { return r.Findings.LoadError }) }
+func pluginFound(t *T) {
+	requirePlugin(t, func(r *Report) string { return r.Findings.LoadError })
+}
 
 func pluginIsOurs(t *T) {
-	t.RequireNone(func(r *Report) string {
-		switch {
-		case r.Findings.LoadError != "":
-			return "no library was loaded"
-		case !r.Findings.Ours:
-			return r.Findings.Library + " is not gotuner"
+	requirePlugin(t, func(r *Report) string {
+		if r.Findings.Ours {
+			return ""
 		}
-		return ""
+		return r.Findings.Library + " is not gotuner"
 	})
+}
+
+// requirePlugin is RequireNone for a fault that a lost variable may explain.
+func requirePlugin(t *T, fault func(*Report) string) {
+	faulty := keep(t.Ranks, func(r *Report) bool { return fault(r) != "" })
+	t.blame(groupBy(faulty, func(r *Report) string {
+		if lost := t.Job.Shell.lostVariables(r); lost != nil {
+			return fault(r) + "; " + didNotArrive(lost)
+		}
+		return fault(r)
+	}))
+	adviseOnLostVariables(t, faulty)
 }
 
 func versionsAgree(t *T) {
@@ -120,19 +123,26 @@ func rulesLoadCleanly(t *T) {
 }
 
 func fingerprintsAgree(t *T) {
-	whyUnknown := func(r *Report) string {
-		if !r.Findings.Started {
-			return "init fails"
-		}
-		return r.Findings.RecordError
-	}
-	t.RequireNone(whyUnknown)
-
 	all := t.Ranks
-	t.Ranks = keep(all, func(r *Report) bool { return whyUnknown(r) == "" })
+	defer func() { t.Ranks = all }() // the suite's tear-down counts them
+
+	t.RequireNone(func(r *Report) string { return r.Findings.RecordError })
+	t.Ranks = keep(all, func(r *Report) bool { return r.Findings.RecordError == "" })
+
+	shell := &t.Job.Shell
+	if shell.namesRules() {
+		requireIntent(t)
+		t.Ranks = keep(t.Ranks, func(r *Report) bool { return !shell.differsFrom(r) })
+	}
+	t.blame(groupBy(t.Ranks, func(r *Report) string {
+		if r.Findings.Started {
+			return ""
+		}
+		return "init fails"
+	}))
+	t.Ranks = keep(t.Ranks, started)
 	t.RequireSame("the fingerprint", func(r *Report) string { return r.Findings.Fingerprint },
 		func(r *Report) string { return " from " + r.Findings.Source })
-	t.Ranks = all // the suite's tear-down must not blame the others a second time
 }
 
 func settingsAgree(t *T) {
@@ -159,6 +169,15 @@ func confHasUnixLines(t *T) {
 
 func decisionsAgree(t *T) {
 	t.RequireSame("the hash of the answers", func(r *Report) string { return r.Findings.Decisions }, nil)
+	if t.result.Status == Failed {
+		return
+	}
+	// Among nested launchers, a worker may have taken another's size for the job's.
+	all := t.Ranks
+	t.Ranks = keep(all, func(r *Report) bool { return r.Findings.JobRanks == t.Job.Size })
+	t.RequireSame("the hash of the answers for this job's size",
+		func(r *Report) string { return r.Findings.JobDecisions }, nil)
+	t.Ranks = all
 }
 
 func limitsAreMet(t *T) {

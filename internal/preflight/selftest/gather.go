@@ -19,13 +19,16 @@ type Job struct {
 	Size        int       // the ranks expected; 0 if nobody said
 	LaunchError error
 	Output      launch.Tail // what the launcher printed besides reports
+	Shell       Shell
+
+	numbering numbering // that gave the reports their ranks
 }
 
 // numRanks counts the ranks that were expected, or those that reported if they are more.
 func (j *Job) numRanks() int { return max(j.Size, len(j.Reports)) }
 
 // Gather runs the workers and collects their reports. A size of 0 takes the launcher's word for it.
-func Gather(ctx context.Context, argv []string, size int, timeout time.Duration) (*Job, error) {
+func Gather(ctx context.Context, shell Shell, argv []string, size int, timeout time.Duration) (*Job, error) {
 	c := newCollector()
 	output := &launch.Lines{Each: c.readLine}
 	err := launch.Run(ctx, argv, timeout, output, output)
@@ -36,7 +39,7 @@ func Gather(ctx context.Context, argv []string, size int, timeout time.Duration)
 		return nil, err
 	}
 	output.Flush()
-	job := c.job(size)
+	job := c.job(shell, size)
 	job.LaunchError = err
 	return job, nil
 }
@@ -68,9 +71,12 @@ func (c *collector) readReport(message []byte) {
 	}
 }
 
-func (c *collector) job(size int) *Job {
-	job := &Job{Size: size, Output: c.output}
-	job.Reports = slices.SortedFunc(maps.Values(c.byWorker), func(a, b *Report) int {
+func (c *collector) job(shell Shell, size int) *Job {
+	job := &Job{Size: size, Output: c.output, Shell: shell}
+	job.Reports = slices.Collect(maps.Values(c.byWorker))
+	job.numbering = innermostNumbering(job.Reports, shell.positions)
+	job.numbering.number(job.Reports)
+	slices.SortFunc(job.Reports, func(a, b *Report) int {
 		return cmp.Or(a.Rank-b.Rank, strings.Compare(a.Host, b.Host))
 	})
 	if size == 0 {

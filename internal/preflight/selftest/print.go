@@ -15,6 +15,8 @@ type Summary struct {
 	Skipped int      `json:"skipped"`
 	Failed  int      `json:"failed"`
 	Checks  []Result `json:"checks"`
+
+	Warnings []string `json:"warnings"` // they fail nothing
 }
 
 // Summarize counts the results.
@@ -24,11 +26,12 @@ func Summarize(job *Job, results []Result) Summary {
 		counts[result.Status]++
 	}
 	return Summary{
-		Ranks:   job.numRanks(),
-		Passed:  counts[Passed],
-		Skipped: counts[Skipped],
-		Failed:  counts[Failed],
-		Checks:  results,
+		Ranks:    job.numRanks(),
+		Passed:   counts[Passed],
+		Skipped:  counts[Skipped],
+		Failed:   counts[Failed],
+		Checks:   results,
+		Warnings: warningsOf(job),
 	}
 }
 
@@ -56,5 +59,8 @@ func (s Summary) Print(w io.Writer) {
 		for _, row := range result.Perf {
 			fmt.Fprintf(w, "[   PERF   ] %-20s %8.1f %s\n", row.Label, row.Value, row.Unit)
 		}
+	}
+	for _, warning := range s.Warnings {
+		fmt.Fprintln(w, "[ WARNING  ]", safetext.Printable(warning))
 	}
 }

@@ -1,5 +1,5 @@
 // Package selftest starts a worker on every rank through the user's launcher, and judges whether the ranks
-// would agree.
+// would agree, with each other and with the shell that submits the job.
 package selftest
 
 import (
@@ -32,6 +32,8 @@ type Check struct {
 	Name  string
 	Perf  bool
 	Run   func(*T)
+
+	covers *stage // if not nil, the check fails for every rank that stops at this stage
 }
 
 // FullName returns Suite.Name.
@@ -58,6 +60,8 @@ type T struct {
 	Job    *Job
 	Ranks  []*Report // those that the check is about; set-up narrows them
 	result Result
+
+	failedAt map[*stage]string // the check that has failed for the ranks that stop at a stage
 }
 
 // Failf fails the check and lets it go on.
@@ -94,11 +98,16 @@ func (t *T) step(f func(*T)) {
 // Judge runs the checks on a job.
 func Judge(job *Job, checks []Check) []Result {
 	var results []Result
+	failedAt := map[*stage]string{}
 	for _, check := range checks {
-		t := &T{Job: job, Ranks: job.Reports, result: Result{Name: check.FullName(), Status: Passed}}
+		t := &T{Job: job, Ranks: job.Reports, failedAt: failedAt}
+		t.result = Result{Name: check.FullName(), Status: Passed}
 		t.step(check.Suite.SetUp)
 		if t.result.Status == Passed {
 			t.step(check.Run)
+		}
+		if t.result.Status == Failed && check.covers != nil && failedAt[check.covers] == "" {
+			failedAt[check.covers] = check.FullName()
 		}
 		t.step(check.Suite.TearDown)
 		results = append(results, t.result)

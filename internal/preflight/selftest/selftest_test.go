@@ -38,7 +38,7 @@ func judgeOutput(t testing.TB, output []byte, selection Selection) (Summary, str
 	require.NoError(t, err)
 	selected, err := Select(selection)
 	require.NoError(t, err)
-	job := c.job(0)
+	job := c.job(Shell{}, 0)
 	summary := Summarize(job, Judge(job, selected))
 	var text strings.Builder
 	summary.Print(&text)
@@ -162,5 +162,42 @@ func TestTearDownRunsWhateverHappened(t *testing.T) {
 		result := Judge(&Job{}, []Check{{Suite: suite, Name: "N", Run: c.run}})[0]
 		assert.Equal(t, c.status, result.Status)
 		assert.Equal(t, c.messages, fmt.Sprint(result.Messages))
+	}
+}
+
+func TestARankThatStopsEarlyFailsOneCheckWhateverTheFilter(t *testing.T) {
+	for name, spoil := range map[string]func(reports []Report) []Report{
+		"silent":     func(r []Report) []Report { return r[:2] },
+		"all silent": func([]Report) []Report { return nil },
+		"unfinished": func(r []Report) []Report { r[1].Findings = nil; return r },
+		"crashed":    func(r []Report) []Report { r[1].Findings, r[1].Crash = nil, "SIGSEGV"; return r },
+		"no library": func(r []Report) []Report { r[1].Findings = &probe.Findings{LoadError: "gone"}; return r },
+		"foreign":    func(r []Report) []Report { r[1].Findings = &probe.Findings{Library: "other"}; return r },
+	} {
+		output := outputOf(t, spoil([]Report{healthy(0, 3), healthy(1, 3), healthy(2, 3)})...)
+		for _, filter := range []string{"", "-Launch,Plugin", "Rules", "Perf"} {
+			summary, text := judgeOutput(t, output, Selection{Filter: filter})
+			assert.Equal(t, 1, summary.Failed, "%s, %q:\n%s", name, filter, text)
+			assert.Contains(t, text, "[  SKIPPED ] "+summary.Checks[len(summary.Checks)-1].Name, name)
+		}
+	}
+}
+
+func TestADeadRankHidesNoOtherFault(t *testing.T) {
+	stale := healthy(2, 4)
+	stale.Findings.Fingerprint = "stale"
+	summary, text := judgeOutput(t, outputOf(t, healthy(0, 4), healthy(1, 4), stale), Selection{})
+	assert.Equal(t, 2, summary.Failed, text)
+	assert.Contains(t, text, "rank 2 on node0000: the fingerprint is stale")
+	assert.Contains(t, text, "checked on 3 of 4 ranks; see Launch.AllRanksReport")
+}
+
+func TestAnswersForTheJobsSizeAreComparedOnlyAtThatSize(t *testing.T) {
+	for probedRanks, failed := range map[int]int{2: 1, 64: 0} {
+		first, second := healthy(0, 2), healthy(1, 2)
+		first.Findings.JobRanks, first.Findings.JobDecisions = 2, "a"
+		second.Findings.JobRanks, second.Findings.JobDecisions = probedRanks, "b"
+		summary, text := judgeOutput(t, outputOf(t, first, second), Selection{})
+		assert.Equal(t, failed, summary.Failed, text)
 	}
 }

@@ -2,6 +2,7 @@ package selftest
 
 import (
 	"slices"
+	"strings"
 
 	"gotuner/internal/job/text/plural"
 )
@@ -9,9 +10,26 @@ import (
 // maxRanks bounds what a stray variable can make us wait for.
 const maxRanks = 1 << 24
 
+// A stage is a step that a rank must get through before later checks can look at it.
+type stage struct {
+	verb    string
+	reached func(*Report) bool
+}
+
+// The stages, in order.
+var (
+	reporting = &stage{"report", reported}
+	finding   = &stage{"find a tuner", found}
+	loading   = &stage{"load the plugin", loaded}
+	starting  = &stage{"get through init", started}
+
+	stages = []*stage{reporting, finding, loading, starting}
+)
+
 func reported(r *Report) bool { return r.Findings != nil }
-func loaded(r *Report) bool   { return reported(r) && r.Findings.Ours }
-func started(r *Report) bool  { return reported(r) && r.Findings.Started }
+func found(r *Report) bool    { return reported(r) && r.Findings.LoadError == "" }
+func loaded(r *Report) bool   { return found(r) && r.Findings.Ours }
+func started(r *Report) bool  { return loaded(r) && r.Findings.Started }
 
 // keep returns a new slice of the reports that meet a condition.
 func keep(reports []*Report, condition func(*Report) bool) []*Report {
@@ -24,44 +42,87 @@ func keep(reports []*Report, condition func(*Report) bool) []*Report {
 	return kept
 }
 
-// suiteFor makes a suite whose checks look at the ranks that got far enough.
-// A check passes only on every rank, so tear-down fails it for the others, whatever the filter leaves out.
-func suiteFor(name, verb string, farEnough func(*Report) bool) *Suite {
+// suiteFor makes a suite whose checks look at the ranks that got through a stage.
+//
+// A check passes only on every rank. So the others fail it, whatever the filter leaves out, unless an earlier check
+// has failed for them. Then this one counts as skipped, and one cause stays one failure.
+func suiteFor(name string, needed *stage) *Suite {
 	return &Suite{
 		Name: name,
 		SetUp: func(t *T) {
-			t.Ranks = keep(t.Job.Reports, farEnough)
+			t.Ranks = keep(t.Job.Reports, needed.reached)
 			if len(t.Ranks) == 0 {
-				t.Failf("no rank could %s%s", verb, firstObstacle(t.Job))
+				t.result.Status = Skipped // tear-down says why
 			}
 		},
 		TearDown: func(t *T) {
-			if len(t.Ranks) == 0 {
-				return // set-up has failed the check
+			var causes []string
+			for _, s := range stages[:slices.Index(stages, needed)+1] {
+				switch {
+				case !s.stopsAny(t.Job):
+				case t.failedAt[s] != "":
+					causes = append(causes, t.failedAt[s])
+				default:
+					s.blame(t)
+					t.failedAt[s] = t.result.Name
+				}
 			}
-			absent := absentRanks(t.Job, t.Ranks)
-			lacking := t.Job.numRanks() - len(t.Ranks)
+			see := strings.Join(slices.Compact(causes), ", ")
 			switch {
-			case absent != nil:
-				t.blame([]Group{{Value: "did not " + verb, Ranks: absent, Hosts: hostsOf(t.Job, farEnough)}})
-			case lacking > 0:
-				t.Failf("%s did not %s", plural.Count(lacking, "rank"), verb)
+			case causes == nil, t.result.Status == Failed:
+			case len(t.Ranks) == 0:
+				t.Skipf("no rank got this far; see %s", see)
+			default:
+				t.Skipf("checked on %d of %s; see %s", len(t.Ranks), plural.Count(t.Job.numRanks(), "rank"), see)
 			}
 		},
 	}
 }
 
-func firstObstacle(job *Job) string {
-	for _, r := range job.Reports {
-		if reported(r) && r.Findings.LoadError != "" {
-			return ": " + r.Findings.LoadError
-		}
-	}
-	return ""
+// stopped returns the reports of the ranks that got through all earlier stages, but not this one.
+func (s *stage) stopped(job *Job) []*Report {
+	return keep(job.Reports, func(r *Report) bool {
+		first := slices.IndexFunc(stages, func(other *stage) bool { return !other.reached(r) })
+		return first >= 0 && stages[first] == s
+	})
 }
 
-// absentRanks returns the expected ranks that are not among present, if the launcher numbers its ranks.
-func absentRanks(job *Job, present []*Report) (absent []int) {
+func (s *stage) stopsAny(job *Job) bool {
+	return s.stopped(job) != nil || s == reporting && hasSilentRanks(job)
+}
+
+func hasSilentRanks(job *Job) bool {
+	return len(job.Reports) < max(job.Size, 1) || absentRanks(job) != nil
+}
+
+func (s *stage) blame(t *T) {
+	t.blame(groupBy(s.stopped(t.Job), func(r *Report) string {
+		if s == finding {
+			return "did not " + s.verb + ": " + r.Findings.LoadError
+		}
+		return "did not " + s.verb
+	}))
+	if s == reporting {
+		blameSilentRanks(t)
+	}
+}
+
+func blameSilentRanks(t *T) {
+	job := t.Job
+	absent := absentRanks(job)
+	switch {
+	case len(job.Reports) == 0:
+		t.Failf("no rank reported")
+	case absent != nil:
+		t.blame([]Group{{Value: "never reported", Ranks: absent, Hosts: []string{}}})
+	case job.Size > 0 && len(job.Reports) != job.Size:
+		t.Failf("%s reported, but the job has %s",
+			plural.Count(len(job.Reports), "worker"), plural.Count(job.Size, "rank"))
+	}
+}
+
+// absentRanks returns the expected ranks that said nothing, if the launcher numbers its ranks.
+func absentRanks(job *Job) (absent []int) {
 	if len(job.Reports) > 0 && job.Reports[0].Rank == unknownRank {
 		return nil
 	}
@@ -70,7 +131,7 @@ func absentRanks(job *Job, present []*Report) (absent []int) {
 		size = max(size, job.Reports[n-1].Rank+1)
 	}
 	seen := make([]bool, min(size, maxRanks))
-	for _, r := range present {
+	for _, r := range job.Reports {
 		if r.Rank < len(seen) {
 			seen[r.Rank] = true
 		}
@@ -81,16 +142,4 @@ func absentRanks(job *Job, present []*Report) (absent []int) {
 		}
 	}
 	return absent
-}
-
-// hostsOf returns the hosts of the ranks that spoke but did not get far enough.
-func hostsOf(job *Job, farEnough func(*Report) bool) []string {
-	hosts := []string{}
-	for _, r := range job.Reports {
-		if !farEnough(r) {
-			hosts = append(hosts, r.Host)
-		}
-	}
-	slices.Sort(hosts)
-	return slices.Compact(hosts)
 }

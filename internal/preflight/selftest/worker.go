@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,8 +21,6 @@ import (
 )
 
 const (
-	// unknownRank is the rank of a worker whose launcher names none.
-	unknownRank = -1
 	// workerIDLength characters of base 32 are 60 random bits, so even a million workers hardly ever share an ID.
 	workerIDLength = 12
 	// maxCauseLength keeps a crash's cause to a few lines of the report.
@@ -36,38 +35,11 @@ type Report struct {
 	Host    string `json:"host"`
 	Command string `json:"command"` // the worker's version
 
+	// Rank and Size are the worker's best guess among these. Only all reports together show which is right.
+	Positions Positions `json:"positions,omitempty"`
+
 	Findings *probe.Findings `json:"findings,omitempty"`
 	Crash    string          `json:"crash,omitempty"`
-}
-
-// rankVariables lists where launchers put a rank and the job's size. An entry with a marker counts only if that
-// variable is set. Launchers nest, as torchrun does in srun, so the innermost kinds come first.
-var rankVariables = []struct{ marker, rank, size string }{
-	{"TORCHELASTIC_RUN_ID", "RANK", "WORLD_SIZE"},
-	{"", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-	{"PMI_SIZE", "PMI_RANK", "PMI_SIZE"},
-	{"", "FLUX_TASK_RANK", "FLUX_JOB_SIZE"},
-	{"SLURM_STEP_NUM_TASKS", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
-	{"", "RANK", "WORLD_SIZE"},
-	{"", "PALS_RANKID", ""},
-	{"", "SLURM_PROCID", "SLURM_NTASKS"},
-	{"", "PMIX_RANK", ""},
-	{"", "PMI_RANK", ""},
-}
-
-func identify() (rank, size int) {
-	for _, v := range rankVariables {
-		if v.marker != "" && os.Getenv(v.marker) == "" {
-			continue
-		}
-		rank, err := strconv.Atoi(os.Getenv(v.rank))
-		if err != nil || rank < 0 {
-			continue
-		}
-		size, _ = strconv.Atoi(os.Getenv(v.size)) // 0 stands for unknown
-		return rank, size
-	}
-	return unknownRank, 0
 }
 
 // Work reports on this rank. probeCommand, given the job's size as a last argument, must print probe.Findings as JSON.
@@ -76,7 +48,10 @@ func Work(ctx context.Context, out io.Writer, probeCommand []string, alone bool,
 	report := Report{Worker: rand.Text()[:workerIDLength], Size: 1, Command: version.String()}
 	report.Host, _ = os.Hostname() // the rank still identifies it
 	if !alone {
-		report.Rank, report.Size = identify()
+		report.Rank, report.Size = unknownRank, 0
+		report.Positions = readPositions()
+		own := []*Report{&report}
+		innermostNumbering(own, nil).number(own)
 	}
 	if err := report.send(out, "a"); err != nil {
 		return err
@@ -118,7 +93,8 @@ func runProbe(ctx context.Context, argv []string, timeout time.Duration) (*probe
 func suggestLibrary(findings *probe.Findings) {
 	bundled := launch.BundledLibrary()
 	if findings.NotNamed && bundled != "" {
-		findings.LoadError += fmt.Sprintf("; try %s=%s", tunerlib.Key, bundled)
+		findings.LoadError += fmt.Sprintf("; try %s=%s with %s in %s",
+			tunerlib.Key, tunerlib.OurName, filepath.Dir(bundled), probe.LibraryPathKey)
 	}
 }
 
