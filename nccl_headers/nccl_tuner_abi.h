@@ -1,4 +1,4 @@
-/* Our declarations of NCCL's tuner ABI, versions 3 to 6. Only layouts and values are NCCL's. */
+/* Our declarations of NCCL's tuner ABI, versions 3 to 7. Only layouts and values are NCCL's. */
 #ifndef NCCL_TUNER_ABI_H
 #define NCCL_TUNER_ABI_H
 
@@ -64,5 +64,8 @@ typedef struct {
   abiFinalize *finalize;
   abiGetChunkSize *getChunkSize; /* may be NULL */
 } abiTunerV6;
+
+/* v7 differs from v6 only in the layout of init's constants, which have a fifth GPU generation. */
+typedef abiTunerV6 abiTunerV7;
 
 #endif

@@ -9,7 +9,7 @@ static int initV3(size_t ranks, size_t nodes, abiLogger logger, void **context) 
 static int initV5(void **context, uint64_t commId, size_t ranks, size_t nodes, abiLogger logger, void *domains,
                   void *constants) {
   (void)domains;
-  (void)constants;
+  (void)constants; /* code that uses them needs an init of its own for v7, where their layout differs */
   communicatorIdentity identity = {.hasId = true, .id = commId, .nodes = nodes, .ranks = ranks};
   return communicatorInit(context, identity, logger);
 }
@@ -22,7 +22,10 @@ static int getCollInfoV3(void *context, int collective, size_t bytes, int pipeOp
 
 #define NAME "gotuner"
 
+/* Each version is exported although NCCL has shims for older ones: after a failed init, a shim's finalize is NULL,
+ * and an abort calls it. */
 const abiTunerV3 ncclTunerPlugin_v3 = {NAME, initV3, getCollInfoV3, communicatorFinalize};
 const abiTunerV4 ncclTunerPlugin_v4 = {NAME, initV3, decideCall, communicatorFinalize};
 const abiTunerV5 ncclTunerPlugin_v5 = {NAME, initV5, decideCall, communicatorFinalize};
 const abiTunerV6 ncclTunerPlugin_v6 = {NAME, initV5, decideCall, communicatorFinalize, NULL};
+const abiTunerV7 ncclTunerPlugin_v7 = {NAME, initV5, decideCall, communicatorFinalize, NULL};

@@ -15,10 +15,10 @@ static_assert(LENGTH(collectiveNames) == abiNumCollectives, "each collective nee
 static_assert(LENGTH(algorithmNames) == abiNumAlgorithms, "each algorithm needs a name");
 static_assert(LENGTH(protocolNames) == abiNumProtocols, "each protocol needs a name");
 
-enum { oldestAbi = 3, newestAbi = 6 };
+enum { oldestAbi = 3, newestAbi = 7 };
 
-/* The size of NCCL's ncclTunerConstants_v5_t. */
-enum { constantsBytes = 1152 };
+/* The size of NCCL's ncclTunerConstants_v7_t. That of v5 and v6 is smaller, at 1152 bytes. */
+enum { constantsBytes = 1272 };
 
 static bool findAbi(loadedTuner *tuner, int abi) {
   char name[32];

@@ -33,7 +33,7 @@ func TestInitAndFinalize(t *testing.T) {
 }
 
 func TestEveryABI(t *testing.T) {
-	for abi, registered := range map[int]string{3: "ring/ll", 4: "tree/ll", 5: "tree/ll", 6: "tree/ll"} {
+	for abi, registered := range map[int]string{3: "ring/ll", 4: "tree/ll", 5: "tree/ll", 6: "tree/ll", 7: "tree/ll"} {
 		t.Run(fmt.Sprint("v", abi), func(t *testing.T) {
 			h := unopenedHostWith(t, harness.Library(t), "allreduce,9,9,pat,simple,5,2,16\n"+regBuffRules).Open(abi)
 			mustInit(t, h, 0)
@@ -42,6 +42,15 @@ func TestEveryABI(t *testing.T) {
 			assert.Equal(t, registered, choice.String())
 			assert.Equal(t, harness.Success, h.Number("finalize 0"))
 		})
+	}
+}
+
+// An abort after a refused init finalizes whatever context that init left.
+func TestEveryABIFinalizesAfterARefusedInit(t *testing.T) {
+	for abi := 3; abi <= 7; abi++ {
+		h := unopenedHostWith(t, harness.Library(t), treeRule, "NCCL_GOTUNER_FINGERPRINT=0000000000000000").Open(abi)
+		assert.Equal(t, harness.InvalidUsage, h.Init(0, 2, 16), abi)
+		assert.Equal(t, harness.Success, h.Number("finalize 0"), abi)
 	}
 }
 
