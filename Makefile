@@ -38,7 +38,8 @@ C_PROGRAM  = $(CC) $(CFLAGS) $(WARNINGS) -D_GNU_SOURCE -Inccl_headers -Itest/hos
 LIBRARY       := $(BUILD)/libgotuner.so
 COMMAND       := $(BUILD)/gotuner
 HOST          := $(BUILD)/gotuner-testhost
-LIBRARY_TESTS := $(LIBRARY) $(BUILD)/libgotuner-testbuild.so $(HOST)
+FAKES         := $(addprefix $(BUILD)/fakes/,libnccl.so librccl.so libframework.so)
+LIBRARY_TESTS := $(LIBRARY) $(BUILD)/libgotuner-testbuild.so $(HOST) $(FAKES)
 ALL_TESTS     := $(LIBRARY_TESTS) $(COMMAND) $(BUILD)/standin/all_reduce_perf
 
 .PHONY: all run bench install install-test dist clean help library-tests \
@@ -61,9 +62,26 @@ $(COMMAND): $(SOURCES)
 	$(GO_BUILD) -ldflags '$(STAMP)' -o $@ ./cmd/gotuner
 	@touch $@
 
-$(HOST): $(wildcard test/host/*) $(HEADERS)
+$(HOST): $(wildcard test/host/*.[ch]) $(HEADERS)
 	@mkdir -p $(@D)
 	$(C_PROGRAM)
+
+# Libraries that call the plugin in the tests. libframework.so hides its own NCCL, and depends on another.
+FAKE = $(C_PROGRAM) -shared -fPIC -Wl,-Bsymbolic,--no-as-needed,-rpath,'$$ORIGIN' -L$(@D)
+
+$(BUILD)/fakes/libnccl.so: test/host/fakes/nccl.c
+	@mkdir -p $(@D)
+	$(FAKE)
+
+$(BUILD)/fakes/libhip.so: test/host/fakes/hip.c
+	@mkdir -p $(@D)
+	$(FAKE)
+
+$(BUILD)/fakes/librccl.so: test/host/fakes/nccl.c $(BUILD)/fakes/libhip.so
+	$(FAKE) -lhip
+
+$(BUILD)/fakes/libframework.so: test/host/fakes/nccl.c $(BUILD)/fakes/libnccl.so
+	$(FAKE) -lnccl -fvisibility=hidden
 
 $(BUILD)/bench: test/bench/bench.c test/host/tuner.c test/host/tuner.h $(HEADERS)
 	@mkdir -p $(@D)

@@ -11,6 +11,9 @@ enum { abiSuccess = 0, abiSystemError = 2, abiInternalError = 3, abiInvalidArgum
 /* From ncclDebugLogLevel. */
 enum { abiLogWarn = 2, abiLogInfo = 3 };
 
+/* The same in RCCL from ROCm 7.2, which inserts a level for errors below them. */
+enum { abiRcclLogWarn = 3, abiRcclLogInfo = 4 };
+
 /* The collectives that reach a tuner, and the rows and columns of the cost table since NCCL 2.23. */
 enum { abiNumCollectives = 5, abiNumAlgorithms = 7, abiNumProtocols = 3 };
 enum { abiNumCells = abiNumAlgorithms * abiNumProtocols };

@@ -17,12 +17,16 @@ static int loadRules(communicator *comm) {
   initRequest request = {.comm = comm};
   int result = hostRunInGo(goInit, &request);
   if (result == abiSuccess) {
-    logWarnings(comm->logger, request.warnings);
-    logInfo(comm->logger, request.summary);
+    logWarnings(&comm->caller, request.warnings);
+    if (request.crashWarning) logCrashWarning(&comm->caller, request.crashWarning);
+    logInfo(&comm->caller, request.summary);
+    if (request.loadedRecord) recordLoaded(request.loadedRecord);
   } else {
-    logFailure(comm->logger, request.warnings, request.failure ? request.failure : outOfResources);
+    logFailure(&comm->caller, request.warnings, request.failure ? request.failure : outOfResources);
   }
   free(request.warnings);
+  free(request.crashWarning);
+  free(request.loadedRecord);
   free(request.failure);
   free(request.summary);
   return result;
@@ -31,8 +35,9 @@ static int loadRules(communicator *comm) {
 int communicatorInit(void **context, communicatorIdentity identity, abiLogger logger) {
   if (!context) return abiInvalidArgument;
   *context = NULL; /* NCCL finalizes it even if init fails */
+  callerLibrary caller = callerIdentify(logger);
   if (hostIsForkedChild()) {
-    logFailure(logger, NULL,
+    logFailure(&caller, NULL,
                "cannot start in a process that forked after the tuner was loaded; running untuned beside tuned ranks "
                "would hang the job, so start workers with spawn or exec");
     return abiInvalidUsage;
@@ -40,11 +45,11 @@ int communicatorInit(void **context, communicatorIdentity identity, abiLogger lo
 
   communicator *comm = calloc(1, sizeof *comm);
   if (!comm) {
-    logFailure(logger, NULL, outOfResources);
+    logFailure(&caller, NULL, outOfResources);
     return abiSystemError;
   }
   comm->identity = identity;
-  comm->logger = logger;
+  comm->caller = caller;
   int result = loadRules(comm);
   if (result != abiSuccess) {
     release(comm);
@@ -52,7 +57,6 @@ int communicatorInit(void **context, communicatorIdentity identity, abiLogger lo
   }
 
   decideChoosePath(comm);
-  if (comm->confirm) recordLoaded(identity.nodes, identity.ranks);
   registryAdd(comm);
   *context = comm;
   return abiSuccess;

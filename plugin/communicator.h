@@ -2,6 +2,7 @@
 #ifndef COMMUNICATOR_H
 #define COMMUNICATOR_H
 
+#include "caller.h"
 #include "costtable.h"
 #include "counters.h"
 
@@ -31,7 +32,7 @@ typedef struct communicator {
   const char *source; /* where the rules came from */
   ruleNote *notes;    /* by the index of the rule's choice */
   uint32_t numRules, maxWarnings;
-  abiLogger logger;
+  callerLibrary caller;
 
   communicatorIdentity identity;
   struct communicator *next; /* belongs to the registry */

@@ -5,7 +5,7 @@
 package main
 
 // #cgo CFLAGS: -I${SRCDIR}/../nccl_headers -I${SRCDIR}/../costtable -I${SRCDIR}/../internal/job/stats
-// #cgo LDFLAGS: -Wl,--wrap=sigaction
+// #cgo LDFLAGS: -Wl,--wrap=sigaction -ldl
 // #include "plugin.h"
 import "C"
 

@@ -22,9 +22,9 @@ static __attribute__((noinline)) void warnNotOffered(const communicator *comm, c
     snprintf(text, sizeof text,
              "%s:%u: NCCL does not offer %s for a call of %zu bytes, so the next matching rule or the fallback applies",
              comm->source, note->line, note->cell, bytes);
-    logWarning(comm->logger, text);
+    logWarning(&comm->caller, text);
   } else if (earlier == comm->maxWarnings) {
-    logWarning(comm->logger, "further warnings about cells that NCCL does not offer are left out");
+    logWarning(&comm->caller, "further warnings about cells that NCCL does not offer are left out");
   }
 }
 

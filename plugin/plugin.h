@@ -4,12 +4,14 @@
 
 #include "communicator.h"
 
-/* Go reads the communicator's identity, and fills in its rules and observers. The caller frees the texts. */
+/* Go reads the communicator's identity and caller, and fills in its rules and observers. C frees the texts. */
 typedef struct {
   communicator *comm;
-  char *warnings; /* a line each, or NULL */
-  char *summary;  /* on success */
-  char *failure;  /* otherwise */
+  char *warnings;     /* a line each, or NULL */
+  char *crashWarning; /* or NULL */
+  char *loadedRecord; /* a whole line, or NULL if none is wanted */
+  char *summary;      /* on success */
+  char *failure;      /* otherwise */
 } initRequest;
 
 typedef enum { queryFind, queryValue, queryKeys, queryDump, queryVersion, queryInitRecord } queryKind;
@@ -39,15 +41,19 @@ int hostRunInGo(int (*entry)(void *), void *argument);
 void hostRestoreFileLimit(void);
 
 /* log.c. If NCCL hides warnings, a process's first warning and every failure also go to stderr.
- * A text of several lines may be NULL, and is cut up in place. */
+ * The warning of a crash always does. A text of several lines may be NULL, and is cut up in place. */
 #define LOG_PREFIX "TUNER/gotuner: "
-void logInfo(abiLogger logger, const char *text);
-void logWarning(abiLogger logger, const char *text);
-void logWarnings(abiLogger logger, char *lines);
-void logFailure(abiLogger logger, char *warnings, const char *failure);
+void logInfo(const callerLibrary *caller, const char *text);
+void logWarning(const callerLibrary *caller, const char *text);
+void logWarnings(const callerLibrary *caller, char *lines);
+void logCrashWarning(const callerLibrary *caller, const char *text);
+void logFailure(const callerLibrary *caller, char *warnings, const char *failure);
+
+/* logfilter.c. Returns the setting that would make NCCL show warnings, or NULL if it shows them already. */
+const char *logFilterRemedy(void);
 
 /* records.c */
-void recordLoaded(size_t nodes, size_t ranks);
+void recordLoaded(const char *line);
 void recordApplied(uint32_t line, uint64_t offered, ptrdiff_t cheapest);
 void recordPassedOver(uint32_t line);
 

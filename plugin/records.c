@@ -10,9 +10,8 @@
 /* The format of a record, with record.Marker and record.Version. */
 #define RECORD(event, fields) LOG_PREFIX "record {\"v\":1,\"event\":\"" event "\"," fields "}\n"
 
-void recordLoaded(size_t nodes, size_t ranks) {
-  fprintf(stderr, RECORD("loaded", "\"nodes\":%zu,\"ranks\":%zu"), nodes, ranks);
-}
+/* Go composes this one, because it holds text that needs escaping. */
+void recordLoaded(const char *line) { fputs(line, stderr); }
 
 void recordApplied(uint32_t line, uint64_t offered, ptrdiff_t cheapest) {
   fprintf(stderr, RECORD("applied", "\"line\":%" PRIu32 ",\"offered\":%" PRIu64 ",\"cheapest\":%td"), line, offered,

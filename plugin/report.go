@@ -4,12 +4,19 @@ package main
 import "C"
 
 import (
+	"gotuner/internal/job/channels"
 	"gotuner/internal/job/loader"
 	"gotuner/internal/job/record"
 )
 
-// latestInit is what gotunerGetInitRecord gives.
-var latestInit *record.Init
+var (
+	// latestInit is what gotunerGetInitRecord gives.
+	latestInit *record.Init
+
+	crashWatch channels.Watch
+
+	libraries = map[C.callerKind]record.Library{C.callerNccl: record.NCCL, C.callerRccl: record.RCCL}
+)
 
 // report says how an init went: in texts for the log, and in a record for the preflight.
 // It takes the policy if the init succeeded, and the error if not.
@@ -27,6 +34,19 @@ func report(request *C.initRequest, policy *loader.Policy, err error) {
 	if err != nil {
 		request.failure = cLines(err.Error())
 	} else {
-		request.summary = cLines(policy.Summary(shapeOf(request.comm)))
+		reportSuccess(request, policy)
+	}
+}
+
+func reportSuccess(request *C.initRequest, policy *loader.Policy) {
+	caller := request.comm.caller
+	shape := shapeOf(request.comm)
+	request.summary = cLines(policy.Summary(shape))
+	if warning := crashWatch.Warning(policy.File, shape, int(caller.release)); warning != "" {
+		request.crashWarning = cLines(warning)
+	}
+	if request.comm.confirm {
+		loaded := loader.LoadedRecord(shape, libraries[caller.kind])
+		request.loadedRecord = C.CString(loaded.String() + "\n")
 	}
 }

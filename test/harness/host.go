@@ -28,8 +28,8 @@ const (
 	InvalidArgument = 4
 	InvalidUsage    = 5
 
-	levelWarn = "2"
-	levelInfo = "3"
+	levelWarn = 2
+	levelInfo = 3
 )
 
 // untouchedChannels is what the host puts in *nChannels before each call.
@@ -39,6 +39,7 @@ const untouchedChannels = -7
 type Host struct {
 	Dir             string   // its working directory
 	Warnings, Infos []string // what NCCL would show of the log, without our prefix
+	LevelShift      int      // how far the log levels that it expects lie above NCCL's
 
 	t         testing.TB
 	cmd       *exec.Cmd
@@ -83,6 +84,15 @@ func (h *Host) Open(abi int) *Host {
 	return h
 }
 
+// Fake returns the path of a library built from test/host/fakes. None is installed with the library's tests.
+func Fake(t testing.TB, name string) string {
+	t.Helper()
+	if *library != "" {
+		t.Skip("needs the fake libraries of a checkout")
+	}
+	return Built(t, "fakes/"+name)
+}
+
 // PID returns the host's process ID.
 func (h *Host) PID() int { return h.cmd.Process.Pid }
 
@@ -119,11 +129,11 @@ func (h *Host) record(line string) {
 	fields := strings.SplitN(line, " ", 4)
 	text, ours := strings.CutPrefix(fields[3], "TUNER/gotuner: ")
 	require.True(h.t, ours, "a message lacks the prefix: %s", line)
-	if fields[1] == levelWarn {
+	if fields[1] == strconv.Itoa(levelWarn+h.LevelShift) {
 		require.Equal(h.t, "ffffffffffffffff", fields[2], "NCCL shows a warning only if its flags match")
 		h.Warnings = append(h.Warnings, text)
 	} else {
-		require.Equal(h.t, levelInfo, fields[1])
+		require.Equal(h.t, strconv.Itoa(levelInfo+h.LevelShift), fields[1])
 		h.Infos = append(h.Infos, text)
 	}
 }

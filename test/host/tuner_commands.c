@@ -38,6 +38,30 @@ static void openLibrary(void) {
 static void closeLibrary(void) { printf("%d\n", dlclose(tuner.library)); }
 static void dropLogger(void) { logger = NULL; }
 
+/* Takes RELEASE PATH, and loads that library of fakes/ as that release. */
+static void *loadFake(int scope) {
+  int release = number();
+  void *library = dlopen(restOfLine(), RTLD_NOW | scope);
+  if (!library) {
+    puts(dlerror());
+    exit(2);
+  }
+  *(int *)dlsym(library, "fakeRelease") = release;
+  return library;
+}
+
+/* caller RELEASE PATH: later inits come from this library. */
+static void setCaller(void) { logger = dlsym(loadFake(RTLD_LOCAL), "fakeLogger"); }
+
+/* bystander RELEASE PATH: loads a library that makes no init, and whose symbols every other one can see. */
+static void loadBystander(void) { loadFake(RTLD_GLOBAL); }
+
+/* loader-state: whether dlerror has an error to report, and whether ncclGetVersion is a global symbol. */
+static void printLoaderState(void) {
+  bool hasError = dlerror() != NULL;
+  printf("%d %d\n", hasError, dlsym(RTLD_DEFAULT, "ncclGetVersion") != NULL);
+}
+
 /* comm-id ID: sets the id of later communicators. */
 static void setCommId(void) { tuner.commId = number(); }
 
@@ -147,6 +171,9 @@ const command tunerCommands[] = {
     {"open", openLibrary},
     {"close", closeLibrary},
     {"drop-logger", dropLogger},
+    {"caller", setCaller},
+    {"bystander", loadBystander},
+    {"loader-state", printLoaderState},
     {"comm-id", setCommId},
     {"meddling", meddling},
     {"init", init},

@@ -215,13 +215,3 @@ func TestNotOfferedWarningHoldsEveryCellNameAndALongPath(t *testing.T) {
 	}
 	assert.Equal(t, want, h.Warnings)
 }
-
-func TestStderrMentionsProblemsOnlyIfNCCLHidesThem(t *testing.T) {
-	for level, lines := range map[string]int{"": 1, "VERSION": 1, "WARN": 0, "INFO": 0} {
-		h := tunerWith(t, "bad\nworse\n", "NCCL_DEBUG="+level)
-		mustInit(t, h, 1)
-		stderr, err := h.Wait()
-		require.NoError(t, err, stderr)
-		assert.Equal(t, lines, strings.Count(stderr, "TUNER/gotuner: "), "NCCL_DEBUG=%s: %s", level, stderr)
-	}
-}

@@ -1,6 +1,8 @@
 package library_test
 
 import (
+	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -31,8 +33,13 @@ func TestPrintedRecordsAreWhatFindReads(t *testing.T) {
 		nvlsSimpleBit = 1 << 14
 		treeLL128     = 1
 	)
+	host, err := os.Hostname()
+	require.NoError(t, err)
 	want := []record.Record{
-		{Version: record.Version, Event: record.Loaded, Nodes: 2, Ranks: 16},
+		{
+			Version: record.Version, Event: record.Loaded, Nodes: 2, Ranks: 16,
+			Host: host, Settings: map[string]string{"NCCL_CONF_FILE": os.DevNull},
+		},
 		{Version: record.Version, Event: record.PassedOver, Line: 2},
 		{
 			Version: record.Version, Event: record.Applied, Line: 3,
@@ -45,6 +52,40 @@ func TestPrintedRecordsAreWhatFindReads(t *testing.T) {
 	for _, each := range want {
 		assert.Contains(t, stderr, each.String()+"\n", "C and Go spell a record alike")
 	}
+}
+
+// recordsOf ends a host, and returns the records that it printed.
+func recordsOf(t *testing.T, h *harness.Host) []record.Record {
+	t.Helper()
+	records, err := record.Find(strings.Join(stderrOf(t, h), ""))
+	require.NoError(t, err)
+	require.NotEmpty(t, records)
+	return records
+}
+
+func TestLoadedRecordHoldsTheSettingsThatCSees(t *testing.T) {
+	const awkward = "\"%s\\\n\x1b" + record.Marker + `{"v":2}`
+	h := hostWith(t, treeRule, "NCCL_GOTUNER_CONFIRM=1", "RCCL_MSCCL_ENABLE=", "NCCL_IB_HCA="+awkward,
+		"NCCL_DEBUG_SUBSYS=ALL", "NCCL_COMM_ID=a:1", "NCCL_HOSTID=a", "NCCL_NET_TOKEN=1", "TORCH_NCCL_BLOCKING_WAIT=1",
+		"NCCL_IB_PKEY=1", "RCCL_secret=1", "NCCL_PASSWORD_FILE=1")
+	h.Do("setenv NCCL_MAX_CTAS 16")
+	mustInit(t, h, 0)
+	loaded := recordsOf(t, h)[0]
+	assert.Equal(t, map[string]string{
+		"NCCL_CONF_FILE": os.DevNull, "RCCL_MSCCL_ENABLE": "", "NCCL_IB_HCA": awkward, "NCCL_MAX_CTAS": "16",
+	}, loaded.Settings)
+	assert.Zero(t, loaded.OmittedSettings)
+}
+
+func TestLoadedRecordSaysHowManySettingsDidNotFit(t *testing.T) {
+	env := []string{"NCCL_GOTUNER_CONFIRM=1", "NCCL_ALGO=Ring"}
+	for i := range 100 {
+		env = append(env, fmt.Sprintf("NCCL_A_SETTING_%d=%s", i, strings.Repeat("x", i)))
+	}
+	loaded := recordsOf(t, tunerWith(t, treeRule, env...))[0]
+	assert.Equal(t, "Ring", loaded.Settings["NCCL_ALGO"])
+	assert.Positive(t, loaded.OmittedSettings)
+	assert.Equal(t, 102, len(loaded.Settings)+loaded.OmittedSettings)
 }
 
 func initRecord(t *testing.T, h *harness.Host) *record.Init {

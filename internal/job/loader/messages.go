@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"gotuner/config"
+	"gotuner/internal/job/cenv"
 	"gotuner/internal/job/record"
 	"gotuner/internal/job/settings"
 	"gotuner/internal/job/text/plural"
@@ -44,6 +45,26 @@ func (p *Policy) Summary(shape match.Comm) string {
 		version.String(), p.Fingerprint, p.Fallback,
 		plural.Count(shape.Nodes, "node"), plural.Count(shape.Ranks, "rank"),
 		plural.Count(p.BadLines, "bad line"), plural.Count(len(p.Rules), "rule"), p.Source())
+}
+
+// LoadedRecord describes a communicator that has started in this process.
+func LoadedRecord(shape match.Comm, library record.Library) record.Record {
+	variables := map[string]string{}
+	for _, key := range cenv.Keys() {
+		if record.IsSetting(key) {
+			variables[key], _ = cenv.Lookup(key)
+		}
+	}
+	kept, omitted := record.FitSettings(variables)
+	return record.Record{
+		Event:           record.Loaded,
+		Nodes:           shape.Nodes,
+		Ranks:           shape.Ranks,
+		Host:            hostname(),
+		Library:         library,
+		Settings:        kept,
+		OmittedSettings: omitted,
+	}
 }
 
 // InitRecord describes an init that ended with an error, or else with a policy.

@@ -29,6 +29,15 @@ const (
 	PassedOver Event = "passed-over" // a rule matched, but NCCL did not offer its cell
 )
 
+// A Library is an implementation of NCCL's interface.
+type Library string
+
+// The libraries.
+const (
+	NCCL Library = "nccl"
+	RCCL Library = "rccl"
+)
+
 // A Record is one event on one rank.
 type Record struct {
 	Version int   `json:"v"`
@@ -37,6 +46,12 @@ type Record struct {
 	// Nodes and Ranks are the shape of the communicator that was Loaded.
 	Nodes int `json:"nodes,omitempty"`
 	Ranks int `json:"ranks,omitempty"`
+	// Host is where it was Loaded, and Library by what, if the plugin could tell. Release 0.1.0 gives neither.
+	Host    string  `json:"host,omitempty"`
+	Library Library `json:"library,omitempty"`
+	// Settings are the rank's variables that steer that library. OmittedSettings counts those that did not fit.
+	Settings        map[string]string `json:"settings,omitempty"`
+	OmittedSettings int               `json:"omitted_settings,omitempty"`
 
 	// Line is the line of the rule that was Applied or PassedOver.
 	Line int `json:"line,omitempty"`
@@ -49,8 +64,13 @@ type Record struct {
 // String returns the record as the plugin prints it, at the current version.
 func (r Record) String() string {
 	r.Version = Version
-	text, _ := json.Marshal(r) // plain fields cannot fail
-	return Marker + string(text)
+	return Marker + encode(r)
+}
+
+// encode returns JSON in which no text can be mistaken for the start of another message of the plugin.
+func encode(value any) string {
+	text, _ := json.Marshal(value) // plain fields cannot fail
+	return strings.ReplaceAll(string(text), "TUNER/", `TUNER\/`)
 }
 
 // Find returns the records in a line of output. It passes over one that the launcher cut short.

@@ -1,6 +1,9 @@
 package record_test
 
 import (
+	"fmt"
+	"math"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -57,4 +60,33 @@ func TestUnknownFieldsAreIgnoredButANewVersionIsRefused(t *testing.T) {
 
 	_, err = record.Find(record.Marker + `{"v":2}`)
 	assert.ErrorContains(t, err, "version 2")
+}
+
+func TestLoadedRecordWithItsOptionalFields(t *testing.T) {
+	const stored = `TUNER/gotuner: record {"v":1,"event":"loaded","nodes":1,"ranks":2,"host":"a","library":"rccl",` +
+		`"settings":{"NCCL_ALGO":"Ring"},"omitted_settings":3}`
+	records, err := record.Find(stored)
+	require.NoError(t, err)
+	assert.Equal(t, []record.Record{{
+		Version: 1, Event: record.Loaded, Nodes: 1, Ranks: 2, Host: "a", Library: record.RCCL,
+		Settings: map[string]string{"NCCL_ALGO": "Ring"}, OmittedSettings: 3,
+	}}, records)
+}
+
+func TestLongestRecordFitsALaunchersLine(t *testing.T) {
+	for length := range 150 {
+		all := map[string]string{}
+		for i := range 200 {
+			all[fmt.Sprint("NCCL_", i)] = strings.Repeat("\x01", length) // JSON needs six bytes for each
+		}
+		loaded := record.Record{
+			Event: record.Loaded, Nodes: math.MaxInt32, Ranks: math.MaxInt32,
+			Host: strings.Repeat("h", 64), Library: record.NCCL,
+		}
+		loaded.Settings, loaded.OmittedSettings = record.FitSettings(all)
+		assert.Less(t, len(loaded.String()+"\n"), 1024)
+
+		again, _ := record.FitSettings(all)
+		assert.Equal(t, loaded.Settings, again, "every rank keeps the same ones")
+	}
 }
