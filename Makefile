@@ -37,6 +37,7 @@ C_PROGRAM  = $(CC) $(CFLAGS) $(WARNINGS) -D_GNU_SOURCE -Inccl_headers -Itest/hos
 
 LIBRARY       := $(BUILD)/libgotuner.so
 COMMAND       := $(BUILD)/gotuner
+NOTICES       := $(BUILD)/THIRD_PARTY_NOTICES
 HOST          := $(BUILD)/gotuner-testhost
 FAKES         := $(addprefix $(BUILD)/fakes/,libnccl.so librccl.so libframework.so)
 LIBRARY_TESTS := $(LIBRARY) $(BUILD)/libgotuner-testbuild.so $(HOST) $(FAKES)
@@ -45,7 +46,7 @@ ALL_TESTS     := $(LIBRARY_TESTS) $(COMMAND) $(BUILD)/standin/all_reduce_perf
 .PHONY: all run bench install install-test dist clean help library-tests \
         test test-verbose test-memory test-configs test-gpu test-dist coverage lint
 
-all: $(LIBRARY) $(COMMAND) ## build the library and the command
+all: $(LIBRARY) $(COMMAND) $(NOTICES) ## build the library, the command and their third-party notices
 
 # The version names the commit. This file is missing exactly when the last build was of another one.
 $(BUILD)/commit-$(COMMIT):
@@ -61,6 +62,11 @@ $(LIBRARY) $(BUILD)/libgotuner-testbuild.so: $(SOURCES)
 $(COMMAND): $(SOURCES)
 	$(GO_BUILD) -ldflags '$(STAMP)' -o $@ ./cmd/gotuner
 	@touch $@
+
+# The generator runs on this machine, whatever the binaries were built for.
+$(NOTICES): $(LIBRARY) $(COMMAND) $(wildcard scripts/notices/*.go)
+	CGO_ENABLED=0 GOOS= GOARCH= $(GO) run ./scripts/notices $(LIBRARY) $(COMMAND) >$@.new
+	@mv $@.new $@
 
 $(HOST): $(wildcard test/host/*.[ch]) $(HEADERS)
 	@mkdir -p $(@D)
@@ -150,6 +156,7 @@ install: all ## install under PREFIX, staged in DESTDIR
 	ln -sf libgotuner.so '$(DESTDIR)$(PREFIX)/lib/libnccl-tuner-gotuner.so'
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/include' nccl_headers/gotuner.h
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/gotuner/configs' configs/*
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/gotuner' $(NOTICES)
 
 install-test: $(HOST) ## install the test host and the library's tests, to run against an installed library
 	$(GO) test -c -o $(BUILD)/gotuner-library-tests ./test/library

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,6 +29,35 @@ func requireWorkingInstall(t *testing.T, prefix string) {
 			"NCCL_TUNER_CONFIG_FILE="+prefix+"/share/gotuner/configs/example.conf")
 		assert.Contains(t, s.expect(0, prefix+"/bin/gotuner", "selftest").out, "[  PASSED  ] 13 checks.")
 	}
+}
+
+// requireNotices holds the installed notices to what Go says is in the installed binaries.
+func requireNotices(t *testing.T, prefix string) {
+	s := newShell(t)
+	notices, err := os.ReadFile(filepath.Join(prefix, "share/doc/gotuner/THIRD_PARTY_NOTICES"))
+	require.NoError(t, err)
+	sections := strings.Split(string(notices), "\n"+strings.Repeat("=", 80)+"\n")
+	sectionOf := func(title string) string {
+		index := slices.IndexFunc(sections, func(section string) bool { return strings.HasPrefix(section, title) })
+		require.NotEqual(t, -1, index, "no notice of %s", title)
+		return sections[index]
+	}
+
+	for _, binary := range []string{"bin/gotuner", "lib/libgotuner.so"} {
+		listing := s.expect(0, "go", "version", "-m", filepath.Join(prefix, binary)).out
+		goVersion := regexp.MustCompile(`: (go\S+)`).FindStringSubmatch(listing)[1]
+		assert.Regexp(t, "(?s)The Go Authors.*Patents", sectionOf("Go's runtime and standard library "+goVersion))
+		modules := regexp.MustCompile(`\tdep\t(\S+)\t(\S+)`).FindAllStringSubmatch(listing, -1)
+		require.NotEmpty(t, modules)
+		for _, module := range modules {
+			section := sectionOf(module[1] + " " + module[2] + "\n")
+			assert.Regexp(t, `\nIn: (.* )?`+filepath.Base(binary)+`[,\n]`, section)
+			assert.Regexp(t, `(?i)--- licen[cs]e.* ---\s+\S`, section)
+		}
+	}
+	assert.Contains(t, sectionOf("codeberg.org/go-fonts/liberation "), "SIL OPEN FONT LICENSE")
+	assert.Contains(t, sectionOf("golang.org/x/image "), "Bigelow & Holmes")
+	assert.NotContains(t, string(notices), "testify", "only the tests link it")
 }
 
 // checkout is where copyWorkingTree puts its copy. The space shows that the build quotes its paths.
@@ -104,6 +134,7 @@ func TestInstallOutlivesItsCheckout(t *testing.T) {
 
 	prefix := s.dir + "/stage/opt/gotuner"
 	requireWorkingInstall(t, prefix)
+	requireNotices(t, prefix)
 	out := s.expect(0, prefix+"/libexec/gotuner/gotuner-library-tests",
 		"-library", prefix+"/lib/libgotuner.so", "-test.run", "EveryABI", "-test.v").out
 	assert.Contains(t, out, "--- PASS: TestEveryABI")
@@ -123,6 +154,7 @@ func TestTarballs(t *testing.T) {
 		for _, name := range []string{"bin/gotuner", "lib/libgotuner.so"} {
 			requireGlibcFloor(t, filepath.Join(prefix, name), machine)
 		}
+		requireNotices(t, prefix)
 		if strings.TrimSpace(s.expect(0, "uname", "-m").out) == arch {
 			requireWorkingInstall(t, prefix)
 		}
