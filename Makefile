@@ -73,7 +73,8 @@ $(HOST): $(wildcard test/host/*.[ch]) $(HEADERS)
 	$(C_PROGRAM)
 
 # Libraries that call the plugin in the tests. libframework.so hides its own NCCL, and depends on another.
-FAKE = $(C_PROGRAM) -shared -fPIC -Wl,-Bsymbolic,--no-as-needed,-rpath,'$$ORIGIN' -L$(@D)
+# Their search path is absolute, because valgrind reports the loader's own reads as it expands $ORIGIN.
+FAKE = $(C_PROGRAM) -shared -fPIC -Wl,-Bsymbolic,--no-as-needed,-rpath,'$(abspath $(@D))' -L$(@D)
 
 $(BUILD)/fakes/libnccl.so: test/host/fakes/nccl.c
 	@mkdir -p $(@D)

@@ -51,7 +51,6 @@ func TestCallerDecidesTheLogLevels(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := hostWith(t, "bad\n"+treeRule, "FAKE_HIP_VERSION="+c.hip, "NCCL_GOTUNER_CONFIRM=1")
-			copyOfFake(t, h, "libhip.so", "libhip.so")
 			h.Do("caller %d %s", c.release, copyOfFake(t, h, c.fake, c.savedAs))
 			h.LevelShift = c.shift
 			mustInit(t, h, 0)
