@@ -1,4 +1,4 @@
-/* Our declarations of NCCL's tuner ABI, versions 3 to 6. Only layouts and values are NCCL's. */
+/* Our declarations of NCCL's tuner ABI, versions 3 to 7. Only layouts and values are NCCL's. */
 #ifndef NCCL_TUNER_ABI_H
 #define NCCL_TUNER_ABI_H
 
@@ -10,6 +10,9 @@ enum { abiSuccess = 0, abiSystemError = 2, abiInternalError = 3, abiInvalidArgum
 
 /* From ncclDebugLogLevel. */
 enum { abiLogWarn = 2, abiLogInfo = 3 };
+
+/* The same in RCCL from ROCm 7.2, which inserts a level for errors below them. */
+enum { abiRcclLogWarn = 3, abiRcclLogInfo = 4 };
 
 /* The collectives that reach a tuner, and the rows and columns of the cost table since NCCL 2.23. */
 enum { abiNumCollectives = 5, abiNumAlgorithms = 7, abiNumProtocols = 3 };
@@ -64,5 +67,8 @@ typedef struct {
   abiFinalize *finalize;
   abiGetChunkSize *getChunkSize; /* may be NULL */
 } abiTunerV6;
+
+/* v7 differs from v6 only in the layout of init's constants, which have a fifth GPU generation. */
+typedef abiTunerV6 abiTunerV7;
 
 #endif

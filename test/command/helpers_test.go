@@ -36,6 +36,12 @@ func newShell(t *testing.T, env ...string) *shell {
 
 func (s *shell) write(name, text string) string { return harness.WriteFile(s.t, s.dir, name, text) }
 
+func (s *shell) writeScript(name, commands string) string {
+	path := s.write(name, "#!/bin/sh\n"+commands+"\n")
+	require.NoError(s.t, os.Chmod(path, 0o755))
+	return path
+}
+
 func (s *shell) read(name string) string {
 	s.t.Helper()
 	text, err := os.ReadFile(s.dir + "/" + name)
@@ -81,20 +87,7 @@ func decode[T any](t *testing.T, r result) (value T) {
 	return value
 }
 
-// need returns the first of the programs that is installed. CI installs them all, so there a missing one is a failure.
-func need(t *testing.T, programs ...string) string {
-	t.Helper()
-	for _, program := range programs {
-		if path, err := exec.LookPath(program); err == nil {
-			return path
-		}
-	}
-	require.Empty(t, os.Getenv("CI"), "%s is not installed", programs[0])
-	t.Skipf("%s is not installed", programs[0])
-	return ""
-}
-
 func openMPI(t *testing.T, ranks string) []string {
-	mpirun := need(t, "mpirun.openmpi", "orterun", "prterun")
+	mpirun := harness.Need(t, "mpirun.openmpi", "orterun", "prterun")
 	return []string{mpirun, "--oversubscribe", "--tag-output", "--mca", "oob_tcp_if_include", "lo", "-np", ranks}
 }
