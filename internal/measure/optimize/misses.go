@@ -91,7 +91,7 @@ func (s *search) causeOfMiss(curve *sample.Curve, i int, hasOtherRule bool, wins
 	// Other hosts or a faulty baseline could hide a gain, as well as feign one.
 	case obstacle == OtherHosts, obstacle == FaultyBaseline:
 		return obstacle
-	case curve.IsRepeated() && c.RulesOut(s.minAdvantage):
+	case s.isChecked(curve) && c.RulesOut(s.minAdvantage):
 		return TooSmall
 	// Without a gain here, the other setup contradicts nothing.
 	case obstacle != "" && (obstacle != Contradicted || c.Advantage >= s.minAdvantage):
@@ -102,13 +102,16 @@ func (s *search) causeOfMiss(curve *sample.Curve, i int, hasOtherRule bool, wins
 	return s.causeOfDoubt(curve, i, c)
 }
 
+// isChecked reports whether a slow launch of a candidate would have been noticed. A sweep checks each launch itself.
+func (s *search) isChecked(curve *sample.Curve) bool { return curve.IsRepeated() || s.options.Sweep }
+
 // causeOfDoubt says why the times themselves neither prove a gain nor rule it out.
 func (s *search) causeOfDoubt(curve *sample.Curve, i int, c sample.Comparison) Cause {
 	credit := s.credit(curve, i)
 	switch {
 	case c.Advantage >= s.minAdvantage && credit < s.minAdvantage:
 		return SharedByAll
-	case !c.Known() || !curve.IsRepeated():
+	case !c.Known() || !s.isChecked(curve):
 		return SingleLaunch
 	case !curve.Points[i].IsSettled() || !s.Baseline.Points[i].IsSettled():
 		return Disturbed

@@ -59,7 +59,7 @@ func (s *SetupResult) judge(doubts []Doubt, options Options) Judgement {
 // SweepAgain is the next step after a sweep that more launches could settle.
 const SweepAgain = "Run the same command again to measure more, best within one allocation and at a quiet time."
 
-func (f *Findings) judgeAll(setups []*SetupResult) Judgement {
+func (f *Findings) judgeAll(setups []*SetupResult, doubts []Doubt) Judgement {
 	withVerdict := func(verdict Verdict) int {
 		return slices.IndexFunc(setups, func(s *SetupResult) bool { return s.Verdict == verdict })
 	}
@@ -69,6 +69,10 @@ func (f *Findings) judgeAll(setups []*SetupResult) Judgement {
 	if first := withVerdict(Inconclusive); first >= 0 {
 		s := setups[first]
 		return Judgement{Inconclusive, fmt.Sprintf("For %s: %s", s.Setup.Target(), s.Reason), s.NextStep}
+	}
+	// This doubt is about a collective that gave no samples at all.
+	if doubts != nil {
+		return Judgement{Inconclusive, doubts[0].Reason, doubts[0].NextStep}
 	}
 	if f.uncompared != nil {
 		reason := fmt.Sprintf("Some runs could not be compared (%s).", f.uncompared[0])

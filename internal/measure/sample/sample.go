@@ -5,6 +5,7 @@
 //
 //  1. Measure how far apart two calm launches usually are (scatter.go).
 //  2. Set aside the times that are far slower than their fellows, because something disturbed them (disturbed.go).
+//     A sweep also leaves out whole launches that were disturbed (calm.go).
 //  3. Compare a candidate's remaining times with the baseline's over a Span of sizes (compare.go), and work out from
 //     the differences between launches how far that can be trusted (noise.go).
 //

@@ -2,6 +2,7 @@ package sweep
 
 import (
 	"fmt"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,8 +13,11 @@ import (
 	"gotuner/internal/measure/launch"
 )
 
-// These launchers join their arguments into one line for a remote shell.
-var remoteShells = []string{"ssh", "rsh", "pdsh", "clush"}
+// A launcher may give its ranks no PATH, as srun --export=NONE does, so these programs are named in full.
+const (
+	envProgram   = "/usr/bin/env"
+	shellProgram = "/bin/sh"
+)
 
 // prependLibraryPath is a shell script that puts its first argument on the loader's path, and runs the others.
 // Only a shell on the rank knows the path that the launcher gave it.
@@ -24,7 +28,7 @@ type launchStyle struct {
 	// pluginByName puts the plugin's folder on the loader's path, because NCCL 2.27.3 loads no plugin by its path.
 	// It is not the usual way, since other libraries in that folder could then replace the benchmark's own.
 	pluginByName bool
-	// survey runs only the smallest size, with NCCL's log of its start.
+	// survey runs only the largest size, which is sure to give a row, with NCCL's log of its start.
 	survey bool
 }
 
@@ -35,7 +39,7 @@ func (p *Plan) command(b Benchmark, rules []config.Rule, style launchStyle) []st
 	program := p.programWords(b)
 	if style.pluginByName && tunerlib.IsPath(plugin) {
 		plugin = filepath.Base(p.Plugin)
-		program = slices.Concat([]string{"/bin/sh", "-c", prependLibraryPath, filepath.Dir(p.Plugin)}, program)
+		program = slices.Concat([]string{shellProgram, "-c", prependLibraryPath, filepath.Dir(p.Plugin)}, program)
 	}
 	variables := []string{
 		tunerlib.Key + "=" + plugin,
@@ -47,26 +51,28 @@ func (p *Plan) command(b Benchmark, rules []config.Rule, style launchStyle) []st
 	}
 	if style.survey {
 		variables = append(variables, logInit...)
-		b.Max = b.Min
+		b.Min = b.Max
 	}
 	sizes := strings.Fields(fmt.Sprintf("-b %d -e %d -f %d -c 1", b.Min, b.Max, b.Factor))
-	argv := slices.Concat([]string{"env"}, variables, program, p.TestArgs, sizes)
-	if len(p.Launcher) > 0 && slices.Contains(remoteShells, filepath.Base(p.Launcher[0])) {
-		argv = []string{launch.Quote(argv)}
-	}
-	return slices.Concat(p.Launcher, argv)
+	return launch.Through(p.Launcher, slices.Concat([]string{envProgram}, variables, program, p.TestArgs, sizes))
 }
 
 func (p *Plan) programPath(b Benchmark) string { return filepath.Join(p.Tests, b.program()) }
 
 func (p *Plan) programWords(b Benchmark) []string {
 	path := p.programPath(b)
-	// env would take a path with = in it for one more variable, so a command that does nothing comes first.
+	// With --export, srun may withhold the PATH on which this machine finds the benchmark.
+	if found, err := exec.LookPath(path); err == nil && slices.ContainsFunc(p.Launcher, isExportOption) {
+		path = found
+	}
+	// env would take a path with = in it for one more variable, so a shell that only runs it comes first.
 	if strings.Contains(path, "=") {
-		return []string{"nice", "-n", "0", path}
+		return []string{shellProgram, "-c", `exec "$0" "$@"`, path}
 	}
 	return []string{path}
 }
+
+func isExportOption(word string) bool { return strings.HasPrefix(word, "--export") }
 
 // inline writes rules as the value of one variable.
 func inline(rules []config.Rule) string {

@@ -6,14 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"gotuner/config"
-	"gotuner/internal/measure/benchlog"
 	"gotuner/internal/measure/launch"
-	"gotuner/internal/measure/sample"
 	"gotuner/internal/measure/sweeplog"
 )
 
@@ -24,154 +23,129 @@ const (
 	tailBytes = 4096
 )
 
-// errOutOfTime ends a phase, not the sweep.
-var errOutOfTime = errors.New("the time budget is spent")
+var (
+	// errOutOfTime ends a phase, not the sweep.
+	errOutOfTime   = errors.New("the time budget is spent")
+	errInterrupted = errors.New("interrupted; the same command resumes the sweep")
+)
 
-var errNotLoaded = errors.New("NCCL did not load the plugin; --plugin must name it as the ranks see it")
-
-// A launched is what became of one launch.
-type launched struct {
-	path    string
-	failure *sweeplog.Failure // nil if it ended well
+// A baselineError says that a launch failed with nothing forced, so that no candidate is to blame.
+type baselineError struct {
+	program string
+	launch  *logged
 	tail    launch.Tail
-	runs    []*sample.Launch
 }
 
-func (l *launched) hasWrongValues() bool {
-	return slices.ContainsFunc(l.runs, func(run *sample.Launch) bool {
-		return slices.ContainsFunc(run.Samples, func(s sample.Sample) bool { return s.Wrong })
-	})
+func (e *baselineError) summary() string {
+	if e.launch.hasWrongValues() {
+		return "WRONG VALUES with nothing forced, so the cluster is at fault; see " + e.launch.path
+	}
+	return fmt.Sprintf("%s fails with nothing forced: %s; see %s", e.program, e.launch.Failure, e.launch.path)
 }
 
-// explain describes a failed launch, with the end of its output.
-func (l *launched) explain(what string) error {
-	return fmt.Errorf("%s; see %s%s", what, l.path, strings.Join(append([]string{""}, l.tail...), "\n  | "))
+func (e *baselineError) Error() string {
+	return strings.Join(append([]string{e.summary()}, e.tail...), "\n  | ")
 }
 
-// baselineFails describes the failure that ends a sweep, since no candidate is to blame for it.
-func (l *launched) baselineFails(b Benchmark) error {
-	return l.explain(fmt.Sprintf("%s fails with nothing forced: %s", b.program(), l.failure))
+// An order is a launch that is to be made.
+type order struct {
+	phase     phase
+	benchmark int
+	name      string // for the progress line
+	rules     []config.Rule
 }
 
-// measure launches a benchmark, and once more after a crash.
-// A hang costs too much to repeat, and wrong values speak for themselves.
-func (s *sweep) measure(
-	ctx context.Context,
-	p phase,
-	benchmark int,
-	name string,
-	rules []config.Rule,
-) (*launched, error) {
-	l, err := s.launchOnce(ctx, p, benchmark, name, rules)
-	if err != nil || l.failure == nil || l.failure.Kind == sweeplog.TimedOut || l.hasWrongValues() {
+// measure launches an order. If that fails twice, it launches the baseline to see whether the cluster still works,
+// since blaming every candidate in turn would pass for a result.
+func (s *sweep) measure(ctx context.Context, o, baseline order) error {
+	l, err := s.launchWithRetry(ctx, o)
+	if err != nil || !l.failed() {
+		return err
+	}
+	if !slices.Equal(o.rules, baseline.rules) {
+		if l.hasWrongValues() {
+			return nil
+		}
+		return s.measure(ctx, baseline, baseline)
+	}
+	return &baselineError{s.Benchmarks[o.benchmark].program(), l, s.tail}
+}
+
+// launchWithRetry launches once more after a failure. Wrong values need no second opinion.
+func (s *sweep) launchWithRetry(ctx context.Context, o order) (*logged, error) {
+	l, err := s.launch(ctx, o)
+	if err != nil || !l.failed() || l.hasWrongValues() {
 		return l, err
 	}
-	if l.failure.Kind == sweeplog.NotLoaded {
+	if l.Failure.Kind == sweeplog.NotLoaded {
 		s.pluginByName = true
 	}
-	return s.launchOnce(ctx, p, benchmark, name+" again", rules)
+	o.name += " again"
+	return s.launch(ctx, o)
 }
 
-func (s *sweep) launchOnce(
-	ctx context.Context,
-	p phase,
-	benchmark int,
-	name string,
-	rules []config.Rule,
-) (*launched, error) {
-	key := launchKey{p, benchmark, inline(rules)}
-	l := &launched{}
-	if p != surveying {
-		l.path = s.folder.take(key)
+// launch runs an order, and adds it to the history.
+func (s *sweep) launch(ctx context.Context, o order) (*logged, error) {
+	if !s.budget.hasTime() {
+		return nil, errOutOfTime
 	}
-	note := "from its log"
-	if l.path == "" {
-		if !s.budget.hasTime(s.reserved) {
-			return nil, errOutOfTime
-		}
-		start := s.Now()
-		style := launchStyle{pluginByName: s.pluginByName, survey: p == surveying}
-		if err := s.execute(ctx, key, s.command(s.Benchmarks[benchmark], rules, style), l); err != nil {
-			return nil, err
-		}
-		note = s.Now().Sub(start).Round(100 * time.Millisecond).String()
-	}
-	log, err := readLog(l.path)
+	style := launchStyle{pluginByName: s.pluginByName, survey: o.phase == surveying}
+	argv := s.command(s.Benchmarks[o.benchmark], o.rules, style)
+	header := sweeplog.Header{Rules: inline(o.rules), Command: launch.Quote(argv), Started: s.Now().Round(time.Second)}
+	output, err := s.execute(ctx, argv, &header)
 	if err != nil {
 		return nil, err
 	}
-	l.failure = log.Failure
-	s.reader.Visit = func(run *sample.Launch) { l.runs = append(l.runs, run) }
-	if err := s.reader.Read(benchlog.Source{Path: l.path}); err != nil {
+
+	name := logName{s.history.nextNumber, o.phase, o.benchmark}
+	s.history.nextNumber++
+	contents := io.MultiReader(strings.NewReader(header.String()), bytes.NewReader(output))
+	if err := s.folder.storeLog(name, contents); err != nil {
 		return nil, err
 	}
-	if l.failure != nil {
-		note += ", FAILED: " + l.failure.Message
+	l, err := s.history.add(s.folder, name)
+	if err != nil {
+		return nil, err
 	}
-	s.showProgress(fmt.Sprintf("%s %s: %s (%s)", p, s.Benchmarks[benchmark], name, note))
+	s.budget.learnFrom(l)
+	s.showProgress(o, l)
+	if err := s.checkSameCluster(l); err != nil {
+		// Whoever reads the folder later must not take this launch for one of the sweep's.
+		return nil, errors.Join(err, os.Remove(l.path))
+	}
 	return l, nil
 }
 
-// execute runs a command and stores its log. An interrupted launch leaves none.
-func (s *sweep) execute(ctx context.Context, key launchKey, argv []string, l *launched) error {
+// execute runs a command, and notes in the header how it went. An error means that there is nothing to store.
+func (s *sweep) execute(ctx context.Context, argv []string, header *sweeplog.Header) (output []byte, err error) {
+	// A timeout does not count time in a queue, but the budget does.
+	limited, cancel := context.WithTimeout(ctx, s.budget.left())
+	defer cancel()
 	var stdout, stderr boundedBuffer
 	start := s.Now()
-	err := s.Run(ctx, argv, s.Timeout, &stdout, &stderr)
-	if ctx.Err() != nil {
-		return errors.New("interrupted; the same command resumes the sweep")
+	runErr := s.Run(limited, argv, s.budget.patience(s.Timeout), &stdout, &stderr)
+	switch {
+	case ctx.Err() != nil:
+		return nil, errInterrupted
+	case runErr != nil && s.budget.left() <= 0:
+		return nil, errOutOfTime
+	case errors.Is(runErr, launch.ErrNotStarted):
+		return nil, runErr
 	}
-	if errors.Is(err, launch.ErrNotStarted) {
-		return err
-	}
-	tail := launch.Lines{Each: func(line []byte) { l.tail.Add(string(line)) }}
-	for _, stream := range [][]byte{stdout.data, stderr.data} {
-		fmt.Fprintf(&tail, "%s\n", stream[max(0, len(stream)-tailBytes):])
-	}
+	s.tail = tailOf(stdout.data, stderr.data)
 	// Kept apart, stderr cannot cut into the rows.
-	output := slices.Concat(stderr.data, []byte("\n"), stdout.data)
-	header := sweeplog.Header{Rules: key.rules, Command: launch.Quote(argv), Failure: failureOf(err, output)}
-	if err == nil {
-		s.budget.addLaunch(s.Now().Sub(start))
-	}
-	l.path, err = s.folder.store(key, io.MultiReader(strings.NewReader(header.String()), bytes.NewReader(output)))
-	return err
+	output = slices.Concat(stderr.data, []byte("\n"), stdout.data)
+	header.Seconds = s.Now().Sub(start).Round(time.Millisecond).Seconds()
+	header.Failure = s.diagnose(runErr, output)
+	return output, nil
 }
 
-// failureOf also fails a launch that ended well but measured something else.
-func failureOf(runErr error, output []byte) *sweeplog.Failure {
-	switch {
-	case errors.Is(runErr, launch.ErrTimeout):
-		return &sweeplog.Failure{Kind: sweeplog.TimedOut, Message: runErr.Error()}
-	case runErr != nil:
-		return &sweeplog.Failure{Kind: sweeplog.Crashed, Message: runErr.Error()}
+func tailOf(streams ...[]byte) (tail launch.Tail) {
+	lines := launch.Lines{Each: func(line []byte) { tail.Add(string(line)) }}
+	for _, stream := range streams {
+		fmt.Fprintf(&lines, "%s\n", stream[max(0, len(stream)-tailBytes):])
 	}
-	err := checkLoaded(output)
-	if errors.Is(err, errNotLoaded) {
-		return &sweeplog.Failure{Kind: sweeplog.NotLoaded, Message: err.Error()}
-	}
-	if err != nil {
-		return &sweeplog.Failure{Kind: sweeplog.Untuned, Message: err.Error()}
-	}
-	return nil
-}
-
-func checkLoaded(output []byte) error {
-	log := sweeplog.New(sweeplog.Header{})
-	for line := range bytes.Lines(output) {
-		log.ReadLine(string(line))
-	}
-	switch {
-	case log.Err() != nil:
-		return log.Err()
-	case log.LoadedRanks == 0:
-		return errNotLoaded
-	case log.LoadedRanks < log.Ranks:
-		return fmt.Errorf("only %d of %d ranks confirmed that they loaded the plugin", log.LoadedRanks, log.Ranks)
-	case log.Ranks == 1:
-		return errors.New("the benchmark ran on one rank, which NCCL never tunes; " +
-			"build nccl-tests with MPI=1, or pass -g in --test-args")
-	}
-	return nil
+	return tail
 }
 
 type boundedBuffer struct {

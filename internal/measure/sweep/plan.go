@@ -48,9 +48,19 @@ func (b Benchmark) program() string {
 	return strings.NewReplacer("all", "all_", "scatter", "_scatter").Replace(b.Collective.String()) + "_perf"
 }
 
+// candidates returns every cell that NCCL may offer, with its own channel count and with each of the given ones.
+func (b Benchmark) candidates(channelCounts []uint8) (candidates []sample.Candidate) {
+	for _, channels := range slices.Concat([]uint8{0}, channelCounts) {
+		for _, cell := range b.Collective.Cells() {
+			candidates = append(candidates, sample.Forcing(config.Choice{Cell: cell, Channels: channels}))
+		}
+	}
+	return candidates
+}
+
 // rulesFor returns the rules that give each size its candidate. A rule starts just above half its size,
 // because nccl-tests rounds sizes down to whole elements, and warms up at every doubling.
-func (b Benchmark) rulesFor(candidates []sample.Candidate) []config.Rule {
+func (b Benchmark) rulesFor(candidates lineup) []config.Rule {
 	var rules []config.Rule
 	for i, size := range b.sizes() {
 		rule := config.CatchAll()

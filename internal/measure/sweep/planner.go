@@ -2,261 +2,230 @@ package sweep
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
-	"gotuner/config"
+	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/sample"
 )
 
 const (
-	// minLaunches is how many launches a leader gets, if the repeats allow, before the search may end.
-	minLaunches = 3
-	// doubt, divided by its launches, is how far behind a candidate may be and still get another.
-	doubt = 0.06
-	// clearLoss is the disadvantage from which a candidate is not even worth a free place in a launch.
-	clearLoss = 0.15
-	// neighbourWeight is the most that a candidate is marked down for trailing at a neighbouring size.
-	neighbourWeight = 0.02
-	// settledErrors is how many standard errors a leader must be ahead before more launches would change nothing.
-	settledErrors = 6
+	// confirmedLaunches is what a win needs before it is verified, and what rules out an outlier beside it.
+	confirmedLaunches = 2
+	// secondLookLaunches is what a doubtful candidate gets beside a rule, if it does not look like a gain.
+	secondLookLaunches = 3
+
+	// A launch is checked by timing some of its slots again. With fewer sizes than manySizes, one slot must do.
+	checkedSlots = 2
+	manySizes    = 4
 )
 
-var placeNames = []string{"leaders", "runners-up", "third places"}
-
-// A planner finds a benchmark's best candidates in few launches. The baseline runs first, and shows what NCCL offers
-// and picks. Then each candidate runs once. After that only each size's leaders run, all in the same launches.
+// A planner chooses a benchmark's next launch. It keeps nothing from one launch to the next.
+//
+// It first works out how many calm launches each slot should have. The baseline runs first, and shows what NCCL offers.
+// Then each candidate runs once. After that, a slot runs again only while that could change the result.
+// A launch has room for one slot at each size, so the slots of different candidates share launches.
 type planner struct {
+	*tally
 	benchmark    Benchmark
 	sizes        []uint64
 	candidates   []sample.Candidate
-	repeats      int
+	limits       limits
 	minAdvantage float64
 
-	samples  sample.Set
-	table    *sample.Table
-	costs    []sample.Sample // per size, a sample that tells what NCCL offers and picks
-	dropped  map[sample.Candidate]bool
-	rounds   int // begun; round n gives the leaders their n-th launch, after a round for the baseline
-	launches int
-	over     bool
+	wanted map[slot]int
 }
 
-// A lineup is what one launch runs: a candidate per size.
-type lineup struct {
-	name       string
-	candidates []sample.Candidate
-	only       *sample.Candidate // the one candidate in it, which is to blame if it fails
+func (p *planner) want(s slot, launches int) {
+	isPossible := 0 <= s.size && s.size < len(p.sizes) && slices.Contains(p.candidates, s.candidate) && p.isWorthTrying(s)
+	if !isPossible {
+		return
+	}
+	launches = min(launches, p.limits.calm)
+	baseline := slot{sample.Baseline, s.size}
+	p.wanted[s] = max(p.wanted[s], launches)
+	// The baseline keeps in step, but only as far as the candidate can go.
+	if p.mayTry(s) {
+		p.wanted[baseline] = max(p.wanted[baseline], launches)
+	}
 }
 
-func (l lineup) isBaseline() bool {
-	return !slices.ContainsFunc(l.candidates, func(c sample.Candidate) bool { return c != sample.Baseline })
-}
-
-func newPlanner(b Benchmark, options *Options) *planner {
-	p := &planner{benchmark: b, sizes: b.sizes(), repeats: options.Repeats, dropped: map[sample.Candidate]bool{}}
-	p.minAdvantage = sample.AdvantageOf(options.MinGain)
-	p.costs = make([]sample.Sample, len(p.sizes))
-	for _, channels := range append([]uint8{0}, options.Channels...) {
-		for _, cell := range b.Collective.Cells() {
-			p.candidates = append(p.candidates, sample.Forcing(config.Choice{Cell: cell, Channels: channels}))
+func (p *planner) wantFirstLaunches() {
+	for size := range p.sizes {
+		// Where nothing is offered after a good launch, the size gives no row.
+		if !p.started || p.costs[size].Offered != nil {
+			p.wanted[slot{sample.Baseline, size}] = 1
+		}
+		for _, candidate := range p.candidates {
+			p.want(slot{candidate, size}, 1)
 		}
 	}
-	return p
 }
 
-// keepWithin leaves out the candidates that ask for more channels than the communicator has.
-func (p *planner) keepWithin(channels sample.Channels) {
-	p.candidates = slices.DeleteFunc(p.candidates, func(c sample.Candidate) bool { return !channels.Allow(c) })
-}
-
-// record files a launch's samples under the sizes that were asked for, which nccl-tests may round down.
-func (p *planner) record(run *sample.Launch) {
-	filed := &sample.Launch{}
-	for _, s := range run.Samples {
-		i, _ := slices.BinarySearch(p.sizes, s.Bytes)
-		if i == len(p.sizes) {
-			continue
-		}
-		if s.Wrong {
-			p.dropped[s.Candidate] = true
-		}
-		if s.Offered != nil {
-			p.costs[i] = s
-		}
-		filed.Samples = append(
-			filed.Samples,
-			sample.Sample{Bytes: p.sizes[i], Candidate: s.Candidate, Micros: s.Micros},
-		)
+// wantAt is want for the i-th size of a table, which may belong to another benchmark.
+func (p *planner) wantAt(table *sample.Table, candidate sample.Candidate, i, launches int) {
+	if table.Setup.Collective != p.benchmark.Collective || i < 0 || i >= len(table.Sizes) {
+		return
 	}
-	p.samples.Add(filed)
-	p.table = p.samples.Table(sample.Setup{})
-}
-
-func (p *planner) lineup(name string, choose func(i int) sample.Candidate) lineup {
-	l := lineup{name: name, candidates: make([]sample.Candidate, len(p.sizes))}
-	for i := range l.candidates {
-		l.candidates[i] = choose(i)
+	if size, isOurs := indexOfSize(p.sizes, table.Sizes[i]); isOurs {
+		p.want(slot{candidate, size}, launches)
 	}
-	return l
 }
 
-func (p *planner) baselineLineup() lineup {
-	return p.lineup(sample.Baseline.String(), func(int) sample.Candidate { return sample.Baseline })
-}
-
-// firstLineups returns one per candidate that is worth trying somewhere. Elsewhere it times the baseline once more.
-func (p *planner) firstLineups(worthTrying func(c sample.Candidate, i int) bool) (lineups []lineup) {
-	for _, c := range p.candidates {
-		l := p.lineup(c.String(), func(i int) sample.Candidate {
-			if worthTrying(c, i) {
-				return c
-			}
-			return sample.Baseline
-		})
-		l.only = &c
-		if !l.isBaseline() {
-			lineups = append(lineups, l)
+// wantRepeats follows the findings. Each data type has its own table there, and all of them get what they need.
+func (p *planner) wantRepeats(findings *optimize.Findings, misses []optimize.Miss) {
+	hasWin := map[sample.Target]bool{}
+	for _, win := range findings.Wins {
+		hasWin[win.Table.Setup.Target()] = true
+		for i := win.Span.First - 1; i <= win.Span.Last+1; i++ {
+			p.wantAt(win.Table, win.Curve.Candidate, i, confirmedLaunches)
 		}
 	}
-	return lineups
+	for _, miss := range misses {
+		for i := miss.Span.First; i <= miss.Span.Last; i++ {
+			p.wantAt(miss.Table, miss.Candidate, i, p.launchesFor(miss, i, hasWin[miss.Table.Setup.Target()]))
+		}
+	}
 }
 
-func (p *planner) isOffered(c sample.Candidate, i int) bool {
-	return slices.Contains(p.costs[i].Offered, c.Choice().Cell)
-}
-
-// gridLaunches is what launching the baseline and every offered candidate, repeats times each, would take.
-func (p *planner) gridLaunches() int {
-	offered := p.firstLineups(func(c sample.Candidate, i int) bool { return p.launches == 0 || p.isOffered(c, i) })
-	return (1 + len(offered)) * p.repeats
-}
-
-// nextRound returns the next launches, or nil when the search is over.
-func (p *planner) nextRound() []lineup {
-	p.rounds++
-	launched := p.rounds - 2 // how often each leader has run
+func (p *planner) launchesFor(miss optimize.Miss, i int, hasWin bool) int {
+	curve := miss.Table.Curve(miss.Candidate)
+	advantage := miss.Table.BestAdvantage(curve, i)
 	switch {
-	case p.over || p.dropped[sample.Baseline] || launched >= p.repeats:
-		p.over = true
-		return nil
-	case launched < 0:
-		return []lineup{p.baselineLineup()}
-	case launched == 0:
-		return p.firstLineups(func(c sample.Candidate, i int) bool {
-			return p.isOffered(c, i) && !c.Is(p.costs[i].NCCLChoice)
-		})
+	case miss.Cause == optimize.Contradicted:
+		return secondLookLaunches
+	case !miss.Cause.NeedsLaunches():
+		return 0
+	// Checking the launches will show the noise, which may well settle those that show no gain.
+	case miss.Cause == optimize.SingleLaunch && advantage < p.minAdvantage/2:
+		return 0
+	case !hasWin:
+		return p.limits.calm
+	case advantage >= p.minAdvantage:
+		return DefaultRepeats
 	}
-	return p.leaderLineups(launched)
+	return secondLookLaunches
 }
 
-// leaderLineups gives the leaders another launch, within half of the grid's launches.
-func (p *planner) leaderLineups(launched int) []lineup {
-	ranked := make([][]sample.Candidate, len(p.sizes))
-	places, isOpen := 0, false
-	for i := range p.sizes {
-		ranked[i] = p.ranking(i)
-		places = max(places, p.contenders(i, ranked[i]))
-		isOpen = isOpen || p.isOpen(i, ranked[i])
-		// One launch of the baseline is too few to end a search on.
-		if launched == 1 && len(ranked[i]) > 0 {
-			places = max(places, 1)
+// wantChecks repeats a few slots of each launch that nothing vouches for yet. If they then run much faster, that
+// launch was disturbed and is made again. Otherwise a winner whose only launch was slow would pass for a loser.
+func (p *planner) wantChecks() {
+	needed := checkedSlots
+	if len(p.sizes) < manySizes {
+		needed = 1
+	}
+	isChecked := func(s slot) bool { return p.calm[s] > 1 || p.wanted[s] > 1 }
+	for _, run := range p.calmRuns {
+		unchecked := slices.DeleteFunc(slices.Clone(run), isChecked)
+		missing := needed - (len(run) - len(unchecked))
+		// The emptiest sizes cost no launch of their own. The largest have the steadiest times.
+		slices.SortFunc(unchecked, func(a, b slot) int {
+			return cmp.Or(cmp.Compare(len(p.pendingAt(a.size)), len(p.pendingAt(b.size))), cmp.Compare(b.size, a.size))
+		})
+		for _, s := range unchecked[:max(0, min(missing, len(unchecked)))] {
+			p.wanted[s] = min(2, p.limits.calm)
 		}
 	}
-	roundsLeft := max(1, min(minLaunches, p.repeats)-launched)
-	spare := p.gridLaunches()/2 - p.launches - 2*roundsLeft
-	if places == 0 || launched >= minLaunches && (!isOpen || spare < 0) {
-		p.over = true
-		return nil
+}
+
+// mayTry reports whether a slot has attempts left. The baseline fills free slots, so only its lost attempts count.
+func (p *planner) mayTry(s slot) bool {
+	if s.candidate == sample.Baseline {
+		return p.attempts[s]-p.calm[s] < p.limits.attempts
 	}
-	lineups := []lineup{p.baselineLineup()}
-	for place := range min(places, 1+max(0, spare), len(placeNames)) {
-		lineups = append(lineups, p.lineup(placeNames[place], func(i int) sample.Candidate {
-			if place < len(ranked[i]) {
-				return ranked[i][place]
+	return p.attempts[s] < p.limits.attempts
+}
+
+func (p *planner) isPending(s slot) bool { return p.calm[s] < p.wanted[s] && p.mayTry(s) }
+
+// pendingAt returns the slots that wait for a launch at a size, those with the fewest launches first.
+//
+// Among equals, the baseline comes first at every other size. A launch then holds both kinds, and if it is slow, it
+// cannot favour one of them throughout.
+func (p *planner) pendingAt(size int) (pending []slot) {
+	order := slices.Concat([]sample.Candidate{sample.Baseline}, p.candidates)
+	if size%2 == 1 {
+		slices.Reverse(order)
+	}
+	for _, candidate := range order {
+		if s := (slot{candidate, size}); p.isPending(s) {
+			pending = append(pending, s)
+		}
+	}
+	slices.SortStableFunc(pending, func(a, b slot) int { return cmp.Compare(p.calm[a], p.calm[b]) })
+	return pending
+}
+
+// next returns the next launch, or nil if none is wanted. Sizes with nothing to do time the baseline once more.
+func (p *planner) next() lineup {
+	if alone := p.lineupsAlone(); alone != nil {
+		return alone[0]
+	}
+	var next lineup
+	for size := range p.sizes {
+		pending := p.pendingAt(size)
+		if pending == nil {
+			continue
+		}
+		if next == nil {
+			next = make(lineup, len(p.sizes))
+		}
+		next[size] = pending[0].candidate
+	}
+	return next
+}
+
+// lineupsAlone returns a launch for each candidate that has pending slots, and is not trusted to share one.
+func (p *planner) lineupsAlone() (lineups []lineup) {
+	for _, candidate := range p.candidates {
+		alone := make(lineup, len(p.sizes))
+		for size := range p.sizes {
+			if p.isPending(slot{candidate, size}) {
+				alone[size] = candidate
 			}
-			return sample.Baseline
-		}))
-	}
-	// Alternating the order cancels a steady drift.
-	if launched%2 == 1 {
-		slices.Reverse(lineups)
+		}
+		if !p.trusted[candidate] && alone.forced() != nil {
+			lineups = append(lineups, alone)
+		}
 	}
 	return lineups
 }
 
-// compare compares a candidate with the baseline at the i-th size, if both were measured there.
-func (p *planner) compare(c sample.Candidate, i int) (comparison sample.Comparison, measured bool) {
-	if i < 0 || i >= len(p.sizes) || p.dropped[c] || p.table == nil {
-		return comparison, false
+// lacksFirstLaunch reports whether some slot has no calm time at all.
+func (p *planner) lacksFirstLaunch() bool {
+	for s, launches := range p.wanted {
+		if launches > 0 && p.calm[s] == 0 {
+			return true
+		}
 	}
-	at, found := slices.BinarySearch(p.table.Sizes, p.sizes[i])
-	curve := p.table.Curve(c)
-	if !found || curve == nil || !curve.Covers(sample.At(at)) {
-		return comparison, false
-	}
-	return p.table.Compare(curve, sample.At(at)), true
+	return false
 }
 
-// ranking returns a size's candidates, best first, without the clear losers.
-func (p *planner) ranking(i int) (ranked []sample.Candidate) {
-	scores := map[sample.Candidate]float64{}
-	for _, c := range p.candidates {
-		here, measured := p.compare(c, i)
-		if !measured || here.Advantage < -clearLoss {
-			continue
-		}
-		scores[c] = here.Advantage
-		if c.Choice().Channels != 0 {
-			scores[c] -= p.minAdvantage / 2 // a channel count must earn its place, as in optimize
-		}
-		for _, neighbour := range []int{i - 1, i + 1} {
-			if best := p.bestAdvantage(neighbour); best > p.minAdvantage {
-				beside, _ := p.compare(c, neighbour) // unmeasured counts as no advantage
-				scores[c] -= min(neighbourWeight, (best-beside.Advantage)/2)
+// launchesLeft estimates how many launches the search will still take, if nothing new turns up.
+func (p *planner) launchesLeft() int {
+	const usualRepeats = 2
+	if !p.started {
+		return 1 + len(p.candidates) + usualRepeats
+	}
+	if alone := p.lineupsAlone(); alone != nil {
+		return len(alone) + usualRepeats
+	}
+	most := 0
+	for size := range p.sizes {
+		most = max(most, len(p.pendingAt(size)))
+	}
+	return most
+}
+
+// gridLaunches is what launching the baseline and every offered candidate a number of times would take.
+func (p *planner) gridLaunches(repeats int) int {
+	curves := 1
+	for _, candidate := range p.candidates {
+		for size := range p.sizes {
+			if p.isOffered(slot{candidate, size}) {
+				curves++
+				break
 			}
 		}
-		ranked = append(ranked, c)
 	}
-	slices.SortStableFunc(ranked, func(a, b sample.Candidate) int { return cmp.Compare(scores[b], scores[a]) })
-	return ranked
-}
-
-func (p *planner) bestAdvantage(i int) (best float64) {
-	for _, c := range p.candidates {
-		comparison, _ := p.compare(c, i)
-		best = math.Max(best, comparison.Advantage)
-	}
-	return best
-}
-
-// contenders counts the leading candidates that may yet earn a rule at a size.
-func (p *planner) contenders(i int, ranked []sample.Candidate) int {
-	toBeat := max(p.minAdvantage, p.bestAdvantage(i))
-	for place, c := range ranked {
-		comparison, _ := p.compare(c, i)
-		if comparison.Advantage < toBeat-doubt/float64(comparison.Launches) {
-			return place
-		}
-	}
-	return len(ranked)
-}
-
-// isOpen reports whether more launches could change whether a size's leader earns a rule.
-func (p *planner) isOpen(i int, ranked []sample.Candidate) bool {
-	if p.contenders(i, ranked) == 0 {
-		return false
-	}
-	leader, _ := p.compare(ranked[0], i)
-	return leader.Launches < minLaunches || leader.Advantage < settledErrors*leader.StandardError
-}
-
-// launchesLeft estimates how many launches the search may still take.
-func (p *planner) launchesLeft() int {
-	if p.over {
-		return 0
-	}
-	grid := p.gridLaunches()
-	fewest := grid/p.repeats + 2*(min(minLaunches, p.repeats)-1)
-	return max(0, max(grid/2, fewest)-p.launches)
+	return curves * repeats
 }

@@ -2,6 +2,7 @@ package sweep
 
 import (
 	"context"
+	"errors"
 
 	"gotuner/config"
 	"gotuner/internal/measure/sample"
@@ -10,21 +11,26 @@ import (
 // logInit makes NCCL print its channel counts to stdout, and nothing during a collective.
 var logInit = []string{"NCCL_DEBUG=INFO", "NCCL_DEBUG_SUBSYS=INIT", "NCCL_DEBUG_FILE="}
 
-// countChannels asks NCCL how many channels the communicator has, in one short launch.
-// It then leaves out the counts to try that are larger.
+// survey makes one short launch with nothing forced, to see the cluster.
+func (s *sweep) survey(ctx context.Context, purpose string) error {
+	o := order{surveying, 0, purpose, []config.Rule{config.CatchAll()}}
+	s.launchesLeft = 1
+	return s.measure(ctx, o, o)
+}
+
+// countChannels learns how many channels the communicator has. Larger counts are then not tried.
 func (s *sweep) countChannels(ctx context.Context) error {
 	if len(s.Channels) == 0 {
 		return nil
 	}
-	l, err := s.measure(ctx, surveying, 0, "channel count", []config.Rule{config.CatchAll()})
+	err := s.survey(ctx, "channel count")
+	for _, l := range s.history.where(func(l *logged) bool { return l.phase == surveying && !l.failed() }) {
+		for _, run := range l.runs {
+			s.channels = s.channels.Min(run.Channels)
+		}
+	}
 	if err != nil {
 		return err
-	}
-	if l.failure != nil {
-		return l.baselineFails(s.Benchmarks[0])
-	}
-	for _, run := range l.runs {
-		s.channels = s.channels.Min(run.Channels)
 	}
 	for _, count := range s.Channels {
 		switch {
@@ -34,8 +40,21 @@ func (s *sweep) countChannels(ctx context.Context) error {
 			s.warnf("%d channels were not tried, because the communicator has only %d", count, s.channels.Total)
 		}
 	}
-	for _, p := range s.planners {
-		p.keepWithin(s.channels)
+	return nil
+}
+
+// checkStoredResult makes sure that a result which rests on stored logs alone is about this cluster.
+func (s *sweep) checkStoredResult(ctx context.Context) error {
+	if s.hasCheckedCluster {
+		return nil
 	}
+	err := s.survey(ctx, "same cluster")
+	cause := err
+	if failure, ok := errors.AsType[*baselineError](err); ok {
+		cause = errors.New(failure.summary())
+	} else if !errors.Is(err, errOutOfTime) {
+		return err
+	}
+	s.warnf("this result is from the stored logs, and the cluster could not be checked to be the same: %s", cause)
 	return nil
 }

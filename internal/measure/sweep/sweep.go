@@ -1,16 +1,25 @@
 // Package sweep runs nccl-tests through the user's launcher to find rules, and verifies them on fresh launches.
+//
+// Every launch leaves a log in the sweep's folder, and the sweep decides each next launch from those logs alone
+// (history.go). The search (search.go) asks package optimize what they prove, and has a planner launch what is still
+// in doubt (planner.go). The verification then runs the rules against the baseline (verify.go).
 package sweep
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
+	"gotuner/config"
 	"gotuner/internal/job/stats"
 	"gotuner/internal/measure/benchlog"
+	"gotuner/internal/measure/launch"
 	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/report"
 	"gotuner/internal/measure/sample"
 )
 
@@ -19,137 +28,220 @@ type Options struct {
 	Plan
 	Dir      string
 	Channels []uint8 // to try besides NCCL's own count
-	Repeats  int     // the most launches for one candidate
+	Repeats  int     // the most launches that count for one candidate; 0 if the user set no limit
 	MinGain  float64
 	Timeout  time.Duration // for one launch
 	Budget   time.Duration // for this run; 0 for none
 	Workload *stats.Summary
 	Progress io.Writer
 
-	// Run and Now are launch.Run and time.Now, or a simulation of them.
+	// Run and Now are launch.RunAfterQueue and time.Now, or a simulation of them.
 	Run func(ctx context.Context, argv []string, timeout time.Duration, stdout, stderr io.Writer) error
 	Now func() time.Time
 }
 
-// An Outcome is a finished sweep.
+// An Outcome is the end of one run of a sweep.
 type Outcome struct {
 	*optimize.Result
 	Inventory *benchlog.Inventory
+	// RulesPath is where the rule file belongs, or "" if the sweep was cut short before it had a result.
+	RulesPath string
 
 	SearchLaunches, VerifyLaunches int
-	GridLaunches                   int // what launching every offered candidate Repeats times would have taken
+	GridLaunches                   int // what launching every offered candidate again and again would have taken
 }
 
 // A sweep is the state of one call of Run.
 type sweep struct {
 	*Options
-	folder       *folder
-	reader       benchlog.Reader
-	budget       *budget
-	planners     []*planner
-	channels     sample.Channels // of the communicator, if they were counted
-	pluginByName bool            // NCCL did not load the plugin by its path
-	launches     int
-	reserved     int // launches that the budget must leave for verification
-	toVerify     int // launches of verification still to come, at most
-	warnings     []string
+	folder  *folder
+	history *history
+	budget  *budget
 
-	failuresInARow int
-	incomplete     bool
+	channels          sample.Channels // of the communicator, if they were counted
+	pluginByName      bool            // NCCL did not load the plugin by its path
+	hasCheckedCluster bool
+	launchesLeft      int         // an estimate, with the launch in progress
+	tail              launch.Tail // of the latest launch's output
+
+	warnings   []string
+	doubts     []optimize.Doubt
+	incomplete bool
 }
 
 // Commands returns the launches that can be known beforehand: the baseline's and each candidate's first.
 func Commands(options *Options) (commands [][]string) {
 	for _, b := range options.Benchmarks {
-		p := newPlanner(b, options)
-		first := p.firstLineups(func(sample.Candidate, int) bool { return true })
-		for _, l := range append([]lineup{p.baselineLineup()}, first...) {
-			commands = append(commands, options.command(b, b.rulesFor(l.candidates), launchStyle{}))
+		for _, candidate := range slices.Concat([]sample.Candidate{sample.Baseline}, b.candidates(options.Channels)) {
+			everywhere := slices.Repeat(lineup{candidate}, len(b.sizes()))
+			commands = append(commands, options.command(b, b.rulesFor(everywhere), launchStyle{}))
 		}
 	}
 	return commands
 }
 
-// Run searches and verifies. It takes the launches that the folder already holds instead of running them again.
+// Run searches and verifies. It goes on from the launches that the folder already holds.
 func Run(ctx context.Context, options *Options) (*Outcome, error) {
-	folder, err := openFolder(options.Dir, options.Plan)
+	folder, err := lockFolder(options.Dir)
 	if err != nil {
 		return nil, err
 	}
 	defer folder.close()
 	s := &sweep{Options: options, folder: folder, budget: newBudget(options.Budget, options.Now)}
-	s.reserved = 2 * verifyRounds * len(options.Benchmarks)
-	s.toVerify = s.reserved
-	for _, b := range options.Benchmarks {
-		s.planners = append(s.planners, newPlanner(b, options))
+	if err := s.resume(); err != nil {
+		return nil, err
+	}
+	if launch.QueuesEachTime(s.Launcher) {
+		fmt.Fprintf(s.Progress, "Each launch will wait in Slurm's queue, and may get other hosts; better %s.\n",
+			useOneAllocation)
 	}
 	return s.run(ctx)
 }
 
-func (s *sweep) run(ctx context.Context) (*Outcome, error) {
-	if err := s.endPhase(surveying, s.countChannels(ctx)); err != nil {
-		return nil, err
+func (s *sweep) resume() (err error) {
+	if err := s.folder.readManifest(); err != nil {
+		return err
 	}
-	samples, err := s.search(ctx)
-	if err := s.endPhase(searching, err); err != nil {
-		return nil, err
+	if s.history, err = readHistory(s.folder); err != nil {
+		return err
 	}
-	how := optimize.Options{MinGain: s.MinGain, Sweep: true, Channels: s.channels}
-	findings, err := optimize.Search(samples, how)
-	switch {
-	case err != nil && s.warnings != nil:
-		return nil, errors.New(s.warnings[len(s.warnings)-1])
-	case err != nil:
-		s.reader.Print(s.Progress)
-		return nil, errors.New("no launch gave usable rows")
+	if err := s.folder.claim(s.Plan, s.history.launches != nil); err != nil {
+		return err
 	}
-	outcome := &Outcome{Inventory: &s.reader.Inventory, SearchLaunches: s.launches}
-	for _, p := range s.planners {
-		outcome.GridLaunches += p.gridLaunches()
+	for _, l := range s.history.launches {
+		if l.benchmark < 0 || l.benchmark >= len(s.Benchmarks) || l.phase == searching && !s.fitsPlan(l) {
+			return fmt.Errorf("%s does not belong to this sweep; remove it, or choose another --out", l.path)
+		}
+		s.budget.learnFrom(l)
 	}
+	s.showStored()
+	return nil
+}
 
-	s.planners = nil
-	s.reserved = 0
-	rules, fresh, err := s.measureAfresh(ctx, findings.Rules())
+func (s *sweep) fitsPlan(l *logged) bool {
+	b, candidates := s.Benchmarks[l.benchmark], lineupOf(l)
+	return len(candidates) == len(b.sizes()) && inline(b.rulesFor(candidates)) == l.Rules
+}
+
+// counts reports whether a launch was made since its benchmark last ended inconclusive.
+func (s *sweep) counts(l *logged) bool {
+	return l.number >= s.folder.manifest.MeasuredFrom[l.benchmark]
+}
+
+func (s *sweep) run(ctx context.Context) (*Outcome, error) {
+	s.budget.reserved = 2 * verifyRepeats * len(s.Benchmarks)
+	state, err := s.searchToTheEnd(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s.budget.reserved = 0
+	v, err := s.verify(ctx, state.findings.Rules())
 	if err := s.endPhase(verifying, err); err != nil {
 		return nil, err
 	}
-	rules, dropped := optimize.Verify(rules, fresh, how)
-	if s.incomplete && len(rules) == 0 {
-		return nil, errors.New("the time budget ran out before any rule was verified; " +
-			"the same command goes on from here")
+	held := v.conclude()
+	s.doubtSearch(state)
+	if !s.incomplete || held != nil {
+		if err := s.checkStoredResult(ctx); err != nil {
+			return nil, err
+		}
 	}
-	outcome.VerifyLaunches = s.launches - outcome.SearchLaunches
-	outcome.Result = optimize.Summarize(findings, rules, fresh)
-	outcome.Incomplete = s.incomplete
-	outcome.Warnings = append(append(s.warnings, outcome.Warnings...), dropped...)
+	s.warnOfHosts()
+
+	result := optimize.Summarize(state.findings, &optimize.Review{Rules: held, Fresh: v.fresh, Doubts: s.doubts})
+	result.Incomplete = s.incomplete
 	if s.Workload != nil {
-		weigh(outcome.Result, s.Workload)
+		weigh(result, s.Workload)
 	}
-	return outcome, nil
+	outcome := &Outcome{Result: result, Inventory: &s.history.reader.Inventory, VerifyLaunches: len(v.launches)}
+	outcome.SearchLaunches = len(s.history.where(func(l *logged) bool { return l.phase == searching && s.counts(l) }))
+	for _, p := range state.planners {
+		outcome.GridLaunches += p.gridLaunches(cmp.Or(s.Repeats, DefaultRepeats))
+	}
+	return outcome, s.save(outcome)
 }
 
-func (s *sweep) endPhase(p phase, err error) error {
-	if errors.Is(err, errOutOfTime) {
-		s.incomplete = true
-		s.warnf("the time budget cut the %s phase short; the same command goes on from here", p)
-		return nil
+// searchToTheEnd returns a state that has findings, or else an error.
+func (s *sweep) searchToTheEnd(ctx context.Context) (*searchState, error) {
+	if err := s.endPhase(surveying, s.countChannels(ctx)); err != nil {
+		return nil, err
 	}
-	return err
+	state, err := s.search(ctx)
+	if err := s.endPhase(searching, err); err != nil {
+		return nil, err
+	}
+	switch {
+	case state.findings != nil:
+		return s.withEarlierRuns(state)
+	case s.incomplete:
+		return nil, errors.New("the time budget ran out before any launch had ended well; the same command goes on")
+	}
+	s.history.reader.Print(s.Progress)
+	return nil, errors.New("no launch gave usable rows")
+}
+
+// endPhase returns the errors that end the sweep. After the others it has a result, though an incomplete one.
+func (s *sweep) endPhase(p phase, err error) error {
+	var cause string
+	failure, baselineFails := errors.AsType[*baselineError](err)
+	switch {
+	case errors.Is(err, errOutOfTime):
+		cause = fmt.Sprintf("the time budget cut the %s phase short", p)
+	case baselineFails && p == verifying:
+		cause = "the verification stopped, because " + failure.summary()
+	default:
+		return err
+	}
+	s.incomplete = true
+	s.warnf("%s; the same command goes on from here", cause)
+	s.doubts = append(s.doubts, optimize.Doubt{
+		Collective: config.AnyCollective,
+		Reason:     fmt.Sprintf("No rule was verified: %s.", cause),
+		NextStep:   "Run the same command again, which goes on from here.",
+	})
+	return nil
+}
+
+// save prepares the folder for the rule file, and for the next run of the command.
+func (s *sweep) save(outcome *Outcome) (err error) {
+	if !s.incomplete || outcome.Verdict == optimize.FoundRules {
+		if outcome.RulesPath, err = s.placeRuleFile(report.RuleFile(outcome.Result)); err != nil {
+			return err
+		}
+	}
+	outcome.Warnings = slices.Concat(s.warnings, outcome.Warnings)
+	for i, b := range s.Benchmarks {
+		if !s.incomplete && !isConcluded(outcome.Result, b.Collective) {
+			s.folder.manifest.MeasuredFrom[i] = s.history.nextNumber
+		}
+	}
+	return s.folder.writeManifest()
+}
+
+// isConcluded reports whether a collective has a rule, or was measured and has no gain in any setup.
+func isConcluded(result *optimize.Result, collective config.Collective) bool {
+	var verdicts []optimize.Verdict
+	for _, setup := range result.Setups {
+		if setup.Setup.Collective == collective {
+			verdicts = append(verdicts, setup.Verdict)
+		}
+	}
+	if slices.Contains(verdicts, optimize.FoundRules) {
+		return true
+	}
+	return verdicts != nil && !slices.Contains(verdicts, optimize.Inconclusive)
+}
+
+func (s *sweep) optimizeOptions() optimize.Options {
+	return optimize.Options{MinGain: s.MinGain, Sweep: true, Channels: s.channels}
 }
 
 func (s *sweep) warnf(format string, args ...any) {
 	s.warnings = append(s.warnings, fmt.Sprintf(format, args...))
 }
 
-func (s *sweep) showProgress(what string) {
-	s.launches++
-	left := s.toVerify
-	for _, p := range s.planners {
-		left += p.launchesLeft()
-	}
-	if s.budget.launches > 0 {
-		what += fmt.Sprintf("; about %s left", s.budget.timeFor(left))
-	}
-	fmt.Fprintf(s.Progress, "[%d/%d] %s\n", s.launches, s.launches+left, what)
+// doubtf gives a reason why a lack of rules for a collective would be inconclusive.
+func (s *sweep) doubtf(collective config.Collective, format string, args ...any) {
+	reason := fmt.Sprintf(format, args...)
+	s.doubts = append(s.doubts, optimize.Doubt{Collective: collective, Reason: reason, NextStep: optimize.SweepAgain})
 }

@@ -35,6 +35,10 @@ func (l *Log) Label(s *sample.Sample, setup sample.Setup) error {
 	if rule.Max.Bytes/2 < rule.Min.Bytes {
 		describeCosts(s, applied)
 	}
+	// Without a cost of 0, RCCL goes by tables of its own, so the cheapest cell need not be what runs.
+	if l.Library == record.RCCL || setup.IsRCCL() {
+		s.NCCLChoice = sample.MaybeCell{}
+	}
 	return nil
 }
 

@@ -11,8 +11,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"strconv"
 	"strings"
+	"time"
 
 	"gotuner/config"
 	"gotuner/internal/job/record"
@@ -29,7 +31,14 @@ type Header struct {
 	Rules   string   `json:"rules"` // with ; between them
 	Command string   `json:"command"`
 	Failure *Failure `json:"failure,omitempty"` // nil if the launch ended well
+
+	// Logs of version 1 have neither of these.
+	Started time.Time `json:"started,omitzero"`
+	Seconds float64   `json:"seconds,omitempty"`
 }
+
+// Took returns how long the launch took, or 0 if that is unknown.
+func (h Header) Took() time.Duration { return time.Duration(h.Seconds * float64(time.Second)) }
 
 // String returns the lines that start a log.
 func (h Header) String() string {
@@ -42,10 +51,12 @@ type FailureKind string
 
 // The kinds of failure.
 const (
-	Crashed   FailureKind = "crashed"    // the launcher reported a failure
-	TimedOut  FailureKind = "timed-out"  // the sweep ended it
-	NotLoaded FailureKind = "not-loaded" // it ended well, but no rank loaded the plugin
-	Untuned   FailureKind = "untuned"    // it ended well, but the plugin did not decide on every rank
+	BadArguments FailureKind = "bad-arguments" // the benchmark refused them
+	NoOutput     FailureKind = "no-output"     // the launcher did not pass it on
+	Crashed      FailureKind = "crashed"       // the launcher reported a failure
+	TimedOut     FailureKind = "timed-out"     // the sweep ended it
+	NotLoaded    FailureKind = "not-loaded"    // it ended well, but no rank loaded the plugin
+	Untuned      FailureKind = "untuned"       // it ended well, but the plugin did not decide on every rank
 )
 
 // A Failure is why a launch's times cannot be used.
@@ -63,6 +74,9 @@ type Log struct {
 
 	LoadedRanks  int // how many ranks confirmed that they loaded the plugin
 	Nodes, Ranks int // as the plugin saw them
+	Library      record.Library
+	// Settings are the NCCL variables on which all ranks agree, or nil if the plugin was too old to tell.
+	Settings map[string]string
 
 	rules      []config.Rule
 	applied    map[int]record.Record // by the rule's line
@@ -118,6 +132,9 @@ func (l *Log) ReadLine(line string) (isHeader bool) {
 // Err returns why the lines that were read cannot be trusted, if that is so.
 func (l *Log) Err() error { return l.err }
 
+// ParsedRules returns the rules of the launch.
+func (l *Log) ParsedRules() []config.Rule { return l.rules }
+
 func (l *Log) setHeader(header Header) {
 	l.Header = header
 	// Rules that do not parse cover no size, which Label reports.
@@ -131,9 +148,23 @@ func (l *Log) addRecord(r record.Record) {
 	case record.Loaded:
 		l.LoadedRanks++
 		l.Nodes, l.Ranks = r.Nodes, r.Ranks
+		l.Library = r.Library
+		l.addSettings(r)
 	case record.Applied:
 		l.applied[r.Line] = r
 	case record.PassedOver:
 		l.passedOver[r.Line] = true
+	}
+}
+
+func (l *Log) addSettings(loaded record.Record) {
+	switch {
+	// A plugin that tells its settings tells its host too.
+	case loaded.Host == "":
+	case l.Settings == nil:
+		l.Settings = map[string]string{}
+		maps.Copy(l.Settings, loaded.Settings)
+	default:
+		maps.DeleteFunc(l.Settings, func(key, value string) bool { return loaded.Settings[key] != value })
 	}
 }

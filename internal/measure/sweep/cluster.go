@@ -1,0 +1,91 @@
+package sweep
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"gotuner/internal/job/text/safetext"
+	"gotuner/internal/measure/optimize"
+)
+
+// checkSameCluster refuses a launch that measured something else than the folder's earlier ones.
+func (s *sweep) checkSameCluster(l *logged) error {
+	if l.failed() {
+		return nil
+	}
+	earlier := s.history.where(func(other *logged) bool { return other != l && !other.failed() })
+	isFirstOfRun := !s.hasCheckedCluster
+	s.hasCheckedCluster = true
+	if earlier == nil {
+		return nil
+	}
+	differences := differencesOfShape(earlier[0], l)
+	if withRows := slices.IndexFunc(earlier, func(other *logged) bool { return other.runs != nil }); withRows >= 0 {
+		differences = append(differences, differencesOfSetup(earlier[withRows], l)...)
+	}
+	// Within a run the user's variables cannot change, so a difference there is one that the launcher makes anyway.
+	if isFirstOfRun {
+		differences = append(differences, differencesOfSettings(earlier[len(earlier)-1], l)...)
+	}
+	if differences == nil {
+		return nil
+	}
+	return fmt.Errorf("this launch differs from the earlier ones in %s: %s; restore that, or choose another --out",
+		s.Dir, safetext.Printable(strings.Join(differences, "; ")))
+}
+
+func difference[T comparable](what string, before, now T) []string {
+	if before == now {
+		return nil
+	}
+	return []string{fmt.Sprintf("%s was %v, and is now %v", what, before, now)}
+}
+
+func differencesOfShape(before, now *logged) []string {
+	return slices.Concat(
+		difference("the number of ranks", before.Ranks, now.Ranks),
+		difference("the number of nodes", before.Nodes, now.Nodes))
+}
+
+func differencesOfSetup(before, now *logged) []string {
+	if now.runs == nil {
+		return nil
+	}
+	old, current := before.runs[0].Setup, now.runs[0].Setup
+	return slices.Concat(
+		difference("the GPU", cmp.Or(old.GPU, "unknown"), cmp.Or(current.GPU, "unknown")),
+		difference("the NCCL release", cmp.Or(old.NCCL, "unknown"), cmp.Or(current.NCCL, "unknown")))
+}
+
+func differencesOfSettings(before, now *logged) (differences []string) {
+	if before.Settings == nil || now.Settings == nil {
+		return nil
+	}
+	all := maps.Clone(before.Settings)
+	maps.Copy(all, now.Settings)
+	for _, key := range slices.Sorted(maps.Keys(all)) {
+		old, current := cmp.Or(before.Settings[key], "unset"), cmp.Or(now.Settings[key], "unset")
+		differences = append(differences, difference(key, old, current)...)
+	}
+	return differences
+}
+
+const useOneAllocation = "run the sweep within one allocation (salloc or sbatch)"
+
+func (s *sweep) warnOfHosts() {
+	var placements [][]string
+	for _, l := range s.history.where(func(l *logged) bool { return s.counts(l) && !l.failed() }) {
+		for _, run := range l.runs {
+			if run.Hosts != nil {
+				placements = append(placements, run.Hosts)
+			}
+		}
+	}
+	if len(slices.CompactFunc(slices.Clone(placements), slices.Equal)) > 1 {
+		hosts := slices.Compact(slices.Sorted(slices.Values(slices.Concat(placements...))))
+		s.warnf("the launches ran on different hosts (%s), which adds noise; %s", optimize.NameHosts(hosts), useOneAllocation)
+	}
+}

@@ -1,0 +1,110 @@
+package sweep
+
+import (
+	"slices"
+
+	"gotuner/config"
+	"gotuner/internal/measure/sample"
+)
+
+// A slot is one candidate, or the baseline, at one of a benchmark's sizes.
+type slot struct {
+	candidate sample.Candidate
+	size      int // an index
+}
+
+// A tally is what the search's launches of one benchmark have covered.
+type tally struct {
+	attempts map[slot]int
+	calm     map[slot]int // the launches that timed the slot, and were not disturbed
+	calmRuns [][]slot
+	costs    []sample.Sample // per size, a sample that tells what NCCL offers and picks
+	started  bool            // some launch ended well
+
+	// A trusted candidate may share a launch with others. The rest run alone, so that a failure has one suspect.
+	trusted map[sample.Candidate]bool
+}
+
+// newTally takes the benchmark's launches, the calm runs of all benchmarks, and the launches that failed twice.
+func newTally(b Benchmark, launches []*logged, calm []*sample.Launch, failedTwice []*logged) *tally {
+	sizes := b.sizes()
+	t := &tally{attempts: map[slot]int{}, calm: map[slot]int{}, trusted: map[sample.Candidate]bool{}}
+	t.costs = make([]sample.Sample, len(sizes))
+	suspects := map[sample.Candidate]bool{}
+	for _, l := range launches {
+		t.started = t.started || !l.failed()
+		for size, candidate := range lineupOf(l) {
+			t.attempts[slot{candidate, size}]++
+			t.trusted[candidate] = t.trusted[candidate] || !l.failed()
+			suspects[candidate] = suspects[candidate] || slices.Contains(failedTwice, l)
+		}
+		for _, run := range l.runs {
+			t.addRun(run, sizes, slices.Contains(calm, run))
+		}
+	}
+	for candidate, isSuspect := range suspects {
+		t.trusted[candidate] = t.trusted[candidate] && !isSuspect
+	}
+	return t
+}
+
+func (t *tally) addRun(run *sample.Launch, sizes []uint64, isCalm bool) {
+	var slots []slot
+	for _, s := range run.Samples {
+		size, isOurs := indexOfSize(sizes, s.Bytes)
+		if !isOurs {
+			continue
+		}
+		if s.Offered != nil {
+			t.costs[size] = s
+		}
+		// A run has a sample for each data type.
+		if timed := (slot{s.Candidate, size}); !slices.Contains(slots, timed) {
+			slots = append(slots, timed)
+		}
+	}
+	if isCalm {
+		t.calmRuns = append(t.calmRuns, slots)
+		for _, timed := range slots {
+			t.calm[timed]++
+		}
+	}
+}
+
+// indexOfSize finds the size that was asked for, which nccl-tests may have rounded down.
+func indexOfSize(sizes []uint64, bytes uint64) (index int, found bool) {
+	index, _ = slices.BinarySearch(sizes, bytes)
+	return index, index < len(sizes) && bytes > sizes[index]/2
+}
+
+func (t *tally) isOffered(s slot) bool {
+	return slices.Contains(t.costs[s.size].Offered, s.candidate.Choice().Cell)
+}
+
+// isWorthTrying reports whether NCCL offers a slot's cell, and would not run just the same by itself.
+func (t *tally) isWorthTrying(s slot) bool {
+	return t.isOffered(s) && !s.candidate.Is(t.costs[s.size].NCCLChoice)
+}
+
+// A lineup is what a launch of the search runs: a candidate for each size.
+type lineup []sample.Candidate
+
+// lineupOf undoes Benchmark.rulesFor.
+func lineupOf(l *logged) (candidates lineup) {
+	for _, rule := range l.ParsedRules() {
+		if rule.Collective != config.AnyCollective {
+			candidates = append(candidates, sample.Forcing(rule.Choice))
+		}
+	}
+	return candidates
+}
+
+// forced lists the different candidates, without the baseline.
+func (l lineup) forced() (candidates []sample.Candidate) {
+	for _, candidate := range l {
+		if candidate != sample.Baseline && !slices.Contains(candidates, candidate) {
+			candidates = append(candidates, candidate)
+		}
+	}
+	return candidates
+}
