@@ -16,7 +16,7 @@ import (
 func healthyCluster(t *testing.T) *shell {
 	s := newShell(t, "NCCL_TUNER_PLUGIN="+harness.Library(t), "NCCL_TUNER_CONFIG_FILE=rules")
 	s.write("rules", goodRules)
-	s.write("stale", "allreduce,0,2M,tree,ll,*,*,*\n*,0,max,*,*,*,*,*\n")
+	s.write("stale", staleRules)
 	return s
 }
 
@@ -53,7 +53,7 @@ func TestSelftestUnderOpenMPI(t *testing.T) {
 }
 
 func TestSelftestUnderMPICH(t *testing.T) {
-	launcher := []string{need(t, "mpiexec.hydra"), "-prepend-rank", "-np", "4"}
+	launcher := []string{harness.Need(t, "mpiexec.hydra"), "-prepend-rank", "-np", "4"}
 	healthyCluster(t).gotuner(0, selftestWithFault(launcher, "true")...)
 	out := healthyCluster(t).gotuner(1, selftestWithFault(launcher, "export NCCL_TUNER_CONFIG_FILE=stale")...).out
 	assert.Regexp(t, `rank 2 on \S+: the fingerprint`, out)
