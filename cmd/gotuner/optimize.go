@@ -1,7 +1,7 @@
 package main
 
 import (
-	"os"
+	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -27,20 +27,30 @@ What was forced comes from the log, else from LABEL, else from file and folder n
 	addMinGainFlag(cmd, &options.MinGain)
 	commChannels := cmd.Flags().Uint8("comm-channels", 0,
 		"the `count` of channels that the communicators have, if the default's logs do not show it")
+	nodes := cmd.Flags().Uint16("nodes", 0,
+		"NCCL's `count` of nodes, for logs whose host names do not tell it, as in an NVLink domain")
+	ignoredSettings := cmd.Flags().StringSlice("ignore-settings", nil,
+		"compare runs even if they differ in these `variables`, such as NCCL_IB_HCA,NCCL_SOCKET_IFNAME")
 
 	return withAction(cmd, func(c console, args []string) error {
 		options.Channels.Total = int(*commChannels)
 		var samples sample.Set
-		reader := benchlog.Reader{Visit: samples.Add}
+		reader := benchlog.Reader{
+			Visit:           samples.Add,
+			Nodes:           int(*nodes),
+			IgnoredSettings: *ignoredSettings,
+			Outputs:         []string{*output, *reportPath},
+		}
 		for _, arg := range args {
 			source, err := benchlog.ParseSource(arg)
 			if err != nil {
 				return misuse{err}
 			}
-			if isSameFile(source.Path, *output) || isSameFile(source.Path, *reportPath) {
-				return misusef("%s is both an input and an output", source.Path)
+			err = reader.Read(source)
+			if errors.Is(err, benchlog.ErrInputIsOutput) {
+				return misusef("%w; write the result to another file", err)
 			}
-			if err := reader.Read(source); err != nil {
+			if err != nil {
 				return err
 			}
 		}
@@ -53,10 +63,4 @@ What was forced comes from the log, else from LABEL, else from file and folder n
 		result := optimize.Summarize(findings, findings.Rules(), &sample.Set{})
 		return deliver(c, result, &reader.Inventory, *output, *reportPath)
 	})
-}
-
-func isSameFile(a, b string) bool {
-	first, firstErr := os.Stat(a)
-	second, secondErr := os.Stat(b)
-	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
 }

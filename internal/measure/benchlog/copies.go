@@ -2,15 +2,15 @@ package benchlog
 
 import (
 	"fmt"
-	"hash"
 	"hash/fnv"
 	"math"
+	"strings"
 
 	"gotuner/internal/measure/sample"
 )
 
 // A copy of a run would pass for a second launch with no noise at all, and so would make any gain look certain.
-// This file recognises copies.
+// This file recognises copies, also those that were taken before the run had ended.
 
 const copyOfARun = "a copy of a run that was already read"
 
@@ -20,35 +20,56 @@ const (
 	maxTimeDecimals = 2
 )
 
-// csvLinesCompared bounds the digests that one CSV adds. Files that agree for this long are taken to agree throughout.
-const csvLinesCompared = 1000
+// maxBeginnings bounds the memory for recognising cut copies. Whole copies are recognised beyond it too.
+const maxBeginnings = 100_000
 
-// A digestSet holds the digests of what was read. The zero value is empty.
-type digestSet struct {
-	digests map[uint64]bool
+// seenRuns holds digests of the runs that were read. The zero value is empty.
+type seenRuns struct {
+	isCut      map[uint64]bool // by the digest of all of a run's rows
+	beginnings map[uint64]bool // the digests of each run's first row, first two rows, and so on
 }
 
-// add adds a digest, and reports whether the set held it already.
-func (s *digestSet) add(digest uint64) (isCopy bool) {
-	if s.digests == nil {
-		s.digests = map[uint64]bool{}
+// add takes a run, and returns how many of its first rows were read before.
+func (s *seenRuns) add(run *loggedRun, launch *sample.Launch) (numCopied int) {
+	if s.isCut == nil {
+		s.isCut = map[uint64]bool{}
+		s.beginnings = map[uint64]bool{}
 	}
-	isCopy = s.digests[digest]
-	s.digests[digest] = true
-	return isCopy
+	digests := rowDigests(run, launch)
+	whole := digests[len(digests)-1]
+	if _, isSeen := s.isCut[whole]; isSeen || s.beginnings[whole] {
+		return len(digests)
+	}
+	for i, digest := range digests {
+		if s.isCut[digest] {
+			numCopied = i + 1
+		}
+		if len(s.beginnings) < maxBeginnings {
+			s.beginnings[digest] = true
+		}
+	}
+	s.isCut[whole] = !run.hasFooter
+	return numCopied
 }
 
-// runDigest is the same for copies of a log, and for the text and the JSON of one run.
-func runDigest(run *loggedRun, launch *sample.Launch) uint64 {
+// rowDigests returns a digest of the run up to each row. They are the same for the text and the JSON of one run, so
+// they leave out the settings, which the text may not show.
+func rowDigests(run *loggedRun, launch *sample.Launch) []uint64 {
 	digest := fnv.New64a()
-	fmt.Fprint(digest, launch.Setup, launch.Samples[0].Candidate)
-	if len(run.devices) > 0 {
-		fmt.Fprint(digest, run.devices[0].pid)
+	setup := launch.Setup
+	setup.Settings = ""
+	fmt.Fprint(digest, setup, launch.Samples[0].Candidate)
+	if len(run.devices.members) > 0 {
+		first := run.devices.members[0]
+		host, _, _ := strings.Cut(first.host, ".")
+		fmt.Fprintln(digest, host, first.pid)
 	}
+	var digests []uint64
 	for _, r := range run.rows.merged {
 		fmt.Fprintf(digest, "%d %s %s,", r.bytes, r.data, roundAsInText(r.firstMicros))
+		digests = append(digests, digest.Sum64())
 	}
-	return digest.Sum64()
+	return digests
 }
 
 // roundAsInText drops the digits of a time that only JSON has.
@@ -57,29 +78,4 @@ func roundAsInText(micros float64) string {
 	roomForDecimals := timeWidth - wholeDigits - len(".")
 	decimals := max(0, min(maxTimeDecimals, roomForDecimals))
 	return fmt.Sprintf("%.*f", decimals, micros)
-}
-
-// A csvCopyDetector takes a CSV for a copy for as long as it starts like one that was read under the same label.
-// So of a file that was copied and then extended, only the new rows are used.
-type csvCopyDetector struct {
-	seen        *digestSet
-	rowsSoFar   hash.Hash64
-	isCopySoFar bool
-}
-
-func newCSVCopyDetector(f *file) *csvCopyDetector {
-	detector := &csvCopyDetector{seen: &f.reader.seen, rowsSoFar: fnv.New64a()}
-	if f.givenLabel != nil {
-		fmt.Fprint(detector.rowsSoFar, *f.givenLabel)
-	}
-	return detector
-}
-
-// add takes the file's next row, and reports whether the file is a copy up to there.
-func (d *csvCopyDetector) add(lineNumber int, cells []string) (isCopy bool) {
-	if lineNumber <= csvLinesCompared {
-		fmt.Fprintln(d.rowsSoFar, cells)
-		d.isCopySoFar = d.seen.add(d.rowsSoFar.Sum64())
-	}
-	return d.isCopySoFar
 }

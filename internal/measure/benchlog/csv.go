@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -29,6 +30,16 @@ const (
 var requiredCSVColumns = []string{
 	collectiveColumn, sizeColumn, algorithmColumn, protocolColumn, nodesColumn, ranksColumn, latencyColumn,
 }
+
+// runColumns are optional. Rows that differ in one of them are from different launches, even if their times agree.
+var runColumns = []string{"run", "run_id", "trial", "repeat", "iteration", "timestamp", "date"}
+
+const csvRowsWithoutHeader = "rows of a CSV without a header above them, which must name " + collectiveColumn + ", " +
+	sizeColumn + " and the other columns"
+
+// csvDataRow matches a collective, a size and a word. A rule has a second size in the place of that word.
+var csvDataRow = regexp.MustCompile(
+	`(?i)^(?:all_?reduce|all_?gather|reduce(?:_?scatter)?|broadcast)[,;]\d+[,;][a-z_]{4,}[,;]`)
 
 // hasCSVHeader reports whether the start of a file has a header on any line, since a title may precede it.
 func hasCSVHeader(start string) bool {
@@ -72,15 +83,20 @@ func parseCSVHeader(cells []string) (*csvHeader, error) {
 // holds for the rows below it.
 type csvParser struct {
 	file      *file
-	copies    *csvCopyDetector
+	batch     []csvMeasurement // the rows that are not yet passed on
+	hasRows   bool
 	header    *csvHeader // nil above the first header, and below a faulty one
 	headerErr error      // about the latest faulty header
 }
 
 func readCSV(f *file, text io.Reader) error {
 	f.noteLabel("a choice per row, from the CSV")
-	parser := &csvParser{file: f, copies: newCSVCopyDetector(f)}
+	parser := &csvParser{file: f}
 	err := eachLine(text, parser.readLine)
+	parser.passOnBatch()
+	if !parser.hasRows {
+		return cmp.Or(err, parser.headerErr, errors.New("the CSV has no rows below its header"))
+	}
 	return cmp.Or(err, parser.headerErr)
 }
 
@@ -91,14 +107,13 @@ func (p *csvParser) readLine(number int, line string) {
 		return
 	}
 	isBlank := cells == nil && err == nil
+	if p.header == nil && p.headerErr == nil && csvDataRow.MatchString(line) {
+		p.file.leaveOut(csvRowsWithoutHeader)
+	}
 	if isBlank || p.header == nil {
 		return
 	}
-	isCopy := p.copies.add(number, cells)
-	if isCopy {
-		p.file.leaveOut(copyOfARun)
-		return
-	}
+	p.hasRows = true
 	if err == nil {
 		err = p.readRow(cells)
 	}
@@ -115,13 +130,14 @@ func (p *csvParser) readHeader(number int, cells []string) {
 	}
 }
 
-// readRow passes a row on as a launch. Its error is a fault of this line alone.
+// readRow adds a row to the batch. Its error is a fault of this line alone.
 func (p *csvParser) readRow(cells []string) error {
 	extraCells := cells[min(p.header.width, len(cells)):]
 	if strings.Join(extraCells, "") != "" {
 		return errors.New("more cells than the header has")
 	}
-	launch, err := csvRow{header: p.header, cells: cells}.launch(p.file)
+	row := csvRow{header: p.header, cells: cells}
+	launch, err := row.launch(p.file)
 	if err != nil {
 		return err
 	}
@@ -133,6 +149,26 @@ func (p *csvParser) readRow(cells []string) error {
 		p.file.leaveOut(err.Error())
 		return nil
 	}
-	reader.Visit(launch)
+	p.batch = append(p.batch, reader.seenRows.add(launch, row.runName()))
+	if len(p.batch) >= csvBatchRows {
+		p.passOnBatch()
+	}
 	return nil
+}
+
+// passOnBatch passes on the rows that are no copies, in the order of the file.
+func (p *csvParser) passOnBatch() {
+	reader := p.file.reader
+	markCopies(p.batch)
+	for _, row := range p.batch {
+		if row.isCopy {
+			p.file.leaveOut(copiedRows)
+		} else {
+			reader.Visit(row.launch)
+		}
+	}
+	p.batch = nil
+	if reader.seenRows.isFull() {
+		p.file.warn(fmt.Sprintf("only copies of the first %d rows of CSV are recognised", maxRememberedRows))
+	}
 }

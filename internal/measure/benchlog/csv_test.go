@@ -27,12 +27,6 @@ func TestCSVForms(t *testing.T) {
 	}
 }
 
-func TestACSVIsACopyOnlyWhileItStartsLikeAnother(t *testing.T) {
-	got := read("a.csv", csvLog, csvLog, edited(csvLog, "20.5", "21.5"))
-	assert.Equal(t, csvSamples+", 1024 default 21.5, 2048 ring/ll (4 ch) 1234.5", got.samples())
-	assert.Equal(t, copyOfARun, texts(got.LeftOut))
-}
-
 func TestFaultsOfACSVAreNamed(t *testing.T) {
 	logsByReason := map[string]string{
 		"line 1: the header lacks nodes":  edited(csvLog, "nodes", "hosts"),

@@ -36,6 +36,15 @@ func (r csvRow) cell(column string) string {
 	return r.cells[at]
 }
 
+// runName returns what the row says of the launch that it is from.
+func (r csvRow) runName() string {
+	var cells []string
+	for _, column := range runColumns {
+		cells = append(cells, r.cell(column))
+	}
+	return strings.Join(cells, ",")
+}
+
 // launch returns the row as a launch with one sample.
 func (r csvRow) launch(f *file) (*sample.Launch, error) {
 	if f.givenLabel == nil && (r.cell(algorithmColumn) == "" || r.cell(protocolColumn) == "") {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"regexp"
 
 	"gotuner/internal/job/text/sheet"
 	"gotuner/internal/measure/sample"
@@ -14,12 +15,20 @@ import (
 // sniffBytes is how much of a file decides its format. It leaves room for a title above a CSV's header.
 const sniffBytes = 4096
 
+// jsonStart matches an object, or an array of objects. A launcher's tag starts with a bracket too.
+var jsonStart = regexp.MustCompile(`^\s*(?:\[\s*)?\{`)
+
 // A file is one input that is being read.
 type file struct {
 	reader     *Reader
 	path       string
 	givenLabel *sample.Candidate // the Label of its Source
 	names      []string          // of the file and its folders, the nearest first
+	said       namesSay
+}
+
+func newFile(reader *Reader, source Source, names []string) *file {
+	return &file{reader: reader, path: source.Path, givenLabel: source.Label, names: names, said: readNames(names)}
 }
 
 func (f *file) read() error {
@@ -40,11 +49,14 @@ func (f *file) read() error {
 func (f *file) readContents(contents io.Reader) error {
 	text := bufio.NewReaderSize(sheet.Decode(contents), sniffBytes)
 	start, _ := text.Peek(sniffBytes) // a short file is fine, and a failing one fails again in its parser
+	firstLine, _, _ := bytes.Cut(bytes.ReplaceAll(start, []byte("\r"), []byte("\n")), []byte("\n"))
 	switch {
 	case bytes.IndexByte(start, 0) >= 0:
 		return errors.New("a binary or compressed file")
-	case bytes.HasPrefix(bytes.TrimSpace(start), []byte("{")):
+	case jsonStart.Match(start):
 		return readJSON(f, text)
+	case recordColumns(string(firstLine)) != nil:
+		return readRecordCSV(f, text)
 	case hasCSVHeader(string(start)):
 		return readCSV(f, text)
 	default:

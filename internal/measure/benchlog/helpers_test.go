@@ -75,6 +75,9 @@ func cutBefore(log, text string) string {
 	return before
 }
 
+// from returns a log as it is pasted from some text on.
+func from(log, text string) string { return strings.TrimPrefix(log, cutBefore(log, text)) }
+
 // A recorder is a Reader that keeps its launches.
 type recorder struct {
 	Reader
@@ -91,11 +94,13 @@ func newRecorder() *recorder {
 func read(path string, logs ...string) *recorder { return readSource(Source{Path: path}, logs...) }
 
 // readSource reads each log as if it were the source's file.
-func readSource(source Source, logs ...string) *recorder {
-	r := newRecorder()
+func readSource(source Source, logs ...string) *recorder { return newRecorder().with(source, logs...) }
+
+// with goes on to read each log as if it were the source's file.
+func (r *recorder) with(source Source, logs ...string) *recorder {
 	names := nearestNames("/"+source.Path, minNames)
 	for _, log := range logs {
-		f := &file{reader: &r.Reader, path: source.Path, givenLabel: source.Label, names: names}
+		f := newFile(&r.Reader, source, names)
 		if err := f.readContents(strings.NewReader(log)); err != nil {
 			f.leaveOut(err.Error())
 		}

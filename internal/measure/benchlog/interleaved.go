@@ -14,6 +14,8 @@ const maxHosts = 1 << 17
 var (
 	// afterHost matches the process, the thread and the GPU in a line of NCCL's: "node1:4242:4250 [0] NCCL INFO ...".
 	afterHost = regexp.MustCompile(`:\d+:\d+ \[-?\d+\] `)
+	// messageStamp matches the time that NCCL may put before the host.
+	messageStamp = regexp.MustCompile(`\[[^\]]*\] ?$`)
 	// lastValueOfPiece matches what a piece of a row usually ends in: a root of -1 or 0, or a #wrong of 0 or N/A.
 	lastValueOfPiece = regexp.MustCompile(`^(?:-1|N/A|0)`)
 )
@@ -35,12 +37,14 @@ func (s *lineSplitter) split(line string) (output, message string) {
 		if match := afterHost.FindStringIndex(line[:messageAt]); match != nil {
 			hostEnd := match[0]
 			output = s.cutHost(removeTags(line[:hostEnd]))
-			// NCCL may put a timestamp in brackets before the host.
-			output, _, _ = strings.Cut(output, "[")
-			return output, line[messageAt:]
+			return messageStamp.ReplaceAllString(output, ""), line[messageAt:]
 		}
 	}
 	if messageAt := strings.Index(line, pluginPrefix); messageAt >= 0 {
+		return removeTags(line[:messageAt]), line[messageAt:]
+	}
+	// Someone has cut the host off, or replaced it.
+	if messageAt := strings.Index(line, messagePrefix+"INFO "); messageAt >= 0 {
 		return removeTags(line[:messageAt]), line[messageAt:]
 	}
 	return removeTags(line), ""

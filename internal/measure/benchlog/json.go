@@ -1,6 +1,7 @@
 package benchlog
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,8 +16,8 @@ const maxJSONBytes = 32 << 20
 
 // jsonConfig is the value of "config" in the JSON that nccl-tests writes under -J.
 type jsonConfig struct {
-	Threads              int          `json:"nthreads"` // per process
-	GPUs                 int          `json:"ngpus"`    // per thread
+	Threads              uint16       `json:"nthreads"` // per process
+	GPUs                 uint16       `json:"ngpus"`    // per thread
 	AggregatedIterations int          `json:"aggregated_iterations"`
 	Validation           int          `json:"validation"`
 	GraphLaunches        int          `json:"graph"`
@@ -25,6 +26,7 @@ type jsonConfig struct {
 }
 
 type jsonDevice struct {
+	Rank  *int   `json:"rank"` // the process's first
 	Group int    `json:"group"`
 	PID   int    `json:"pid"`
 	Host  string `json:"hostname"`
@@ -46,6 +48,9 @@ type jsonResult struct {
 	Time     looseNumber `json:"time"`
 	CPUTime  looseNumber `json:"cpu_time"`
 	NumWrong looseNumber `json:"nwrong"`
+	// The digits of the bandwidths tell how they were rounded.
+	AlgBW json.RawMessage `json:"alg_bw"`
+	BusBW json.RawMessage `json:"bus_bw"`
 }
 
 // A looseNumber is a number that nccl-tests may write as null, or as a string such as "nan".
@@ -57,44 +62,84 @@ func (n *looseNumber) UnmarshalJSON(text []byte) error {
 	return nil
 }
 
-// A jsonParser reads a JSON log, which holds one run. It decodes key by key, so that a run that died still gives its
-// rows. Each of its methods keeps what was decoded before an error.
+// A jsonParser reads a sequence or an array of objects. Each is a run of nccl-tests, or a record of rccl-tests
+// (records.go). It decodes key by key, so that a run that died still gives its rows. Each of its methods keeps what was
+// decoded before an error.
 type jsonParser struct {
 	file    *file
 	decoder *json.Decoder
-	run     *loggedRun
+	records recordParser
+	hasLog  bool // some object was a run or a record
+
+	// The current object is read as both, until its end shows which it is.
+	run    *loggedRun
+	record resultRecord
 }
 
 func readJSON(f *file, text io.Reader) error {
 	limited := &io.LimitedReader{R: text, N: maxJSONBytes}
-	parser := &jsonParser{file: f, decoder: json.NewDecoder(limited), run: newLoggedRun()}
+	parser := &jsonParser{file: f, decoder: json.NewDecoder(limited), records: recordParser{file: f}}
 	// The decoder's errors quote the log, whose environment holds secrets, so they are never shown.
-	// A log that breaks off is reported as a run that died.
-	_ = parser.readObject()
-	if limited.N == 0 {
-		return fmt.Errorf("a JSON log larger than the limit of %d MiB", maxJSONBytes>>20)
-	}
-	if len(parser.run.devices) == 0 {
+	err := parser.readObjects()
+	parser.records.endRun()
+	// A log that only breaks off is reported as a run that died.
+	isAtEnd := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+	switch {
+	case limited.N == 0:
+		return fmt.Errorf("the rest of a JSON log that is larger than the limit of %d MiB", maxJSONBytes>>20)
+	case !parser.hasLog:
 		return errors.New("JSON, but not a log of nccl-tests")
+	case !isAtEnd:
+		return fmt.Errorf("all that follows byte %d, where the JSON is garbled", parser.decoder.InputOffset())
 	}
-	f.finishRun(parser.run)
 	return nil
 }
 
-func (p *jsonParser) readObject() error {
-	if err := p.skipDelimiter(); err != nil {
-		return err
+// readObjects always ends in an error, which is io.EOF for a whole file.
+func (p *jsonParser) readObjects() error {
+	for {
+		token, err := p.decoder.Token()
+		if err != nil {
+			return err
+		}
+		if token != json.Delim('{') {
+			continue // the brackets of an array
+		}
+		p.run = newLoggedRun()
+		p.record = resultRecord{}
+		err = p.readObject()
+		p.finishObject(err == nil)
+		if err != nil {
+			return err
+		}
 	}
+}
+
+func (p *jsonParser) finishObject(isWhole bool) {
+	switch {
+	case len(p.run.devices.byRank) > 0 || p.run.rows.numAdded > 0:
+		p.hasLog = true
+		p.file.finishRun(p.run)
+	case isWhole && p.record.isResult():
+		p.hasLog = true
+		p.records.add(p.record)
+	case p.hasLog:
+		p.file.leaveOut(brokenRows)
+	}
+}
+
+// readObject reads from behind the opening brace.
+func (p *jsonParser) readObject() error {
 	for p.decoder.More() {
 		key, err := p.decoder.Token()
 		if err != nil {
 			return err
 		}
-		if err := p.readValue(key); err != nil {
+		if err := p.readValue(fmt.Sprint(key)); err != nil {
 			return err
 		}
 	}
-	return nil
+	return p.skipDelimiter()
 }
 
 // skipDelimiter reads the brace or bracket that opens or closes an object or array.
@@ -103,10 +148,12 @@ func (p *jsonParser) skipDelimiter() error {
 	return err
 }
 
-func (p *jsonParser) readValue(key json.Token) error {
+func (p *jsonParser) readValue(key string) error {
 	switch key {
 	case "args":
 		return p.readArguments()
+	case "start_time":
+		return p.readStart()
 	case "env":
 		return p.readEnvironment()
 	case "nccl_version":
@@ -118,8 +165,10 @@ func (p *jsonParser) readValue(key json.Token) error {
 	case "out_of_bounds":
 		return p.readFooter()
 	default:
-		var ignored json.RawMessage
-		return p.decoder.Decode(&ignored)
+		var value json.RawMessage
+		err := p.decoder.Decode(&value)
+		p.record[recordKey(key)] = strings.Trim(string(value), `"`)
+		return err
 	}
 }
 
@@ -129,10 +178,14 @@ func (p *jsonParser) readArguments() error {
 	if len(arguments) > 0 {
 		p.run.benchmark = filepath.Base(arguments[0])
 	}
-	registration := fieldAfter(arguments, "-R") + fieldAfter(arguments, "--local_register")
-	if registration != "" && registration != "0" {
-		p.run.modes = append(p.run.modes, modeRegistered)
-	}
+	p.run.readArguments(arguments)
+	return err
+}
+
+func (p *jsonParser) readStart() error {
+	var date string
+	err := p.decoder.Decode(&date)
+	p.run.noteStart(date)
 	return err
 }
 
@@ -150,7 +203,7 @@ func (p *jsonParser) readEnvironment() error {
 func (p *jsonParser) readVersion() error {
 	var code int
 	err := p.decoder.Decode(&code)
-	p.run.ncclVersion = formatVersion(code)
+	p.run.release = formatVersion(code)
 	return err
 }
 
@@ -158,21 +211,20 @@ func (p *jsonParser) readConfig() error {
 	var c jsonConfig
 	err := p.decoder.Decode(&c)
 	run := p.run
-	run.ranksPerDevice = c.Threads * c.GPUs
+	run.ranksPerDevice = int(c.Threads) * int(c.GPUs)
 	run.aggregated = c.AggregatedIterations > 1
 	run.validationOff = c.Validation == 0
 	if c.GraphLaunches > 0 {
-		run.modes = append(run.modes, modeGraphs)
+		run.addMode(modeGraphs)
 	}
 	if fmt.Sprint(c.Blocking) == "true" {
-		run.modes = append(run.modes, modeBlocking)
+		run.addMode(modeBlocking)
 	}
-	for _, d := range c.Devices {
-		// With NCCL_TESTS_SPLIT each group is a communicator of its own, and the rows are about one of them.
-		if d.Group == 0 {
-			pid := strconv.Itoa(d.PID)
-			run.devices = append(run.devices, device{host: d.Host, pid: pid, bus: d.Bus, model: d.Model})
-		}
+	for i, d := range c.Devices {
+		rank := cmp.Or(d.Rank, new(i*run.ranksPerDevice))
+		run.devices.add(*rank, device{
+			group: strconv.Itoa(d.Group), host: d.Host, pid: strconv.Itoa(d.PID), bus: d.Bus, model: d.Model,
+		})
 	}
 	return err
 }
@@ -203,6 +255,7 @@ func (p *jsonParser) addRow(decoded jsonRow) bool {
 			continue
 		}
 		r.micros = append(r.micros, float64(result.Time+result.CPUTime))
+		r.busRatios = append(r.busRatios, busRatio(string(result.AlgBW), string(result.BusBW)))
 		r.wrong = r.wrong || result.NumWrong != 0
 		p.run.hasCPUTimes = p.run.hasCPUTimes || result.CPUTime != 0
 	}
@@ -212,8 +265,7 @@ func (p *jsonParser) addRow(decoded jsonRow) bool {
 		return false
 	}
 	r.bytes = uint64(decoded.Size)
-	data := strings.TrimSpace(decoded.Type + " " + decoded.Reduction)
-	r.data = strings.TrimSuffix(data, " "+noReduction)
+	r.data = dataOf(decoded.Type, decoded.Reduction)
 	return p.run.addRow(r)
 }
 

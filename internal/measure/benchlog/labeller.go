@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"gotuner/internal/job/text/safetext"
 	"gotuner/internal/measure/sample"
 	"gotuner/internal/measure/sweeplog"
 )
@@ -19,16 +20,19 @@ const (
 
 // A labeller says which candidate each sample of one run timed.
 type labeller interface {
-	// label sets the candidate, given the cell that the log says ran. After an error the sample must not be used.
-	label(s *sample.Sample, ran sample.MaybeCell) error
+	// label sets the candidate, given what the log says ran. After an error the sample must not be used.
+	label(s *sample.Sample, ran ran) error
 }
 
-func newLabeller(f *file, run *loggedRun, setup sample.Setup) labeller {
+// newLabeller also completes the setup with the run's settings, which are the variables that force nothing.
+// A sweep compares the settings of its launches itself.
+func newLabeller(f *file, run *loggedRun, setup *sample.Setup) labeller {
 	if run.sweep != nil {
 		f.noteLabel("a choice per size, from the rules of gotuner sweep")
-		return sweepLabeller{log: run.sweep, setup: setup}
+		return sweepLabeller{log: run.sweep, setup: *setup}
 	}
 	forced, origin := chooseLabel(f, run.environment)
+	setup.Settings = f.settingsOf(run, forced)
 	return runLabeller{file: f, forced: forced, origin: origin}
 }
 
@@ -38,7 +42,7 @@ type sweepLabeller struct {
 	setup sample.Setup
 }
 
-func (l sweepLabeller) label(s *sample.Sample, _ sample.MaybeCell) error {
+func (l sweepLabeller) label(s *sample.Sample, _ ran) error {
 	return l.log.Label(s, l.setup)
 }
 
@@ -49,12 +53,14 @@ type runLabeller struct {
 	origin string
 }
 
-func (l runLabeller) label(s *sample.Sample, ran sample.MaybeCell) error {
+func (l runLabeller) label(s *sample.Sample, ran ran) error {
 	s.Candidate = l.forced.candidate()
 	origin := l.origin
 	switch {
 	case l.forced.isClear() && s.Candidate == sample.Baseline:
-		s.NCCLChoice = ran
+		s.NCCLChoice = ran.MaybeCell
+	case ran.unnamed != "":
+		return fmt.Errorf("the log says that %s ran, which no rule can ask for", safetext.Quote(ran.unnamed))
 	case l.forced.isClear() && !l.forced.namesCell():
 		// Only a channel count was forced, so the cell that ran is no part of the candidate.
 	case ran.Known:
@@ -100,5 +106,5 @@ func labelOutsideLog(f *file) (forced label, origin string) {
 	if f.givenLabel != nil {
 		return labelOf(*f.givenLabel), fromUser
 	}
-	return labelFromNames(f.names), fromNames
+	return f.said.label, fromNames
 }

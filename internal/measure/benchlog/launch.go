@@ -1,6 +1,7 @@
 package benchlog
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,26 +15,33 @@ func (f *file) finishRun(run *loggedRun) {
 	f.reader.Runs++
 	f.reader.Rows += run.rows.numAdded
 
-	setup, err := run.setup(f.names)
-	if err == nil {
-		err = checkRun(run, setup)
-	}
+	setup, err := f.setupOf(run)
 	if err != nil {
 		f.leaveOut(err.Error())
 		return
 	}
-	if run.hostsMayHideNodes() {
-		f.warn("processes show the same host name and GPU, and count as one node; " +
-			"if they were not, rerun with NCCL_DEBUG=INFO")
-	}
-
-	launch := &sample.Launch{Path: f.path, Setup: setup, Channels: run.channels, Samples: f.samples(run, setup)}
-	if len(launch.Samples) == 0 {
-		return
+	labeller := newLabeller(f, run, &setup)
+	launch := &sample.Launch{
+		Path:     f.path,
+		Setup:    setup,
+		Channels: run.channels,
+		Samples:  f.samples(run, run.rows.merged, labeller, setup.Collective),
+		Hosts:    run.devices.hosts(),
+		Command:  run.command,
+		Started:  run.started,
 	}
 	// A sweep writes one log per launch, so its logs are no copies even when their times agree.
-	if run.sweep == nil && f.reader.seen.add(runDigest(run, launch)) {
-		f.leaveOut(copyOfARun)
+	if len(launch.Samples) > 0 && run.sweep == nil {
+		if err := f.reader.likeness.check(f, run, launch); err != nil {
+			f.leaveOut(err.Error())
+			return
+		}
+		if numCopied := f.reader.seenRuns.add(run, launch); numCopied > 0 {
+			f.leaveOut(copyReason(numCopied, len(run.rows.merged)))
+			launch.Samples = f.samples(run, run.rows.merged[numCopied:], labeller, setup.Collective)
+		}
+	}
+	if len(launch.Samples) == 0 {
 		return
 	}
 	if !run.hasFooter {
@@ -45,21 +53,24 @@ func (f *file) finishRun(run *loggedRun) {
 	f.reader.Visit(launch)
 }
 
+func copyReason(numCopied, numRows int) string {
+	if numCopied < numRows {
+		return copiedRows
+	}
+	return copyOfARun
+}
+
 // samples returns a labelled sample for each row that can be used, and leaves out the others.
-func (f *file) samples(run *loggedRun, setup sample.Setup) []sample.Sample {
-	labeller := newLabeller(f, run, setup)
+func (f *file) samples(run *loggedRun, rows []mergedRow, l labeller, collective config.Collective) []sample.Sample {
 	// When the run had wrong values and no row shows them, any size may be at fault.
 	allWrong := run.hasWrongValues && !run.rows.anyWrong()
 
 	var samples []sample.Sample
-	for _, r := range run.rows.merged {
+	for _, r := range rows {
 		s := sample.Sample{Bytes: r.bytes, Data: r.data, Micros: r.meanMicros(), Wrong: r.wrong || allWrong}
-		ran := r.ran
-		if !ran.Known {
-			// NCCL's line about a size can also follow the row.
-			ran = run.cellsThatRan[r.bytes]
-		}
-		if err := labelSample(&s, labeller, ran, setup.Collective); err != nil {
+		// NCCL's line about a size can also follow the row.
+		ran := cmp.Or(r.ran, run.whatRan[r.bytes])
+		if err := labelSample(&s, l, ran, collective); err != nil {
 			f.leaveOut(err.Error())
 			continue
 		}
@@ -69,7 +80,7 @@ func (f *file) samples(run *loggedRun, setup sample.Setup) []sample.Sample {
 }
 
 // labelSample sets the sample's candidate, or returns why the sample cannot be used.
-func labelSample(s *sample.Sample, l labeller, ran sample.MaybeCell, collective config.Collective) error {
+func labelSample(s *sample.Sample, l labeller, ran ran, collective config.Collective) error {
 	if s.Bytes == 0 {
 		return errors.New("rows of size 0, which NCCL does not tune")
 	}

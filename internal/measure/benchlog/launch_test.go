@@ -3,6 +3,7 @@ package benchlog
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -85,12 +86,34 @@ func TestNCCLsNodeCountOutranksHostNames(t *testing.T) {
 	assert.Empty(t, got.Warnings)
 }
 
+func TestALaunchKnowsItsHostsCommandAndStart(t *testing.T) {
+	cases := []struct{ log, command string }{
+		{edited(jsonLog, `"args"`, `"start_time":"2026-01-05 10:00:00","args"`), "bin/all_gather_perf"},
+		{
+			"+ TOKEN=secret srun ./all_gather_perf -b 1K -e 2K 2>&1 | tee a\n" +
+				taggedWith("Mon Jan  5 10:00:00 2026<stdout>:"),
+			"all_gather_perf -b 1K -e 2K",
+		},
+		{edited(sweepLog, "  0\n  2", "  0 2026-01-05 10:00:00\n  2"), "all_gather_perf"},
+	}
+	for _, c := range cases {
+		got := read("ring.log", edited(c.log, ".example", ""))
+		require.Len(t, got.launches, 1)
+		assert.Equal(t, []string{"10a", "10b"}, got.launches[0].Hosts)
+		assert.Equal(t, c.command, got.launches[0].Command)
+		assert.Equal(t, "2026-01-05 10:00:00", got.launches[0].Started.Format(time.DateTime))
+	}
+}
+
 func TestModesArePartOfTheSetup(t *testing.T) {
 	logsByModes := map[string]string{
 		"graphs, blocking":   edited(cleanLog, "graph: 0\n", "graph: 4\n# Blocking Enabled: wait for completion\n"),
 		"graphs":             edited(jsonLog, `"graph":0`, `"graph":4`),
 		"blocking":           edited(jsonLog, `"false"`, `"true"`),
 		"registered buffers": edited(jsonLog, `_perf"`, `_perf","-R","1"`),
+		"symmetric buffers":  "all_gather_perf --local_register=2\n" + cleanLog,
+
+		"times of the slowest rank": edited(jsonLog, `_perf"`, `_perf","-a3"`),
 	}
 	for modes, log := range logsByModes {
 		got := read("ring.log", log)

@@ -31,6 +31,15 @@ func scanLineOrPiece(data []byte, atEOF bool) (advance int, line []byte, err err
 	return advance, line, err
 }
 
+// decorationRemover drops the # of a comment, also where Markdown escaped it, and the bars of a pasted table.
+var decorationRemover = strings.NewReplacer(`\#`, " ", "#", " ", "|", " ")
+
+func splitFields(output string) []string { return strings.Fields(decorationRemover.Replace(output)) }
+
+func startsWith(fields []string, words ...string) bool {
+	return len(fields) >= len(words) && slices.Equal(fields[:len(words)], words)
+}
+
 // fieldAfter returns the field that follows the first occurrence of some words, or "" if there is none.
 func fieldAfter(fields []string, words ...string) string {
 	for start := 0; start+len(words) < len(fields); start++ {

@@ -2,8 +2,11 @@ package benchlog
 
 import (
 	"errors"
+	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 
 	"gotuner/config"
 )
@@ -26,6 +29,48 @@ func nearestNames(path string, count int) []string {
 		}
 		names = append(names, filepath.Base(path))
 		path = parent
+	}
+	return names
+}
+
+// namesSay is what the names of a file and its folders say about its runs.
+type namesSay struct {
+	label     label
+	variables map[string]string
+	// baselineName holds the letters of the name that says default, so default_ib_1.log and default_ib_2.json agree.
+	baselineName string
+}
+
+func readNames(names []string) namesSay {
+	said := namesSay{variables: map[string]string{}}
+	plainNames := make([]string, len(names))
+	// The nearest name has the last word.
+	for i, name := range slices.Backward(names) {
+		rest, variables := cutVariables(name)
+		maps.Copy(said.variables, variables)
+		plainNames[i] = rest
+		if parseLabel(rest).isBaseline {
+			said.baselineName = extensionOrNoLetter.ReplaceAllString(strings.ToLower(rest), "")
+		}
+	}
+	said.label = labelFromNames(withoutOpenParts(plainNames))
+	return said
+}
+
+var extensionOrNoLetter = regexp.MustCompile(`\.[a-z]+|[^a-z]`)
+
+// withoutOpenParts blanks a folder named auto that stands for one part of a choice, as in auto/ll128 and ring/auto.
+func withoutOpenParts(names []string) []string {
+	for i := 1; i < len(names); i++ {
+		joined := parseLabel(names[i] + "_" + names[i-1])
+		if !joined.isClear() || joined.isBaseline || joined.hasOtherWords {
+			continue
+		}
+		for _, at := range []int{i - 1, i} {
+			if strings.EqualFold(names[at], autoWord) {
+				names[at] = ""
+			}
+		}
 	}
 	return names
 }
@@ -58,7 +103,7 @@ func collectiveFromNames(names []string) (config.Collective, error) {
 	for _, name := range names {
 		operations := operationsIn(name)
 		if len(operations) == 1 {
-			return config.ParseCollective(operations[0])
+			return parseOperation(operations[0])
 		}
 		if len(operations) > 1 {
 			break

@@ -66,7 +66,8 @@ func TestParseSource(t *testing.T) {
 func FuzzRead(f *testing.F) {
 	seeds := []string{
 		cleanLog, taggedWith("0: "), interruptedBy("10a:1:1 [0] NCCL INFO AllGather: 1 Bytes -> Algo 1 proto 2\n"),
-		jsonLog, csvLog, sweepLog, version1SweepLog,
+		jsonLog, csvLog, sweepLog, version1SweepLog, recordLines, recordCSV,
+		"+ export NCCL_A=1\n" + cleanLog,
 	}
 	for _, seed := range seeds {
 		f.Add(seed)

@@ -26,15 +26,28 @@ const noReduction = "none"
 // A row is one result, as the benchmark printed it.
 type row struct {
 	rowKey
-	micros []float64 // out-of-place and in-place, as far as the row has them
-	wrong  bool
+	micros       []float64 // out-of-place and in-place, as far as the row has them
+	busRatios    []interval
+	wrong        bool
+	isSecondHalf bool // the format gives each half apart, and the first was counted as the row
 }
 
 // A rowKey is what a row measured.
 type rowKey struct {
 	bytes uint64
 	data  string // the data type and reduction
-	ran   sample.MaybeCell
+	ran   ran
+}
+
+// A ran is what a log says ran at one size. The zero value is unknown.
+type ran struct {
+	sample.MaybeCell
+	unnamed string // the log's word for what is no cell of NCCL's, such as RCCL's Direct
+}
+
+// dataOf joins a data type and a reduction.
+func dataOf(dataType, reduction string) string {
+	return strings.TrimSuffix(strings.TrimSpace(dataType+" "+reduction), " "+noReduction)
 }
 
 func (r row) hasUsableTimes() bool {
@@ -62,7 +75,9 @@ type mergedRow struct {
 
 // add takes a row whose times are usable.
 func (s *rowSet) add(r row) {
-	s.numAdded++
+	if !r.isSecondHalf {
+		s.numAdded++
+	}
 	at, exists := s.position[r.rowKey]
 	if !exists {
 		if s.exceedsLimit() {

@@ -1,7 +1,10 @@
 package benchlog
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
+	"time"
 
 	"gotuner/internal/measure/sample"
 	"gotuner/internal/measure/sweeplog"
@@ -9,48 +12,70 @@ import (
 
 // The ways to run a benchmark that change its times, as sample.Setup.Modes spells them.
 const (
-	modeGraphs     = "graphs"
-	modeBlocking   = "blocking"
-	modeRegistered = "registered buffers"
+	modeGraphs      = "graphs"
+	modeBlocking    = "blocking"
+	modeRegistered  = "registered buffers"
+	modeSymmetric   = "symmetric buffers"
+	modeSplit       = "split into groups"
+	modeFirstRank   = "times of rank 0"
+	modeFastestRank = "times of the fastest rank"
+	modeSlowestRank = "times of the slowest rank"
 )
+
+var modeOrder = []string{
+	modeRegistered, modeSymmetric, modeGraphs, modeBlocking, modeSplit, modeFirstRank, modeFastestRank, modeSlowestRank,
+}
 
 // A loggedRun is what a log says about one run, before any of it is checked or labelled.
 type loggedRun struct {
 	benchmark   string // such as all_reduce_perf, or "" if the log does not say
-	ncclVersion string
+	command     string
+	started     time.Time
+	release     string // of the library
+	isRCCL      bool
+	network     string // as NCCL names it, such as IB or Socket
+	loadedTuner string // the name that the tuner plugin gives itself
 	environment environment
+	echoed      echo          // what a job script printed ahead of the run
 	sweep       *sweeplog.Log // nil unless gotuner sweep launched the run
 
-	devices        []device
-	ranksPerDevice int // 1 in text, which lists every rank; JSON lists one device per process
-	// These are the communicator's shape as NCCL or the plugin reported it, or 0 where neither did.
-	reportedNodes int
-	reportedRanks int
+	devices         deviceList
+	ranksPerDevice  int // 1 in text, which lists every rank; JSON lists one device per process
+	ranksPerProcess int // 0 if the log does not say
+	// reportedNodes holds the shapes that NCCL, the plugin or the rows reported, by their ranks.
+	// The nodes are 0 where only the ranks were reported.
+	reportedNodes map[int]int
+	busRatio      interval
 	channels      sample.Channels
 
 	modes         []string
+	lacksOptions  bool // the log starts below the line of options
 	hasCPUTimes   bool // -C 1
+	hasOldColumns bool // those from before nccl-tests 2.13
 	aggregated    bool // -m
 	validationOff bool // -c 0
 
-	rows         rowSet
-	cellsThatRan map[uint64]sample.MaybeCell // by size, from NCCL's TUNING lines
+	rows    rowSet
+	whatRan map[uint64]ran // by size, from NCCL's TUNING lines
 
 	hasFooter bool // the run reached its end
 	// hasWrongValues is set by the footer, and by a row that shows wrong values but has no usable time.
 	hasWrongValues bool
 }
 
-// A device is an entry in the list of devices that a benchmark prints when it starts.
-type device struct {
-	host  string
-	pid   string
-	bus   string // tells the GPUs of one host apart
-	model string
+func newLoggedRun() *loggedRun {
+	return &loggedRun{
+		ranksPerDevice: 1,
+		reportedNodes:  map[int]int{},
+		busRatio:       anyRatio,
+		whatRan:        map[uint64]ran{},
+	}
 }
 
-func newLoggedRun() *loggedRun {
-	return &loggedRun{ranksPerDevice: 1, cellsThatRan: map[uint64]sample.MaybeCell{}}
+func (run *loggedRun) addMode(mode string) {
+	if !slices.Contains(run.modes, mode) {
+		run.modes = append(run.modes, mode)
+	}
 }
 
 // addRow reports false if the row has no usable times. Its wrong values count even then.
@@ -60,7 +85,32 @@ func (run *loggedRun) addRow(r row) bool {
 		return false
 	}
 	run.rows.add(r)
+	for _, ratio := range r.busRatios {
+		run.busRatio = run.busRatio.intersect(ratio)
+	}
 	return true
+}
+
+// continues reports whether the run looks like a repeat of the one above it, pasted without its first lines.
+func (run *loggedRun) continues(above *loggedRun) bool {
+	if !run.lacksOptions || run.numRanks() == 0 || run.command != "" || above == nil {
+		return false
+	}
+	if len(run.rows.merged) == 0 || len(above.rows.merged) == 0 {
+		return false
+	}
+	return run.rows.merged[0].data == above.rows.merged[0].data
+}
+
+// inherit takes what the missing first lines of the header would have said from another run.
+func (run *loggedRun) inherit(other *loggedRun) {
+	run.benchmark = cmp.Or(run.benchmark, other.benchmark)
+	run.release = cmp.Or(run.release, other.release)
+	run.isRCCL = run.isRCCL || other.isRCCL
+	run.aggregated = other.aggregated
+	for _, mode := range other.modes {
+		run.addMode(mode)
+	}
 }
 
 // formatVersion reverses the macro NCCL_VERSION in nccl.h, which gives 2804 for 2.8.4, but 20906 for 2.9.6.

@@ -14,11 +14,22 @@ const maxSrunTagDigits = 8
 const openMPITime = `[A-Z][a-z]{2} [A-Z][a-z]{2} [ \d]\d [\d:]{8} \d{4}`
 
 var (
-	// openMPITag matches the tags of mpirun --tag-output: "[1,0]<stdout>:", or "[prterun-node-77@1,0]<stdout>:".
-	openMPITag = regexp.MustCompile(`(?:` + openMPITime + `)?(?:\[[^\]\s]*\])+<std(?:out|err)>:`)
+	// openMPITag matches the tags of mpirun --tag-output, such as "[1,0]<stdout>:" or "[prterun-node-77@1,0]<stdout>:",
+	// and the time that can stand before them or in their place.
+	openMPITag = regexp.MustCompile(`(?:\[?` + openMPITime + `\]? ?)?(?:\[[^\]\s]*\])*<std(?:out|err)>:`)
 	// bracketTag matches tags such as MPICH's "[0] " and torchrun's "[rank0]:".
-	bracketTag = regexp.MustCompile(`^\[\w+\]:? ?`)
+	bracketTag     = regexp.MustCompile(`^\[\w+\]:? ?`)
+	clockAfterHour = regexp.MustCompile(`^\d\d:\d\d`)
+	// colourCode matches what a terminal takes for a colour.
+	colourCode = regexp.MustCompile(`\x1b\[[\d;]*[A-Za-z]`)
 )
+
+func removeColours(line string) string {
+	if !strings.Contains(line, "\x1b") {
+		return line
+	}
+	return colourCode.ReplaceAllString(line, "")
+}
 
 // removeTags drops a launcher's tags from a line. It tests for plain text first, because most lines have no tag.
 func removeTags(line string) string {
@@ -39,8 +50,12 @@ func removeSrunTags(line string) string {
 	if !hasColon || len(rank) > maxSrunTagDigits || !isWholeNumber(rank) {
 		return line
 	}
-	// A comment is a single write, so its other colons are its own.
-	if strings.Contains(rest, "#") {
+	// The hour of a time of day is no rank.
+	if clockAfterHour.MatchString(rest) {
+		return line
+	}
+	// A line of the header is a single write, so its other colons are its own.
+	if strings.ContainsAny(rest, "#[") {
 		return rest
 	}
 	// A tag can follow a value with no space between them. srun pads all ranks to one width, which tells them apart.
@@ -48,8 +63,10 @@ func removeSrunTags(line string) string {
 	for i, piece := range pieces[:len(pieces)-1] {
 		rankAt := len(piece) - len(rank)
 		if rankAt >= 0 && isWholeNumber(piece[rankAt:]) {
-			pieces[i] = piece[:rankAt]
+			pieces[i] = piece[:rankAt] + " "
+		} else {
+			pieces[i] = piece + ":"
 		}
 	}
-	return strings.Join(pieces, " ")
+	return strings.Join(pieces, "")
 }

@@ -4,39 +4,40 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"regexp"
 	"strings"
 
 	"gotuner/internal/measure/sweeplog"
 )
 
-// benchmarkSuffix ends the name of every binary of nccl-tests.
-const benchmarkSuffix = "_perf"
-
-// benchmarkName matches the name of such a binary, such as all_reduce_perf.
-var benchmarkName = regexp.MustCompile(`[a-z_]+` + benchmarkSuffix)
+// The reasons for leaving out rows that are in no run's table.
+const (
+	strayRows = "rows without a header; they need the benchmark's lines above them, " +
+		"with a Rank line for each rank and the names of the columns"
+	commentedRows = "rows that are commented out"
+)
 
 // A textParser reads a text log, which can hold any number of runs.
 //
-// It splits each line into the benchmark's output and a message of NCCL's (interleaved.go). Output with a # is a
-// comment (comments.go), other output may be part of a row (table.go), and messages tell more about the run
-// (messages.go).
+// It splits each line into the benchmark's output and a message of NCCL's (interleaved.go). Output can be a line of the
+// header (header.go), a part of a row (table.go) or what a job script echoes (script.go). Messages tell more about the
+// run (messages.go).
 type textParser struct {
 	file     *file
 	splitter lineSplitter
+	script   script
 	sweep    *sweeplog.Log // nil unless gotuner sweep wrote the file
 
-	run   *loggedRun // nil before the first run
-	table *table     // nil until the run names its columns
-	// pastOpening is set once the run is beyond the lines that can open one, so that the next such line starts another.
-	pastOpening bool
-	// nextBenchmark is the benchmark that was last mentioned outside a run, as in a command that a job script echoes.
-	nextBenchmark string
+	run      *loggedRun // nil before the first run
+	stage    stage
+	table    *table     // nil until the run names its columns
+	previous *loggedRun // the run before this one, or nil
+	next     *loggedRun // collects what NCCL prints ahead of a run's header
+
+	hasStrayRows bool
 }
 
 func readText(f *file, text io.Reader) error {
-	parser := &textParser{file: f}
-	runsBefore := f.reader.Runs
+	parser := &textParser{file: f, next: newLoggedRun()}
 	readErr := eachLine(text, parser.readLine)
 	if err := parser.sweepErr(); err != nil {
 		return err
@@ -45,7 +46,7 @@ func readText(f *file, text io.Reader) error {
 	if readErr != nil {
 		return readErr
 	}
-	if f.reader.Runs == runsBefore {
+	if parser.previous == nil && !parser.hasStrayRows {
 		return errors.New("no nccl-tests output or performance CSV in it")
 	}
 	return nil
@@ -69,54 +70,99 @@ func (p *textParser) readLine(number int, line string) {
 			return
 		}
 	}
-	output, message := p.splitter.split(line)
-	p.readOutput(output)
-	if p.inRun() {
-		// NCCL prints its version without the usual prefix, so that line looks like the benchmark's output.
-		p.run.readMessage(cmp.Or(message, strings.TrimSpace(output)))
-	} else {
-		p.noteBenchmark(output)
+	output, message := p.splitter.split(removeColours(line))
+	fields := splitFields(output)
+	switch {
+	case p.readHeaderLine(fields):
+		p.run.noteStart(line)
+	case p.readRowLine(output, fields):
+		if p.inRun() && p.run.rows.numAdded == 1 {
+			p.run.noteStart(line)
+		}
+	case message == "":
+		p.script.readLine(output, p.inRun())
+		// The library prints its version without the usual prefix, so that line looks like any other output.
+		p.readVersion(output)
+	}
+	if message != "" {
+		p.readMessage(message)
 	}
 }
 
 // inRun reports whether a run has begun and has not reached its footer.
-func (p *textParser) inRun() bool { return p.run != nil && !p.run.hasFooter }
+func (p *textParser) inRun() bool { return p.run != nil && p.stage != stageEnd }
 
-func (p *textParser) readOutput(output string) {
-	if _, comment, isComment := strings.Cut(output, "#"); isComment {
-		p.readComment(strings.Fields(comment))
-		return
+// readRowLine reports whether a line holds a row, or a piece of one.
+func (p *textParser) readRowLine(output string, fields []string) bool {
+	isComment := strings.HasPrefix(strings.TrimSpace(output), "# ")
+	if p.stage == stageTable && !isComment {
+		isRow, lostRow := p.table.readLine(fields)
+		if lostRow {
+			p.file.leaveOut(brokenRows)
+		}
+		if isRow {
+			return true
+		}
 	}
-	if p.table == nil || !p.inRun() {
-		return
-	}
-	lostRow := p.table.readLine(strings.Fields(output))
-	if lostRow {
+	switch {
+	case csvDataRow.MatchString(output):
+		p.file.leaveOut(csvRowsWithoutHeader)
+	case !resemblesRow(fields):
+		return false
+	case isComment:
+		p.file.leaveOut(commentedRows)
+	case p.stage == stageTable:
 		p.file.leaveOut(brokenRows)
+	default:
+		p.file.leaveOut(strayRows)
+	}
+	p.hasStrayRows = true
+	return true
+}
+
+// readMessage ignores most messages between two runs, because they could be about either.
+func (p *textParser) readMessage(message string) {
+	p.readVersion(message)
+	switch {
+	case p.inRun():
+		p.run.readMessage(message)
+	case p.run == nil:
+		p.next.readSetupMessage(message)
 	}
 }
 
-// noteBenchmark looks for the name of the next run's benchmark, which a log before nccl-tests 2.16.7 does not state.
-func (p *textParser) noteBenchmark(output string) {
-	// "Collective test concluded: all_reduce_perf" is about the previous run.
-	if !strings.Contains(output, benchmarkSuffix) || strings.Contains(output, "concluded") {
-		return
-	}
-	if name := benchmarkName.FindString(output); name != "" {
-		p.nextBenchmark = name
+// readVersion gives a release that stands between two runs to the earlier one, unless that has its own.
+func (p *textParser) readVersion(text string) {
+	if p.inRun() || (p.run != nil && p.run.release == "") {
+		p.run.readVersionMessage(text)
+	} else {
+		p.next.readVersionMessage(text)
 	}
 }
 
-// openRun is called for each line that can be the first of a run. Several such lines in a row open only one.
-func (p *textParser) openRun() {
-	if p.run != nil && !p.pastOpening {
-		return
+// enter moves to a stage that has several lines. It starts a new run if the current one is past that stage.
+func (p *textParser) enter(next stage) {
+	if p.run == nil || p.stage > next {
+		p.startRun(next)
 	}
+	p.stage = next
+}
+
+// enterAnew moves to a stage by its first line, which a run prints only once.
+func (p *textParser) enterAnew(next stage) {
+	if p.stage == next {
+		p.startRun(next)
+	}
+	p.enter(next)
+}
+
+func (p *textParser) startRun(first stage) {
 	p.endRun()
-	p.run = newLoggedRun()
+	p.run = p.next
+	p.next = newLoggedRun()
 	p.run.sweep = p.sweep
-	p.run.benchmark = p.nextBenchmark
-	p.nextBenchmark = ""
+	p.run.lacksOptions = first > stageOptions
+	p.run.echoed = p.script.take()
 }
 
 func (p *textParser) endRun() {
@@ -127,12 +173,18 @@ func (p *textParser) endRun() {
 		p.table.dropPartialRow()
 		p.file.leaveOut(brokenRows)
 	}
-	if p.sweep != nil && p.sweep.LoadedRanks > 0 {
-		p.run.reportedNodes = p.sweep.Nodes
-		p.run.reportedRanks = p.sweep.Ranks
+	if p.sweep != nil {
+		p.run.command = p.sweep.Command
+		p.run.benchmark = cmp.Or(p.run.benchmark, p.run.echoed.benchmark())
+	} else {
+		p.run.addEchoed()
+	}
+	if p.run.continues(p.previous) {
+		p.run.inherit(p.previous)
+		p.file.warn("a run lacks the first lines of its header, and is taken to be like the run above it")
 	}
 	p.file.finishRun(p.run)
+	p.previous = p.run
 	p.run = nil
 	p.table = nil
-	p.pastOpening = false
 }

@@ -36,6 +36,15 @@ func TestMessyLogsGiveTheCleanSamples(t *testing.T) {
 			"redop root ", "", "none  -1", "", "#wrong", "error", "0.1  0.1  0", "0.1  0.1  1e-07"),
 		"cycles":                    textHeader + strings.Repeat(edited(textRows, "|", ""), 3) + textFooter,
 		"benchmark in a job script": "+ srun ./all_gather_perf -b 1K\n" + without("# Collective"),
+		"Open MPI 4, times":         taggedWith("Mon Jan  5 10:00:00 2026<stdout>:"),
+		"Open MPI 5, times":         taggedWith("[Mon Jan  5 10:00:00 2026][prterun-node-77@1,0]<stdout>: "),
+		"no #":                      edited(cleanLog, "\n#", "\n", "# nccl", "nccl"),
+		"no # at all":               edited(cleanLog, "#", ""),
+		"no #, under srun":          edited(taggedWith("0: "), "#", ""),
+		"Markdown":                  edited(cleanLog, "#", `\#`, "  ", "\u00A0 "),
+		"a pasted table":            edited(cleanLog, "  ", " | "),
+		"colours":                   edited(cleanLog, "#  size", "\x1b[1m#  size", "  1024", "\x1b[0;32m1024"),
+		"rccl-tests' options":       edited(cleanLog, "nThread 1 nGpus 1", "nThreads: 1 nGpus: 1 nRanks: 1"),
 		"a very long line":          strings.Repeat("x", 3*maxLineBytes) + "\n" + cleanLog,
 	}
 	for name, log := range logs {
@@ -47,6 +56,35 @@ func TestMessyLogsGiveTheCleanSamples(t *testing.T) {
 			require.Len(t, got.launches, 1)
 			assert.Equal(t, "allgather, 2 nodes, 2 ranks, NVIDIA H200, NCCL 2.32.3", got.launches[0].Setup.String())
 		})
+	}
+}
+
+func TestAnyPrefixOfAllLinesIsPassedOver(t *testing.T) {
+	for _, prefix := range []string{
+		"2026-01-05T10:00:00.123Z ", "[2026-01-05 10:00:00] ", "Jan 05 10:00:00 ", "10:00:00 ", "1767607200.5 ",
+		"node7: ", "[pod/launcher/main] ", "worker-1  | ", "> ", "#12 3.456 ", "(task, pid=7) ", "a.log:",
+	} {
+		for _, log := range []string{cleanLog, interruptedBy("10a:11:11 [0] NCCL INFO hello\n")} {
+			got := read("ring.log", regexp.MustCompile(`(?m)^`).ReplaceAllString(log, prefix))
+			assert.Equal(t, ringSamples, got.samples(), prefix)
+			assert.Empty(t, got.LeftOut, prefix)
+			assert.Empty(t, got.Warnings, prefix)
+		}
+	}
+}
+
+func TestNoRowVanishesWithoutAWord(t *testing.T) {
+	const row = "4096  512  float  none  -1  30.00  0.1  0.1  0  30.00  0.1  0.1  0\n"
+	cases := []struct{ reason, log string }{
+		{strayRows, row + cleanLog},
+		{strayRows, cleanLog + row},
+		{commentedRows, edited(cleanLog, textFooter, "# "+row+textFooter)},
+		{brokenRows, edited(cleanLog, textFooter, "4x"+row+textFooter)},
+		{csvRowsWithoutHeader, csvForcedRow},
+		{csvRowsWithoutHeader, csvForcedRow + csvLog},
+	}
+	for _, c := range cases {
+		assert.Equal(t, c.reason, texts(read("ring.log", c.log).LeftOut), c.log)
 	}
 }
 

@@ -10,6 +10,8 @@ import (
 	"gotuner/internal/measure/sample"
 )
 
+const autoWord = "auto"
+
 // These describe how people name their logs. The patterns apply to lower-case text.
 var (
 	wordPattern = regexp.MustCompile(`[a-z0-9]+`)
@@ -18,7 +20,7 @@ var (
 	// channelCount matches ch8, nchan8, channels8, 8ch and the like. One of its two groups holds the number.
 	channelCount = regexp.MustCompile(`^(?:n?ch(?:an(?:nels)?)?(\d+)|(\d+)ch(?:an(?:nels)?)?)$`)
 
-	baselineWords = []string{"default", "auto", "baseline"}
+	baselineWords = []string{"default", autoWord, "baseline"}
 	// switchWords show that something was switched on or off, as in no_nvls. That does not say what ran.
 	switchWords = []string{"no", "not", "non", "off", "without", "disable", "disabled", "enable", "enabled"}
 	// fillerWords add nothing to a label, as in nccl_algo_ring.
@@ -46,12 +48,12 @@ func makeCellLabels() map[string]label {
 func parseLabel(text string) label {
 	var l label
 	isSwitch := strings.Contains(text, "=0") // as in nvls=0
-	for _, word := range splitWords(text, isLabelWord) {
+	for _, word := range withoutOpenWords(splitWords(text, isLabelWord)) {
 		l.merge(parseLabelWord(word))
 		if slices.Contains(switchWords, word) {
 			isSwitch = true
 		}
-		if !isLabelWord(word) && !slices.Contains(fillerWords, word) {
+		if !isLabelWord(word) {
 			l.hasOtherWords = true
 		}
 	}
@@ -59,6 +61,31 @@ func parseLabel(text string) label {
 		l.ambiguous = true
 	}
 	return l
+}
+
+// withoutOpenWords drops a word for the baseline that leaves one part of a choice open, as in auto_ll128, ring_default
+// and algo_auto_proto_ll. It also drops the fillers.
+func withoutOpenWords(words []string) []string {
+	words = slices.DeleteFunc(words, func(word string) bool { return slices.Contains(fillerWords, word) })
+	labelAt := func(i int) label {
+		if i < 0 || i >= len(words) {
+			return label{}
+		}
+		return cellLabels[words[i]]
+	}
+	var kept []string
+	for i, word := range words {
+		before, after := labelAt(i-1), labelAt(i+1)
+		isAlgorithm := after.protocol.named && !after.algorithm.named
+		isProtocol := before.algorithm.named && !before.protocol.named && !after.namesCell()
+		isChannels := word == autoWord && before.protocol.named && !after.namesCell()
+		canBeOpen := word == autoWord || word == "default"
+		isOpen := canBeOpen && (isAlgorithm || isProtocol || isChannels)
+		if !isOpen {
+			kept = append(kept, word)
+		}
+	}
+	return kept
 }
 
 // parseLabelWord understands an algorithm, a protocol, the two joined, a channel count, and a word for the baseline.

@@ -17,11 +17,28 @@ type Setup struct {
 	Ranks      int               `json:"ranks"`
 	PipeOps    int               `json:"pipe_ops"` // or config.Any
 	GPU        string            `json:"gpu"`
-	NCCL       string            `json:"nccl"`
+	NCCL       string            `json:"nccl"`  // NCCL's release, or what RCCLRelease returns
 	Data       string            `json:"data"`  // type and reduction
 	Modes      string            `json:"modes"` // graphs, registered buffers, blocking
-	// Settings are the NCCL variables that can change a time, besides those that force the candidate.
+	// Settings are the variables that can change a time, besides those that force the candidate, as sorted KEY=value
+	// words.
 	Settings string `json:"settings,omitempty"`
+}
+
+const rcclPrefix = "RCCL "
+
+// RCCLRelease returns Setup.NCCL for a release of RCCL, which may be "".
+func RCCLRelease(release string) string { return rcclPrefix + cmp.Or(release, "unknown") }
+
+// IsRCCL reports whether the library is AMD's.
+func (s Setup) IsRCCL() bool { return strings.HasPrefix(s.NCCL, rcclPrefix) }
+
+// Library names the library and its release, as in "NCCL 2.32.3".
+func (s Setup) Library() string {
+	if s.IsRCCL() {
+		return s.NCCL
+	}
+	return "NCCL " + cmp.Or(s.NCCL, "unknown")
 }
 
 // A Target is the part of a setup that every rule can tell: a collective on a communicator of one shape.
@@ -50,7 +67,7 @@ func (t Target) String() string {
 }
 
 func (s Setup) String() string {
-	parts := []string{s.Target().String(), cmp.Or(s.GPU, "GPU unknown"), "NCCL " + cmp.Or(s.NCCL, "unknown")}
+	parts := []string{s.Target().String(), cmp.Or(s.GPU, "GPU unknown"), s.Library()}
 	if s.PipeOps != config.Any {
 		parts = append(parts, fmt.Sprint("numPipeOps ", s.PipeOps))
 	}
