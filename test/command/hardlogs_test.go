@@ -1,0 +1,132 @@
+package command_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// The folders in testdata/hard-logs hold made-up logs, each with one trait that real logs have.
+
+// newShellWithLogs returns a shell whose directory has a copy of one such folder, named logs.
+func newShellWithLogs(t *testing.T, folder string) *shell {
+	s := newShell(t)
+	require.NoError(t, os.CopyFS(filepath.Join(s.dir, "logs"), os.DirFS(filepath.Join("testdata/hard-logs", folder))))
+	return s
+}
+
+// measuredRules returns the rules of a file, without its catch-all.
+func measuredRules(s *shell, name string) (rules []string) {
+	for line := range strings.Lines(s.read(name)) {
+		if !strings.ContainsAny(line[:1], "#*\n") {
+			rules = append(rules, strings.TrimSpace(line))
+		}
+	}
+	return rules
+}
+
+func TestHardLogsThatCannotBeCompared(t *testing.T) {
+	for folder, says := range map[string][]string{
+		"one-rank-copies":        {"one rank", "MPI=1"},
+		"snipped-ranks":          {"Rank lines of ranks 1 to 6, 9 to 14"},
+		"nvl-domain":             {"NVLink domain", "NCCL_DEBUG=INFO", "--nodes"},
+		"rccl-versions":          {"2.22.3", "2.27.7"},
+		"rccl-direct":            {`"Direct/SIMPLE" ran`},
+		"rccl-2022-header":       {"Read 42 rows in 6 runs", "2.22.3", "2.26.6"},
+		"label-inside-variable":  {"unclear what was forced", "FI_CXI_DEFAULT_CQ_SIZE_4096"},
+		"bcast-folder":           {"never offers tree/* for broadcast"},
+		"limited-by-environment": {"NCCL_MAX_CTAS=4"},
+	} {
+		t.Run(folder, func(t *testing.T) {
+			s := newShellWithLogs(t, folder)
+			r := s.gotuner(1, "optimize", "logs", "-o", "out")
+			for _, text := range says {
+				assert.Contains(t, r.errOut, text)
+			}
+			assert.NoFileExists(t, filepath.Join(s.dir, "out"))
+		})
+	}
+}
+
+func TestHardLogsThatAreReadWhole(t *testing.T) {
+	for folder, rule := range map[string]string{
+		"same-bus-id":       "allreduce,736K,11776K,tree,*,*,2,4",
+		"mpirun-timestamps": "allreduce,736K,11776K,tree,*,*,2,4",
+		"no-hash":           "allreduce,736K,11776K,tree,*,*,2,4",
+		"rccl-json-lines":   "allreduce,736K,11776K,tree,*,*,1,4",
+		"partial-label":     "allreduce,736K,11776K,*,ll128,*,2,4",
+	} {
+		t.Run(folder, func(t *testing.T) {
+			s := newShellWithLogs(t, folder)
+			input := decode[optimized](t, s.gotuner(0, "optimize", "logs", "-o", "out", "--json")).Input
+			assert.Equal(t, 8, input.Rows)
+			assert.Empty(t, input.LeftOut)
+			assert.Empty(t, input.Warnings)
+			assert.Equal(t, []string{rule}, measuredRules(s, "out"))
+		})
+	}
+}
+
+func TestHardLogsWithASecondRunWithoutItsHeader(t *testing.T) {
+	type shape struct{ Nodes, Ranks int }
+	r := newShellWithLogs(t, "second-run-no-header").gotuner(0, "optimize", "logs", "--json")
+	input := decode[optimized](t, r).Input
+	assert.Equal(t, []int{2, 4, 16}, []int{input.Files, input.Runs, input.Rows})
+	assert.Empty(t, input.LeftOut)
+	comparisons := decode[struct{ Comparisons []struct{ Setup shape } }](t, r).Comparisons
+	require.Len(t, comparisons, 1)
+	assert.Equal(t, shape{Nodes: 2, Ranks: 4}, comparisons[0].Setup)
+}
+
+func TestHardLogsWithRepeatedRows(t *testing.T) {
+	s := newShellWithLogs(t, "duplicated-rows")
+	assert.Contains(t, s.gotuner(0, "optimize", "logs", "-o", "out").out, "copies of rows")
+	assert.Empty(t, measuredRules(s, "out"))
+
+	s = newShellWithLogs(t, "csv-appended")
+	assert.NotContains(t, s.gotuner(0, "optimize", "logs/tuesday.csv", "-o", "alone").out, "Left out")
+	s.gotuner(0, "optimize", "logs", "-o", "both")
+	assert.Len(t, measuredRules(s, "both"), 6)
+	assert.Equal(t, s.read("alone"), s.read("both"))
+}
+
+func TestHardLogsGiveRulesOnceTheUserSaysWhatTheyLack(t *testing.T) {
+	s := newShellWithLogs(t, "nvl-domain")
+	s.gotuner(0, "optimize", "logs", "-o", "out", "--nodes", "1")
+	assert.Equal(t, []string{"allreduce,736K,11776K,tree,*,*,1,8"}, measuredRules(s, "out"))
+
+	s = newShellWithLogs(t, "limited-by-environment")
+	s.gotuner(0, "optimize", "logs", "-o", "out", "--ignore-settings", "NCCL_IB_HCA,NCCL_MAX_CTAS")
+	assert.NotEmpty(t, measuredRules(s, "out"))
+}
+
+func TestOptimizeNeverOverwritesAnInput(t *testing.T) {
+	const log = "logs/allreduce_tree_1.log"
+	s := newShellWithLogs(t, "no-hash")
+	before := s.read(log)
+	s.write("logs/notes.txt", "hello\n")
+	s.write("linked.log", before)
+	require.NoError(t, os.Symlink(log, filepath.Join(s.dir, "soft")))
+	require.NoError(t, os.Symlink("logs", filepath.Join(s.dir, "folder")))
+	require.NoError(t, os.Symlink("../linked.log", filepath.Join(s.dir, "logs/ring.log")))
+	require.NoError(t, os.Link(filepath.Join(s.dir, log), filepath.Join(s.dir, "hard")))
+	outputs := []string{log, "soft", "hard", "folder/allreduce_tree_1.log", "linked.log", "logs/notes.txt"}
+	for _, output := range outputs {
+		for _, flag := range []string{"-o", "--report"} {
+			assert.Contains(t, s.gotuner(2, "optimize", "logs", flag, output).errOut, "both an input and an output")
+		}
+	}
+	assert.Equal(t, before, s.read(log))
+	assert.Equal(t, before, s.read("linked.log"))
+}
+
+func TestOptimizeReplacesItsOwnResultsInsideTheFolder(t *testing.T) {
+	s := newShellWithLogs(t, "no-hash")
+	command := strings.Fields("optimize logs -o logs/tuned.conf --report logs/report.html")
+	first := s.gotuner(0, command...)
+	assert.Equal(t, first, s.gotuner(0, command...))
+}
