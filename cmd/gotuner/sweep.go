@@ -14,6 +14,7 @@ import (
 	"gotuner/config"
 	"gotuner/internal/job/text/plural"
 	"gotuner/internal/measure/launch"
+	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/sweep"
 	"gotuner/internal/preflight/ncclconf"
 	"gotuner/internal/preflight/probe"
@@ -25,7 +26,8 @@ func sweepCommand() *cobra.Command {
 		Short: "Measure a cluster with nccl-tests, and write verified rules",
 		Long: `Run your nccl-tests binaries through your launcher, forcing candidates through the plugin. Then
 verify the rules on fresh launches, and leave nccl_tuner.conf, report.html and the logs in DIR.
-After Ctrl-C, the same command resumes.`,
+After Ctrl-C, the same command resumes. If the result is inconclusive, the exit status is 1, and the
+same command measures more.`,
 		Example: `  gotuner sweep --tests ~/nccl-tests/build --out h100-2n -- srun -N 2 --ntasks-per-node 8
   gotuner sweep --tests ~/nccl-tests/build --out one-node --test-args '-g 8' --collectives allreduce --channels 8,16
   gotuner sweep --tests ~/nccl-tests/build --out for-my-job --workload stats --budget 20m -- mpirun -np 16`,
@@ -36,6 +38,9 @@ After Ctrl-C, the same command resumes.`,
 		options, err := flags.resolve(c, launcher)
 		if err != nil {
 			return err
+		}
+		if !cmd.Flags().Changed("repeats") {
+			options.Repeats = 0
 		}
 		if flags.dryRun {
 			return printCommands(c, options)
@@ -71,7 +76,8 @@ func addSweepFlags(cmd *cobra.Command) *sweepFlags {
 	addFlag(cmd, &options.Channels, listOf(config.ParseChannels), "channels", "list", "",
 		"channel counts to try besides NCCL's own, such as 8,16")
 
-	flags.IntVar(&options.Repeats, "repeats", 5, "the most launches for one candidate")
+	flags.IntVar(&options.Repeats, "repeats", sweep.DefaultRepeats,
+		"the most launches that count for one candidate; unless this is given, up to 15 while the verdict is open")
 	addMinGainFlag(cmd, &options.MinGain)
 	addFlag(cmd, &options.Timeout, parseDuration, "timeout", "duration", "10m", "when to end a launch that hangs")
 	addFlag(cmd, &options.Budget, parseDuration, "budget", "duration", "",
@@ -98,7 +104,7 @@ func (f *sweepFlags) resolve(c console, launcher []string) (options *sweep.Optio
 	}
 	options.Channels = slices.DeleteFunc(options.Channels, func(count uint8) bool { return count == 0 })
 	options.Progress = c.err
-	options.Run = launch.Run
+	options.Run = launch.RunAfterQueue
 	options.Now = time.Now
 	if f.workload != "" {
 		if options.Workload, err = readStats(c, f.workload); err != nil {
@@ -141,7 +147,12 @@ func runSweep(c console, options *sweep.Options) error {
 	}
 	fmt.Fprintf(c.err, "%s to search, where the full grid takes %d, and %d to verify.\n",
 		plural.Count(outcome.SearchLaunches, "launch"), outcome.GridLaunches, outcome.VerifyLaunches)
-	rulesPath := filepath.Join(options.Dir, sweep.RuleFileName)
 	reportPath := filepath.Join(options.Dir, sweep.ReportName)
-	return deliver(c, outcome.Result, outcome.Inventory, rulesPath, reportPath)
+	if err := deliver(c, outcome.Result, outcome.Inventory, outcome.RulesPath, reportPath); err != nil {
+		return err
+	}
+	if outcome.Verdict == optimize.Inconclusive {
+		return errReported
+	}
+	return nil
 }

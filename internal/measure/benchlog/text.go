@@ -175,6 +175,7 @@ func (p *textParser) endRun() {
 	}
 	if p.sweep != nil {
 		p.run.command = p.sweep.Command
+		p.run.started = p.sweep.Started
 		p.run.benchmark = cmp.Or(p.run.benchmark, p.run.echoed.benchmark())
 	} else {
 		p.run.addEchoed()

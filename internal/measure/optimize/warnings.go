@@ -88,7 +88,7 @@ func explainMissingBaseline(setup sample.Setup, withBaseline []sample.Setup) str
 func differences(own, baseline sample.Setup) (found []string) {
 	for _, field := range []struct{ name, own, baseline string }{
 		{"the GPU", own.GPU, baseline.GPU},
-		{"the library's release", own.NCCL, baseline.NCCL},
+		{"the library's release", own.Library(), baseline.Library()},
 		{"the data type", own.Data, baseline.Data},
 		{"the benchmark's modes", own.Modes, baseline.Modes},
 		{"NCCL's settings", own.Settings, baseline.Settings},

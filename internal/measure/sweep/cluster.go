@@ -57,7 +57,7 @@ func differencesOfSetup(before, now *logged) []string {
 	old, current := before.runs[0].Setup, now.runs[0].Setup
 	return slices.Concat(
 		difference("the GPU", cmp.Or(old.GPU, "unknown"), cmp.Or(current.GPU, "unknown")),
-		difference("the NCCL release", cmp.Or(old.NCCL, "unknown"), cmp.Or(current.NCCL, "unknown")))
+		difference("the release", old.Library(), current.Library()))
 }
 
 func differencesOfSettings(before, now *logged) (differences []string) {
