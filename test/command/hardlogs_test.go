@@ -130,3 +130,22 @@ func TestOptimizeReplacesItsOwnResultsInsideTheFolder(t *testing.T) {
 	first := s.gotuner(0, command...)
 	assert.Equal(t, first, s.gotuner(0, command...))
 }
+
+func TestHardLogsThatNeedRobustStatistics(t *testing.T) {
+	s := newShellWithLogs(t, "slow-loser")
+	assert.Equal(t, "rules", decode[judged](t, s.gotuner(0, "optimize", "logs", "-o", "out", "--json")).Verdict)
+	assert.Equal(t, []string{"allreduce,2944K,46M,ring,simple,*,1,4"}, measuredRules(s, "out"))
+
+	for folder, reason := range map[string]string{"slow-node": "other hosts", "too-noisy": "noise is too large"} {
+		s := newShellWithLogs(t, folder)
+		r := s.gotuner(0, "optimize", "logs", "-o", "out", "--json")
+		got := decode[judged](t, r)
+		for _, judgement := range []judged{got, got.Comparisons[0]} {
+			assert.Equal(t, "inconclusive", judgement.Verdict, folder)
+			assert.Contains(t, judgement.Reason, reason)
+			assert.NotEmpty(t, judgement.NextStep)
+		}
+		assert.Empty(t, measuredRules(s, "out"), folder)
+		assert.Equal(t, folder == "slow-node", strings.Contains(r.errOut, "hosts differ: the default ran on node-slow"))
+	}
+}

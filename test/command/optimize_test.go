@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gotuner/internal/measure/benchlog"
+	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/sample"
 	"gotuner/test/harness"
 )
@@ -20,6 +22,12 @@ import (
 type optimized struct {
 	Rules []struct{ Rule string }
 	Input benchlog.Inventory
+}
+
+type judged struct {
+	Verdict, Reason string
+	NextStep        string `json:"next_step"`
+	Comparisons     []judged
 }
 
 func TestOptimizeTheH200Sweep(t *testing.T) {
@@ -37,12 +45,37 @@ func TestOptimizeTheH200Sweep(t *testing.T) {
 	assert.Contains(t, s.read("a.conf"), "4 ranks, NVIDIA H200, NCCL 2.32.3")
 }
 
+func TestNoSlowLaunchOfALoserErasesTheH200Rule(t *testing.T) {
+	var launches []*sample.Launch
+	reader := benchlog.Reader{Visit: func(launch *sample.Launch) { launches = append(launches, launch) }}
+	require.NoError(t, reader.Read(benchlog.Source{Path: harness.Shared(t, "h200-sweep")}))
+	for i, launch := range launches {
+		candidate := launch.Samples[0].Candidate
+		if candidate == sample.Baseline || candidate.String() == "ring/simple" {
+			continue
+		}
+		slow := *launch
+		slow.Samples = slices.Clone(launch.Samples)
+		for j := range slow.Samples {
+			slow.Samples[j].Micros *= 1.3
+		}
+		set := sample.NewSet(slices.Concat(launches[:i], []*sample.Launch{&slow}, launches[i+1:])...)
+		findings, err := optimize.Search(set, optimize.Options{MinGain: 0.05})
+		require.NoError(t, err)
+		var rules []string
+		for _, rule := range findings.Rules() {
+			rules = append(rules, rule.Text)
+		}
+		assert.Equal(t, []string{"allreduce,5888K,23M,ring,simple,*,1,4"}, rules, launch.Path)
+	}
+}
+
 func TestOptimizeTheH100Sweep(t *testing.T) {
 	s := newShell(t)
 	r := s.gotuner(0, "optimize", harness.Shared(t, "public/h100-sweep"), "-o", "out.conf")
 	assert.Contains(t, r.out, "Read 54 rows in 9 runs from 9 files.")
 	assert.NotContains(t, r.out, "Left out")
-	assert.Contains(t, r.out, "The default is already best")
+	assert.Contains(t, r.out, "Inconclusive")
 	assert.Contains(t, r.errOut, "noise is unknown")
 	assert.NotContains(t, s.read("out.conf"), "ring")
 }

@@ -18,16 +18,20 @@ import (
 
 const standinRule = "\nallreduce,2944K,23M,ring,simple,*,1,2\n"
 
-func sweepArgs(t *testing.T, flags string) []string {
+func sweepThrough(t *testing.T, flags string, launcher ...string) []string {
 	tests := filepath.Dir(harness.Built(t, "standin/all_reduce_perf"))
 	args := strings.Fields("sweep --out tuned --collectives allreduce " + flags)
-	return slices.Concat(args, []string{"--tests", tests, "--"}, openMPI(t, "2"))
+	return slices.Concat(args, []string{"--tests", tests, "--"}, launcher)
+}
+
+func sweepArgs(t *testing.T, flags string) []string {
+	return sweepThrough(t, flags, openMPI(t, "2")...)
 }
 
 func TestSweepUnderOpenMPISurvivesBadCandidates(t *testing.T) {
 	s := newShell(t, "STANDIN_HANG=0", "STANDIN_WRONG=1", "STANDIN_CRASH=2",
 		"NCCL_GOTUNER_FINGERPRINT=0000000000000000")
-	r := s.gotuner(0, sweepArgs(t, "--min-size 1M --max-size 64M --timeout 8")...)
+	r := s.gotuner(0, sweepArgs(t, "--min-size 1M --max-size 64M --timeout 6")...)
 	assert.Contains(t, s.read("tuned/nccl_tuner.conf"), standinRule)
 	assert.Regexp(t, `Verified: (19|20)\.\d% faster`, s.read("tuned/nccl_tuner.conf"))
 	assert.Contains(t, s.read("tuned/report.html"), "<svg")
@@ -71,6 +75,40 @@ func TestSweepStopsIfThePluginDoesNotLoad(t *testing.T) {
 	assert.Contains(t, newShell(t).gotuner(1, sweepArgs(t, "--plugin missing.so")...).errOut, "did not load the plugin")
 }
 
+func TestSweepNamesAMistypedTestArgument(t *testing.T) {
+	r := newShell(t).gotuner(1, sweepArgs(t, "--test-args=-Q")...)
+	assert.Regexp(t, "refused an argument .*invalid option.*check --test-args", r.errOut)
+	assert.NotContains(t, r.errOut, "did not load")
+}
+
+func TestSweepThroughTimeoutAndARemoteShell(t *testing.T) {
+	s := newShell(t)
+	// Like ssh, it joins its arguments into a line for a shell.
+	ssh := s.write("bin/ssh", "#!/bin/sh\nshift\nexport OMPI_COMM_WORLD_SIZE=2\n"+
+		"OMPI_COMM_WORLD_RANK=1 sh -c \"$*\" &\nsh -c \"$*\"\nwait\n")
+	require.NoError(t, os.Chmod(ssh, 0o755))
+	s.gotuner(0, sweepThrough(t, "--min-size 2M --max-size 32M", "timeout", "200", ssh, "host")...)
+	assert.Contains(t, s.read("tuned/nccl_tuner.conf"), standinRule)
+}
+
+func TestResumedSweepRefusesOtherNCCLVariables(t *testing.T) {
+	s, args := newShell(t), sweepArgs(t, "--min-size 8M --max-size 8M")
+	s.gotuner(0, args...)
+	s.env = append(s.env, "NCCL_MAX_CTAS=4")
+	r := s.gotuner(1, args...)
+	assert.Contains(t, r.errOut, "NCCL_MAX_CTAS was unset, and is now 4")
+	assert.NotContains(t, r.out, "Verified")
+}
+
+func TestInconclusiveSweepExitsWithOne(t *testing.T) {
+	s, args := newShell(t), sweepArgs(t, "--min-size 1K --max-size 8K --json")
+	once := slices.Insert(slices.Clone(args), 1, "--repeats=1")
+	got := decode[judged](t, s.gotuner(1, once...))
+	assert.Equal(t, "inconclusive", got.Verdict)
+	assert.Contains(t, got.Reason, "the noise is unknown")
+	assert.Equal(t, "no-gain", decode[judged](t, s.gotuner(0, args...)).Verdict)
+}
+
 func TestSweepUnderAnNCCLThatLoadsNoPath(t *testing.T) {
 	s := newShell(t, "STANDIN_NO_PATHS=1")
 	r := s.gotuner(0, sweepArgs(t, "--min-size 2M --max-size 32M --channels 16")...)
@@ -83,7 +121,7 @@ func TestSweepDryRunPrintsCommandsAndTouchesNothing(t *testing.T) {
 	s := newShell(t)
 	out := s.gotuner(0, "sweep", "--dry-run", "--out=d", "--tests=/my tests", "--collectives=reduce_scatter",
 		"--max-size=2K", "--test-args=-d half", "--", "srun", "-N2").out
-	assert.Regexp(t, `(?m)^srun -N2 env NCCL_TUNER_PLUGIN=.* 'NCCL_GOTUNER_RULES=reducescatter,513,1K,ring,simple,.*`+
+	assert.Regexp(t, `(?m)^srun -N2 /usr/bin/env NCCL_TUNER_PLUGIN=.* 'NCCL_GOTUNER_RULES=reducescatter,513,1K,ring,simple,.*`+
 		`'/my tests/reduce_scatter_perf' -d half -b 1024 -e 2048 -f 2 -c 1$`, out)
 	assert.NoDirExists(t, filepath.Join(s.dir, "d"))
 }

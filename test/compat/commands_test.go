@@ -133,3 +133,15 @@ func describeJSON(value any, at place, exact []string) (facts []string) {
 	}
 	return facts
 }
+
+// The stored sweep was inconclusive at first, and found its rule in a second run. The ranks are down now.
+func TestSweepFolderOfVersion2(t *testing.T) {
+	result := runInStoredFiles(t, use{
+		args: "sweep --collectives allreduce --plugin libgotuner.so --out sweep-v2 --min-size 2M --max-size 32M " +
+			"--json -- ./two-ranks",
+		env: "RANKS_ARE_DOWN=1",
+	})
+	require.Zero(t, result.exitCode, result.stderr)
+	require.Contains(t, result.stdout, `"rule": "allreduce,2944K,23M,ring,simple,*,1,2"`)
+	require.NotRegexp(t, "dropped|was edited", result.stderr)
+}

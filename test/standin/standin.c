@@ -38,18 +38,24 @@ static double micros(int cell, size_t bytes) {
 int main(int argc, char **argv) {
   size_t first = 0, last = 0, factor = 2;
   for (int option; (option = getopt(argc, argv, "b:e:f:c:n:")) != -1;) {
+    if (option == '?') {
+      puts("USAGE: all_reduce_perf");
+      return 0; /* as nccl-tests does */
+    }
     if (option == 'b') first = atol(optarg);
     if (option == 'e') last = atol(optarg);
     if (option == 'f') factor = atol(optarg);
   }
-  long rank = variable("OMPI_COMM_WORLD_RANK", 0), ranks = variable("OMPI_COMM_WORLD_SIZE", 1);
+  long rank = variable("OMPI_COMM_WORLD_RANK", variable("SLURM_PROCID", 0));
+  long ranks = variable("OMPI_COMM_WORLD_SIZE", variable("SLURM_STEP_NUM_TASKS", 1));
+  long nodes = variable("SLURM_STEP_NUM_NODES", 1);
   loadedTuner tuner = {0};
   void *context = NULL;
   /* Like NCCL, it runs untuned if the library is missing. */
   const char *plugin = getenv("NCCL_TUNER_PLUGIN");
   bool loadable = plugin && !(getenv("STANDIN_NO_PATHS") && strchr(plugin, '/'));
   bool opened = loadable && tunerOpen(&tuner, plugin, 0);
-  if (opened && tunerInit(&tuner, &context, 1, ranks, NULL) != abiSuccess) return 3;
+  if (opened && tunerInit(&tuner, &context, nodes, ranks, NULL) != abiSuccess) return 3;
   if (rank != 0 && !freopen("/dev/null", "w", stdout)) return 3;
   setvbuf(stdout, NULL, _IONBF, 0);
   srand48(getpid() ^ time(NULL));
@@ -59,7 +65,8 @@ int main(int argc, char **argv) {
   printf("# nThread 1 nGpus 1 minBytes %zu maxBytes %zu step: %zu(factor) agg iters: 1 validation: 1 graph: 0\n",
          first, last, factor);
   for (long r = 0; r < ranks; r++) {
-    printf("#  Rank %2ld Group  0 Pid %6ld on node device %2ld [0000:%02lx:00] Stand-in\n", r, getpid() + r, r, r);
+    printf("#  Rank %2ld Group  0 Pid %6ld on node%ld device %2ld [0000:%02lx:00] Stand-in\n", r, getpid() + r,
+           r * nodes / ranks, r, r);
   }
   if (getenv("NCCL_DEBUG")) puts("node:1:1 [0] NCCL INFO 8 coll channels, 8 collnet channels, 0 nvls channels");
   printf("# size count type redop root time algbw busbw #wrong time algbw busbw #wrong\n");

@@ -49,6 +49,7 @@ func TestDisturbancesNeitherHideAGainNorInventOne(t *testing.T) {
 	} {
 		for _, loss := range []float64{0, 0.1} {
 			t.Run(fmt.Sprintf("%s, losers %g", name, loss), func(t *testing.T) {
+				t.Parallel()
 				w := c.world
 				w.candidates, w.runs, w.noise, w.loss = 6, 3, 0.01, loss
 				withoutGain := w.simulate(t)
@@ -108,7 +109,7 @@ func TestTenPercentGainIsFound(t *testing.T) {
 		"two sizes":        {candidates: 6, runs: 3, noise: 0.02, gains: map[int]float64{8: 0.1, 9: 0.1}},
 		"noise per launch": {candidates: 6, runs: 5, noise: 0.014, launchNoise: 0.014, gains: four},
 	} {
-		t.Run(name, func(t *testing.T) { assert.Greater(t, w.simulate(t).found, 0.9) })
+		t.Run(name, func(t *testing.T) { assert.Greater(t, w.simulate(t).found, 0.95) })
 	}
 }
 

@@ -78,6 +78,7 @@ func Summarize(findings *Findings, review *Review) *Result {
 		s.Judgement = s.judge(review.Doubts, findings.options)
 		result.Setups = append(result.Setups, s)
 	}
+	shareContradictions(result.Setups)
 	result.Judgement = findings.judgeAll(result.Setups, review.Doubts)
 	return result
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"gotuner/config"
+	"gotuner/internal/measure/sample"
 )
 
 // A Verdict says what the measurements showed.
@@ -58,6 +59,24 @@ func (s *SetupResult) judge(doubts []Doubt, options Options) Judgement {
 
 // SweepAgain is the next step after a sweep that more launches could settle.
 const SweepAgain = "Run the same command again to measure more, best within one allocation and at a quiet time."
+
+// shareContradictions gives a setup the verdict of one that it contradicts, since neither can be trusted alone.
+func shareContradictions(setups []*SetupResult) {
+	bySetup := map[sample.Setup]*SetupResult{}
+	for _, s := range setups {
+		bySetup[s.Setup] = s
+	}
+	for _, s := range setups {
+		for _, miss := range s.Misses {
+			if miss.SlowerIn == nil || bySetup[*miss.SlowerIn].Verdict != NoGain {
+				continue
+			}
+			reason := fmt.Sprintf("%s is slower here, but faster in another setup that the same rule would apply to (%s).",
+				miss.Candidate, s.Setup)
+			bySetup[*miss.SlowerIn].Judgement = Judgement{Inconclusive, reason, causeTexts[Contradicted].nextStep}
+		}
+	}
+}
 
 func (f *Findings) judgeAll(setups []*SetupResult, doubts []Doubt) Judgement {
 	withVerdict := func(verdict Verdict) int {

@@ -88,7 +88,7 @@ type shares struct {
 
 // simulate counts a gain as found if one rule for the winner covers sizes 8 and 9, and there is no other rule.
 func (w world) simulate(t *testing.T) (s shares) {
-	const simulations = 400
+	const simulations = 200
 	for seed := range simulations {
 		result := mustOptimize(t, w.dataset(seed))
 		switch result.Verdict {

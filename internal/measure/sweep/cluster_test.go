@@ -145,7 +145,13 @@ func (c *cluster) spendTime(l *simulated, timeout time.Duration) (err error) {
 }
 
 func (c *cluster) printTable(w io.Writer, l *simulated, rows []row, logsInit bool) {
-	fmt.Fprintf(w, "# nccl-tests version 2.19.6 nccl-headers=%s nccl-library=%[1]s\n", c.release)
+	slowdown := 1.0
+	if c.slowdown != nil {
+		slowdown = c.slowdown(l)
+	}
+	if c.release != "" {
+		fmt.Fprintf(w, "# nccl-tests version 2.19.6 nccl-headers=%s nccl-library=%[1]s\n", c.release)
+	}
 	fmt.Fprint(w, "# Collective test starting: all_reduce_perf\n# nThread 1 nGpus 1\n")
 	for rank := range c.ranks {
 		fmt.Fprintf(w, "# Rank %d Group 0 Pid 1%[1]d on %s device %[1]d [0x0%[1]d] %[3]s\n", rank, c.host, c.gpu)
@@ -154,10 +160,6 @@ func (c *cluster) printTable(w io.Writer, l *simulated, rows []row, logsInit boo
 		fmt.Fprintf(w, "node:1:1 [0] NCCL INFO %d coll channels, 0 nvls channels\n", c.channels)
 	}
 	fmt.Fprintln(w, "# size count type redop root time algbw busbw #wrong")
-	slowdown := 1.0
-	if c.slowdown != nil {
-		slowdown = c.slowdown(l)
-	}
 	for _, data := range c.types {
 		for _, r := range rows {
 			r.data = data

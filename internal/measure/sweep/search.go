@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"gotuner/config"
@@ -91,7 +92,11 @@ func (s *sweep) reviewSearch(counts func(*logged) bool) (*searchState, error) {
 			wanted:       map[slot]int{},
 		}
 		p.wantFirstLaunches()
-		if state.findings != nil && !s.isFinishedByVersion1(state.findings) {
+		switch {
+		case state.findings == nil:
+		case s.isFinishedByVersion1(state.findings):
+			maps.DeleteFunc(p.wanted, func(wanted slot, _ int) bool { return p.attempts[wanted] > 0 })
+		default:
 			p.wantRepeats(state.findings, state.misses)
 			p.wantChecks()
 		}
@@ -132,7 +137,7 @@ func (s *sweep) usableCandidates(b Benchmark, samples *sample.Set, dropped []dro
 }
 
 // isFinishedByVersion1 reports whether the release that wrote logs of version 1 went on to verify these very rules.
-// It planned other launches than this one does, and its finished search stays finished.
+// It planned other launches than this one does, and its finished search stays finished, but for new candidates.
 func (s *sweep) isFinishedByVersion1(findings *optimize.Findings) bool {
 	tuned, _ := verificationRules(findings.Rules())
 	return slices.ContainsFunc(s.history.launches, func(l *logged) bool {

@@ -1,0 +1,39 @@
+package launch_test
+
+import (
+	"io"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"gotuner/internal/measure/launch"
+)
+
+func TestOnlyTimeOutsideTheQueueCounts(t *testing.T) {
+	const (
+		queued  = "echo 'srun: job 7 queued and waiting for resources' >&2; "
+		busy    = "echo 'srun: Job 7 step creation temporarily disabled, retrying' >&2; "
+		aside   = "echo 'srun: warning: something' >&2; "
+		granted = "echo 'srun: job 7 has been allocated resources' >&2; "
+	)
+	for script, want := range map[string]error{
+		queued + aside + "sleep 3":           nil,
+		busy + "sleep 3":                     nil,
+		queued + granted + "sleep 600":       launch.ErrTimeout,
+		queued + "echo '# rows'; sleep 600":  launch.ErrTimeout,
+		"echo queued and waiting; sleep 600": launch.ErrTimeout,
+	} {
+		err := launch.RunAfterQueue(t.Context(), []string{"sh", "-c", script}, 2*time.Second, io.Discard, io.Discard)
+		assert.ErrorIs(t, err, want, script)
+	}
+}
+
+func TestWhichLaunchersQueueEachTime(t *testing.T) {
+	t.Setenv("SLURM_JOB_ID", "")
+	assert.True(t, launch.QueuesEachTime([]string{"timeout", "1h", "srun", "-N2"}))
+	assert.True(t, launch.QueuesEachTime([]string{"salloc", "-N2", "mpirun"}))
+	assert.False(t, launch.QueuesEachTime([]string{"mpirun"}))
+	t.Setenv("SLURM_JOB_ID", "7")
+	assert.False(t, launch.QueuesEachTime([]string{"srun"}))
+}
