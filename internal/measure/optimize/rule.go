@@ -7,6 +7,7 @@ import (
 
 	"gotuner/config"
 	"gotuner/internal/job/text/plural"
+	"gotuner/internal/measure/report/bytesize"
 	"gotuner/internal/measure/sample"
 )
 
@@ -113,10 +114,10 @@ func (e Evidence) String() string {
 	if e.Margin > 0 {
 		margin = fmt.Sprintf("+/- %.1f", 100*e.Margin)
 	}
-	sizes := config.FormatSize(e.From)
+	sizes := bytesize.Format(e.From)
 	if e.Sizes > 1 {
 		sizes = fmt.Sprintf("%d sizes from %s to %s (least %.1f%%)",
-			e.Sizes, sizes, config.FormatSize(e.To), 100*e.LeastGain)
+			e.Sizes, sizes, bytesize.Format(e.To), 100*e.LeastGain)
 	}
 	return fmt.Sprintf("%.1f%% faster (%s) at %s; %s against %d of the default",
 		100*e.Gain, margin, sizes, plural.Count(e.Launches, "launch"), e.BaselineLaunches)

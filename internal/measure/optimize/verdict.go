@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"gotuner/config"
+	"gotuner/internal/measure/report/bytesize"
 )
 
 // A Verdict says what the measurements showed.
@@ -83,10 +84,7 @@ func (f *Findings) judgeAll(setups []*SetupResult, doubts []Doubt) Judgement {
 
 // String says in a sentence why the candidate has no rule.
 func (m Miss) String() string {
-	sizes := "at " + config.FormatSize(m.From)
-	if m.To != m.From {
-		sizes = fmt.Sprintf("from %s to %s", config.FormatSize(m.From), config.FormatSize(m.To))
-	}
+	sizes := bytesize.Where(m.From, m.To)
 	measured := "no faster"
 	if m.Gain > 0 {
 		measured = fmt.Sprintf("up to %.1f%% faster", 100*m.Gain)
