@@ -6,10 +6,12 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/google/renameio/v2"
 
 	"gotuner/internal/measure/benchlog"
+	"gotuner/internal/measure/launch"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report"
 )
@@ -20,7 +22,8 @@ func deliver(c console, result *optimize.Result, inventory *benchlog.Inventory, 
 	inventory.Print(&input)
 	var written []string
 	if reportPath != "" {
-		page, err := report.Page(result, input.String())
+		invocation := report.Invocation{Command: launch.Quote(os.Args), Date: time.Now(), Input: input.String()}
+		page, err := report.Page(result, invocation)
 		if err != nil {
 			return err
 		}
@@ -36,18 +39,24 @@ func deliver(c console, result *optimize.Result, inventory *benchlog.Inventory, 
 		written = append([]string{rulesPath}, written...)
 	}
 
-	defer printWarnings(c, result.Warnings)
 	asJSON := struct {
 		*optimize.Result
 		Input *benchlog.Inventory `json:"input"`
 	}{result, inventory}
-	return c.print(asJSON, func(w io.Writer) {
+	err := c.print(asJSON, func(w io.Writer) {
 		fmt.Fprint(w, &input)
 		report.Print(w, result)
 		if written != nil {
 			fmt.Fprintf(w, "Wrote %s.\n", strings.Join(written, " and "))
 		}
 	})
+	printWarnings(c, result.Warnings)
+	if err != nil || c.json {
+		return err
+	}
+	// The verdict comes after the warnings, so that it is the last thing in the terminal.
+	_, err = fmt.Fprintf(c.out, "\n%s\n", strings.Join(report.Verdict(result), "\n"))
+	return err
 }
 
 // writeAtomically never shows a starting job half a file.

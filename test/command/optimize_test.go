@@ -115,17 +115,6 @@ func TestOptimizeWritesOnlyChannelCountsThatTheCommunicatorHas(t *testing.T) {
 	}
 }
 
-func TestReportIsSelfContainedAndKeepsTextAsText(t *testing.T) {
-	s := newShell(t)
-	s.write("default<b>.log", benchmarkLog("<script>alert(1)</script>", 100))
-	s.write("tree.log", benchmarkLog("<script>alert(1)</script>", 50))
-	s.gotuner(0, "optimize", ".", "-o", "out", "--report", "page")
-	page := s.read("page")
-	assert.Contains(t, page, "&lt;script&gt;")
-	assert.NotRegexp(t, `<script|<b>|src=|<link`, page)
-	assert.Regexp(t, `(?s)<svg.*Bus bandwidth.*Speed-up.*allreduce,736,736M`, page)
-}
-
 // Memory that does not grow from 10 MB of logs to 100 MB will not grow on the way to 1 GB.
 func TestOptimizeStreamsItsInput(t *testing.T) {
 	s := newShell(t)

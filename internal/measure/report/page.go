@@ -1,25 +1,26 @@
 // Package report writes a result for people: as text, as a rule file, and as one self-contained HTML page.
+//
+// All three take their sentences from verdict.go, so that none claims more than another.
 package report
 
 import (
-	"bytes"
-	_ "embed"
 	"html/template"
 
 	"gotuner/internal/measure/optimize"
 )
 
-//go:embed page.html
-var pageTemplate string
-
-// Page returns the HTML page. The input is text that says what the samples were read from.
-func Page(result *optimize.Result, input string) ([]byte, error) {
-	functions := template.FuncMap{"verdict": Verdict, "ruleFile": RuleFile, "figure": figure, "cells": cells}
-	page, err := template.New("page").Funcs(functions).Parse(pageTemplate)
-	if err != nil {
-		return nil, err
+// Page returns the HTML page.
+func Page(result *optimize.Result, invocation Invocation) ([]byte, error) {
+	functions := template.FuncMap{
+		"verdict": Verdict, "setupVerdict": setupVerdict, "rulesFirst": rulesFirst, "ruleFile": RuleFile,
+		"figure": figure, "cells": cells, "isTuned": isTuned, "missGroups": missGroups, "byGain": byGain,
+		"hosts": hosts, "launchDates": launchDates, "setAside": setAside,
+		"baselineChoices": baselineChoices, "lacksBaselineChoice": lacksBaselineChoice,
+		"howToLearnChoice": func() string { return howToLearnChoice },
+		"percent":          func(gain float64) float64 { return 100 * gain },
 	}
-	var html bytes.Buffer
-	err = page.Execute(&html, map[string]any{"Result": result, "Input": input})
-	return html.Bytes(), err
+	return render("page.html", functions, struct {
+		*optimize.Result
+		Invocation
+	}{result, invocation})
 }

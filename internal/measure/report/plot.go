@@ -13,42 +13,49 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 	"gonum.org/v1/plot/vg/vgsvg"
 
+	"gotuner/internal/job/text/plural"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/sample"
 )
 
 // The figure's measures, in points.
 const (
-	panelWidth  = 400
-	legendWidth = 130
-	figureWidth = 2*panelWidth + legendWidth
-	minHeight   = 280
-	legendLine  = 14
-	border      = 4
-	gap         = 12
+	panelWidth   = 400
+	legendWidth  = 130
+	figureWidth  = 2*panelWidth + legendWidth
+	figureHeight = 280
+	border       = 4
+	gap          = 12
 )
 
 // A measure turns a time at a table's i-th size into the height of a point.
 type measure func(i int, micros float64) float64
 
 // figure draws bus bandwidth and speed-up side by side. It holds only our own words, never text from a log.
-func figure(s *optimize.SetupResult) (template.HTML, error) {
-	bandwidth, err := panel(s, "Bus bandwidth (GB/s)", func(i int, micros float64) float64 {
+func figure(s *optimize.SetupResult, minGain float64) (template.HTML, error) {
+	curves := chooseCurves(s)
+	bandwidth, err := panel(s, curves, "Bus bandwidth (GB/s)", func(i int, micros float64) float64 {
 		const bytesPerMicroInGBPerSecond = 1e-3
 		return s.Setup.Target().BusFactor() * float64(s.Table.Sizes[i]) / micros * bytesPerMicroInGBPerSecond
 	})
 	if err != nil {
 		return "", err
 	}
-	speedUp, err := panel(s, "Speed-up over the default", func(i int, micros float64) float64 {
+	bandwidth.Y.Min = 0
+	bandwidth.Y.Max *= headroom
+
+	speedUp, err := panel(s, curves, "Speed-up over the default", func(i int, micros float64) float64 {
 		return s.Table.Baseline.Points[i].Micros / micros
 	})
 	if err != nil {
 		return "", err
 	}
+	speedUp.Y.Min, speedUp.Y.Max = speedUpWindow(s)
+	threshold := plotter.NewFunction(func(float64) float64 { return 1 / (1 - minGain) })
+	threshold.LineStyle = minGainStyle
+	speedUp.Add(threshold)
 
-	curves := s.Table.Curves()
-	svg := vgsvg.New(figureWidth, vg.Length(max(minHeight, legendLine*(len(curves)+2))))
+	svg := vgsvg.New(figureWidth, figureHeight)
 	canvas := draw.New(svg)
 	canvas.SetColor(color.White)
 	canvas.Fill(canvas.Path())
@@ -64,32 +71,38 @@ func figure(s *optimize.SetupResult) (template.HTML, error) {
 	return template.HTML("<svg" + element), nil
 }
 
-func legendOf(curves []*sample.Curve) *plot.Legend {
+func legendOf(curves chosenCurves) *plot.Legend {
 	legend := plot.NewLegend()
 	legend.Top, legend.Left = true, true
 	legend.YOffs = -20
 	legend.Padding = 3
 	legend.TextStyle.Font.Variant = "Sans"
 	legend.TextStyle.Font.Size = 10
-	for _, curve := range curves {
+	for _, curve := range curves.named {
 		legend.Add(curve.Candidate.String(), &plotter.Line{LineStyle: styleOf(curve.Candidate)})
 	}
+	if len(curves.others) > 0 {
+		legend.Add(plural.Count(len(curves.others), "other"), &plotter.Line{LineStyle: otherStyle})
+	}
+	legend.Add("minimum gain", &plotter.Line{LineStyle: minGainStyle})
 	return &legend
 }
 
-func panel(s *optimize.SetupResult, title string, height measure) (*plot.Plot, error) {
+func panel(s *optimize.SetupResult, curves chosenCurves, title string, height measure) (*plot.Plot, error) {
 	p := emptyPanel(title)
 	for _, rule := range s.Rules {
 		p.Add(band{position(rule.Min.Bytes), position(rule.Max.Bytes), colorOf(rule.Choice.Cell)})
 	}
-	for _, curve := range s.Table.Curves() {
-		if err := addCurve(p, s.Table.Sizes, curve, height); err != nil {
+	for _, curve := range curves.others {
+		p.Add(&plotter.Line{XYs: traceOf(s.Table.Sizes, curve, height).XYs, LineStyle: otherStyle})
+	}
+	for _, curve := range curves.named {
+		if err := traceOf(s.Table.Sizes, curve, height).addTo(p, styleOf(curve.Candidate)); err != nil {
 			return nil, fmt.Errorf("plot %s: %w", curve.Candidate, err)
 		}
 	}
 	p.X.Min -= 0.5
 	p.X.Max += 0.5
-	p.Y.Min = 0
 	return p, nil
 }
 
@@ -100,7 +113,7 @@ func emptyPanel(title string) *plot.Plot {
 	p := plot.New()
 	p.Title.Text = title
 	p.Title.Padding = 6
-	p.X.Label.Text = "Message size (bytes)"
+	p.X.Label.Text = "Message size"
 	p.X.Label.Padding = 6
 	p.X.Tick.Marker = plot.TickerFunc(sizeTicks)
 	p.Y.Tick.Marker = plot.TickerFunc(roundTicks)
@@ -115,29 +128,42 @@ func emptyPanel(title string) *plot.Plot {
 	return p
 }
 
-// addCurve draws a line through the points, with bars from each one's slowest launch to its fastest.
-func addCurve(p *plot.Plot, sizes []uint64, curve *sample.Curve, height measure) error {
-	bars := &plotter.YErrorBars{CapWidth: 3}
+// A trace is a curve's measured points, placed in a panel.
+type trace struct {
+	plotter.XYs
+	points []sample.Point
+	bars   plotter.YErrorBars // from the slowest launch to the fastest
+}
+
+func traceOf(sizes []uint64, curve *sample.Curve, height measure) *trace {
+	t := &trace{}
 	for i, point := range curve.Points {
 		if point.Launches == 0 {
 			continue
 		}
-		y := height(i, point.Micros)
-		spread := struct{ Low, High float64 }{y - height(i, point.Slowest), height(i, point.Fastest) - y}
-		bars.XYs = append(bars.XYs, plotter.XY{X: position(sizes[i]), Y: y})
-		bars.YErrors = append(bars.YErrors, spread)
+		at := plotter.XY{X: position(sizes[i]), Y: height(i, point.Micros)}
+		t.XYs = append(t.XYs, at)
+		t.points = append(t.points, point)
+		// A bar to a disturbed time would cross the whole panel, and show a noise that did not count.
+		if point.SetAside == 0 && point.Launches > 1 {
+			spread := struct{ Low, High float64 }{at.Y - height(i, point.Slowest), height(i, point.Fastest) - at.Y}
+			t.bars.XYs = append(t.bars.XYs, at)
+			t.bars.YErrors = append(t.bars.YErrors, spread)
+		}
 	}
-	if bars.XYs == nil {
-		return nil
-	}
-	line, dots, err := plotter.NewLinePoints(bars.XYs)
+	return t
+}
+
+func (t *trace) addTo(p *plot.Plot, style draw.LineStyle) error {
+	line, dots, err := plotter.NewLinePoints(t.XYs)
 	if err != nil {
 		return err
 	}
-	line.LineStyle = styleOf(curve.Candidate)
-	dots.GlyphStyle = draw.GlyphStyle{Color: line.Color, Radius: 1.6, Shape: draw.CircleGlyph{}}
-	bars.LineStyle = draw.LineStyle{Color: line.Color, Width: 0.5}
-	p.Add(line, dots, bars)
+	line.LineStyle = style
+	dots.GlyphStyleFunc = func(i int) draw.GlyphStyle { return glyphOf(t.points[i], style.Color) }
+	t.bars.CapWidth = 3
+	t.bars.LineStyle = draw.LineStyle{Color: style.Color, Width: 0.5}
+	p.Add(line, dots, &t.bars)
 	return nil
 }
 

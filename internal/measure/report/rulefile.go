@@ -2,29 +2,45 @@ package report
 
 import (
 	"fmt"
+	"io"
 	"strings"
 
 	"gotuner/config"
 	"gotuner/internal/measure/optimize"
 )
 
-// RuleFile returns the text of the rule file, with each rule's evidence in a comment.
+// RuleFile returns the text of the rule file, with the evidence for each rule, or for having none, in comments.
+// The same measurements always give the same text.
 func RuleFile(result *optimize.Result) string {
 	var text strings.Builder
-	fmt.Fprintln(&text, "# Measured rules, written by gotuner. They hold for this hardware and NCCL release.")
-	for _, setup := range result.Setups {
-		fmt.Fprintf(&text, "\n# %s\n", setup.Setup)
-		hasRules := false
+	comment(&text, "Measured rules, written by gotuner. They hold for this hardware and NCCL release.")
+	if result.Verdict == optimize.Inconclusive && inconclusiveSetups(result) == nil {
+		comment(&text, inconclusive(result.Judgement)...)
+	}
+	// The order of the setups is that of their rules, which matters.
+	for _, s := range result.Setups {
+		fmt.Fprintf(&text, "\n# %s\n", s.Setup)
+		hasOwnRules := false
 		for _, rule := range result.Rules {
-			if rule.Setup == setup.Setup {
+			if rule.Setup == s.Setup {
 				fmt.Fprintf(&text, "# %s\n%s\n", rule.Justification(), rule.Text)
-				hasRules = true
+				hasOwnRules = true
 			}
 		}
-		if !hasRules {
-			fmt.Fprintln(&text, "# No candidate was proven to beat the default.")
+		switch {
+		case s.Verdict != optimize.FoundRules:
+			comment(&text, "No candidate was proven to beat the default.")
+			comment(&text, setupVerdict(s, result.MinGain)...)
+		case !hasOwnRules:
+			comment(&text, "The rules of another setup apply here too.")
 		}
 	}
 	fmt.Fprintf(&text, "\n# Everything else is NCCL's choice.\n%s\n", config.CatchAll())
 	return text.String()
+}
+
+func comment(w io.Writer, lines ...string) {
+	for _, line := range lines {
+		fmt.Fprintln(w, "#", line)
+	}
 }

@@ -11,11 +11,21 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 
 	"gotuner/config"
+	"gotuner/internal/measure/report/bytesize"
 	"gotuner/internal/measure/sample"
 )
 
-// maxTicks is about how many labels fit along an axis.
-const maxTicks = 10
+// About this many labels fit along an axis.
+const (
+	maxTicks     = 10
+	maxSizeTicks = 7
+)
+
+var (
+	// otherStyle is for the curves that the legend has no room for.
+	otherStyle   = draw.LineStyle{Color: color.Gray{Y: 205}, Width: 0.5}
+	minGainStyle = draw.LineStyle{Color: color.Gray{Y: 70}, Width: 0.7, Dashes: []vg.Length{1, 2}}
+)
 
 // The first six colours are Okabe and Ito's, which stay distinct for colour-blind readers.
 var palette = []color.NRGBA{
@@ -39,6 +49,14 @@ func styleOf(candidate sample.Candidate) draw.LineStyle {
 	return style
 }
 
+// glyphOf marks a point with a dot, or with a ring if some of its launches were set aside.
+func glyphOf(point sample.Point, c color.Color) draw.GlyphStyle {
+	if point.SetAside > 0 {
+		return draw.GlyphStyle{Color: c, Radius: 3.2, Shape: draw.RingGlyph{}}
+	}
+	return draw.GlyphStyle{Color: c, Radius: 1.6, Shape: draw.CircleGlyph{}}
+}
+
 func colorOf(cell config.Cell) color.NRGBA {
 	position := slices.IndexFunc(config.AllReduce.Cells(), cell.Includes)
 	if position < 0 {
@@ -52,15 +70,16 @@ func colorOf(cell config.Cell) color.NRGBA {
 	return c
 }
 
-// roundTicks labels an axis from 0 in steps of 1, 2 or 5 times a power of ten.
-func roundTicks(_, high float64) (ticks []plot.Tick) {
-	step := math.Pow10(int(math.Floor(math.Log10(high))) - 1)
+// roundTicks labels an axis in steps of 1, 2 or 5 times a power of ten.
+func roundTicks(low, high float64) (ticks []plot.Tick) {
+	step := math.Pow10(int(math.Floor(math.Log10(high-low))) - 1)
 	for _, factor := range []float64{2, 2.5, 2} {
-		if high/step > maxTicks {
+		if (high-low)/step > maxTicks {
 			step *= factor
 		}
 	}
-	for i := 0.0; i*step <= high && i <= maxTicks; i++ {
+	first := math.Ceil(low / step)
+	for i := first; i*step <= high && i <= first+maxTicks; i++ {
 		ticks = append(ticks, plot.Tick{Value: i * step, Label: fmt.Sprintf("%.4g", i*step)})
 	}
 	return ticks
@@ -68,11 +87,11 @@ func roundTicks(_, high float64) (ticks []plot.Tick) {
 
 // sizeTicks labels an axis whose values are the binary logarithms of sizes.
 func sizeTicks(low, high float64) (ticks []plot.Tick) {
-	labelEvery := int(high-low)/maxTicks + 1
+	labelEvery := int(high-low)/maxSizeTicks + 1
 	for exponent := max(0, int(math.Ceil(low))); exponent <= min(63, int(high)); exponent++ {
 		tick := plot.Tick{Value: float64(exponent)}
 		if exponent%labelEvery == 0 {
-			tick.Label = config.FormatSize(1 << exponent)
+			tick.Label = bytesize.Format(1 << exponent)
 		}
 		ticks = append(ticks, tick)
 	}

@@ -3,58 +3,51 @@ package report
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
-	"gotuner/config"
-	"gotuner/internal/job/text/plural"
 	"gotuner/internal/measure/optimize"
-	"gotuner/internal/measure/sample"
 )
 
-// Verdict sums a result up in a sentence or two.
-func Verdict(result *optimize.Result) string {
-	verdict := "The default is already best: no candidate beats it by more than the noise and the minimum gain."
-	if len(result.Rules) > 0 {
-		verdict = fmt.Sprintf("Found %s; everything else stays NCCL's choice.", plural.Count(len(result.Rules), "rule"))
-	}
-	if result.Incomplete {
-		verdict += " The sweep ran out of time, so there may be more to find."
-	}
-	if result.HasWrongValues {
-		verdict += " Some runs gave WRONG VALUES; see the warnings."
-	}
-	if result.WorkloadGain != nil {
-		verdict += fmt.Sprintf(" Weighted by the job's calls, time in the measured collectives falls by %.1f%%.",
-			100**result.WorkloadGain)
-	}
-	return verdict
-}
+// examplesPerLine is how many misses fit on a line.
+const examplesPerLine = 2
 
-// Print writes the table of the baseline against the rules, with tabs between its columns, and then the verdict.
+// Print writes each setup's measurements, with tabs between the columns of its table, and then the rules.
+// It leaves the [Verdict] to the caller, who may have more to say before it.
 func Print(w io.Writer, result *optimize.Result) {
-	for _, setup := range result.Setups {
-		fmt.Fprintf(w, "\n%s\n  SIZE\tDEFAULT us\tTUNED us\tGAIN\tCHOICE\n", setup.Setup)
-		for _, row := range setup.Rows {
-			fmt.Fprintf(w, "  %s\n", strings.Join(cells(row), "\t"))
-		}
+	for _, s := range rulesFirst(result) {
+		printSetup(w, s, result.MinGain)
 	}
 	fmt.Fprintln(w)
+	if slices.ContainsFunc(result.Setups, lacksBaselineChoice) {
+		fmt.Fprintln(w, "Where a table does not say what the default chose, the logs do not tell;")
+		fmt.Fprintf(w, "%s.\n\n", howToLearnChoice)
+	}
 	for _, rule := range result.Rules {
 		fmt.Fprintf(w, "%s\n  %s\n", rule.Text, rule.Justification())
 	}
-	fmt.Fprintln(w, Verdict(result))
+	fmt.Fprintf(w, "The rule file's fingerprint is %s, with the default fallback.\n", result.Fingerprint)
 }
 
-// cells returns a row as text: size, baseline, tuned, gain and choice.
-func cells(row optimize.Row) []string {
-	tuned, gain := "-", "-"
-	if row.TunedMicros > 0 && row.Candidate != sample.Baseline {
-		tuned = fmt.Sprintf("%.1f", row.TunedMicros)
-		gain = fmt.Sprintf("%.1f%%", 100*(1-row.TunedMicros/row.BaselineMicros))
+func printSetup(w io.Writer, s *optimize.SetupResult, minGain float64) {
+	fmt.Fprintf(w, "\n%s\n", s.Setup)
+	printFact(w, "Hosts", hosts(s.Provenance, maxListed))
+	printFact(w, "Launched", launchDates(s.Provenance))
+	printFact(w, "Set aside", setAside(s.Table))
+	fmt.Fprintln(w, "  SIZE\tDEFAULT us\tTUNED us\tGAIN\tCHOICE")
+	for _, line := range foldedCells(s.Rows) {
+		fmt.Fprintf(w, "  %s\n", strings.Join(line, "\t"))
 	}
-	choice := row.Candidate.String()
-	if row.Calls > 0 {
-		choice += fmt.Sprintf(" (%s in the job)", plural.Count(row.Calls, "call"))
+	for _, group := range missGroups(s) {
+		fmt.Fprintf(w, "  %s\n    %s\n", group.Heading(), strings.Join(group.Examples(examplesPerLine), "; "))
 	}
-	return []string{config.FormatSize(row.Bytes), fmt.Sprintf("%.1f", row.BaselineMicros), tuned, gain, choice}
+	for _, line := range setupVerdict(s, minGain) {
+		fmt.Fprintf(w, "  %s\n", line)
+	}
+}
+
+func printFact(w io.Writer, name, value string) {
+	if value != "" {
+		fmt.Fprintf(w, "  %s: %s\n", name, value)
+	}
 }

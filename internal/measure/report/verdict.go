@@ -1,0 +1,132 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"gotuner/internal/job/text/plural"
+	"gotuner/internal/job/text/safetext"
+	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/report/bytesize"
+	"gotuner/internal/measure/sample"
+)
+
+// maxListed is how many setups or hosts a sentence names.
+const maxListed = 8
+
+// Verdict sums a result up. The first line has the verdict and the gain, and the others qualify it.
+func Verdict(result *optimize.Result) (lines []string) {
+	switch result.Verdict {
+	case optimize.FoundRules:
+		lines = foundRules(result)
+	case optimize.NoGain:
+		lines = []string{"The default is already best: " + ruledOut(result.MinGain, result.Setups...)}
+	default:
+		const headline = "Inconclusive: no rule was proven, and a gain is not ruled out."
+		lines = []string{headline, safetext.Printable(result.Reason), nextStep(result.Judgement)}
+	}
+	// An inconclusive run's reason already names one setup.
+	if open := inconclusiveSetups(result); len(open) > 1 || (len(open) == 1 && len(result.Rules) > 0) {
+		lines = append(lines, fmt.Sprintf("Inconclusive for %d of %s: %s.",
+			len(open), plural.Count(len(result.Setups), "setup"), firstFew(open, maxListed, "; ")))
+	}
+	if result.Incomplete {
+		lines = append(lines, "The sweep was cut short, so there may be more to find.")
+	}
+	if result.HasWrongValues {
+		lines = append(lines, "Some runs gave WRONG VALUES; see the warnings.")
+	}
+	return lines
+}
+
+func foundRules(result *optimize.Result) []string {
+	best := slices.MaxFunc(result.Rules, func(a, b optimize.Rule) int { return cmp.Compare(a.Gain, b.Gain) })
+	noun := "rule"
+	if best.Verified {
+		noun = "verified rule"
+	}
+	found := "Found " + plural.Count(len(result.Rules), noun)
+	if len(result.Rules) > 1 {
+		found += ". The largest gain"
+	}
+	lines := []string{
+		fmt.Sprintf("%s: %s is %.1f%% faster than the default %s (%s).",
+			found, best.Choice, 100*best.Gain, bytesize.Where(best.From, best.To), best.Setup.Target()),
+		"Everything else stays NCCL's choice.",
+	}
+	if result.WorkloadGain != nil {
+		lines = append(lines, fmt.Sprintf(
+			"Weighted by the job's calls, time in the measured collectives falls by %.1f%%.", 100**result.WorkloadGain))
+	}
+	return lines
+}
+
+// setupVerdict says why a setup has no rule. It is empty for one that has.
+func setupVerdict(s *optimize.SetupResult, minGain float64) []string {
+	switch s.Verdict {
+	case optimize.FoundRules:
+		return nil
+	case optimize.NoGain:
+		return []string{"No gain: " + ruledOut(minGain, s)}
+	}
+	return inconclusive(s.Judgement)
+}
+
+func inconclusive(j optimize.Judgement) []string {
+	return []string{"Inconclusive: " + safetext.Printable(j.Reason), nextStep(j)}
+}
+
+func nextStep(j optimize.Judgement) string { return "Next step: " + safetext.Printable(j.NextStep) }
+
+func ruledOut(minGain float64, setups ...*optimize.SetupResult) string {
+	candidates := "the candidates that were measured"
+	if slices.ContainsFunc(setups, hasUnusableGain) {
+		candidates += " and are safe to use"
+	}
+	return fmt.Sprintf("a gain of %s or more is ruled out for %s.", share(minGain), candidates)
+}
+
+func hasUnusableGain(s *optimize.SetupResult) bool {
+	return slices.ContainsFunc(s.Misses, func(m optimize.Miss) bool {
+		return m.Cause == optimize.GaveWrongValues || m.Cause == optimize.TooManyChannels
+	})
+}
+
+// inconclusiveSetups names each by its target, or in full where another setup has the same target.
+func inconclusiveSetups(result *optimize.Result) (names []string) {
+	setupsOf := map[sample.Target]int{}
+	for _, s := range result.Setups {
+		setupsOf[s.Setup.Target()]++
+	}
+	for _, s := range result.Setups {
+		switch {
+		case s.Verdict != optimize.Inconclusive:
+		case setupsOf[s.Setup.Target()] > 1:
+			names = append(names, s.Setup.String())
+		default:
+			names = append(names, s.Setup.Target().String())
+		}
+	}
+	return names
+}
+
+// rulesFirst orders the setups for a reader: those with rules, the inconclusive ones, and the rest.
+func rulesFirst(result *optimize.Result) []*optimize.SetupResult {
+	order := []optimize.Verdict{optimize.FoundRules, optimize.Inconclusive, optimize.NoGain}
+	return slices.SortedStableFunc(slices.Values(result.Setups), func(a, b *optimize.SetupResult) int {
+		return cmp.Compare(slices.Index(order, a.Verdict), slices.Index(order, b.Verdict))
+	})
+}
+
+// share writes a setting such as 0.05 as the user gave it: 5%.
+func share(value float64) string { return fmt.Sprintf("%.4g%%", 100*value) }
+
+// firstFew joins the first items, and counts the rest.
+func firstFew(items []string, shown int, separator string) string {
+	if len(items) <= shown {
+		return strings.Join(items, separator)
+	}
+	return fmt.Sprintf("%s%sand %d more", strings.Join(items[:shown], separator), separator, len(items)-shown)
+}
