@@ -108,7 +108,8 @@ run: $(LIBRARY) $(HOST) ## load the library with CONFIG, and print its decisions
 bench: $(BUILD)/bench $(BUILD)/empty.so $(LIBRARY) ## time the library against an empty plugin, and PEER=some.so
 	$(BUILD)/bench $(abspath $(BUILD)/empty.so $(LIBRARY) $(PEER))
 
-GO_TEST  = $(GO) test -count=1 -run '(?i)$(TEST_CASE)' $(TEST_FLAGS)
+# Under valgrind on a busy machine, the tests outlast Go's usual limit of ten minutes.
+GO_TEST  = $(GO) test -count=1 -timeout 1h -run '(?i)$(TEST_CASE)' $(TEST_FLAGS)
 VALGRIND = valgrind -q --fair-sched=yes --leak-check=full --error-exitcode=99 \
            --suppressions=$(CURDIR)/test/valgrind.supp
 # Valgrind is slow to start, so it leaves out the tests that only vary the input.

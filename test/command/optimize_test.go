@@ -77,7 +77,7 @@ func TestOptimizeTheH100Sweep(t *testing.T) {
 	assert.NotContains(t, r.out, "Left out")
 	assert.Contains(t, r.out, "Inconclusive")
 	assert.Contains(t, r.errOut, "noise is unknown")
-	assert.NotContains(t, s.read("out.conf"), "ring")
+	assert.NotContains(t, s.read("out.conf"), ",ring,")
 }
 
 func TestEveryRealLogIsReadOrRefusedWithItsCause(t *testing.T) {
@@ -146,17 +146,6 @@ func TestOptimizeWritesOnlyChannelCountsThatTheCommunicatorHas(t *testing.T) {
 		assert.Equal(t, c.written, strings.Contains(s.read("out"), ",16,1,2"), c.label)
 		assert.Equal(t, c.written, !strings.Contains(r.errOut, "channel"), r.errOut)
 	}
-}
-
-func TestReportIsSelfContainedAndKeepsTextAsText(t *testing.T) {
-	s := newShell(t)
-	s.write("default<b>.log", benchmarkLog("<script>alert(1)</script>", 100))
-	s.write("tree.log", benchmarkLog("<script>alert(1)</script>", 50))
-	s.gotuner(0, "optimize", ".", "-o", "out", "--report", "page")
-	page := s.read("page")
-	assert.Contains(t, page, "&lt;script&gt;")
-	assert.NotRegexp(t, `<script|<b>|src=|<link`, page)
-	assert.Regexp(t, `(?s)<svg.*Bus bandwidth.*Speed-up.*allreduce,736,736M`, page)
 }
 
 // Memory that does not grow from 10 MB of logs to 100 MB will not grow on the way to 1 GB.

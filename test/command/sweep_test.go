@@ -121,7 +121,8 @@ func TestSweepDryRunPrintsCommandsAndTouchesNothing(t *testing.T) {
 	s := newShell(t)
 	out := s.gotuner(0, "sweep", "--dry-run", "--out=d", "--tests=/my tests", "--collectives=reduce_scatter",
 		"--max-size=2K", "--test-args=-d half", "--", "srun", "-N2").out
-	assert.Regexp(t, `(?m)^srun -N2 /usr/bin/env NCCL_TUNER_PLUGIN=.* 'NCCL_GOTUNER_RULES=reducescatter,513,1K,ring,simple,.*`+
+	assert.Regexp(t, `(?m)^srun -N2 /usr/bin/env NCCL_TUNER_PLUGIN=.* `+
+		`'NCCL_GOTUNER_RULES=reducescatter,513,1K,ring,simple,.*`+
 		`'/my tests/reduce_scatter_perf' -d half -b 1024 -e 2048 -f 2 -c 1$`, out)
 	assert.NoDirExists(t, filepath.Join(s.dir, "d"))
 }

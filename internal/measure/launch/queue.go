@@ -16,7 +16,7 @@ import (
 // Slurm says on stderr when a job or a step has to wait, and when that is over.
 var (
 	slurmSpeaks  = regexp.MustCompile(`^(srun|salloc): `)
-	slurmWaits   = regexp.MustCompile(`queued and waiting|step creation \w+ disabled|Waiting for resource configuration`)
+	slurmWaits   = regexp.MustCompile(`queued and waiting|step creation \w+ disabled|Waiting for resource`)
 	slurmIsReady = regexp.MustCompile(`has been allocated resources|Step created|are ready for job`)
 )
 

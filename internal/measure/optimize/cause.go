@@ -55,7 +55,7 @@ var causeTexts = map[Cause]struct{ explanation, nextStep string }{
 	},
 	UnknownChannels: {
 		"the communicator's channel count is unknown",
-		"Run the default with NCCL_DEBUG=INFO, or give --comm-channels.",
+		"Give --comm-channels, or measure with NCCL_DEBUG=INFO.",
 	},
 	SharedByAll: {
 		"every candidate gains about as much, so the default's runs were slow or forcing itself changed the time",

@@ -3,9 +3,11 @@ package optimize
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"gotuner/config"
+	"gotuner/internal/measure/report/bytesize"
 	"gotuner/internal/measure/sample"
 )
 
@@ -42,7 +44,8 @@ func (s *SetupResult) judge(doubts []Doubt, options Options) Judgement {
 			return Judgement{Inconclusive, doubt.Reason, doubt.NextStep}
 		}
 	}
-	open := slices.DeleteFunc(slices.Clone(s.Misses), func(m Miss) bool { return !slices.Contains(openCauses, m.Cause) })
+	isSettled := func(m Miss) bool { return !slices.Contains(openCauses, m.Cause) }
+	open := slices.DeleteFunc(slices.Clone(s.Misses), isSettled)
 	if len(open) == 0 {
 		return Judgement{Verdict: NoGain}
 	}
@@ -55,6 +58,18 @@ func (s *SetupResult) judge(doubts []Doubt, options Options) Judgement {
 		judgement.NextStep = SweepAgain
 	}
 	return judgement
+}
+
+// openGain returns the largest gain that an inconclusive setup may have. It ranks every other setup lower.
+func (s *SetupResult) openGain() float64 {
+	if s.Verdict != Inconclusive {
+		return math.Inf(-1)
+	}
+	gain := 0.0
+	for _, miss := range s.Misses {
+		gain = max(gain, miss.Gain)
+	}
+	return gain
 }
 
 // SweepAgain is the next step after a sweep that more launches could settle.
@@ -71,7 +86,7 @@ func shareContradictions(setups []*SetupResult) {
 			if miss.SlowerIn == nil || bySetup[*miss.SlowerIn].Verdict != NoGain {
 				continue
 			}
-			reason := fmt.Sprintf("%s is slower here, but faster in another setup that the same rule would apply to (%s).",
+			reason := fmt.Sprintf("%s is slower here, but faster in a setup that its rule would also apply to (%s).",
 				miss.Candidate, s.Setup)
 			bySetup[*miss.SlowerIn].Judgement = Judgement{Inconclusive, reason, causeTexts[Contradicted].nextStep}
 		}
@@ -85,8 +100,8 @@ func (f *Findings) judgeAll(setups []*SetupResult, doubts []Doubt) Judgement {
 	if withVerdict(FoundRules) >= 0 {
 		return Judgement{Verdict: FoundRules}
 	}
-	if first := withVerdict(Inconclusive); first >= 0 {
-		s := setups[first]
+	if withVerdict(Inconclusive) >= 0 {
+		s := slices.MaxFunc(setups, func(a, b *SetupResult) int { return cmp.Compare(a.openGain(), b.openGain()) })
 		return Judgement{Inconclusive, fmt.Sprintf("For %s: %s", s.Setup.Target(), s.Reason), s.NextStep}
 	}
 	// This doubt is about a collective that gave no samples at all.
@@ -102,10 +117,7 @@ func (f *Findings) judgeAll(setups []*SetupResult, doubts []Doubt) Judgement {
 
 // String says in a sentence why the candidate has no rule.
 func (m Miss) String() string {
-	sizes := "at " + config.FormatSize(m.From)
-	if m.To != m.From {
-		sizes = fmt.Sprintf("from %s to %s", config.FormatSize(m.From), config.FormatSize(m.To))
-	}
+	sizes := bytesize.Where(m.From, m.To)
 	measured := "no faster"
 	if m.Gain > 0 {
 		measured = fmt.Sprintf("up to %.1f%% faster", 100*m.Gain)

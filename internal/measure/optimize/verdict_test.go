@@ -91,7 +91,8 @@ func TestVerifyReportsFreshFigures(t *testing.T) {
 	assert.Equal(t, "allreduce,736K,5888K,ring,simple,*,2,16", narrowed.Rule.Text)
 
 	assert.Equal(t, optimize.Refuted, verify(calm(gainAtFourSizes(0))).Status)
-	assert.Equal(t, optimize.Undecided, verify(calm(map[int]float64{7: 0.2, 9: 0.2, 10: 0.2})).Status, "it harms a size")
+	harmsOneSize := calm(map[int]float64{7: 0.2, 9: 0.2, 10: 0.2})
+	assert.Equal(t, optimize.Undecided, verify(harmsOneSize).Status)
 	noisy := calm(gainAtFourSizes(0.05))
 	noisy.launchNoise = 0.2
 	assert.Equal(t, optimize.Undecided, verify(noisy).Status)

@@ -27,7 +27,7 @@ type Check struct {
 	Problem string // unless it held
 }
 
-// Verify judges a rule by fresh launches. The search picked its winners partly by luck, so its own figures flatter them.
+// Verify judges a rule by fresh launches. The search picked its winners partly by luck, so its figures flatter them.
 func Verify(rule Rule, fresh *sample.Set, options Options) Check {
 	candidate := sample.Forcing(rule.Choice)
 	if fresh.Disqualified(rule.Setup.Target(), candidate) {
@@ -49,7 +49,9 @@ func Verify(rule Rule, fresh *sample.Set, options Options) Check {
 	switch {
 	case c.RulesOut(neededAdvantage):
 		return Check{rule, Refuted, problem}
-	case c.Advantage < neededAdvantage, c.LeastAdvantage < -slowerTolerance, c.ChanceOf(c.Advantage) > maxVerifiedChance:
+	case c.Advantage < neededAdvantage,
+		c.LeastAdvantage < -slowerTolerance,
+		c.ChanceOf(c.Advantage) > maxVerifiedChance:
 		return Check{rule, Undecided, problem}
 	}
 	return Check{Rule: verified(rule, win, evidence), Status: Held}

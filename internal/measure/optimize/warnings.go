@@ -55,9 +55,8 @@ func (f *Findings) warnOfHosts(table *sample.Table) {
 		f.warn(fmt.Sprintf("the hosts differ from run to run (%s)", NameHosts(provenance.Hosts)), table.Setup)
 		return
 	}
-	curve := table.Candidates[apart]
-	f.warn(fmt.Sprintf("the hosts differ: the default ran on %s, but %s on %s, and runs on different hosts earn no rule",
-		NameHosts(table.Baseline.Hosts()), curve.Candidate, NameHosts(curve.Hosts())), table.Setup)
+	f.warn(fmt.Sprintf("the hosts differ: the default ran on %s, and candidates that ran on %s instead earn no rule",
+		NameHosts(table.Baseline.Hosts()), NameHosts(table.Candidates[apart].Hosts())), table.Setup)
 }
 
 // NameHosts lists the first few hosts, and counts the others.

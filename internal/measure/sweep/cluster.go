@@ -86,6 +86,7 @@ func (s *sweep) warnOfHosts() {
 	}
 	if len(slices.CompactFunc(slices.Clone(placements), slices.Equal)) > 1 {
 		hosts := slices.Compact(slices.Sorted(slices.Values(slices.Concat(placements...))))
-		s.warnf("the launches ran on different hosts (%s), which adds noise; %s", optimize.NameHosts(hosts), useOneAllocation)
+		s.warnf("the launches ran on different hosts (%s), which adds noise; %s",
+			optimize.NameHosts(hosts), useOneAllocation)
 	}
 }

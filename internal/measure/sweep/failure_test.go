@@ -115,7 +115,7 @@ func TestSweepThatRunsOutOfTimeIsInconclusiveAndGoesOn(t *testing.T) {
 	options.Budget = 0
 	rules, outcome := rulesOf(t, options)
 	assert.Equal(t, trueRules, rules)
-	assert.Equal(t, outcome.SearchLaunches, len(c.launches)-outcome.VerifyLaunches, "no launch of the search is repeated")
+	assert.Len(t, c.launches, outcome.SearchLaunches+outcome.VerifyLaunches, "no launch is repeated")
 }
 
 func TestBudgetLeavesTimeForVerification(t *testing.T) {

@@ -79,7 +79,8 @@ func (f *folder) readManifest() error {
 		return fmt.Errorf("read %s: %w", path, err)
 	}
 	if version := f.manifest.Version; version < 1 || version > formatVersion {
-		return fmt.Errorf("%s has format version %d, and this gotuner reads up to version %d", path, version, formatVersion)
+		return fmt.Errorf("%s has format version %d, and this gotuner reads up to version %d",
+			path, version, formatVersion)
 	}
 	return nil
 }

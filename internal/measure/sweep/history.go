@@ -169,7 +169,7 @@ func (h *history) where(test func(*logged) bool) (launches []*logged) {
 	return launches
 }
 
-// failedTwice returns the launches whose rules are to blame: they failed twice in a row, and then something else ran well.
+// failedTwice returns the launches whose rules are to blame: they failed twice in a row, and others then ran well.
 func (h *history) failedTwice() (launches []*logged) {
 	for i := 1; i < len(h.launches); i++ {
 		first, second := h.launches[i-1], h.launches[i]

@@ -36,8 +36,7 @@ type planner struct {
 }
 
 func (p *planner) want(s slot, launches int) {
-	isPossible := 0 <= s.size && s.size < len(p.sizes) && slices.Contains(p.candidates, s.candidate) && p.isWorthTrying(s)
-	if !isPossible {
+	if !slices.Contains(p.candidates, s.candidate) || !p.isWorthTrying(s) {
 		return
 	}
 	launches = min(launches, p.limits.calm)

@@ -163,7 +163,9 @@ func (s *sweep) droppedCandidates(counts func(*logged) bool) (dropped []drop) {
 }
 
 func isDropped(dropped []drop, collective config.Collective, candidate sample.Candidate) bool {
-	return slices.ContainsFunc(dropped, func(d drop) bool { return d.collective == collective && d.candidate == candidate })
+	return slices.ContainsFunc(dropped, func(d drop) bool {
+		return d.collective == collective && d.candidate == candidate
+	})
 }
 
 // withEarlierRuns falls back on all launches, with those of earlier inconclusive runs, if this run's decide nothing.
@@ -179,7 +181,8 @@ func (s *sweep) withEarlierRuns(state *searchState) (*searchState, error) {
 func (s *sweep) doubtSearch(state *searchState) {
 	droppedBefore := s.droppedCandidates(func(l *logged) bool { return !s.counts(l) })
 	for _, d := range s.droppedCandidates(s.counts) {
-		s.warnf("dropped %s for %s: %s; see %s", d.candidate, s.Benchmarks[d.launch.benchmark], d.launch.Failure, d.launch.path)
+		s.warnf("dropped %s for %s: %s; see %s",
+			d.candidate, s.Benchmarks[d.launch.benchmark], d.launch.Failure, d.launch.path)
 		// A candidate that fails in two runs of the command is of no use, however fast it might be.
 		if !isDropped(droppedBefore, d.collective, d.candidate) {
 			s.doubtf(d.collective, "%s could not be measured (%s).", d.candidate, d.launch.Failure)

@@ -136,7 +136,8 @@ func TestCommandSurvivesARemoteShellAndAnEqualsSign(t *testing.T) {
 	options.Launcher, options.Tests = []string{"timeout", "20", "ssh", "node"}, "/cuda=12"
 	argv := sweep.Commands(options)[0]
 	require.Len(t, argv, 5)
-	assert.Regexp(t, `^/usr/bin/env \S+ 'NCCL_GOTUNER_RULES=[^']+' .* /bin/sh -c '.*' /cuda=12/all_reduce_perf -b`, argv[4])
+	assert.Regexp(t, `^/usr/bin/env \S+ 'NCCL_GOTUNER_RULES=[^']+' .* /bin/sh -c '.*' /cuda=12/all_reduce_perf -b`,
+		argv[4])
 }
 
 func TestWorkloadChoosesSizesAndWeighsTheGain(t *testing.T) {
