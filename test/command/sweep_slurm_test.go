@@ -24,9 +24,9 @@ func newSlurmShell(t *testing.T) *shell {
 }
 
 // sbatchSweep runs a sweep as a batch job of two nodes, and returns its exit code and output.
-func sbatchSweep(s *shell, sbatchOptions ...string) (code int, output string) {
+func sbatchSweep(s *shell, options ...string) (code int, output string) {
 	sweep := append([]string{harness.Built(s.t, "gotuner")}, sweepThrough(s.t, sweepSizes, "srun")...)
-	args := append(sbatchOptions, "--wait", "-N2", "--output=job.out", "--wrap", "exec "+launch.Quote(sweep))
+	args := append([]string{"--wait", "-N2", "--output=job.out", "--wrap=exec " + launch.Quote(sweep)}, options...)
 	return s.run("sbatch", args...).code, s.read("job.out")
 }
 

@@ -64,7 +64,10 @@ func (t *Table) typicalVariance(span Span) float64 {
 
 // medianShare returns the median of a variance's estimate, as a share of the true variance.
 // This is Wilson and Hilferty's approximation for the chi-squared distribution.
-func medianShare(freedom float64) float64 { return math.Pow(1-2/(9*freedom), 3) }
+func medianShare(freedom float64) float64 {
+	cubeRoot := 1 - 2/(9*freedom)
+	return cubeRoot * cubeRoot * cubeRoot
+}
 
 // A runningSum holds at each index the sum of a value over the sizes before it. That makes any span's mean quick.
 type runningSum []float64
