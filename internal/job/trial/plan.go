@@ -1,0 +1,111 @@
+// Package trial defines the plan by which a job tries candidates while it runs.
+//
+// Ranks exchange nothing. Each reads the same plan, and a call's arm follows from that plan and from the collectives
+// that its own communicator has launched. Those are equal on all ranks, so the ranks decide alike.
+package trial
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+
+	"gotuner/config"
+)
+
+// FormatVersion is that of a plan's file, which is its JSON.
+const FormatVersion = 1
+
+// These limits bound what a communicator keeps of a plan.
+const (
+	MaxClasses  = 64
+	MaxArms     = 64
+	MaxBlocks   = 1 << 16
+	MaxCapacity = 1 << 21
+)
+
+// RecordsFolder is where the ranks write their traces, beside the plan's file.
+const RecordsFolder = "records"
+
+// A Plan is all that decides a launch's calls. One without classes only observes.
+type Plan struct {
+	Version int `json:"version"`
+	// Baseline takes the place of the rules and the fallback in the environment.
+	Baseline RuleSet `json:"baseline"`
+	// Alternative, if there is one, is arm 1 of every class.
+	Alternative *RuleSet `json:"alternative,omitempty"`
+	Classes     []Class  `json:"classes,omitempty"`
+	// Capacity is how many ops and asks together a trace holds, if its process leads.
+	Capacity int `json:"capacity"`
+}
+
+// A RuleSet is the text of a rule file, and the name of a fallback.
+type RuleSet struct {
+	Rules    string `json:"rules"`
+	Fallback string `json:"fallback"`
+}
+
+// Calls are the collectives of one kind whose size lies in a range.
+type Calls struct {
+	Collective config.Collective `json:"collective"`
+	Min        uint64            `json:"min_bytes"`
+	Max        uint64            `json:"max_bytes"`
+}
+
+// Contains reports whether a collective is among the calls.
+func (c Calls) Contains(collective config.Collective, bytes uint64) bool {
+	return collective == c.Collective && c.Min <= bytes && bytes <= c.Max
+}
+
+// A Class is the tuner's calls that change their arm together, on every communicator of one shape.
+// A call belongs to the first class that contains it.
+type Class struct {
+	Nodes int `json:"nodes"`
+	Ranks int `json:"ranks"`
+	Calls
+	Clock Clock `json:"clock"`
+	// Choices are arms 1 and up, unless the plan has an alternative.
+	Choices []Choice `json:"choices,omitempty"`
+	// Schedule has an arm for each block of the clock.
+	Schedule []int `json:"schedule"`
+}
+
+// BaselineArm is the arm that changes nothing. It also decides a call for which NCCL does not offer the scheduled
+// choice, and one for which that choice is Ring while the call's group has a reduction of fp8.
+const BaselineArm = 0
+
+// A Choice names one cell, by its index in NCCL's cost table. Channels is 0 for NCCL's own count.
+type Choice struct {
+	Cell     int   `json:"cell"`
+	Channels uint8 `json:"channels,omitempty"`
+}
+
+// A Clock counts some of the collectives that a communicator has launched, each by its own size. It stands still
+// during a group, and counts neither estimates, probes, sends and receives, captures nor replays.
+type Clock struct {
+	Calls
+	CallsPerBlock uint64 `json:"calls_per_block"`
+}
+
+// Arm returns the arm of a call, given the clock's count before the call's group. It is the definition that the
+// plugin is tested against.
+func (c *Class) Arm(launched uint64) int {
+	block := launched / c.Clock.CallsPerBlock
+	if block >= uint64(len(c.Schedule)) {
+		return BaselineArm
+	}
+	return c.Schedule[block]
+}
+
+// Encode returns the plan's file.
+func (p Plan) Encode() []byte {
+	p.Version = FormatVersion
+	text, _ := json.Marshal(p) // plain fields cannot fail
+	return append(text, '\n')
+}
+
+// Pin returns the fingerprint of a plan's file. It has the form of a fingerprint of rules, and is pinned by the same
+// variable, so a rank that lost the plan but kept the pin stops too.
+func Pin(file []byte) string {
+	hash := sha256.Sum256(file)
+	return hex.EncodeToString(hash[:])[:config.FingerprintDigits]
+}
