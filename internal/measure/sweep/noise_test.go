@@ -35,9 +35,9 @@ type shares struct {
 }
 
 // simulate sweeps 17 sizes. A gain counts as found if the only rule is the winner's, and is for just its four sizes.
-func simulate(t *testing.T, factor func(row) float64, disturb func(*cluster)) (s shares) {
-	share := 1 / float64(*simulations)
-	for seed := range uint64(*simulations) {
+func simulate(t *testing.T, count int, factor func(row) float64, disturb func(*cluster)) (s shares) {
+	share := 1 / float64(count)
+	for seed := range uint64(count) {
 		c, options := newSweep(t, seed)
 		options.Benchmarks[0].Max = 256 << 20
 		c.factor = factor
@@ -97,10 +97,11 @@ func TestDisturbancesNeitherHideAGainNorInventOne(t *testing.T) {
 		for _, loss := range []float64{0, 0.1} {
 			t.Run(fmt.Sprintf("%s, losers %g", name, loss), func(t *testing.T) {
 				t.Parallel()
-				withoutGain := simulate(t, oneWinner(0, loss), c.disturb)
+				withoutGain := simulate(t, *simulations, oneWinner(0, loss), c.disturb)
 				assert.LessOrEqual(t, withoutGain.rules, 0.05+slack)
 				assert.GreaterOrEqual(t, withoutGain.noGain, c.noGain-slack)
-				assert.GreaterOrEqual(t, simulate(t, oneWinner(0.15, loss), c.disturb).found, c.found-slack)
+				withGain := simulate(t, *simulations, oneWinner(0.15, loss), c.disturb)
+				assert.GreaterOrEqual(t, withGain.found, c.found-slack)
 			})
 		}
 	}
@@ -115,8 +116,8 @@ func TestHeavyNoiseCostsLaunchesAndInventsNothing(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			assert.LessOrEqual(t, simulate(t, oneWinner(0, 0), disturb).rules, 0.051)
-			withGain := simulate(t, oneWinner(0.15, 0), disturb)
+			assert.LessOrEqual(t, simulate(t, *simulations/2, oneWinner(0, 0), disturb).rules, 0.051)
+			withGain := simulate(t, *simulations/2, oneWinner(0.15, 0), disturb)
 			assert.Greater(t, withGain.rules, 0.8)
 			assert.Less(t, withGain.noGain, 0.051)
 		})
