@@ -15,6 +15,7 @@ import (
 	"gotuner/internal/job/text/plural"
 	"gotuner/internal/measure/launch"
 	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/outdir"
 	"gotuner/internal/measure/sweep"
 	"gotuner/internal/preflight/ncclconf"
 	"gotuner/internal/preflight/probe"
@@ -147,7 +148,7 @@ func runSweep(c console, options *sweep.Options) error {
 	}
 	fmt.Fprintf(c.err, "%s to search, where the full grid takes %d, and %d to verify.\n",
 		plural.Count(outcome.SearchLaunches, "launch"), outcome.GridLaunches, outcome.VerifyLaunches)
-	reportPath := filepath.Join(options.Dir, sweep.ReportName)
+	reportPath := filepath.Join(options.Dir, outdir.ReportName)
 	if err := deliver(c, outcome.Result, outcome.Inventory, outcome.RulesPath, reportPath); err != nil {
 		return err
 	}

@@ -1,8 +1,10 @@
 package launch
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"gotuner/internal/job/tunerlib"
 )
@@ -20,4 +22,19 @@ func BundledLibrary() string {
 		}
 	}
 	return ""
+}
+
+// ChooseLibrary returns the plugin for the ranks to load, unless the user gave one. It respects a library of ours that
+// the environment names, but passes over a cloud vendor's tuner there.
+func ChooseLibrary(given string) (string, error) {
+	inherited := os.Getenv(tunerlib.Key)
+	if !strings.Contains(inherited, "gotuner") {
+		inherited = ""
+	}
+	library := cmp.Or(given, inherited, BundledLibrary(), tunerlib.OurName)
+	// A launcher may start the ranks in another directory.
+	if tunerlib.IsPath(library) {
+		return filepath.Abs(library)
+	}
+	return library, nil
 }

@@ -65,21 +65,22 @@ func (w Win) rule() config.Rule {
 // log scale. Beyond the ends of the measurements it reaches as far as if the sizes went on doubling.
 func bounds(sizes []uint64, span sample.Span) (low, high uint64) {
 	from, to := float64(sizes[span.First]), float64(sizes[span.Last])
-	low, high = roundSize(from/math.Sqrt2), roundSize(to*math.Sqrt2)
+	low, high = RoundSize(from/math.Sqrt2), RoundSize(to*math.Sqrt2)
 	if span.First > 0 {
 		below := sizes[span.First-1]
 		halfWay := math.Sqrt(from * float64(below))
-		low = max(roundSize(max(halfWay, from/maxReach)), below+1)
+		low = max(RoundSize(max(halfWay, from/maxReach)), below+1)
 	}
 	if span.Last+1 < len(sizes) {
 		above := sizes[span.Last+1]
 		halfWay := math.Sqrt(to * float64(above))
-		high = min(roundSize(min(halfWay, to*maxReach)), above-1)
+		high = min(RoundSize(min(halfWay, to*maxReach)), above-1)
 	}
 	return min(low, sizes[span.First]), max(high, sizes[span.Last])
 }
 
-func roundSize(size float64) uint64 {
+// RoundSize returns the nearest size that reads well with a unit.
+func RoundSize(size float64) uint64 {
 	whole := uint64(min(size, 1<<63))
 	droppedBits := max(0, bits.Len64(whole)-boundBits)
 	half := uint64(1) << droppedBits / 2

@@ -13,12 +13,6 @@ import (
 	"gotuner/internal/measure/launch"
 )
 
-// A launcher may give its ranks no PATH, as srun --export=NONE does, so these programs are named in full.
-const (
-	envProgram   = "/usr/bin/env"
-	shellProgram = "/bin/sh"
-)
-
 // prependLibraryPath is a shell script that puts its first argument on the loader's path, and runs the others.
 // Only a shell on the rank knows the path that the launcher gave it.
 const prependLibraryPath = `export LD_LIBRARY_PATH="$0${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"; exec "$@"`
@@ -36,10 +30,10 @@ type launchStyle struct {
 // which reaches every rank whatever the launcher forwards.
 func (p *Plan) command(b Benchmark, rules []config.Rule, style launchStyle) []string {
 	plugin := p.Plugin
-	program := p.programWords(b)
+	program := []string{p.findProgram(b)}
 	if style.pluginByName && tunerlib.IsPath(plugin) {
 		plugin = filepath.Base(p.Plugin)
-		program = slices.Concat([]string{shellProgram, "-c", prependLibraryPath, filepath.Dir(p.Plugin)}, program)
+		program = slices.Concat([]string{launch.Shell, "-c", prependLibraryPath, filepath.Dir(p.Plugin)}, program)
 	}
 	variables := []string{
 		tunerlib.Key + "=" + plugin,
@@ -54,22 +48,18 @@ func (p *Plan) command(b Benchmark, rules []config.Rule, style launchStyle) []st
 		b.Min = b.Max
 	}
 	sizes := strings.Fields(fmt.Sprintf("-b %d -e %d -f %d -c 1", b.Min, b.Max, b.Factor))
-	return launch.Through(p.Launcher, slices.Concat([]string{envProgram}, variables, program, p.TestArgs, sizes))
+	return launch.Through(p.Launcher, launch.WithVariables(variables, slices.Concat(program, p.TestArgs, sizes)))
 }
 
 func (p *Plan) programPath(b Benchmark) string { return filepath.Join(p.Tests, b.program()) }
 
-func (p *Plan) programWords(b Benchmark) []string {
+func (p *Plan) findProgram(b Benchmark) string {
 	path := p.programPath(b)
 	// With --export, srun may withhold the PATH on which this machine finds the benchmark.
 	if found, err := exec.LookPath(path); err == nil && slices.ContainsFunc(p.Launcher, isExportOption) {
-		path = found
+		return found
 	}
-	// env would take a path with = in it for one more variable, so a shell that only runs it comes first.
-	if strings.Contains(path, "=") {
-		return []string{shellProgram, "-c", `exec "$0" "$@"`, path}
-	}
-	return []string{path}
+	return path
 }
 
 func isExportOption(word string) bool { return strings.HasPrefix(word, "--export") }

@@ -1,18 +1,14 @@
 package sweep
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"gotuner/config"
 	"gotuner/internal/job/stats"
-	"gotuner/internal/job/tunerlib"
 	"gotuner/internal/measure/launch"
 )
 
@@ -56,10 +52,7 @@ func (r Request) Plan(workload *stats.Summary) (plan Plan, err error) {
 			return Plan{}, err
 		}
 	}
-	plan.Plugin = r.plugin()
-	if tunerlib.IsPath(plan.Plugin) {
-		plan.Plugin, err = filepath.Abs(plan.Plugin)
-	}
+	plan.Plugin, err = launch.ChooseLibrary(r.Plugin)
 	return plan, err
 }
 
@@ -75,15 +68,6 @@ func (r Request) benchmarks(workload *stats.Summary) (benchmarks []Benchmark) {
 		benchmarks = append(benchmarks, Benchmark{collective, r.MinSize, r.MaxSize, r.Factor})
 	}
 	return benchmarks
-}
-
-// plugin respects a library of ours that the environment names, but passes over a cloud vendor's tuner there.
-func (r Request) plugin() string {
-	inherited := os.Getenv(tunerlib.Key)
-	if !strings.Contains(inherited, "gotuner") {
-		inherited = ""
-	}
-	return cmp.Or(r.Plugin, inherited, launch.BundledLibrary(), tunerlib.OurName)
 }
 
 // DropMissingBenchmarks keeps the benchmarks that were built, and returns the paths of the others.

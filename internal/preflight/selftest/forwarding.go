@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 
 	"gotuner/internal/measure/launch"
 	"gotuner/internal/preflight/ncclconf"
@@ -29,9 +28,9 @@ func adviseOnLostVariables(t *T, ranks []*Report) {
 			t.Logf("%s", confAdvice(key, source.File))
 		}
 	}
-	t.Logf("%s", forwardingAdvice(t.Job.launcherKind(), lost))
+	t.Logf("%s", t.Job.launcherKind().HowToForward(lost))
 	if slices.Contains(shell.launcher.Wrappers, "sudo") {
-		t.Logf("sudo drops variables before that; put after it: env %s", forEach(lost, `KEY="$KEY"`))
+		t.Logf("sudo drops variables before that; put after it: env %s", launch.ForEachKey(lost, `KEY="$KEY"`))
 	}
 	if slices.Contains(shell.launcher.Wrappers, "env") {
 		t.Logf("env drops variables before that if it has -i or -u")
@@ -60,34 +59,4 @@ func (j *Job) launcherKind() launch.Kind {
 		return j.numbering.launcher
 	}
 	return named
-}
-
-func forwardingAdvice(kind launch.Kind, keys []string) string {
-	switch kind {
-	case launch.Srun:
-		return "give srun --export=ALL, or add to its list: --export=" + strings.Join(keys, ",")
-	case launch.OpenMPI:
-		return "give Open MPI's mpirun: " + forEach(keys, "-x KEY")
-	case launch.MPICH:
-		return "give MPICH's mpiexec: " + forEach(keys, `-genv KEY "$KEY"`)
-	case launch.Torchrun:
-		return "torchrun passes on only its own environment; on each node, before it starts: export " +
-			forEach(keys, "KEY=...")
-	case launch.DeepSpeed:
-		return "give DeepSpeed a line in .deepspeed_env for each: " + forEach(keys, "KEY=...")
-	case launch.RemoteShell:
-		// The inner quotes are for the remote shell.
-		return "a remote shell such as ssh forwards no variables; put after the host: env " +
-			forEach(keys, `KEY="'$KEY'"`)
-	}
-	return "make the launcher forward them, or put after it, in the job too: env " + forEach(keys, `KEY="$KEY"`)
-}
-
-// forEach repeats a pattern, with each key in the place of KEY.
-func forEach(keys []string, pattern string) string {
-	words := make([]string, len(keys))
-	for i, key := range keys {
-		words[i] = strings.ReplaceAll(pattern, "KEY", key)
-	}
-	return strings.Join(words, " ")
 }
