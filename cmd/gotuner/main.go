@@ -49,7 +49,7 @@ func run(args []string, stdout, stderr io.Writer) int {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(checkCommand(), explainCommand(), fingerprintCommand(), settingsCommand(), selftestCommand(),
-		workerCommand(), optimizeCommand(), sweepCommand(), statsCommand(), versionCommand())
+		workerCommand(), optimizeCommand(), sweepCommand(), tuneCommand(), statsCommand(), versionCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -23,7 +23,7 @@ const (
 
 // A Judgement is a verdict. An inconclusive one says why, and what to do, each in a sentence.
 type Judgement struct {
-	Verdict  Verdict `json:"verdict"`
+	Verdict  Verdict `json:"verdict,omitempty"`
 	Reason   string  `json:"reason,omitempty"`
 	NextStep string  `json:"next_step,omitempty"`
 }

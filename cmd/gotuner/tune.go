@@ -1,0 +1,131 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"gotuner/config"
+	"gotuner/internal/job/settings"
+	"gotuner/internal/measure/launch"
+	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/outdir"
+	"gotuner/internal/measure/report"
+	"gotuner/internal/measure/tune"
+	"gotuner/internal/preflight/ncclconf"
+	"gotuner/internal/rules/lint"
+)
+
+func tuneCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "tune --out DIR [flags] [-- YOUR JOB...]",
+		Short: "Find and prove rules by the step time of your own job",
+		Long: `Launch your job a few times, try candidates inside it, and confirm the best against the baseline on
+fresh steps. Leave nccl_tuner.conf and report.html in DIR, which every rank must be able to write to.
+The baseline is the rule file in your environment, or else NCCL's choice. It needs NCCL 2.28 or later.
+Without a job, print the variables for its next launch; run the same command again after that launch.`,
+		Example: `  gotuner tune --out tuned -- torchrun --nproc-per-node 8 train.py
+  gotuner tune --out checked --rules nccl_tuner.conf -- srun python train.py
+  gotuner tune --out tuned > next.env`,
+		Args: launcherArgs,
+	}
+	options := &tune.Options{Launch: tune.Watch, ReadTraces: tune.ReadTraces}
+	flags := cmd.Flags()
+	flags.StringVarP(&options.Dir, "out", "o", "", "the `folder` for the rules, the report and the traces (required)")
+	givenPath := flags.String("rules", "", "skip the search, and measure this rule `file` against the baseline")
+	plugin := flags.String("plugin", "", "the plugin's `path` on the ranks (default: the one installed with this command)")
+	addFlag(cmd, &options.MinGain, parsePercent, "min-gain", "percent", "1%",
+		"the share of the step time that the rules must save")
+	addFlag(cmd, &options.Timeout, parseDuration, "timeout", "duration", "10m",
+		"when to end a launch in which no collective runs")
+	addFlag(cmd, &options.Budget, parseDuration, "budget", "duration", "", "stop searching in time to finish within this")
+	must(cmd.MarkFlagRequired("out"))
+
+	return withAction(cmd, func(c console, job []string) (err error) {
+		if len(job) > 0 {
+			options.Command = job
+		}
+		options.Progress = c.err
+		if options.Plugin, err = launch.ChooseLibrary(*plugin); err != nil {
+			return err
+		}
+		if err := readTuneRules(c, options, *givenPath); err != nil {
+			return err
+		}
+		printWarnings(c, tune.Displaced())
+		ctx, stop := untilInterrupted()
+		defer stop()
+		result, err := tune.Run(ctx, options)
+		if err != nil {
+			return err
+		}
+		if result.NextLaunch != nil {
+			return printNextLaunch(c, result)
+		}
+		return deliverTuning(c, result, options.Dir)
+	})
+}
+
+func readTuneRules(c console, options *tune.Options, givenPath string) error {
+	ncclconf.Apply()
+	var registry settings.Registry
+	fallback := registry.ReadFallback()
+	baseline, err := tune.FindBaseline(&registry, options.Dir)
+	if err != nil {
+		return err
+	}
+	options.Baseline = tune.NCCLsChoice()
+	if baseline != nil {
+		printLines(c.err, lint.Errors(baseline))
+		options.Baseline = tune.NewRules(baseline, fallback)
+	}
+	if givenPath == "" {
+		return nil
+	}
+	given, err := config.Read(givenPath)
+	if err != nil {
+		return err
+	}
+	// These rules are about to run in the user's job, so the warnings matter too.
+	printLines(c.err, lint.Check(given, fallback))
+	options.Given = new(tune.NewRules(given, fallback))
+	return nil
+}
+
+// printNextLaunch puts only the variables on stdout, so that a shell can read them.
+func printNextLaunch(c console, result *tune.Result) error {
+	fmt.Fprintln(c.err, "Launch your job with these variables on every rank, and then run this command again.")
+	return c.print(result, func(w io.Writer) {
+		for _, variable := range result.NextLaunch.Variables {
+			key, value, _ := strings.Cut(variable, "=")
+			fmt.Fprintf(w, "export %s=%s\n", key, launch.Quote([]string{value}))
+		}
+	})
+}
+
+func deliverTuning(c console, result *tune.Result, dir string) error {
+	page, err := report.TunePage(result, report.Invocation{Command: launch.Quote(os.Args), Date: time.Now()})
+	if err != nil {
+		return err
+	}
+	written := filepath.Join(dir, outdir.ReportName)
+	if err := writeAtomically(written, page); err != nil {
+		return err
+	}
+	if result.RulesPath != "" {
+		if err := writeAtomically(result.RulesPath, []byte(result.RuleFile)); err != nil {
+			return err
+		}
+		written = result.RulesPath + " and " + written
+	}
+	printWarnings(c, result.Warnings)
+	return c.report(result, result.Verdict == optimize.Inconclusive, func(w io.Writer) {
+		report.PrintTuning(w, result)
+		fmt.Fprintf(w, "Wrote %s.\n\n%s\n", written, strings.Join(report.TuneVerdict(result), "\n"))
+	})
+}

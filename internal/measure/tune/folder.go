@@ -1,0 +1,175 @@
+package tune
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"gotuner/internal/job/trace"
+	"gotuner/internal/job/trial"
+	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/outdir"
+)
+
+// A folder holds the manifest, and under launchesName a folder for each launch with its plan, traces and output.
+const (
+	manifestName  = "tune.json"
+	launchesName  = "launches"
+	planName      = "plan.json"
+	outputName    = "output.log"
+	formatVersion = 1
+)
+
+type phase string
+
+const (
+	observing  phase = "observe"
+	searching  phase = "search"
+	confirming phase = "confirm"
+)
+
+func (p phase) noun() string {
+	return map[phase]string{observing: "observation", searching: "search", confirming: "confirmation"}[p]
+}
+
+type manifest struct {
+	Version  int      `json:"version"`
+	Command  []string `json:"command"`
+	Baseline Rules    `json:"baseline"`
+	Given    *Rules   `json:"given,omitempty"`
+
+	Launches []entry `json:"launches"`
+	// Discarded is how many of the launches no longer count, because the tuning had to start over.
+	Discarded   int          `json:"discarded,omitempty"`
+	Observation *observation `json:"observation,omitempty"`
+	// Retries counts the inconclusive results. Each makes the next run measure as much again.
+	Retries int `json:"retries,omitempty"`
+	// Judged is how many launches there were at the latest result. Their failures do not stop a later run.
+	Judged    int            `json:"judged,omitempty"`
+	RuleFiles outdir.Written `json:"rule_files,omitempty"`
+}
+
+// An entry is what the manifest knows of a launch.
+type entry struct {
+	Phase  phase  `json:"phase"`
+	Ending Ending `json:"ending"`
+}
+
+func (t *tuner) launchDir(number int) string {
+	return filepath.Join(t.Dir, launchesName, fmt.Sprintf("%03d", number))
+}
+
+func (t *tuner) saveManifest() error {
+	return outdir.WriteManifest(filepath.Join(t.Dir, manifestName), t.manifest)
+}
+
+// resume reads the folder, and refuses one that holds the launches of another job or baseline.
+func (t *tuner) resume() error {
+	m := &t.manifest
+	if err := outdir.ReadManifest(filepath.Join(t.Dir, manifestName), formatVersion, m); err != nil {
+		return err
+	}
+	if m.Observation == nil && t.Command != nil {
+		m.Discarded = len(m.Launches)
+	}
+	if m.Discarded < len(m.Launches) {
+		if difference := t.differenceFromManifest(); difference != "" {
+			return fmt.Errorf("%s holds a tuning with another %s (see %s); choose another --out",
+				t.Dir, difference, manifestName)
+		}
+	}
+	m.Version, m.Baseline, m.Given = formatVersion, t.Baseline, t.Given
+	if t.Command != nil {
+		m.Command = t.Command
+	}
+	for number := m.Discarded + 1; number <= len(m.Launches); number++ {
+		l, err := t.readLaunch(number)
+		if err != nil {
+			return err
+		}
+		t.launches = append(t.launches, l)
+	}
+	return t.saveManifest()
+}
+
+func (t *tuner) differenceFromManifest() string {
+	m := &t.manifest
+	switch {
+	case t.Command != nil && m.Command != nil && !slices.Equal(t.Command, m.Command):
+		return "command"
+	case !slices.Equal(t.Baseline.Lines, m.Baseline.Lines):
+		return "baseline"
+	case (t.Given == nil) != (m.Given == nil), t.Given != nil && !slices.Equal(t.Given.Lines, m.Given.Lines):
+		return "--rules"
+	}
+	return ""
+}
+
+// prepare writes a launch's plan, and returns its number.
+func (t *tuner) prepare(next *order) (number int, err error) {
+	t.manifest.Launches = append(t.manifest.Launches, entry{Phase: next.phase})
+	number = len(t.manifest.Launches)
+	dir := t.launchDir(number)
+	// A run that was killed may have left a folder that the manifest does not list.
+	if err := os.RemoveAll(dir); err != nil {
+		return 0, err
+	}
+	if err := os.MkdirAll(filepath.Join(dir, trial.RecordsFolder), 0o777); err != nil {
+		return 0, err
+	}
+	if err := os.WriteFile(filepath.Join(dir, planName), next.plan.Encode(), 0o666); err != nil {
+		return 0, err
+	}
+	return number, t.saveManifest()
+}
+
+// readLaunch reads a launch's traces, which may still be growing.
+func (t *tuner) readLaunch(number int) (*launched, error) {
+	dir := t.launchDir(number)
+	l := &launched{entry: t.manifest.Launches[number-1], number: number, outputPath: filepath.Join(dir, outputName)}
+	text, err := os.ReadFile(filepath.Join(dir, planName))
+	if err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(text, &l.plan); err != nil {
+		return nil, fmt.Errorf("read the plan in %s: %w", dir, err)
+	}
+	l.pin = trial.Pin(text)
+	files, err := t.ReadTraces(filepath.Join(dir, trial.RecordsFolder))
+	if err != nil {
+		return nil, err
+	}
+	l.analyse(files, t.manifest.Observation)
+	return l, nil
+}
+
+// ReadTraces reads a launch's traces. A rank whose file cannot be read counts as one that did not report.
+func ReadTraces(dir string) ([]*trace.File, error) {
+	files, _, err := trace.ReadAll(dir)
+	return files, err
+}
+
+// conclude prepares the folder for the rule file, and for the next run of the command.
+func (t *tuner) conclude(result *Result) error {
+	m := &t.manifest
+	m.Judged = len(m.Launches)
+	switch {
+	case result.mustStartOver:
+		m.Discarded, m.Observation, m.Retries = len(m.Launches), nil, 0
+	case result.Verdict == optimize.Inconclusive && !result.Incomplete:
+		m.Retries++
+	}
+	if result.RuleFile != "" {
+		path, warning, err := m.RuleFiles.Place(t.Dir, result.RuleFile)
+		if err != nil {
+			return err
+		}
+		result.RulesPath = path
+		if warning != "" {
+			result.Warnings = append(result.Warnings, warning)
+		}
+	}
+	return t.saveManifest()
+}

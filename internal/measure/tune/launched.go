@@ -1,0 +1,194 @@
+package tune
+
+import (
+	"cmp"
+	"slices"
+
+	"gotuner/internal/job/trace"
+	"gotuner/internal/job/trial"
+	"gotuner/internal/measure/sample"
+	"gotuner/internal/measure/steps"
+)
+
+const (
+	// warmUpSteps are left out at the start of a launch, while allocators and caches settle.
+	warmUpSteps = 5
+	// fullShare of its capacity makes a trace full. From there on it would soon lose its oldest records.
+	fullShare = 0.95
+)
+
+// An arm is one candidate of one class: an index into the classes, and its number in that class's schedule.
+type arm struct {
+	class, number int
+}
+
+// A launched is a launch, and what its traces show.
+type launched struct {
+	entry
+	number     int
+	plan       trial.Plan
+	pin        string
+	outputPath string
+
+	hasTraces    bool
+	isFull       bool
+	disagreement *problem
+	files        []*trace.File // kept only for an observation
+
+	allSteps int
+	steps    []timedStep
+	// proven are the arms of which the GPU finished a call. unfinished are the last asks, which it did not, in order.
+	proven     map[arm]bool
+	unfinished []trace.Ask
+}
+
+// A timedStep is a step that can be used.
+type timedStep struct {
+	index int
+	nanos float64
+	// exposure has the share of its class's calls that each arm decided. The baseline's arms have entries too.
+	exposure map[arm]float64
+	// followsSwitch says that the step before it ran other arms.
+	followsSwitch bool
+}
+
+func (l *launched) analyse(files []*trace.File, seen *observation) {
+	l.hasTraces = len(files) > 0
+	l.disagreement = findDisagreement(files, l.pin)
+	l.isFull = slices.ContainsFunc(files, func(file *trace.File) bool {
+		return file.Leads && float64(len(file.Ops)+len(file.Asks)) >= fullShare*float64(l.plan.Capacity)
+	})
+	if l.Phase == observing {
+		l.files = files
+		return
+	}
+	l.proven = map[arm]bool{}
+	// There are several leaders if the user started the job more than once with the same variables.
+	for _, leader := range steps.Leaders(files) {
+		asks := launchedAsks(leader)
+		l.addSteps(seen.Pattern.Cut(leader), asks)
+		l.noteProgress(leader)
+	}
+}
+
+// A placedAsk is an ask, and the communicator that made it.
+type placedAsk struct {
+	trace.Ask
+	comm *trace.File
+}
+
+// launchedAsks returns a process's asks in the order of their groups, without those of estimates.
+func launchedAsks(p *steps.Process) (asks []placedAsk) {
+	for _, comm := range p.Comms {
+		ran := map[uint64]bool{}
+		for _, op := range comm.Ops {
+			ran[op.Group] = true
+		}
+		for _, ask := range comm.Asks {
+			if ran[ask.Group] {
+				asks = append(asks, placedAsk{ask, comm})
+			}
+		}
+	}
+	slices.SortStableFunc(asks, func(a, b placedAsk) int { return cmp.Compare(a.Group, b.Group) })
+	return asks
+}
+
+func asksOf(step steps.Step, asks []placedAsk) []placedAsk {
+	byGroup := func(ask placedAsk, group uint64) int { return cmp.Compare(ask.Group, group) }
+	first, _ := slices.BinarySearchFunc(asks, step.FirstGroup, byGroup)
+	end, _ := slices.BinarySearchFunc(asks, step.EndGroup, byGroup)
+	return asks[first:end]
+}
+
+// addSteps keeps the typical steps after the warm-up. It leaves out an arm's first use on a communicator, because NCCL
+// then connects the algorithm, and the step before, into which that wait falls if the call begins a step.
+func (l *launched) addSteps(cut []steps.Step, asks []placedAsk) {
+	type use struct {
+		arm
+		comm *trace.File
+	}
+	used := map[use]bool{}
+	isUsable := make([]bool, len(cut))
+	exposures := make([]map[arm]float64, len(cut))
+	for i, step := range cut {
+		own := asksOf(step, asks)
+		isUsable[i] = step.Typical && i >= warmUpSteps && len(own) > 0
+		exposures[i] = exposureOf(own)
+		for _, ask := range own {
+			if first := (use{arm{ask.Class, ask.Arm}, ask.comm}); ask.Arm != trial.BaselineArm && !used[first] {
+				used[first] = true
+				isUsable[i], isUsable[max(i-1, 0)] = false, false
+			}
+		}
+	}
+	for i, step := range cut {
+		if isUsable[i] {
+			followsSwitch := hasSwitched(exposures[i-1], exposures[i])
+			l.steps = append(l.steps, timedStep{l.allSteps + i, float64(step.Nanos), exposures[i], followsSwitch})
+		}
+	}
+	l.allSteps += len(cut)
+}
+
+func exposureOf(asks []placedAsk) map[arm]float64 {
+	exposure, calls := map[arm]float64{}, map[int]float64{}
+	for _, ask := range asks {
+		if ask.Class != trace.NoClass {
+			exposure[arm{ask.Class, ask.Arm}]++
+			calls[ask.Class]++
+		}
+	}
+	for a := range exposure {
+		exposure[a] /= calls[a.class]
+	}
+	return exposure
+}
+
+// hasSwitched reports whether a class that ran in both steps ran an arm in the first that it did not in the second.
+func hasSwitched(before, now map[arm]float64) bool {
+	for old := range before {
+		for current := range now {
+			if old.class == current.class && now[old] == 0 {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// noteProgress finds which arms have worked, and which were running when the launch ended.
+func (l *launched) noteProgress(p *steps.Process) {
+	for _, comm := range p.Comms {
+		ended := map[uint64]bool{}
+		var lastEnded uint64
+		for _, op := range comm.Ops {
+			if op.Ended {
+				ended[op.Group] = true
+				lastEnded = max(lastEnded, op.Group)
+			}
+		}
+		for _, ask := range comm.Asks {
+			a := arm{ask.Class, ask.Arm}
+			switch {
+			case ask.Arm == trial.BaselineArm:
+			case ended[ask.Group]:
+				l.proven[a] = true
+			case ask.Group > lastEnded:
+				l.unfinished = append(l.unfinished, ask)
+			}
+		}
+	}
+	slices.SortStableFunc(l.unfinished, func(a, b trace.Ask) int { return cmp.Compare(a.Group, b.Group) })
+}
+
+// asSample numbers a step's arms for package sample, which knows no baseline.
+func (s timedStep) asSample(launch int, index func(arm) int) sample.Step {
+	step := sample.Step{Launch: launch, Index: s.index, Nanos: s.nanos, Exposure: map[int]float64{}}
+	for a, share := range s.exposure {
+		if a.number != trial.BaselineArm {
+			step.Exposure[index(a)] = share
+		}
+	}
+	return step
+}

@@ -1,0 +1,189 @@
+package tune
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"gotuner/config"
+	"gotuner/internal/job/trace"
+	"gotuner/internal/job/trial"
+	"gotuner/internal/measure/launch"
+	"gotuner/internal/measure/sample"
+	"gotuner/internal/measure/steps"
+)
+
+const (
+	// observeCapacity holds some hundred steps of a job with a hundred collectives in each.
+	observeCapacity = 1 << 17
+	// startPatience is how long a job may show no steady step, or only broadcasts, before we believe that. Its start
+	// can look like either while it loads and distributes a model.
+	startPatience = 2 * time.Minute
+	// manyGroups is how far a communicator gets before a rank that has not reported is taken for missing.
+	manyGroups = 1000
+	// maxObservations is how often a job that fails by itself is launched.
+	maxObservations = 2
+)
+
+// An observation is what the first phase learnt. Later launches and runs all go by the same one.
+type observation struct {
+	Pattern   steps.Pattern `json:"pattern"`
+	Hosts     []string      `json:"hosts"`
+	Steps     int           `json:"steps"`
+	StepNanos float64       `json:"step_ns"`
+	Scatter   float64       `json:"scatter"`
+	// CollectiveShare is the part of a step in which some collective runs.
+	CollectiveShare float64 `json:"collective_share"`
+	// RecordsPerStep and RecordsAtStart say how much room the busiest communicator's trace needs.
+	RecordsPerStep float64 `json:"records_per_step"`
+	RecordsAtStart int     `json:"records_at_start"`
+	HasEstimates   bool    `json:"has_estimates,omitempty"`
+	Classes        []class `json:"classes"`
+}
+
+// observe sets the manifest's observation if the latest launch gives one. Otherwise it returns what to do.
+func (t *tuner) observe() (*order, *problem) {
+	next := &order{phase: observing, plan: trial.Plan{Baseline: t.Baseline.ruleSet(), Capacity: observeCapacity}}
+	next.hasEnough = hasObservedEnough()
+	if t.launches == nil && t.cutShort[observing] {
+		return nil, outOfTime(observing)
+	}
+	if len(t.launches) == 0 {
+		return next, nil
+	}
+	l := t.launches[len(t.launches)-1]
+	if l.disagreement != nil && !l.Ending.isFailure() {
+		return nil, t.withForwardingAdvice(l.disagreement)
+	}
+	seen, err := newObservation(l.files, t.MinGain)
+	switch {
+	case err == nil && l.disagreement == nil:
+		t.manifest.Observation = seen
+		t.showObservation(seen)
+		return nil, nil
+	case t.cutShort[observing]:
+		return nil, outOfTime(observing)
+	case l.Ending.Kind == Unknown && (!l.hasTraces || errors.Is(err, steps.ErrTooShort)):
+		return next, nil
+	case l.Ending.isFailure() && l.hasTraces && len(t.launches) < maxObservations:
+		return next, nil
+	}
+	return nil, t.explainObservation(l, err)
+}
+
+// hasObservedEnough returns a test that remembers since when the job has been running.
+func hasObservedEnough() func(*launched) (bool, float64) {
+	var since time.Time
+	return func(l *launched) (bool, float64) {
+		if since.IsZero() {
+			since = time.Now()
+		}
+		isFarOn := slices.ContainsFunc(l.files, func(file *trace.File) bool { return file.LaunchedGroups > manyGroups })
+		if l.isFull || l.disagreement != nil && isFarOn {
+			return true, 1
+		}
+		seen, err := newObservation(l.files, 0)
+		isStarting := errors.Is(err, steps.ErrNoSteadyStep) || err == nil && seen.hasOnlyBroadcasts()
+		if isStarting {
+			return time.Since(since) > startPatience, 0
+		}
+		return !errors.Is(err, steps.ErrTooShort), 0
+	}
+}
+
+func (o *observation) hasOnlyBroadcasts() bool {
+	return !slices.ContainsFunc(o.Classes, func(c class) bool { return c.Collective != config.Broadcast })
+}
+
+func (t *tuner) explainObservation(l *launched, err error) *problem {
+	switch {
+	case l.Ending.isFailure() && (l.hasTraces || l.Ending.Kind == Crashed):
+		reason := fmt.Sprintf("The job fails with nothing changed (%s); see %s.%s",
+			l.Ending.Problem, l.outputPath, l.Ending.quoteTail())
+		return &problem{reason: reason, nextStep: "Mend the job. Tuning needs NCCL 2.28 or later, and a shared folder."}
+	case !l.hasTraces:
+		reason := "No rank wrote a trace: the variables were not forwarded, NCCL did not find the plugin, " +
+			"or the job uses no NCCL communicator of several ranks."
+		return t.withForwardingAdvice(&problem{reason: reason, nextStep: forwardAndShare})
+	case l.disagreement != nil:
+		return t.withForwardingAdvice(l.disagreement)
+	case errors.Is(err, steps.ErrTooShort):
+		return &problem{reason: sentence(err), nextStep: "Let the job run for more steps; a few hundred are best."}
+	case errors.Is(err, steps.ErrReplayed):
+		return &problem{reason: sentence(err), nextStep: "Tune it with graphs turned off, or use gotuner sweep."}
+	}
+	return &problem{reason: sentence(err), nextStep: "Use gotuner sweep --workload, which needs no steps."}
+}
+
+func sentence(err error) string {
+	text := err.Error()
+	return strings.ToUpper(text[:1]) + text[1:] + "."
+}
+
+func (t *tuner) withForwardingAdvice(p *problem) *problem {
+	kind := launch.Recognize(t.Command).Kind
+	if p.nextStep != forwardAndShare || kind == launch.Unknown {
+		return p
+	}
+	advised := *p
+	advised.nextStep += " To forward them: " + kind.HowToForward(variableKeys)
+	return &advised
+}
+
+func newObservation(files []*trace.File, minGain float64) (*observation, error) {
+	leaders := steps.Leaders(files)
+	if leaders == nil {
+		return nil, steps.ErrTooShort
+	}
+	leader := leaders[len(leaders)-1]
+	pattern, err := steps.FindPattern(leader)
+	if err != nil {
+		return nil, err
+	}
+	cut := pattern.Cut(leader)
+	typical := slices.DeleteFunc(slices.Clone(cut), func(step steps.Step) bool { return !step.Typical })
+	if len(typical) == 0 {
+		return nil, steps.ErrTooShort
+	}
+
+	seen := &observation{Pattern: pattern, Steps: len(cut)}
+	for _, file := range files {
+		seen.Hosts = append(seen.Hosts, file.Host)
+	}
+	seen.Hosts = slices.Compact(slices.Sorted(slices.Values(seen.Hosts)))
+	var times []sample.Step
+	var nanos, shares []float64
+	for _, step := range typical {
+		times = append(times, sample.Step{Nanos: float64(step.Nanos)})
+		nanos = append(nanos, float64(step.Nanos))
+		shares = append(shares, float64(step.CollectiveNanos)/float64(step.Nanos))
+	}
+	seen.StepNanos = sample.Median(nanos)
+	seen.CollectiveShare = sample.Median(shares)
+	seen.Scatter = sample.StepScatter(times)
+	seen.measureRecords(leader, cut)
+	seen.HasEstimates = slices.ContainsFunc(files, func(file *trace.File) bool { return file.UnlaunchedGroups > 0 })
+	seen.Classes = findClasses(leader, typical, seen.StepNanos)
+	for i := range seen.Classes {
+		if seen.Classes[i].matters(minGain) {
+			seen.Classes[i].chooseCandidates(files)
+		}
+	}
+	return seen, nil
+}
+
+func (o *observation) measureRecords(leader *steps.Process, cut []steps.Step) {
+	for _, comm := range leader.Comms {
+		atStart := 0
+		for _, op := range comm.Ops {
+			if op.Group < cut[0].FirstGroup {
+				atStart += 2 // an op and its ask
+			}
+		}
+		later := max(0, len(comm.Ops)+len(comm.Asks)-atStart)
+		o.RecordsAtStart = max(o.RecordsAtStart, atStart)
+		o.RecordsPerStep = max(o.RecordsPerStep, float64(later)/float64(len(cut)))
+	}
+}

@@ -1,0 +1,198 @@
+package tune
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"gotuner/config"
+	"gotuner/internal/job/text/safetext"
+	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/sample"
+)
+
+// maxChance is how likely noise may be to explain a confirmed gain. At this chance its margin just reaches zero.
+const maxChance = 0.025
+
+// A Result is the end of one run of the command. It has either a verdict, or the next launch.
+type Result struct {
+	optimize.Judgement
+	NextLaunch *NextLaunch `json:"next_launch,omitempty"`
+
+	// Gain and Margin, at 95% confidence, are shares of the baseline's step time. They are nil without a confirmation.
+	Gain   *float64 `json:"gain"`
+	Margin *float64 `json:"margin"`
+	// Rules are those that the gain was measured for, if the verdict is for them. The baseline's are not among them.
+	Rules       []Rule  `json:"rules"`
+	Fingerprint string  `json:"fingerprint,omitempty"` // of the rule file, under the default fallback
+	MinGain     float64 `json:"min_gain"`
+	Baseline    string  `json:"baseline"`
+	Given       string  `json:"given,omitempty"`
+
+	Hosts           string  `json:"hosts,omitempty"` // of the observation, for people
+	StepMillis      float64 `json:"step_ms,omitempty"`
+	CollectiveShare float64 `json:"collective_share,omitempty"`
+	Classes         []Class `json:"classes,omitempty"`
+	Steps           int     `json:"steps"`
+	ConfirmedSteps  int     `json:"confirmed_steps,omitempty"`
+	Launches        int     `json:"launches"`
+
+	Warnings   []string `json:"warnings"`
+	Incomplete bool     `json:"incomplete,omitempty"`
+
+	// RuleFile belongs at RulesPath. Both are empty if the run has no result to leave.
+	RuleFile  string `json:"-"`
+	RulesPath string `json:"-"`
+	// Confirmation has the steps behind the gain. Those with an exposure ran under the rules.
+	Confirmation []sample.Step `json:"-"`
+
+	mustStartOver bool
+}
+
+// A Rule is a line of the rule file.
+type Rule struct {
+	Text string `json:"rule"`
+}
+
+// A Class is calls that were tuned together.
+type Class struct {
+	Description  string  `json:"description"`
+	CallsPerStep float64 `json:"calls_per_step"`
+	Share        float64 `json:"share"` // its GPU time, of the step's
+	Usual        string  `json:"baseline_choice,omitempty"`
+	// Tried is what the search saw. Its best figures are flattered by luck, so they are no part of the result.
+	Tried []Trial `json:"-"`
+}
+
+// A Trial is how a candidate fared in the search.
+type Trial struct {
+	Choice       string
+	Gain, Margin float64 // Margin is 0 if it was not measured
+	IsFinalist   bool
+	Failure      string // if it was dropped
+}
+
+func (t *tuner) newResult(found *searchFindings) *Result {
+	result := &Result{Rules: []Rule{}, MinGain: t.MinGain, Baseline: t.Baseline.Name, Launches: len(t.launches)}
+	result.Warnings = append([]string{}, t.warnings...)
+	if t.Given != nil {
+		result.Given = t.Given.Name
+	}
+	seen := t.manifest.Observation
+	if seen == nil {
+		return result
+	}
+	result.Hosts = optimize.NameHosts(seen.Hosts)
+	result.StepMillis = seen.StepNanos / 1e6
+	result.CollectiveShare = seen.CollectiveShare
+	result.Steps = seen.Steps
+	for _, l := range t.launches {
+		result.Steps += l.allSteps
+	}
+	for _, c := range seen.Classes {
+		described := Class{Description: c.String(), CallsPerStep: c.CallsPerStep, Share: c.Share}
+		if c.Usual != nil {
+			described.Usual = choiceOf(*c.Usual).String()
+		}
+		result.Classes = append(result.Classes, described)
+	}
+	if found != nil {
+		t.addTrials(result, found)
+	}
+	return result
+}
+
+func (t *tuner) addTrials(result *Result, found *searchFindings) {
+	finalists := t.finalists(found)
+	for _, a := range found.byAdvantage() {
+		c := found.effects[a].Comparison()
+		tried := Trial{Choice: t.choiceOfArm(a).String(), Gain: sample.GainOf(c.Advantage), Margin: c.Margin()}
+		tried.IsFinalist = slices.Contains(finalists, a)
+		result.Classes[a.class].Tried = append(result.Classes[a.class].Tried, tried)
+	}
+	for _, d := range found.dropped {
+		class := &result.Classes[d.class]
+		failure := cmp.Or(d.launch.Ending.Problem, "the job stopped at its first use")
+		class.Tried = append(class.Tried, Trial{Choice: t.choiceOfArm(d.arm).String(), Failure: failure})
+		result.Warnings = append(result.Warnings, fmt.Sprintf("dropped %s for %s: %s in launch %d",
+			t.choiceOfArm(d.arm), class.Description, failure, d.launch.number))
+	}
+}
+
+// judge gives the verdict. The proposal and its confirmation are nil if the search found nothing to confirm, and the
+// findings are nil if there was no search.
+func (t *tuner) judge(p *proposal, c *confirmation, found *searchFindings) *Result {
+	result := t.newResult(found)
+	result.Incomplete = t.cutShort[searching] || t.cutShort[confirming]
+	if c != nil && c.Known() {
+		result.Gain = new(sample.GainOf(c.Advantage))
+		result.Margin = new(c.Comparison().Margin())
+		result.Confirmation, result.ConfirmedSteps = c.steps, len(c.steps)
+	}
+	result.Judgement = t.verdict(p, c, found)
+	switch {
+	case result.Verdict == optimize.FoundRules:
+		t.writeRules(result, p)
+	case result.Verdict == optimize.Inconclusive && result.Incomplete:
+		result.Reason = "The time budget ran out. " + result.Reason
+	default:
+		t.writeRules(result, &proposal{rules: t.Baseline})
+	}
+	return result
+}
+
+func (t *tuner) verdict(p *proposal, c *confirmation, found *searchFindings) optimize.Judgement {
+	inconclusive := func(format string, args ...any) optimize.Judgement {
+		const nextStep = "Run the same command again to measure more."
+		return optimize.Judgement{Verdict: optimize.Inconclusive, Reason: fmt.Sprintf(format, args...), NextStep: nextStep}
+	}
+	minAdvantage := sample.AdvantageOf(t.MinGain)
+	var confirmed []arm
+	if c != nil {
+		if c.Advantage >= minAdvantage && c.ChanceOf(c.Advantage) <= maxChance {
+			return optimize.Judgement{Verdict: optimize.FoundRules}
+		}
+		if !c.Comparison().RulesOut(minAdvantage) {
+			return inconclusive("The steps neither prove the minimum gain nor rule it out.")
+		}
+		confirmed = p.finalists
+	}
+	if found != nil {
+		if open := t.openArms(found, confirmed); len(open) > 0 {
+			return inconclusive("The steps are too few or too noisy to rule out the minimum gain for %s (%s).",
+				t.choiceOfArm(open[0]), &t.manifest.Observation.Classes[open[0].class])
+		}
+	}
+	return optimize.Judgement{Verdict: optimize.NoGain}
+}
+
+func (t *tuner) writeRules(result *Result, p *proposal) {
+	own := p.rules.Lines[:len(p.finalists)]
+	var text strings.Builder
+	fmt.Fprintln(&text, "# Written by gotuner tune. This holds for that job, on its hardware and NCCL release.")
+	switch result.Verdict {
+	case optimize.FoundRules:
+		fmt.Fprintf(&text, "# Confirmed: a step is %.1f%% faster (+/- %.1f) than under %s, over %d fresh steps.\n",
+			100**result.Gain, 100**result.Margin, safetext.Printable(t.Baseline.Name), result.ConfirmedSteps)
+		if p.finalists == nil {
+			own = p.rules.Lines
+		}
+	case optimize.NoGain:
+		fmt.Fprintln(&text, "# No gain was found, so this is the baseline.")
+	default:
+		fmt.Fprintln(&text, "# The result was inconclusive, so this is the baseline.")
+	}
+	for _, line := range own {
+		fmt.Fprintln(&text, line)
+		result.Rules = append(result.Rules, Rule{line})
+	}
+	if rest := p.rules.Lines[len(own):]; len(rest) > 0 {
+		fmt.Fprintf(&text, "\n# The baseline: %s.\n%s\n", safetext.Printable(t.Baseline.Name), strings.Join(rest, "\n"))
+	}
+	result.RuleFile = text.String()
+	// The lines were written from rules, so they parse.
+	if file, err := config.Parse("", []byte(result.RuleFile)); err == nil {
+		result.Fingerprint = config.Fingerprint(file.Rules, config.FallbackRingSimple)
+	}
+}

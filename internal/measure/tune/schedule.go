@@ -1,0 +1,127 @@
+package tune
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gotuner/internal/job/trial"
+)
+
+const (
+	// A search can use the steps in which an arm changes, so its blocks are short. A confirmation cannot.
+	searchBlockSteps  = 3
+	confirmBlockSteps = 8
+
+	// spareSteps is how many times the wanted steps a plan provides for. Not all steps can be used, and the job may
+	// be noisier than it first seemed. The launch ends when it has enough.
+	spareSteps = 2.5
+	// spareRecords allows for evaluations and estimates, which fill a trace without adding a step.
+	spareRecords = 1.5
+)
+
+func blockSteps(p phase) int {
+	if p == confirming {
+		return confirmBlockSteps
+	}
+	return searchBlockSteps
+}
+
+// newPlan turns a schedule for each class into a plan. A class whose schedule is nil stays at the baseline.
+// All schedules begin after the job's start and warm-up.
+func (t *tuner) newPlan(p phase, schedules [][]int) trial.Plan {
+	seen := t.manifest.Observation
+	plan := trial.Plan{Baseline: t.Baseline.ruleSet()}
+	mostBlocks := 0
+	for i, c := range seen.Classes {
+		planned := trial.Class{Nodes: c.Nodes, Ranks: c.Ranks, Calls: c.calls()}
+		perBlock := max(1, math.Round(c.Clock.PerStep*float64(blockSteps(p))))
+		planned.Clock = trial.Clock{Calls: c.Clock.Calls, CallsPerBlock: uint64(perBlock)}
+		if p == searching {
+			planned.Choices = c.Candidates
+		}
+		if schedules[i] != nil {
+			leadIn := (float64(c.Clock.AtStart) + warmUpSteps*c.Clock.PerStep) / perBlock
+			planned.Schedule = slices.Concat(make([]int, int(math.Round(leadIn))), schedules[i])
+			planned.Schedule = planned.Schedule[:min(len(planned.Schedule), trial.MaxBlocks)]
+		}
+		mostBlocks = max(mostBlocks, len(schedules[i]))
+		plan.Classes = append(plan.Classes, planned)
+	}
+	records := float64(seen.RecordsAtStart) + seen.RecordsPerStep*float64(plannedSteps(p, mostBlocks))
+	plan.Capacity = min(int(spareRecords*records), trial.MaxCapacity)
+	return plan
+}
+
+// plannedSteps returns after how many steps a launch has run out of its schedule.
+func plannedSteps(p phase, blocks int) int { return 2*warmUpSteps + blocks*blockSteps(p) }
+
+func blocksFor(p phase, wantedSteps int) int {
+	return int(math.Ceil(spareSteps * float64(wantedSteps) / float64(blockSteps(p))))
+}
+
+// newRandom is seeded by the launch's number, so that a job that ends early sees another order each time.
+func (t *tuner) newRandom() *rand.Rand {
+	return rand.New(rand.NewPCG(uint64(len(t.manifest.Launches)), 0))
+}
+
+// shuffledRounds repeats some arms until they fill a number of blocks, each round in another order.
+func shuffledRounds(random *rand.Rand, round []int, blocks int) (schedule []int) {
+	for len(schedule) < blocks {
+		random.Shuffle(len(round), func(i, j int) { round[i], round[j] = round[j], round[i] })
+		schedule = append(schedule, round...)
+	}
+	return schedule[:blocks]
+}
+
+// searchSchedules first brings in the arms that have never run, one at a time, so that a failure has one suspect.
+// Then every class shuffles its own arms, independently of the others.
+func (t *tuner) searchSchedules(arms, untried []arm, wantedSteps int) [][]int {
+	random := t.newRandom()
+	schedules := make([][]int, len(t.manifest.Observation.Classes))
+	for class := range schedules {
+		// Every arm is compared with the baseline, which therefore runs twice as often.
+		round := []int{trial.BaselineArm, trial.BaselineArm}
+		for _, a := range arms {
+			if a.class == class {
+				round = append(round, a.number)
+			}
+		}
+		if len(round) == 2 {
+			continue
+		}
+		introduction := make([]int, len(untried))
+		for block, a := range untried {
+			if a.class == class {
+				introduction[block] = a.number
+			}
+		}
+		schedules[class] = slices.Concat(introduction, shuffledRounds(random, round, blocksFor(searching, wantedSteps)))
+	}
+	return schedules
+}
+
+// alternativeArm is the arm of a plan's alternative.
+const alternativeArm = 1
+
+// confirmSchedules gives some classes the same schedule. It is shuffled, so that no rhythm of the job can favour an
+// arm, and so that classes whose clocks have drifted apart still agree in half the steps.
+func (t *tuner) confirmSchedules(switches func(class int) bool, wantedSteps int) [][]int {
+	shared := shuffledRounds(t.newRandom(), []int{trial.BaselineArm, alternativeArm}, blocksFor(confirming, wantedSteps))
+	schedules := make([][]int, len(t.manifest.Observation.Classes))
+	for class := range schedules {
+		if switches(class) {
+			schedules[class] = shared
+		}
+	}
+	return schedules
+}
+
+// hasRunOut reports whether more of a launch would bring no more steps that can be used.
+func (l *launched) hasRunOut() bool {
+	blocks := 0
+	for _, c := range l.plan.Classes {
+		blocks = max(blocks, len(c.Schedule))
+	}
+	return l.isFull || l.allSteps > plannedSteps(l.Phase, blocks)
+}

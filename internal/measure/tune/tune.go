@@ -1,0 +1,144 @@
+// Package tune finds rules by the step time of the user's own job, and proves them on fresh steps.
+//
+// It launches the job under a plan (package trial), and reads the traces that the ranks write. There are three phases:
+//
+//  1. Observe changes no decision. It checks that all ranks report alike (agreement.go), and finds the step and the
+//     classes of calls (observe.go, classes.go).
+//  2. Search tries every class's candidates at once, in shuffled blocks of steps (schedule.go), and picks the
+//     finalists (search.go).
+//  3. Confirm alternates the finished rules with the baseline (confirm.go). Only its figure is reported.
+//
+// Each next launch follows from the folder alone (folder.go), so a run can resume, and need not launch the job itself.
+package tune
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"gotuner/internal/job/trace"
+	"gotuner/internal/job/trial"
+	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/outdir"
+)
+
+// Options say what to tune. Command, Baseline and Given must stay the same when a run resumes.
+type Options struct {
+	Dir     string
+	Command []string // nil if the user launches the job
+	Plugin  string
+	// Baseline is what the job runs today. Given, unless it is nil, is compared with it in place of a search.
+	Baseline Rules
+	Given    *Rules
+
+	MinGain  float64
+	Timeout  time.Duration // how long a launch may make no progress
+	Budget   time.Duration // for this run; 0 for none
+	Progress io.Writer
+
+	// Launch and ReadTraces are Watch and ReadTraces of this package, or a simulation of them.
+	Launch     func(ctx context.Context, job *Job) Ending
+	ReadTraces func(dir string) ([]*trace.File, error)
+}
+
+// A tuner is the state of one call of Run.
+type tuner struct {
+	*Options
+	manifest manifest
+	launches []*launched // those that count, oldest first
+	deadline time.Time   // zero without a budget
+
+	cutShort  map[phase]bool // by the budget
+	hasWarned bool           // of what launching does to a job
+	warnings  []string
+}
+
+// An order is a launch that is to be made.
+type order struct {
+	phase phase
+	plan  trial.Plan
+	// hasEnough says whether the launch may end, and how far it has come, from 0 to 1.
+	hasEnough func(l *launched) (enough bool, progress float64)
+}
+
+// Run goes on from what the folder holds. Without a command it returns as soon as a launch is needed.
+func Run(ctx context.Context, options *Options) (*Result, error) {
+	lock, err := outdir.Lock(options.Dir)
+	if err != nil {
+		return nil, err
+	}
+	defer lock.Close()
+	t := &tuner{Options: options, cutShort: map[phase]bool{}}
+	if options.Budget > 0 {
+		t.deadline = time.Now().Add(options.Budget)
+	}
+	if err := t.resume(); err != nil {
+		return nil, err
+	}
+	for {
+		next, result := t.decide()
+		switch {
+		case result != nil:
+			return result, t.conclude(result)
+		case t.Command == nil:
+			return t.handOver(next)
+		}
+		if err := t.launch(ctx, next); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// decide returns either the next launch or the result.
+func (t *tuner) decide() (*order, *Result) {
+	if t.manifest.Observation == nil {
+		if next, problem := t.observe(); t.manifest.Observation == nil {
+			return t.launchOrStop(next, problem)
+		}
+	}
+	if problem := t.findLaterDisagreement(); problem != nil {
+		return t.launchOrStop(nil, problem)
+	}
+	if t.Given != nil {
+		return t.confirm(&proposal{rules: *t.Given}, nil)
+	}
+	found := t.reviewSearch()
+	if !found.isComplete && !t.cutShort[searching] {
+		return t.launchOrStop(t.searchOrder(found), t.findStandstill(searching))
+	}
+	if proposed := t.propose(found); proposed != nil {
+		return t.confirm(proposed, found)
+	}
+	return nil, t.judge(nil, nil, found)
+}
+
+// A problem is why tuning cannot go on, and what the user can do about it.
+type problem struct {
+	reason, nextStep string
+	// mayResume says that the launches so far stay valid.
+	mayResume bool
+}
+
+func (t *tuner) launchOrStop(next *order, p *problem) (*order, *Result) {
+	if p == nil {
+		return next, nil
+	}
+	result := t.newResult(nil)
+	result.Judgement = optimize.Judgement{Verdict: optimize.Inconclusive, Reason: p.reason, NextStep: p.nextStep}
+	result.Incomplete = true
+	result.mustStartOver = !p.mayResume
+	return nil, result
+}
+
+func outOfTime(during phase) *problem {
+	reason := fmt.Sprintf("The time budget ran out during the %s.", during.noun())
+	return &problem{reason, "Run the same command again, which goes on from here.", true}
+}
+
+var errInterrupted = errors.New("interrupted; the same command goes on from here")
+
+func (t *tuner) warnf(format string, args ...any) {
+	t.warnings = append(t.warnings, fmt.Sprintf(format, args...))
+}
