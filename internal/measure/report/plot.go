@@ -55,14 +55,22 @@ func figure(s *optimize.SetupResult, minGain float64) (template.HTML, error) {
 	threshold.LineStyle = minGainStyle
 	speedUp.Add(threshold)
 
+	svg, canvas := newFigure()
+	bandwidth.Draw(draw.Crop(canvas, border, panelWidth-figureWidth-gap, border, -border))
+	speedUp.Draw(draw.Crop(canvas, panelWidth, -legendWidth-gap, border, -border))
+	legendOf(curves).Draw(draw.Crop(canvas, 2*panelWidth, 0, 0, 0))
+	return asElement(svg)
+}
+
+func newFigure() (*vgsvg.Canvas, draw.Canvas) {
 	svg := vgsvg.New(figureWidth, figureHeight)
 	canvas := draw.New(svg)
 	canvas.SetColor(color.White)
 	canvas.Fill(canvas.Path())
-	bandwidth.Draw(draw.Crop(canvas, border, panelWidth-figureWidth-gap, border, -border))
-	speedUp.Draw(draw.Crop(canvas, panelWidth, -legendWidth-gap, border, -border))
-	legendOf(curves).Draw(draw.Crop(canvas, 2*panelWidth, 0, 0, 0))
+	return svg, canvas
+}
 
+func asElement(svg *vgsvg.Canvas) (template.HTML, error) {
 	var text strings.Builder
 	if _, err := svg.WriteTo(&text); err != nil {
 		return "", err
@@ -71,13 +79,18 @@ func figure(s *optimize.SetupResult, minGain float64) (template.HTML, error) {
 	return template.HTML("<svg" + element), nil
 }
 
-func legendOf(curves chosenCurves) *plot.Legend {
+func emptyLegend() *plot.Legend {
 	legend := plot.NewLegend()
 	legend.Top, legend.Left = true, true
 	legend.YOffs = -20
 	legend.Padding = 3
 	legend.TextStyle.Font.Variant = "Sans"
 	legend.TextStyle.Font.Size = 10
+	return &legend
+}
+
+func legendOf(curves chosenCurves) *plot.Legend {
+	legend := emptyLegend()
 	for _, curve := range curves.named {
 		legend.Add(curve.Candidate.String(), &plotter.Line{LineStyle: styleOf(curve.Candidate)})
 	}
@@ -85,7 +98,7 @@ func legendOf(curves chosenCurves) *plot.Legend {
 		legend.Add(plural.Count(len(curves.others), "other"), &plotter.Line{LineStyle: otherStyle})
 	}
 	legend.Add("minimum gain", &plotter.Line{LineStyle: minGainStyle})
-	return &legend
+	return legend
 }
 
 func panel(s *optimize.SetupResult, curves chosenCurves, title string, height measure) (*plot.Plot, error) {

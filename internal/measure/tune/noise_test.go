@@ -1,0 +1,59 @@
+package tune_test
+
+import (
+	"flag"
+	"math"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/tune"
+)
+
+var simulations = flag.Int("simulations", 40, "how many tunings to simulate for each case")
+
+// simulate tunes jobs whose steps have 2% of noise, drift by a few percent, and stall in 2% of cases.
+func simulate(t *testing.T, gain float64, see func(j *job, result *tune.Result)) {
+	for seed := range uint64(*simulations) {
+		j, options := newJob(t, seed)
+		j.effect, j.noise, j.drift, j.stalls = gainOf(gain), 0.02, 0.02, 0.02
+		see(j, mustTune(t, options))
+	}
+}
+
+func shareOf(count int) float64 { return float64(count) / float64(*simulations) }
+
+func TestGainOfThreePercentIsFoundWithAnHonestMargin(t *testing.T) {
+	t.Parallel()
+	found, covered, mostSteps := 0, 0, 0
+	simulate(t, 0.03, func(j *job, result *tune.Result) {
+		mostSteps = max(mostSteps, j.steps)
+		if result.Verdict != optimize.FoundRules {
+			return
+		}
+		for _, rule := range result.Rules {
+			if rule.Text == trueRule {
+				found++
+			}
+		}
+		if math.Abs(*result.Gain-0.03) <= *result.Margin {
+			covered++
+		}
+	})
+	t.Logf("found in %.1f%%, the margin holds in %.1f%%, at most %d steps",
+		100*shareOf(found), 100*shareOf(covered), mostSteps)
+	assert.GreaterOrEqual(t, shareOf(found), 0.9)
+	assert.GreaterOrEqual(t, shareOf(covered), 0.9)
+	assert.LessOrEqual(t, mostSteps, 3000)
+}
+
+func TestNoGainYieldsNoRule(t *testing.T) {
+	t.Parallel()
+	verdicts := map[optimize.Verdict]int{}
+	simulate(t, 0, func(_ *job, result *tune.Result) { verdicts[result.Verdict]++ })
+	t.Logf("a rule in %.1f%%, no-gain in %.1f%%",
+		100*shareOf(verdicts[optimize.FoundRules]), 100*shareOf(verdicts[optimize.NoGain]))
+	assert.LessOrEqual(t, shareOf(verdicts[optimize.FoundRules]), 0.05)
+	assert.GreaterOrEqual(t, shareOf(verdicts[optimize.NoGain]), 0.8)
+}

@@ -1,0 +1,235 @@
+package tune_test
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"gotuner/config"
+	"gotuner/internal/job/trace"
+	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/tune"
+)
+
+func requireTrueRule(t *testing.T, result *tune.Result) {
+	t.Helper()
+	require.Equal(t, optimize.FoundRules, result.Verdict, result.Reason)
+	require.Equal(t, []tune.Rule{{Text: trueRule}}, result.Rules)
+}
+
+func rulesFrom(t *testing.T, text string, fallback config.Fallback) tune.Rules {
+	file, err := config.ParseInline("site.conf", text)
+	require.NoError(t, err)
+	return tune.NewRules(file, fallback)
+}
+
+func TestThreeLaunchesFindAndConfirmTheRule(t *testing.T) {
+	j, options := newJob(t, 1)
+	result := mustTune(t, options)
+	requireTrueRule(t, result)
+	assert.InDelta(t, 0.03, *result.Gain, 0.004)
+	assert.InDelta(t, 50, result.StepMillis, 1)
+	assert.Equal(t, 3, j.launches)
+	assert.True(t, strings.HasSuffix(result.RuleFile, "\n*,0,max,*,*,*,*,*\n"))
+
+	requireTrueRule(t, mustTune(t, options))
+	assert.Equal(t, 3, j.launches, "a finished tuning launches nothing")
+	options.Command = []string{"train", "--other"}
+	_, err := tune.Run(t.Context(), options)
+	assert.ErrorContains(t, err, "another command")
+}
+
+func TestGainsOfSeveralClassesAreFoundTogether(t *testing.T) {
+	j, options := newJob(t, 1)
+	j.effect = func(bytes uint64, choice string) float64 {
+		if bytes == small && choice == "ring/simple (4 ch)" {
+			return 0.02
+		}
+		return gainOf(0.03)(bytes, choice)
+	}
+	result := mustTune(t, options)
+	assert.ElementsMatch(t, []tune.Rule{{Text: trueRule}, {Text: "allreduce,864K,1216K,ring,simple,4,2,4"}}, result.Rules)
+	assert.InDelta(t, 0.05, *result.Gain, 0.005)
+}
+
+func TestResultIncludesTheBaselineAndItsFallback(t *testing.T) {
+	j, options := newJob(t, 1)
+	options.Baseline = rulesFrom(t, "allreduce,16M,max,tree,ll128,*,*,*", config.FallbackRingSimple)
+	result := mustTune(t, options)
+	requireTrueRule(t, result)
+	assert.InDelta(t, 0.05/1.02, *result.Gain, 0.005)
+	assert.Contains(t, result.RuleFile, "\nallreduce,16M,max,tree,ll128,*,*,*\n*,0,max,ring,simple,*,*,*\n")
+	assert.Equal(t, 3, j.launches)
+}
+
+func TestGivenRulesAreOnlyMeasured(t *testing.T) {
+	for rule, gain := range map[string]float64{trueRule: 0.03, "allreduce,16M,max,tree,ll128,*,*,*": -0.02} {
+		j, options := newJob(t, 1)
+		options.Given = new(rulesFrom(t, rule, config.FallbackNCCL))
+		result := mustTune(t, options)
+		assert.InDelta(t, gain, *result.Gain, 0.004)
+		assert.Equal(t, gain > 0, result.Verdict == optimize.FoundRules)
+		assert.Equal(t, gain > 0, strings.Contains(result.RuleFile, rule))
+		assert.Equal(t, 2, j.launches)
+	}
+}
+
+func TestRingIsNeverTriedForFP8Reductions(t *testing.T) {
+	j, options := newJob(t, 1)
+	j.dataType = "float8e4m3"
+	result := mustTune(t, options)
+	for _, class := range result.Classes {
+		require.NotEmpty(t, class.Tried)
+		triesRing := slices.ContainsFunc(class.Tried, func(c tune.Trial) bool { return strings.HasPrefix(c.Choice, "ring") })
+		assert.Equal(t, strings.HasPrefix(class.Description, "allgather"), triesRing, class.Description)
+	}
+}
+
+func TestChannelsStayBelowTheFewestThatAnyCommunicatorUsed(t *testing.T) {
+	j, options := newJob(t, 1)
+	j.editTraces = func(files []*trace.File) []*trace.File {
+		for _, file := range files {
+			if file.Rank == 3 {
+				file.Totals = slices.Clone(file.Totals)
+				for i := range file.Totals {
+					file.Totals[i].Channels = 4
+				}
+			}
+		}
+		return files
+	}
+	mustTune(t, options)
+	assert.True(t, j.ran["ring/simple (2 ch)"])
+	assert.False(t, j.ran["ring/simple (8 ch)"])
+}
+
+func TestJobThatEndsEarlyIsLaunchedAgain(t *testing.T) {
+	j, options := newJob(t, 1)
+	j.stepsPerLaunch = 90
+	requireTrueRule(t, mustTune(t, options))
+	assert.Greater(t, j.launches, 4)
+}
+
+func TestFailureCostsOnlyItsCandidate(t *testing.T) {
+	for _, kind := range []tune.EndingKind{tune.Crashed, tune.Hung} {
+		j, options := newJob(t, 1)
+		j.fails = func(choice string) tune.EndingKind {
+			if choice == "tree/ll128" {
+				return kind
+			}
+			return tune.Unknown
+		}
+		result := mustTune(t, options)
+		requireTrueRule(t, result)
+		require.Len(t, result.Warnings, 2, "one for each class of allreduce")
+		for _, warning := range result.Warnings {
+			assert.Contains(t, warning, "dropped tree/ll128")
+		}
+	}
+}
+
+func TestJobThatKeepsFailingByItselfStopsTheTuning(t *testing.T) {
+	j, options := newJob(t, 1)
+	j.fails = func(string) tune.EndingKind {
+		if j.launches > 1 {
+			return tune.Crashed
+		}
+		return tune.Unknown
+	}
+	result := mustTune(t, options)
+	assert.Equal(t, optimize.Inconclusive, result.Verdict)
+	assert.Contains(t, result.Reason, "failed in 3 launches")
+	assert.Empty(t, result.RulesPath)
+
+	j.fails = nil
+	requireTrueRule(t, mustTune(t, options))
+}
+
+func TestNothingIsSwitchedUnlessAllRanksReportAlike(t *testing.T) {
+	for says, edit := range map[string]func(*trace.File){
+		"no trace came from rank 2":                       func(f *trace.File) { f.Rank = 1 },
+		"not the tuner under this plan on rank 2":         func(f *trace.File) { f.HasTuner = false },
+		"rank 2 launched other collectives than ranks 0,": func(f *trace.File) { f.Checkpoints = []trace.Checkpoint{{Groups: 8}} },
+	} {
+		j, options := newJob(t, 1)
+		j.editTraces = func(files []*trace.File) []*trace.File {
+			edit(files[2])
+			return files
+		}
+		result := mustTune(t, options)
+		assert.Equal(t, optimize.Inconclusive, result.Verdict)
+		assert.Contains(t, result.Reason, says)
+		assert.Equal(t, map[string]bool{usual: true}, j.ran)
+
+		j.editTraces = nil
+		requireTrueRule(t, mustTune(t, options))
+	}
+}
+
+func TestInconclusiveTuningMeasuresMore(t *testing.T) {
+	j, options := newJob(t, 1)
+	j.effect, j.noise = gainOf(0), 0.1
+	require.Equal(t, optimize.Inconclusive, mustTune(t, options).Verdict)
+	before := j.steps
+	mustTune(t, options)
+	assert.Greater(t, j.steps, 3*before/2)
+}
+
+func TestInterruptedOrSpentRunGoesOn(t *testing.T) {
+	for _, kind := range []tune.EndingKind{tune.Interrupted, tune.OutOfTime} {
+		j, options := newJob(t, 1)
+		options.Budget = time.Hour
+		options.Launch = func(ctx context.Context, job *tune.Job) tune.Ending {
+			if j.launches == 0 {
+				return j.launch(ctx, job)
+			}
+			j.stepsPerLaunch = 10
+			j.launch(ctx, job)
+			return tune.Ending{Kind: kind}
+		}
+		result, err := tune.Run(t.Context(), options)
+		if kind == tune.Interrupted {
+			require.ErrorContains(t, err, "interrupted")
+		} else {
+			require.NoError(t, err)
+			assert.True(t, result.Incomplete)
+			assert.Empty(t, result.RulesPath)
+		}
+
+		j.stepsPerLaunch, options.Launch = 0, j.launch
+		requireTrueRule(t, mustTune(t, options))
+	}
+}
+
+func TestWithoutACommandItGoesOnFromTheRecords(t *testing.T) {
+	j, options := newJob(t, 1)
+	options.Command, j.stepsPerLaunch = nil, 1000
+	var phases []string
+	result := mustTune(t, options)
+	for ; result.NextLaunch != nil; result = mustTune(t, options) {
+		assert.Equal(t, result.NextLaunch, mustTune(t, options).NextLaunch, "asking twice changes nothing")
+		phases = append(phases, result.NextLaunch.Phase)
+		plan := strings.TrimPrefix(result.NextLaunch.Variables[2], "NCCL_GOTUNER_PLAN=")
+		j.launch(t.Context(), &tune.Job{
+			Variables: result.NextLaunch.Variables,
+			Records:   filepath.Join(filepath.Dir(plan), "records"),
+			HasEnough: func() bool { return false },
+		})
+	}
+	assert.Equal(t, []string{"observe", "search", "confirm"}, phases)
+	requireTrueRule(t, result)
+}
+
+func TestEditedRuleFileIsLeftAlone(t *testing.T) {
+	_, options := newJob(t, 1)
+	result := mustTune(t, options)
+	require.NoError(t, os.WriteFile(result.RulesPath, []byte(result.RuleFile+"# Approved.\n"), 0o644))
+	assert.Equal(t, result.RulesPath+".new", mustTune(t, options).RulesPath)
+}
