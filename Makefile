@@ -13,7 +13,7 @@ SYSROOTS ?= .tools/sysroots
 
 WARNINGS := -Wall -Wextra
 COMMIT   := $(shell git describe --always --dirty --exclude='*' 2>/dev/null)
-HEADERS  := $(wildcard nccl_headers/*.h costtable/*.h internal/job/stats/*.h)
+HEADERS  := $(wildcard nccl_headers/*.h costtable/*.h internal/job/stats/*.h internal/job/trace/*.h)
 C_FILES  := $(shell find costtable internal nccl_headers plugin test -name '*.[ch]')
 SOURCES  := go.mod go.sum plugin/exports.map Makefile $(HEADERS) $(BUILD)/commit-$(COMMIT) \
             $(shell find cmd config costtable internal match plugin -type f ! -name '*_test.go' ! -path '*/testdata/*')
@@ -146,7 +146,7 @@ lint: | $(TOOLS)/bin ## lint all Go, C and Python; installs pinned linters with 
 	$(TOOLS)/bin/golangci-lint run
 	$(GO) vet -tags testbuild,coverage ./...
 	$(CC) -fsyntax-only $(WARNINGS) -Wshadow -Werror -D_GNU_SOURCE= \
-		$(addprefix -I,nccl_headers costtable internal/job/stats test/host) $(filter %.c,$(C_FILES))
+		$(addprefix -I,nccl_headers costtable internal/job/stats internal/job/trace test/host) $(filter %.c,$(C_FILES))
 	@awk '{gsub(/\t/, "    ")} length > 120 {print FILENAME ":" FNR ": over 120 columns"; failed = 1} \
 		END {exit failed}' $(C_FILES)
 	$(TOOLS)/bin/ruff check --no-cache --line-length 120 --select E,F,W,B,I,UP test/gpu

@@ -18,6 +18,10 @@ enum { abiRcclLogWarn = 3, abiRcclLogInfo = 4 };
 enum { abiNumCollectives = 5, abiNumAlgorithms = 7, abiNumProtocols = 3 };
 enum { abiNumCells = abiNumAlgorithms * abiNumProtocols };
 
+/* From ncclFunc_t, and the row of Ring. */
+enum { abiBroadcast, abiReduce, abiAllGather, abiReduceScatter, abiAllReduce };
+enum { abiRing = 1 };
+
 /* From ncclDebugLogSubSys. */
 #define ABI_SUBSYSTEM_INIT 0x1ul
 #define ABI_SUBSYSTEM_TUNING 0x40ul

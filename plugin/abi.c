@@ -1,4 +1,4 @@
-/* The exported tuner structs. Every ABI version is adapted to the communicator here, and nowhere else. */
+/* The exported structs. Every ABI version is adapted to the communicator here, and nowhere else. */
 #include "plugin.h"
 
 static int initV3(size_t ranks, size_t nodes, abiLogger logger, void **context) {
@@ -20,6 +20,13 @@ static int getCollInfoV3(void *context, int collective, size_t bytes, int pipeOp
   return decideCall(context, collective, bytes, pipeOps, costs, algorithms, protocols, regBuff, channels);
 }
 
+static int initProfilerV5(void **context, uint64_t commId, int *mask, const char *commName, int nodes, int ranks,
+                          int rank, abiLogger logger) {
+  (void)commName;
+  communicatorIdentity identity = {.hasId = true, .id = commId, .nodes = nodes, .ranks = ranks};
+  return profilerInit(context, mask, identity, rank, logger);
+}
+
 #define NAME "gotuner"
 
 /* Each version is exported although NCCL has shims for older ones: after a failed init, a shim's finalize is NULL,
@@ -29,3 +36,6 @@ const abiTunerV4 ncclTunerPlugin_v4 = {NAME, initV3, decideCall, communicatorFin
 const abiTunerV5 ncclTunerPlugin_v5 = {NAME, initV5, decideCall, communicatorFinalize};
 const abiTunerV6 ncclTunerPlugin_v6 = {NAME, initV5, decideCall, communicatorFinalize, NULL};
 const abiTunerV7 ncclTunerPlugin_v7 = {NAME, initV5, decideCall, communicatorFinalize, NULL};
+
+/* Later releases of NCCL load this version too. Earlier versions cannot tell an estimate from a launch. */
+const abiProfilerV5 ncclProfiler_v5 = {NAME, initProfilerV5, eventStart, eventStop, eventRecordState, profilerFinalize};

@@ -9,6 +9,7 @@ static const char outOfResources[] = "cannot start: out of memory or threads";
 
 static void release(communicator *comm) {
   if (comm->stats) mapguardUnmap(comm->stats, comm->statsBytes);
+  profilerRelease(comm->prof);
   free(comm);
 }
 
@@ -50,12 +51,14 @@ int communicatorInit(void **context, communicatorIdentity identity, abiLogger lo
   }
   comm->identity = identity;
   comm->caller = caller;
+  if (identity.hasId) comm->prof = profilerClaim(identity.id);
   int result = loadRules(comm);
   if (result != abiSuccess) {
     release(comm);
     return result;
   }
 
+  if (comm->prof) profilerJoin(comm->prof, comm->plan);
   decideChoosePath(comm);
   registryAdd(comm);
   *context = comm;

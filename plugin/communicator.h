@@ -25,6 +25,9 @@ typedef struct communicator {
   costtable table;
   abiGetCollInfoV4 *detour; /* NULL if a call needs only the lookup; see decideChoosePath */
 
+  struct profiler *prof;    /* this rank's, or NULL if NCCL has no profiler of ours */
+  const struct trial *plan; /* NULL unless the process has a plan; then prof has a trace */
+
   /* What observes a call. */
   statsCounters *stats; /* NULL unless calls are counted */
   size_t statsBytes;
@@ -39,7 +42,7 @@ typedef struct communicator {
 } communicator;
 
 /* Makes a communicator, stores it in *context and enters it in the registry. Returns an NCCL result.
- * The communicator owns only its stats. Its table, source and notes last as long as the process. */
+ * The communicator owns its stats and shares its profiler. All else that it points to lasts as long as the process. */
 int communicatorInit(void **context, communicatorIdentity identity, abiLogger logger);
 
 /* Takes NULL too, which is the context of a failed init. */

@@ -2,10 +2,11 @@
  *
  *   1. Check the arguments.                                  decideCall
  *   2. Look the answer up.                                   decideInFull
- *   3. Let the observers see it, beside NCCL's own costs.    decideInFull
- *   4. Give it to NCCL.                                      decideInFull
+ *   3. Under a plan, let the scheduled arm replace it.       decideInTrial
+ *   4. Let the observers see it, beside NCCL's own costs.    decideInFull
+ *   5. Give it to NCCL.                                      decideInFull
  *
- * The shortcut is steps 2 to 4, specialised for the usual call of a communicator that needs nothing more.
+ * The shortcut is steps 2, 4 and 5, specialised for the usual call of a communicator that needs nothing more.
  * To add a step, put it into decideInFull, and have decideChoosePath send the communicators that need it there. */
 #include "observe.h"
 #include "plugin.h"
@@ -20,6 +21,43 @@ ALWAYS_INLINE void giveToNccl(costtableAnswer answer, float *costs, int *channel
   *channels = answer.channels | (*channels & keptBits);
 }
 
+static void ignorePassedOver(void *listener, const costtableCall *call, uint32_t choice) {
+  (void)listener, (void)call, (void)choice;
+}
+
+/* Returns false if an arm other than the baseline cannot decide the call. */
+static bool answerOfArm(const communicator *comm, const costtableCall *call, const trialClass *class, int arm,
+                        costtableAnswer *answer) {
+  if (comm->plan->alternative) {
+    *answer = costtableSearch(comm->plan->alternative, call, ignorePassedOver, NULL);
+  } else {
+    const trialChoice *choice = &class->choices[arm - 1];
+    answer->cell = costtableCheapest(call, choice->algorithm, choice->protocol);
+    answer->channels = choice->channels;
+    if (answer->cell < 0) return false;
+  }
+  /* Ring rounds at each rank in turn, which fp8 cannot bear. */
+  bool isRing = answer->cell >= 0 && answer->cell / call->protocols == abiRing;
+  return !(isRing && comm->prof->launches.group.reducesFp8);
+}
+
+static __attribute__((noinline)) costtableAnswer decideInTrial(communicator *comm, const costtableCall *call,
+                                                               costtableAnswer baseline) {
+  if (isProbe(call)) return baseline;
+  launchState *launches = &comm->prof->launches;
+  launchesNoteAsk(launches, call->collective);
+
+  const trialClass *class = trialClassOf(comm->plan, call->collective, call->bytes);
+  int arm = class ? launchesArm(launches, class, call->collective) : trialBaselineArm;
+  costtableAnswer answer = baseline;
+  if (arm != trialBaselineArm && !answerOfArm(comm, call, class, arm, &answer)) {
+    arm = trialBaselineArm;
+    answer = baseline;
+  }
+  observeAsk(comm, call, class, arm);
+  return answer;
+}
+
 /* noipa keeps the compiler from merging this into the shortcuts, which would then have to save its registers. */
 static __attribute__((noipa)) int decideInFull(void *context, int collective, size_t bytes, int pipeOps, float *costs,
                                                int algorithms, int protocols, int regBuff, int *channels) {
@@ -28,6 +66,7 @@ static __attribute__((noipa)) int decideInFull(void *context, int collective, si
 
   costtableAnswer answer = costtableSearch(&comm->table, &call, observePassedOver, comm);
   /* A step that changes the answer belongs here, so that the observers see what NCCL is given. */
+  if (unlikely(comm->plan)) answer = decideInTrial(comm, &call, answer);
   observeAnswer(comm, &call, answer);
   giveToNccl(answer, costs, channels);
   return abiSuccess;
@@ -51,7 +90,7 @@ static int decideAndCount(void *context, int collective, size_t bytes, int pipeO
 }
 
 void decideChoosePath(communicator *comm) {
-  if (comm->confirm) {
+  if (comm->confirm || comm->plan) {
     comm->detour = decideInFull;
   } else if (comm->stats) {
     comm->detour = decideAndCount;

@@ -1,10 +1,11 @@
 // Command plugin is libgotuner.so. Build it with make, which supplies the link flags that keep its host safe.
 //
 // NCCL's calls arrive in abi.c. An init goes on to communicator.c, and enters Go here. A collective's call goes on to
-// decide.c, and never enters Go.
+// decide.c, and never enters Go. The profiler starts in profiler.c, and its events arrive in events.c.
 package main
 
 // #cgo CFLAGS: -I${SRCDIR}/../nccl_headers -I${SRCDIR}/../costtable -I${SRCDIR}/../internal/job/stats
+// #cgo CFLAGS: -I${SRCDIR}/../internal/job/trace
 // #cgo LDFLAGS: -Wl,--wrap=sigaction -ldl
 // #include "plugin.h"
 import "C"
@@ -63,6 +64,14 @@ func goInit(argument unsafe.Pointer) (result C.int) {
 	if err != nil {
 		return C.abiInvalidUsage
 	}
+	return C.abiSuccess
+}
+
+//export goProfilerInit
+func goProfilerInit(argument unsafe.Pointer) (result C.int) {
+	defer leave(func(any) { result = C.abiInternalError })
+	debug.SetGCPercent(initGCPercent)
+	startTracing((*C.profilerRequest)(argument))
 	return C.abiSuccess
 }
 

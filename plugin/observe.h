@@ -4,6 +4,7 @@
 
 #include "communicator.h"
 #include "search.h"
+#include "trial.h"
 
 static_assert((int)statsCollectives == (int)abiNumCollectives, "another collective needs a new format of stats file");
 
@@ -12,6 +13,9 @@ costtablePassedOver observePassedOver;
 
 /* Prints a record if this is the first call that a rule decides. */
 void observeFirstUse(communicator *comm, const costtableCall *call, uint32_t choice);
+
+/* Records a call under a plan. The class is NULL if the call is in none. */
+void observeAsk(communicator *comm, const costtableCall *call, const trialClass *class, int arm);
 
 /* NCCL also probes the tuner outside any collective. Such a call has no operations, or offers no cell. */
 static inline bool isProbe(const costtableCall *call) {

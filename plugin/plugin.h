@@ -3,6 +3,7 @@
 #define PLUGIN_H
 
 #include "communicator.h"
+#include "profiler.h"
 
 /* Go reads the communicator's identity and caller, and fills in its rules and observers. C frees the texts. */
 typedef struct {
@@ -13,6 +14,14 @@ typedef struct {
   char *summary;      /* on success */
   char *failure;      /* otherwise */
 } initRequest;
+
+/* Go reads the profiler's identity, and maps its trace or says why it cannot. */
+typedef struct {
+  profiler *prof;
+  int rank;
+  bool isWanted; /* whether the process records at all */
+  char *warning; /* or NULL; C frees it */
+} profilerRequest;
 
 typedef enum { queryFind, queryValue, queryKeys, queryDump, queryVersion, queryInitRecord } queryKind;
 
@@ -29,6 +38,7 @@ typedef struct {
 
 /* entry.go. Each returns an NCCL result, and may be called only through hostRunInGo. */
 int goInit(void *request);
+int goProfilerInit(void *request);
 int goQuery(void *query);
 
 /* decide.c. decideCall is NCCL's getCollInfo: it never fails, and never enters Go. */

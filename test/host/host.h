@@ -9,7 +9,7 @@ typedef struct {
   void (*run)(void);
 } command;
 
-extern const command tunerCommands[], processCommands[], paramCommands[], registryCommands[];
+extern const command tunerCommands[], processCommands[], paramCommands[], registryCommands[], profilerCommands[];
 extern loadedTuner tuner;
 extern const char *libraryPath;
 
@@ -19,8 +19,16 @@ long long number(void);
 void *symbol(const char *name);
 void logToStdout(int level, unsigned long subsystems, const char *file, int line, const char *format, ...);
 
+enum { numSlots = 64 };
+
+/* Returns where a slot keeps its tuner's context. */
+void **tunerSlot(int slot);
+
 /* Returns the slot that holds a context, or -1. */
 int slotOf(const void *context);
+
+/* Obeys the command that the unread words make. */
+void obey(void);
 
 int printDecisions(size_t nodes, size_t ranks);
 

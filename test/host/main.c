@@ -42,7 +42,7 @@ void logToStdout(int level, unsigned long subsystems, const char *file, int line
 }
 
 static const command *find(const char *name) {
-  const command *groups[] = {tunerCommands, processCommands, paramCommands, registryCommands};
+  const command *groups[] = {tunerCommands, processCommands, paramCommands, registryCommands, profilerCommands};
   for (size_t g = 0; g < sizeof groups / sizeof *groups; g++) {
     for (const command *c = groups[g]; c->name; c++) {
       if (strcmp(c->name, name) == 0) return c;
@@ -51,6 +51,8 @@ static const command *find(const char *name) {
   die("unknown command", name);
   return NULL;
 }
+
+void obey(void) { find(word())->run(); }
 
 int main(int argc, char **argv) {
   if (argc != 2 && argc != 4) die("usage:", "LIBRARY NODES RANKS prints decisions; LIBRARY alone reads commands");
@@ -62,7 +64,7 @@ int main(int argc, char **argv) {
   while (getline(&line, &capacity, stdin) > 0) {
     line[strcspn(line, "\n")] = '\0';
     unread = line;
-    find(word())->run();
+    obey();
     puts(".");
     fflush(stdout);
   }

@@ -9,14 +9,15 @@
 
 #include "host.h"
 
-enum { numSlots = 64, maxCells = 256, untouchedChannels = -7 };
+enum { maxCells = 256, untouchedChannels = -7 };
 
 static void *contexts[numSlots];
 static abiLogger logger = logToStdout;
 static float offered[maxCells];
 static int algorithms, protocols;
 
-static void **slot(void) { return &contexts[number() % numSlots]; }
+void **tunerSlot(int slot) { return &contexts[slot]; }
+static void **slot(void) { return tunerSlot(number() % numSlots); }
 
 int slotOf(const void *context) {
   for (int i = 0; i < numSlots; i++) {
@@ -152,6 +153,18 @@ static void runThreads(void) {
   pthread_barrier_destroy(&startLine);
 }
 
+static void *obeyOnThread(void *unused) {
+  obey();
+  return unused;
+}
+
+/* on-thread COMMAND...: obeys a command on a new thread. */
+static void runOnThread(void) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, obeyOnThread, NULL);
+  pthread_join(thread, NULL);
+}
+
 /* fork: the child obeys the following commands, until exit-child. */
 static void forkChild(void) {
   fflush(stdout);
@@ -181,6 +194,7 @@ const command tunerCommands[] = {
     {"offer", offer},
     {"ask", ask},
     {"threads", runThreads},
+    {"on-thread", runOnThread},
     {"fork", forkChild},
     {"exit-child", exitChild},
     {"null-arguments", passNullArguments},

@@ -1,7 +1,8 @@
 // Package loader decides, when a communicator starts, which rules this process runs and whether it may run at all.
 //
 // Load warns of doubtful settings, reads the rules (source.go), and pairs them with the fallback as a Policy. It then
-// applies the two checks that can stop a rank: strict mode and the pinned fingerprint (failure.go).
+// applies the two checks that can stop a rank: strict mode and the pinned fingerprint (failure.go). A plan
+// (trial.go) takes the place of the rules and the fallback.
 package loader
 
 import (
@@ -18,6 +19,7 @@ type Policy struct {
 	*config.File // empty if there is no rule file
 	Fallback     config.Fallback
 	Fingerprint  string
+	Trial        *Trial // the plan that the policy is part of, or nil
 }
 
 // HasRuleFile reports whether the rules came from anywhere. Rules in a variable count as a file.
@@ -37,6 +39,7 @@ type Loader struct {
 
 	files    map[sourceKey]*config.File
 	policies map[policyKey]*Policy
+	trial    *Trial
 	warned   map[string]bool
 	warnings []record.Warning // not yet taken
 }
@@ -53,6 +56,13 @@ func (l *Loader) Load() (*Policy, error) {
 	}
 	for _, problem := range l.Settings.Problems() {
 		l.Warn(record.AboutSettings, problem)
+	}
+	planned, err := l.Trial()
+	if err != nil {
+		return nil, err
+	}
+	if planned != nil {
+		return planned.BaselinePolicy, nil
 	}
 	file, err := l.ruleFile()
 	if err != nil {
@@ -104,20 +114,28 @@ func (l *Loader) warnOfRules(policy *Policy) {
 }
 
 func (l *Loader) checkPin(policy *Policy) error {
-	value := l.Settings.Read(settings.Fingerprint)
-	if value.Text == "" {
-		if value.Set {
-			l.Warn(record.AboutSettings, value.Key+" is set but empty, so the rules are not pinned")
-		}
-		return nil
-	}
-	pinned := strings.ToLower(strings.TrimSpace(value.Text))
-	isHexadecimal := strings.Trim(pinned, "0123456789abcdef") == ""
-	if !isHexadecimal || len(pinned) != config.FingerprintDigits {
-		return malformedPin(value.Text)
-	}
-	if pinned != policy.Fingerprint {
+	pinned, err := l.pin()
+	switch {
+	case err != nil:
+		return err
+	case pinned != "" && pinned != policy.Fingerprint:
 		return pinMismatch(pinned, policy)
+	case pinned == "" && l.Settings.Read(settings.Fingerprint).Set:
+		l.Warn(record.AboutSettings, settings.Fingerprint.Key+" is set but empty, so the rules are not pinned")
 	}
 	return nil
+}
+
+// pin returns the pinned fingerprint, or "" if there is none.
+func (l *Loader) pin() (string, error) {
+	text := l.Settings.Read(settings.Fingerprint).Text
+	if text == "" {
+		return "", nil
+	}
+	pinned := strings.ToLower(strings.TrimSpace(text))
+	isHexadecimal := strings.Trim(pinned, "0123456789abcdef") == ""
+	if !isHexadecimal || len(pinned) != config.FingerprintDigits {
+		return "", malformedPin(text)
+	}
+	return pinned, nil
 }

@@ -36,7 +36,9 @@ const (
 	BadLines        FailureKind = "bad-lines" // in strict mode
 	MalformedPin    FailureKind = "malformed-pin"
 	PinMismatch     FailureKind = "pin-mismatch"
-	Internal        FailureKind = "internal" // a lack of memory, or a fault of ours
+	UnusablePlan    FailureKind = "unusable-plan"
+	NoProfiler      FailureKind = "no-profiler" // under a plan: none of ours, or one that cannot record
+	Internal        FailureKind = "internal"    // a lack of memory, or a fault of ours
 )
 
 // A Warning is a problem that does not stop an init.

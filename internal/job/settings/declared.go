@@ -32,6 +32,11 @@ var (
 		Key: Prefix + "STATS_DIR", Type: String, Cached: true,
 		Description: "Count calls and rule hits in this directory, for gotuner stats.",
 	})
+	Plan = declare(Setting{
+		Key: Prefix + "PLAN", Type: String, Cached: true,
+		Description: "The plan of a trial, which gotuner tune writes and sets. " +
+			"Takes the place of the rules and the fallback.",
+	})
 	MaxWarnings = declare(Setting{
 		Key: Prefix + "MAX_WARNINGS", Type: Uint16, Default: "20", Cached: true, Private: true,
 		Description: "How many warnings a process logs about its input, " +

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"gotuner/config"
+	"gotuner/internal/job/trace"
 	"gotuner/match"
 )
 
@@ -72,7 +73,7 @@ type Skipped struct {
 	Cause string `json:"cause"`
 }
 
-// Merge reads every file in and below dir, which a job may still be writing.
+// Merge reads every file but traces in and below dir, which a job may still be writing.
 func Merge(dir string) (*Summary, error) {
 	// An unreadable entry is only skipped, but an unreadable dir is an error.
 	if _, err := os.ReadDir(dir); err != nil {
@@ -86,7 +87,7 @@ func Merge(dir string) (*Summary, error) {
 	}
 	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		path := filepath.Join(dir, name)
-		if err == nil && !entry.IsDir() {
+		if err == nil && !entry.IsDir() && !trace.IsTraceName(name) {
 			err = m.addFile(path)
 		}
 		if err != nil {

@@ -29,6 +29,8 @@ type File struct {
 
 	// Totals cover the communicator's whole life.
 	Totals []Total
+	// OpsWithoutTotal counts the ops that are in no Total, because the file had no room for another.
+	OpsWithoutTotal uint64
 	// Ops and Asks are the latest that the file had room for, oldest first.
 	Ops  []Op
 	Asks []Ask

@@ -34,7 +34,7 @@ type Plan struct {
 	// Alternative, if there is one, is arm 1 of every class.
 	Alternative *RuleSet `json:"alternative,omitempty"`
 	Classes     []Class  `json:"classes,omitempty"`
-	// Capacity is how many ops and asks together a trace holds, if its process leads.
+	// Capacity is how many ops and asks together a trace holds, if its process leads. 0 is the usual size.
 	Capacity int `json:"capacity"`
 }
 

@@ -1,0 +1,99 @@
+/* A profiler's start and end, and how the tuner of the same rank finds it.
+ *
+ * The tuner is not told its rank, and a process can hold several ranks of a communicator. But NCCL starts a rank's
+ * profiler and then its tuner on one thread, so the thread and the commId together name the rank. */
+#include <stdlib.h>
+
+#include "mapguard.h"
+#include "plugin.h"
+
+/* NCCL has one mask for the process, and reports stale times after a change. So once set, it stays. */
+enum { eventMask = abiEventGroupApi | abiEventCollApi | abiEventKernelLaunch | abiEventColl | abiEventKernelCh };
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static profiler *newestUnclaimed;
+static bool wantsEvents;
+
+static void lock(void) { pthread_mutex_lock(&mutex); }
+static void unlock(void) { pthread_mutex_unlock(&mutex); }
+
+/* A child has only the thread that forked. If another thread held the lock then, the child could never take it. */
+__attribute__((constructor)) static void holdLockAcrossFork(void) { pthread_atfork(lock, unlock, unlock); }
+
+/* The caller holds the lock. */
+static void removeFromUnclaimed(const profiler *prof) {
+  profiler **link = &newestUnclaimed;
+  while (*link && *link != prof) link = &(*link)->nextUnclaimed;
+  if (*link) *link = prof->nextUnclaimed;
+}
+
+int profilerInit(void **context, int *mask, communicatorIdentity identity, int rank, abiLogger logger) {
+  if (!context || !mask) return abiInvalidArgument;
+  *context = NULL; /* NCCL sends it events even if init fails */
+  if (hostIsForkedChild()) return abiInvalidUsage;
+  profiler *prof = calloc(1, sizeof *prof);
+  if (!prof) return abiSystemError;
+  prof->identity = identity;
+  prof->initThread = pthread_self();
+  prof->holders = 1;
+
+  profilerRequest request = {.prof = prof, .rank = rank};
+  int result = hostRunInGo(goProfilerInit, &request);
+  if (request.warning) {
+    callerLibrary caller = callerIdentify(logger);
+    logWarning(&caller, request.warning);
+    free(request.warning);
+  }
+  bool isKept = result == abiSuccess && request.isWanted;
+
+  lock();
+  if (isKept) {
+    wantsEvents = true;
+    prof->nextUnclaimed = newestUnclaimed;
+    newestUnclaimed = prof;
+    *context = prof;
+  }
+  __atomic_store_n(mask, wantsEvents ? eventMask : 0, __ATOMIC_RELAXED);
+  unlock();
+  if (!isKept) profilerRelease(prof);
+  return result;
+}
+
+int profilerFinalize(void *context) {
+  profiler *prof = context;
+  /* A forked child shares its parent's file, and must leave it alone. */
+  if (prof && prof->trace.tables && !hostIsForkedChild()) launchesCloseGroup(&prof->launches, &prof->trace);
+  profilerRelease(prof);
+  return abiSuccess;
+}
+
+profiler *profilerClaim(uint64_t commId) {
+  lock();
+  profiler *prof = newestUnclaimed;
+  while (prof && !(prof->identity.id == commId && pthread_equal(prof->initThread, pthread_self()))) {
+    prof = prof->nextUnclaimed;
+  }
+  if (prof) {
+    removeFromUnclaimed(prof);
+    prof->holders++;
+  }
+  unlock();
+  return prof;
+}
+
+void profilerJoin(profiler *prof, const trial *plan) {
+  prof->launches.plan = plan;
+  if (prof->trace.tables) prof->trace.tables->header.hasTuner = true;
+}
+
+void profilerRelease(profiler *prof) {
+  if (!prof) return;
+  lock();
+  removeFromUnclaimed(prof);
+  int holders = --prof->holders;
+  unlock();
+  if (holders > 0) return;
+  if (prof->trace.tables) mapguardUnmap(prof->trace.tables, prof->trace.mappedBytes);
+  free(prof->failure);
+  free(prof);
+}

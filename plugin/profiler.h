@@ -1,0 +1,43 @@
+/* One rank's profiler of one communicator. It is the context that NCCL passes with each event. */
+#ifndef PROFILER_H
+#define PROFILER_H
+
+#include <pthread.h>
+
+#include "communicator.h"
+#include "launches.h"
+#include "timing.h"
+
+typedef struct profiler {
+  tracer trace;
+  launchState launches;
+  timingState timing;
+
+  communicatorIdentity identity;
+  char *failure; /* why it has no trace, or NULL */
+
+  /* profiler.c keeps these under its lock. */
+  pthread_t initThread;
+  int holders; /* NCCL, and the tuner's communicator */
+  struct profiler *nextUnclaimed;
+} profiler;
+
+/* Stores a profiler in *context, or NULL if the process records nothing. Returns an NCCL result. */
+int profilerInit(void **context, int *mask, communicatorIdentity identity, int rank, abiLogger logger);
+abiFinalize profilerFinalize;
+
+/* Returns the profiler of the rank whose tuner is starting on this thread, or NULL. The caller releases it. */
+profiler *profilerClaim(uint64_t commId);
+
+/* Tells a profiler that its tuner has started, and under which plan. That may be NULL. */
+void profilerJoin(profiler *prof, const trial *plan);
+
+/* Takes NULL too. */
+void profilerRelease(profiler *prof);
+
+/* events.c. These never fail, enter Go, wait, allocate or make a system call. */
+abiStartEvent eventStart;
+abiStopEvent eventStop;
+abiRecordEventState eventRecordState;
+
+#endif
