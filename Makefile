@@ -44,7 +44,7 @@ LIBRARY_TESTS := $(LIBRARY) $(BUILD)/libgotuner-testbuild.so $(HOST) $(FAKES)
 ALL_TESTS     := $(LIBRARY_TESTS) $(COMMAND) $(BUILD)/standin/all_reduce_perf
 
 .PHONY: all run bench install install-test dist clean help library-tests \
-        test test-verbose test-memory test-configs test-gpu test-dist coverage lint
+        test test-verbose test-memory test-configs test-gpu test-gpu-tune test-dist coverage lint
 
 all: $(LIBRARY) $(COMMAND) $(NOTICES) ## build the library, the command and their third-party notices
 
@@ -129,9 +129,15 @@ test-memory: $(LIBRARY_TESTS) ## run the library's tests under valgrind and ASan
 	$(GO_TEST) ./test/library -args -build $(abspath $(BUILD)/asan) -checker env -catches leak,c-overrun,go-overrun
 
 # A GPU host may have no Go, and then tests the files that were copied to it.
-test-gpu: $(if $(shell command -v $(GO)),all) ## test on one GPU, under PyTorch's NCCL or under LIBNCCL=some/libnccl.so
-	GOTUNER_BUILD='$(BUILD)' GOTUNER_LIBNCCL='$(LIBNCCL)' \
-		$(PYTHON) -m unittest discover --start-directory test/gpu --verbose --failfast $(addprefix -k ,$(TEST_CASE))
+GPU_BUILD = $(if $(shell command -v $(GO)),all)
+GPU_TEST  = GOTUNER_BUILD='$(BUILD)' GOTUNER_LIBNCCL='$(LIBNCCL)' \
+            $(PYTHON) -m unittest discover --start-directory test/gpu --verbose --failfast $(addprefix -k ,$(TEST_CASE))
+
+test-gpu: $(GPU_BUILD) ## test on one GPU, under PyTorch's NCCL or under LIBNCCL=some/libnccl.so
+	$(GPU_TEST)
+
+test-gpu-tune: $(GPU_BUILD) ## tune real jobs on one GPU; the timed ones need a LIBNCCL of 2.30 or later
+	$(GPU_TEST) --pattern 'tune_*_test.py'
 
 test-configs: ## write sample rule files to play with, in build/configs
 	scripts/sample-configs $(BUILD)/configs

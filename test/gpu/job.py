@@ -14,6 +14,11 @@ BUILD = Path(os.environ["GOTUNER_BUILD"]).resolve()
 # The libnccl to test, or "" for PyTorch's own.
 LIBNCCL = os.environ.get("GOTUNER_LIBNCCL", "")
 HANG_SECONDS = 90
+LOOPBACK = {"NCCL_SOCKET_IFNAME": "lo", "NCCL_IB_DISABLE": "1", "NCCL_RAS_ENABLE": "0"}
+
+
+def without_nccl_settings() -> dict[str, str]:
+    return {key: value for key, value in os.environ.items() if not key.startswith("NCCL_")}
 
 
 def gotuner(*arguments: str | Path) -> str:
@@ -43,14 +48,10 @@ class JobTest(unittest.TestCase):
 
     def start(self, job: str, files: list[Path], **settings: str) -> None:
         """Starts a rank per rule file."""
-        inherited = {key: value for key, value in os.environ.items() if not key.startswith("NCCL_")}
-        shared = inherited | {
+        shared = without_nccl_settings() | LOOPBACK | {
             "MASTER_ADDR": "127.0.0.1",
             "MASTER_PORT": str(free_port()),
             "WORLD_SIZE": str(len(files)),
-            "NCCL_SOCKET_IFNAME": "lo",
-            "NCCL_IB_DISABLE": "1",
-            "NCCL_RAS_ENABLE": "0",
             "NCCL_TUNER_PLUGIN": "libgotuner.so",
             "LD_LIBRARY_PATH": os.pathsep.join(filter(None, [str(BUILD), os.environ.get("LD_LIBRARY_PATH")])),
         } | settings  # fmt: skip

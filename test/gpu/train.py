@@ -1,0 +1,88 @@
+"""A small training job for torchrun, whose ranks share one GPU and each pose as a node of their own.
+
+Its data and first weights are fixed, so every launch prints the same losses but for rounding.
+"""
+
+import argparse
+import itertools
+import os
+import signal
+import sys
+
+import torch
+import torch.distributed as dist
+from torch.distributed.fsdp import fully_shard
+
+# The two layers have 4 MiB and 2 MiB of weights. A step makes two collectives under DDP, and four under FSDP2.
+WIDTH, OUTPUTS, BATCH = 1024, 512, 64
+LEARNING_RATE = 0.01
+# The job ends itself after this long, in case whatever launched it has died.
+LIFE_SECONDS = 150
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parallelism", choices=["ddp", "fsdp2"])
+    parser.add_argument("--steps", type=int, help="end after so many steps, and not only when terminated")
+    parser.add_argument("--estimate-every", type=int, metavar="STEPS", help="estimate a collective on rank 0 alone")
+    return parser.parse_args()
+
+
+def join_job() -> None:
+    os.environ["NCCL_HOSTID"] = "node" + os.environ["RANK"]
+    os.environ["LOCAL_RANK"] = "0"  # PyTorch takes it for the number of the device
+    torch.cuda.set_device(0)
+    dist.init_process_group("nccl")
+
+
+def build_model(parallelism: str) -> torch.nn.Module:
+    torch.manual_seed(0)
+    first = torch.nn.Linear(WIDTH, WIDTH, bias=False)
+    last = torch.nn.Linear(WIDTH, OUTPUTS, bias=False)
+    model = torch.nn.Sequential(first, torch.nn.Tanh(), last).cuda()
+    if parallelism == "ddp":
+        return torch.nn.parallel.DistributedDataParallel(model)
+    for module in (first, last, model):
+        fully_shard(module, reshard_after_forward=False)
+    return model
+
+
+def estimate_an_allreduce() -> None:
+    """Asks the tuner and launches nothing. The size is that of DDP's next bucket."""
+    bucket = torch.zeros(WIDTH * OUTPUTS, device="cuda")
+    with dist._time_estimator(device=bucket.device) as estimate:
+        dist.all_reduce(bucket)
+    say(f"estimated {estimate.estimated_time}")
+
+
+def say(line: str) -> None:
+    """Writes a line in one piece, so that NCCL's log cannot split it."""
+    sys.stdout.write(line + "\n")
+    sys.stdout.flush()
+
+
+def train(arguments: argparse.Namespace) -> None:
+    rank = dist.get_rank()
+    model = build_model(arguments.parallelism)
+    optimizer = torch.optim.SGD(model.parameters(), lr=LEARNING_RATE)
+    data = torch.Generator(device="cuda").manual_seed(1 + rank)
+
+    for step in itertools.islice(itertools.count(1), arguments.steps):
+        if rank == 0 and arguments.estimate_every and step % arguments.estimate_every == 0:
+            estimate_an_allreduce()
+        inputs = torch.randn(BATCH, WIDTH, device="cuda", generator=data)
+        loss = (model(inputs) - inputs[:, :OUTPUTS]).square().sum() / BATCH
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        value = loss.item()  # on every rank, so that none runs ahead
+        if rank == 0:
+            say(f"step {step} loss {value!r}")
+
+
+if __name__ == "__main__":
+    signal.alarm(LIFE_SECONDS)
+    options = parse_arguments()
+    join_job()
+    train(options)
+    dist.destroy_process_group()

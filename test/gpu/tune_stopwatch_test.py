@@ -1,0 +1,91 @@
+"""Holds the figures of `gotuner tune` against a job's own stopwatch, on separate launches."""
+
+import json
+import math
+import statistics
+import sys
+import unittest
+from dataclasses import dataclass
+from pathlib import Path
+
+from job import LIBNCCL
+from libnccl import Library
+from tuning import HERE, PLUGIN, Tuned, TuneTest
+
+FIRST_RELEASE_THAT_SHARES_A_GPU = 23000
+MIN_GAIN = 0.01
+FLAGS = ["--min-gain", f"{MIN_GAIN:.0%}", "--timeout", "120s"]
+TUNE_SECONDS, LAUNCH_SECONDS = 200, 45
+
+# About three seconds of each kind of step.
+TIMED_STEPS = {"exposed": 250, "overlapped": 100}
+PAIRS_OF_LAUNCHES = 3
+STUDENTS_T = 4.303  # for a 95% interval from three values
+
+CONFIGS = HERE.parents[1] / "configs"
+NO_RULES = CONFIGS / "nccl-default.conf"
+BENCHMARKS_RULES = CONFIGS / "h200-one-gpu.conf"
+
+
+def job(kind: str, *options: str) -> list[str]:
+    return [sys.executable, str(HERE / "timed_step.py"), kind, *options]
+
+
+@dataclass
+class Gain:
+    """A share of the step time, and half the width of its interval."""
+
+    share: float
+    margin: float
+
+    def __str__(self) -> str:
+        return f"{self.share:.2%} +/- {self.margin:.2%}"
+
+
+class Stopwatch(TuneTest):
+    @classmethod
+    def setUpClass(cls) -> None:
+        if not LIBNCCL or Library(str(Path(LIBNCCL).resolve())).version() < FIRST_RELEASE_THAT_SHARES_A_GPU:
+            raise unittest.SkipTest("several ranks in one process need a LIBNCCL of 2.30 or later")
+
+    def step_ms(self, kind: str, rules: Path) -> float:
+        settings = {"NCCL_TUNER_PLUGIN": str(PLUGIN), "NCCL_TUNER_CONFIG_FILE": str(rules)}
+        output = self.launch(job(kind, f"--steps={TIMED_STEPS[kind]}"), LAUNCH_SECONDS, **settings)
+        times = json.loads(output[output.rindex('{"median_ms"') :].splitlines()[0])
+        print(f"{kind}, {rules.name}: median {times['median_ms']:.3f} ms, mean {times['mean_ms']:.3f} ms", flush=True)
+        return float(times["median_ms"])
+
+    def measure(self, kind: str, rules: Path) -> Gain:
+        """Alternates launches with and without the rules. Each pair reverses the last one's order, against drift."""
+        order = [NO_RULES, rules]
+        gains = []
+        for _ in range(PAIRS_OF_LAUNCHES):
+            times = {file: self.step_ms(kind, file) for file in order}
+            gains.append(1 - times[rules] / times[NO_RULES])
+            order.reverse()
+        gain = Gain(statistics.fmean(gains), STUDENTS_T * statistics.stdev(gains) / math.sqrt(len(gains)))
+        print(f"{kind}: by the stopwatch, {rules.name} gains {gain}", flush=True)
+        return gain
+
+    def check_claimed_gain(self, kind: str, tuned: Tuned) -> None:
+        self.assertTrue(tuned.result["rules"])
+        claimed = Gain(tuned.result["gain"], tuned.result["margin"])
+        print(f"{kind}: tune claims {claimed} for\n{tuned.rule_file.read_text()}", flush=True)
+        measured = self.measure(kind, tuned.rule_file)
+        self.assertAlmostEqual(claimed.share, measured.share, delta=claimed.margin + measured.margin)
+
+    def test_exposed_step_gets_a_rule_with_its_true_gain(self) -> None:
+        tuned = self.tune(FLAGS, job("exposed"), TUNE_SECONDS)
+        self.assertEqual(tuned.result["verdict"], "rules")
+        self.check_claimed_gain("exposed", tuned)
+
+    def test_overlapped_step_gets_no_claim_that_the_stopwatch_denies(self) -> None:
+        tuned = self.tune(FLAGS, job("overlapped"), TUNE_SECONDS)
+        if tuned.result["verdict"] == "rules":
+            self.check_claimed_gain("overlapped", tuned)
+            return
+        self.assertFalse(tuned.result.get("rules"))
+        if tuned.result["verdict"] == "no-gain":
+            # That is a claim too, and the rule that wins in the benchmark is the likeliest to refute it.
+            measured = self.measure("overlapped", BENCHMARKS_RULES)
+            self.assertLess(measured.share - measured.margin, MIN_GAIN)

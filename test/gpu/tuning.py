@@ -1,0 +1,68 @@
+"""Runs `gotuner tune` on real jobs. GOTUNER_KEEP names a directory in which its folders are kept."""
+
+import json
+import os
+import subprocess
+import tempfile
+import time
+import unittest
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from job import BUILD, LOOPBACK, without_nccl_settings
+
+HERE = Path(__file__).resolve().parent
+PLUGIN = BUILD / "libgotuner.so"
+KEEP = os.environ.get("GOTUNER_KEEP", "")
+
+
+def run(command: list[str], seconds: int, **settings: str) -> subprocess.CompletedProcess[str]:
+    """Captures a command's output, and shows its errors. A late one gets SIGTERM first, to end what it launched."""
+    return subprocess.run(
+        ["timeout", "--verbose", "--kill-after=15", str(seconds), *command],
+        env=without_nccl_settings() | LOOPBACK | settings,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        text=True,
+        errors="replace",
+    )
+
+
+@dataclass
+class Tuned:
+    result: dict[str, Any]  # the command's JSON
+    rule_file: Path
+    outputs: list[str]  # of each launch
+
+
+class TuneTest(unittest.TestCase):
+    def folder(self) -> Path:
+        if not KEEP:
+            return Path(self.enterContext(tempfile.TemporaryDirectory()))
+        os.makedirs(KEEP, exist_ok=True)
+        return Path(tempfile.mkdtemp(prefix=self._testMethodName + "-", dir=KEEP)).resolve()
+
+    def tune(self, flags: list[str], job: list[str], seconds: int, **settings: str) -> Tuned:
+        """Tunes a job, and requires a verdict that rests on more than an observation."""
+        out = self.folder() / "tuned"
+        command = [str(BUILD / "gotuner"), "tune", "--json", "--out", str(out), "--plugin", str(PLUGIN)]
+        start = time.monotonic()
+        done = run([*command, *flags, "--", *job], seconds, **settings)
+        print(f"\ntune took {time.monotonic() - start:.0f} s, and printed {done.stdout}", flush=True)
+
+        outputs = [log.read_text(errors="replace") for log in sorted(out.glob("launches/*/output.log"))]
+        tails = "".join(f"\n--- launch {number}\n{text[-2000:]}" for number, text in enumerate(outputs, 1))
+        self.assertIn(done.returncode, (0, 1), tails)
+        self.assertTrue(done.stdout, "no verdict" + tails)
+        result = json.loads(done.stdout)
+        self.assertIn(result["verdict"], ("rules", "no-gain", "inconclusive"))
+        self.assertEqual(done.returncode, 1 if result["verdict"] == "inconclusive" else 0)
+        self.assertGreater(len(outputs), 1, "no search was launched" + tails)
+        return Tuned(result, out / "nccl_tuner.conf", outputs)
+
+    def launch(self, job: list[str], seconds: int, **settings: str) -> str:
+        """Runs a job to its end without `tune`, and returns its output."""
+        done = run(job, seconds, **settings)
+        self.assertEqual(done.returncode, 0, done.stdout[-3000:])
+        return done.stdout
