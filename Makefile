@@ -41,7 +41,7 @@ NOTICES       := $(BUILD)/THIRD_PARTY_NOTICES
 HOST          := $(BUILD)/gotuner-testhost
 FAKES         := $(addprefix $(BUILD)/fakes/,libnccl.so librccl.so libframework.so)
 LIBRARY_TESTS := $(LIBRARY) $(BUILD)/libgotuner-testbuild.so $(HOST) $(FAKES)
-ALL_TESTS     := $(LIBRARY_TESTS) $(COMMAND) $(BUILD)/standin/all_reduce_perf
+ALL_TESTS     := $(LIBRARY_TESTS) $(COMMAND) $(BUILD)/standin/all_reduce_perf $(BUILD)/standin/job
 
 .PHONY: all run bench install install-test dist clean help library-tests \
         test test-verbose test-memory test-configs test-gpu test-gpu-tune test-dist coverage lint
@@ -97,6 +97,11 @@ $(BUILD)/bench: test/bench/bench.c test/host/tuner.c test/host/tuner.h $(HEADERS
 $(BUILD)/standin/all_reduce_perf: test/standin/standin.c test/host/tuner.c test/host/tuner.h $(HEADERS)
 	@mkdir -p $(@D)
 	$(C_PROGRAM)
+
+# It exports its symbols, because the plugin looks for ncclGetVersion in whatever calls it.
+$(BUILD)/standin/job: $(wildcard test/standin/job/*.[ch]) test/host/tuner.c test/host/tuner.h $(HEADERS)
+	@mkdir -p $(@D)
+	$(C_PROGRAM) -rdynamic
 
 $(BUILD)/empty.so: test/bench/empty.c $(HEADERS)
 	@mkdir -p $(@D)

@@ -1,0 +1,164 @@
+#include "nccl.h"
+
+#include <err.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "gpu.h"
+#include "profiler.h"
+#include "referee.h"
+#include "truth.h"
+#include "variant.h"
+
+enum { mostCallsPerGroup = 2, mostCallsPerGraph = 32 };
+
+/* NCCL connects an algorithm when a communicator first uses it. */
+enum { connectMicros = 200 * 1000 };
+
+static int ownRank;
+static loadedTuner tuner;
+static double shareAdded;
+
+static struct {
+  bool capturing;
+  int count;
+  decidedCall calls[mostCallsPerGraph];
+} graph;
+
+/* The plugin looks for this beside the logger. */
+int ncclGetVersion(int *version) {
+  *version = variant.oldNccl ? 22705 : 22809;
+  return abiSuccess;
+}
+
+static void logWarnings(int level, unsigned long subsystems, const char *file, int line, const char *format, ...) {
+  (void)subsystems, (void)file, (void)line;
+  if (level != abiLogWarn) return;
+  char text[1024];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(text, sizeof text, format, arguments);
+  va_end(arguments);
+  fprintf(stderr, "[%d] NCCL WARN %s\n", ownRank, text);
+}
+
+void ncclStart(int rank) {
+  ownRank = rank;
+  const char *profilerPath = getenv("NCCL_PROFILER_PLUGIN");
+  if (profilerPath && !variant.oldNccl) profilerLoad(profilerPath);
+  const char *tunerPath = getenv("NCCL_TUNER_PLUGIN");
+  if (tunerPath) tunerOpen(&tuner, tunerPath, variant.oldNccl ? 4 : 5); /* without it, NCCL runs untuned */
+  gpuStart(rank);
+}
+
+void ncclInit(communicator *comm, uint64_t commId) {
+  profilerInit(comm, commId, logWarnings);
+  if (!tuner.symbol) return;
+  tuner.commId = commId;
+  int result = tunerInit(&tuner, &comm->tunerContext, 1, comm->ranks, logWarnings);
+  if (result != abiSuccess) errx(3, "rank %d: the tuner's init failed with %d", ownRank, result);
+}
+
+void ncclDestroy(communicator *comm) {
+  gpuSynchronize();
+  profilerFinalize(comm);
+  if (tuner.symbol) tunerFinalize(&tuner, comm->tunerContext);
+}
+
+/* Returns the channels that the tuner asks for, or 0. */
+static int askTuner(const communicator *comm, const jobCall *call, int pipeOps, float costs[numCells]) {
+  int channels = 0;
+  if (!tuner.symbol) return channels;
+  int result = tunerAsk(&tuner, comm->tunerContext, call->collective, call->bytes, pipeOps, costs, abiNumAlgorithms,
+                        abiNumProtocols, 0, &channels);
+  if (result != abiSuccess) errx(3, "rank %d: the tuner failed a call with %d", ownRank, result);
+  return channels;
+}
+
+static callChoice decide(const communicator *comm, const jobCall *call) {
+  callChoice own = ownChoice(call);
+  float offered[numCells], costs[numCells];
+  offerRingAndTree(offered, call->collective);
+  if (comm->role == dataRole) offered[treeLL128] = offered[ringLL128] = -1; /* these pairs have no NVLink */
+  offered[own.cell] = 1;
+  memcpy(costs, offered, sizeof costs);
+
+  callChoice answer = {own.cell, askTuner(comm, call, 1, costs)};
+  for (int cell = 0; cell < numCells; cell++) {
+    if (costs[cell] >= 0 && costs[cell] < costs[answer.cell]) answer.cell = cell;
+  }
+  refereeCheckAnswer(call, offered, answer);
+  if (answer.channels == 0 || answer.channels > own.channels) answer.channels = own.channels;
+  return answer;
+}
+
+static void runOnGpu(gpuKernel kernel) {
+  const decidedCall *decided = &kernel.decided;
+  bool *connected = &decided->comm->connected[decided->choice.cell / abiNumProtocols];
+  if (!*connected) gpuIdle(connectMicros);
+  *connected = true;
+  shareAdded += addedShare(&decided->call, decided->choice);
+  gpuRun(kernel, timingOf(&decided->call, decided->choice));
+}
+
+void ncclLaunch(communicator *comm, const jobCall *calls, int count) {
+  decidedCall decided[mostCallsPerGroup];
+  void *group = profilerStartGroup(comm);
+  for (int i = 0; i < count; i++) {
+    decided[i] = (decidedCall){.comm = comm, .call = calls[i]};
+    decided[i].apiEvent = profilerReportCall(comm, group, &calls[i], graph.capturing);
+  }
+  /* NCCL takes the smallest first. */
+  for (int i = count - 1; i >= 0; i--) decided[i].choice = decide(comm, &calls[i]);
+  for (int i = 0; i < count; i++) refereeNote(ownRank, &decided[i]);
+  profilerReportLaunch(comm, group);
+
+  for (int i = count - 1; i >= 0; i--) {
+    if (graph.capturing) {
+      graph.calls[graph.count++] = decided[i];
+      continue;
+    }
+    void *event = profilerStartCollective(&decided[i]);
+    profilerStop(event);
+    runOnGpu((gpuKernel){.decided = decided[i], .event = event});
+  }
+  profilerStop(group);
+}
+
+void ncclEstimate(communicator *comm, const jobCall *call) {
+  void *group = profilerStartGroup(comm);
+  profilerReportCall(comm, group, call, false);
+  decide(comm, call);
+  profilerStop(group);
+}
+
+void ncclProbe(communicator *comm, const jobCall *call) {
+  float costs[numCells];
+  for (int cell = 0; cell < numCells; cell++) costs[cell] = -1;
+  askTuner(comm, call, 0, costs);
+}
+
+void ncclTransfer(communicator *comm, const char *direction, double micros) {
+  void *group = profilerStartGroup(comm);
+  void *apiEvent = profilerReportTransferCall(comm, group, direction);
+  profilerReportLaunch(comm, group);
+  void *event = profilerStartTransfer(comm, apiEvent);
+  profilerStop(event);
+  profilerStop(group);
+  gpuKernel kernel = {.decided = {.comm = comm, .choice = {none, 1}}, .event = event};
+  gpuRun(kernel, (callTiming){micros / 2, micros});
+}
+
+void ncclCapture(bool capturing) { graph.capturing = capturing; }
+
+void ncclReplay(void) {
+  for (int i = 0; i < graph.count; i++) runOnGpu((gpuKernel){.decided = graph.calls[i], .replayed = true});
+}
+
+double ncclTakeAddedShare(void) {
+  double share = shareAdded;
+  shareAdded = 0;
+  return share;
+}

@@ -1,0 +1,43 @@
+#include "variant.h"
+
+#include <err.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tuner.h"
+
+jobVariant variant;
+
+static bool isSet(const char *name) { return getenv(name) != NULL; }
+
+static long numberIn(const char *name, long otherwise) { return isSet(name) ? atol(getenv(name)) : otherwise; }
+
+static int cellIn(const char *name) {
+  if (!isSet(name) || !*getenv(name)) return none;
+  for (int cell = 0; cell < numCells; cell++) {
+    char text[32];
+    snprintf(text, sizeof text, "%s/%s", algorithmNames[cell / abiNumProtocols], protocolNames[cell % abiNumProtocols]);
+    if (strcmp(text, getenv(name)) == 0) return cell;
+  }
+  errx(2, "%s names no cell", name);
+}
+
+void variantRead(void) {
+  const char *pin = getenv("NCCL_GOTUNER_FINGERPRINT");
+  variant = (jobVariant){
+      .steps = numberIn("STANDIN_STEPS", none),
+      .paceMicros = numberIn("STANDIN_PACE_MICROS", 600),
+      .seed = numberIn("STANDIN_SEED", 1) ^ (pin ? strtoull(pin, NULL, 16) : 0),
+      .crashCell = cellIn("STANDIN_CRASH_IN"),
+      .hangCell = cellIn("STANDIN_HANG_IN"),
+      .bareRank = numberIn("STANDIN_BARE_RANK", none),
+      .ungroupedRank = numberIn("STANDIN_UNGROUPED_RANK", none),
+      .noGain = isSet("STANDIN_NO_GAIN"),
+      .graph = isSet("STANDIN_GRAPH"),
+      .randomCalls = isSet("STANDIN_RANDOM_CALLS"),
+      .varyingSizes = isSet("STANDIN_VARYING_SIZES"),
+      .fp8 = isSet("STANDIN_FP8"),
+      .oldNccl = isSet("STANDIN_OLD_NCCL"),
+  };
+}

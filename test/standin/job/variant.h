@@ -1,0 +1,30 @@
+/* The variables that change the stand-in job. A switch is on if its variable is set. */
+#ifndef STANDIN_VARIANT_H
+#define STANDIN_VARIANT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { none = -1 };
+
+typedef struct {
+  long steps;         /* STANDIN_STEPS: end after so many, print the last one's true gain, and exit 0 */
+  long paceMicros;    /* STANDIN_PACE_MICROS: how long the host sleeps in each step */
+  uint64_t seed;      /* STANDIN_SEED, mixed with the pin so that each plan meets noise of its own */
+  int crashCell;      /* STANDIN_CRASH_IN: a cell, such as tree/ll128, whose kernel kills rank 0 */
+  int hangCell;       /* STANDIN_HANG_IN: a cell whose kernel never ends */
+  int bareRank;       /* STANDIN_BARE_RANK: a rank that gets no variables */
+  int ungroupedRank;  /* STANDIN_UNGROUPED_RANK: a rank that launches alone what the others group */
+  bool noGain;        /* STANDIN_NO_GAIN: what would be faster is only as fast */
+  bool graph;         /* STANDIN_GRAPH: one step is captured, and replayed from then on */
+  bool randomCalls;   /* STANDIN_RANDOM_CALLS: there is no steady step */
+  bool varyingSizes;  /* STANDIN_VARYING_SIZES: activations have 1.5 to 2.5 MiB, and take the same time */
+  bool fp8;           /* STANDIN_FP8: gradients are fp8, so NCCL chooses tree/simple, and only Ring beats that */
+  bool oldNccl;       /* STANDIN_OLD_NCCL: it is NCCL 2.27, which does not load the profiler */
+} jobVariant;
+
+extern jobVariant variant;
+
+void variantRead(void);
+
+#endif
