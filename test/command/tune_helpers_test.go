@@ -1,0 +1,130 @@
+package command_test
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"gotuner/test/harness"
+)
+
+// The stand-in job's truth, from the top of test/standin/job/main.c. Gains are shares of the step time.
+const (
+	trueStepMillis  = 20
+	gradientsGain   = 0.04
+	activationsGain = 0.02
+	bestGain        = gradientsGain + activationsGain
+
+	gradientsRule         = "allreduce,16M,64M,ring,simple,8,1,4\n"
+	fastestCollectiveRule = "allreduce,16M,64M,tree,simple,*,1,4\n"
+	fastestCollectiveLoss = 0.02
+	otherwiseNCCL         = "*,0,max,*,*,*,*,*\n"
+)
+
+// gainTolerance is several standard errors of the shortest confirmation, so chance does not fail a test.
+const gainTolerance = 0.01
+
+const pollEvery = 20 * time.Millisecond
+
+// A tuning is the JSON of tune.
+type tuning struct {
+	Verdict, Reason string
+	Gain, Margin    float64
+	Rules           []struct{ Rule string }
+	StepMillis      float64 `json:"step_ms"`
+	Steps, Launches int
+}
+
+// A tuneShell tunes the stand-in job into the folder "tuned". Its test fails if the job ever saw a violation.
+type tuneShell struct {
+	*shell
+	job string
+}
+
+func newTuneShell(t *testing.T, env ...string) tuneShell {
+	s := tuneShell{newShell(t, env...), harness.Built(t, "standin/job")}
+	t.Cleanup(func() { assert.NotContains(t, s.jobOutput(), "VIOLATION") })
+	return s
+}
+
+func (s tuneShell) args(flags ...string) []string {
+	return slices.Concat([]string{"tune", "--out", "tuned", "--json"}, flags, []string{"--", s.job})
+}
+
+// tune runs the command to a verdict, and returns that with all that the command said.
+func (s tuneShell) tune(verdict string, flags ...string) (got tuning, said string) {
+	s.t.Helper()
+	code := 0
+	if verdict == "inconclusive" {
+		code = 1
+	}
+	r := s.gotuner(code, s.args(flags...)...)
+	got = decode[tuning](s.t, r)
+	require.Equal(s.t, verdict, got.Verdict, "%s%s", r.out, r.errOut)
+	return got, r.out + r.errOut
+}
+
+// launchOutputs returns what the job printed in each launch.
+func (s tuneShell) launchOutputs() (outputs []string) {
+	logs, _ := filepath.Glob(filepath.Join(s.dir, "tuned/launches/*/output.log")) // the pattern is valid
+	for _, log := range logs {
+		text, err := os.ReadFile(log)
+		require.NoError(s.t, err)
+		outputs = append(outputs, string(text))
+	}
+	return outputs
+}
+
+func (s tuneShell) jobOutput() string { return strings.Join(s.launchOutputs(), "") }
+
+// requireNothingSwitched requires that the job was launched, and ran only NCCL's own choices.
+func (s tuneShell) requireNothingSwitched() {
+	s.t.Helper()
+	require.NotEmpty(s.t, s.launchOutputs())
+	require.NotContains(s.t, s.jobOutput(), "switched")
+}
+
+// lastStepsGain reads what the job prints when it ends by itself.
+func lastStepsGain(t *testing.T, output string) float64 {
+	t.Helper()
+	found := regexp.MustCompile(`true gain: (\S+)`).FindStringSubmatch(output)
+	require.NotNil(t, found, output)
+	gain, err := strconv.ParseFloat(found[1], 64)
+	require.NoError(t, err)
+	return gain
+}
+
+// trueGain runs the job under a rule file, and returns by how much that really beats NCCL's own choices.
+func (s tuneShell) trueGain(rules string) float64 {
+	s.t.Helper()
+	plugin := "NCCL_TUNER_PLUGIN=" + harness.Library(s.t)
+	r := s.expect(0, "env", plugin, "NCCL_TUNER_CONFIG_FILE="+rules, "STANDIN_STEPS=20", s.job)
+	return lastStepsGain(s.t, r.out)
+}
+
+// assertGains checks that the written rules really gain so much, and that tune's figure is near it.
+func (s tuneShell) assertGains(want float64, got tuning) {
+	s.t.Helper()
+	assert.InDelta(s.t, want, s.trueGain("tuned/nccl_tuner.conf"), 1e-9, s.read("tuned/nccl_tuner.conf"))
+	assert.InDelta(s.t, want, got.Gain, gainTolerance)
+}
+
+// assertJobHasEnded checks that no process is left in the shell's directory.
+func (s tuneShell) assertJobHasEnded() {
+	s.t.Helper()
+	assert.Eventually(s.t, func() bool {
+		processes, _ := filepath.Glob("/proc/*/cwd") // the pattern is valid
+		return !slices.ContainsFunc(processes, func(process string) bool {
+			dir, _ := os.Readlink(process) // a process that has ended has none
+			return dir == s.dir
+		})
+	}, patience, pollEvery, "a rank is still running")
+}

@@ -1,0 +1,125 @@
+package command_test
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"gotuner/test/harness"
+)
+
+func TestTuneFindsTheFastestStepInThreeLaunches(t *testing.T) {
+	s := newTuneShell(t)
+	got, said := s.tune("rules")
+	s.assertGains(bestGain, got)
+	assert.Len(t, got.Rules, 2)
+	for _, rule := range got.Rules {
+		assert.Contains(t, s.read("tuned/nccl_tuner.conf"), rule.Rule)
+	}
+	assert.Positive(t, got.Margin)
+	assert.Less(t, got.Margin, got.Gain)
+	assert.InEpsilon(t, trueStepMillis, got.StepMillis, 0.1)
+	assert.Positive(t, got.Steps)
+	assert.Equal(t, 3, got.Launches)
+
+	outputs := s.launchOutputs()
+	require.Len(t, outputs, 3)
+	assert.NotContains(t, outputs[0], "switched", "the first launch only observes")
+	assert.Contains(t, outputs[1], "switched gradients to tree/simple", "the fastest collective is tried, and loses")
+	for _, warning := range []string{"several times", "checkpoints", "rounding", "GPU memory"} {
+		assert.Contains(t, said, warning)
+	}
+	assert.Contains(t, s.read("tuned/report.html"), "ring/simple")
+	s.gotuner(0, "check", "--strict", "tuned/nccl_tuner.conf")
+	s.assertJobHasEnded()
+}
+
+func TestTuneWritesNoRuleWhereNothingGains(t *testing.T) {
+	s := newTuneShell(t, "STANDIN_NO_GAIN=1")
+	got, _ := s.tune("no-gain")
+	assert.Empty(t, got.Rules)
+	assert.Contains(t, s.jobOutput(), "switched")
+}
+
+func TestTuneCoversSizesThatVary(t *testing.T) {
+	s := newTuneShell(t, "STANDIN_VARYING_SIZES=1")
+	got, _ := s.tune("rules")
+	s.assertGains(bestGain, got)
+}
+
+func TestTuneNeverTriesRingForFP8(t *testing.T) {
+	s := newTuneShell(t, "STANDIN_FP8=1")
+	got, _ := s.tune("rules")
+	s.assertGains(activationsGain, got)
+}
+
+func TestTuneMeasuresAGoodRuleFile(t *testing.T) {
+	s := newTuneShell(t)
+	got, _ := s.tune("rules", "--rules", s.write("good.conf", gradientsRule+otherwiseNCCL))
+	s.assertGains(gradientsGain, got)
+	assert.NotContains(t, s.jobOutput(), "switched activations", "there is no search")
+}
+
+func TestTuneMeasuresAHarmfulRuleFile(t *testing.T) {
+	s := newTuneShell(t)
+	got, _ := s.tune("no-gain", "--rules", s.write("harmful.conf", fastestCollectiveRule+otherwiseNCCL))
+	assert.InDelta(t, -fastestCollectiveLoss, got.Gain, gainTolerance)
+	assert.Empty(t, got.Rules)
+}
+
+func TestTuneBuildsOnTheRulesInTheEnvironment(t *testing.T) {
+	s := newTuneShell(t)
+	s.env = append(s.env, "NCCL_TUNER_CONFIG_FILE="+s.write("baseline.conf", gradientsRule+otherwiseNCCL))
+	got, _ := s.tune("rules")
+	assert.InDelta(t, activationsGain/(1-gradientsGain), got.Gain, gainTolerance, "the gain is over the baseline")
+	assert.InDelta(t, bestGain, s.trueGain("tuned/nccl_tuner.conf"), 1e-9, "the file includes the baseline")
+}
+
+func TestTuneWithoutACommandPrintsEachLaunchsVariables(t *testing.T) {
+	// This is more than any trial takes.
+	s := newTuneShell(t, "STANDIN_STEPS=3000", "STANDIN_PACE_MICROS=0")
+	onlyExports := regexp.MustCompile(`^(export [A-Z_]+=.*\n)+$`)
+	launches := 0
+	for {
+		r := s.gotuner(0, "tune", "--out", "tuned")
+		if !strings.HasPrefix(r.out, "export ") {
+			break
+		}
+		require.Regexp(t, onlyExports, r.out)
+		launches++
+		require.LessOrEqual(t, launches, 3, r.errOut)
+		job := s.expect(0, "sh", "-c", r.out+`exec "$0"`, s.job)
+		assert.Zero(t, lastStepsGain(t, job.out), "a job that outlives its trial returns to the baseline")
+	}
+	got := decode[tuning](t, s.gotuner(0, "tune", "--out", "tuned", "--json"))
+	require.Equal(t, "rules", got.Verdict)
+	s.assertGains(bestGain, got)
+}
+
+// The tests of tune rely on the job to notice this.
+func TestStandInJobFailsOnHarmfulDecisions(t *testing.T) {
+	for _, c := range []struct{ variable, rules, want string }{
+		{"STANDIN_BARE_RANK=3", gradientsRule, "VIOLATION: ranks disagree"},
+		{"STANDIN_FP8=1", gradientsRule, "VIOLATION: Ring for a reduction of fp8"},
+		{"STANDIN_SEED=1", "allreduce,0,max,ring,simple,17,*,*\n", "VIOLATION: more channels"},
+	} {
+		s := newShell(t, c.variable, "STANDIN_STEPS=5", "NCCL_TUNER_PLUGIN="+harness.Library(t))
+		s.env = append(s.env, "NCCL_TUNER_CONFIG_FILE="+s.write("rules.conf", c.rules+otherwiseNCCL))
+		assert.Contains(t, s.expect(1, harness.Built(t, "standin/job")).errOut, c.want)
+	}
+}
+
+func TestStandInJobHasItsStatedTruth(t *testing.T) {
+	s := newTuneShell(t)
+	for rules, want := range map[string]float64{
+		"":                    0,
+		gradientsRule:         gradientsGain,
+		fastestCollectiveRule: -fastestCollectiveLoss,
+		gradientsRule + "allreduce,1M,4M,ring,simple,*,1,2\n": bestGain,
+	} {
+		assert.InDelta(t, want, s.trueGain(s.write("rules.conf", rules+otherwiseNCCL)), 1e-9, rules)
+	}
+}
