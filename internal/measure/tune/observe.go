@@ -23,7 +23,7 @@ const (
 	startPatience = 2 * time.Minute
 	// manyGroups is how far a communicator gets before a rank that has not reported is taken for missing.
 	manyGroups = 1000
-	// maxObservations is how often a job that fails by itself is launched.
+	// maxObservations is how often the observation is tried.
 	maxObservations = 2
 )
 
@@ -67,7 +67,9 @@ func (t *tuner) observe() (*order, *problem) {
 		return nil, outOfTime(observing)
 	case l.Ending.Kind == Unknown && (!l.hasTraces || errors.Is(err, steps.ErrTooShort)):
 		return next, nil
-	case l.Ending.isFailure() && l.hasTraces && len(t.launches) < maxObservations:
+	case len(t.launches) >= maxObservations:
+	// The last steps before a launch ends can cast doubt on a pattern that seemed sure.
+	case l.Ending.isFailure() && l.hasTraces, l.Ending.Kind == Enough && errors.Is(err, steps.ErrTooShort):
 		return next, nil
 	}
 	return nil, t.explainObservation(l, err)
