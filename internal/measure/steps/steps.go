@@ -1,11 +1,18 @@
 // Package steps finds a job's training steps in the traces of its collectives.
+//
+// [FindPattern] looks at each communicator that has real traffic:
+//
+//  1. Light calls, such as a loss, are set aside, and the rest are sorted into kinds (kinds.go).
+//  2. Each sequence of up to three kinds is tried as a marker. A good marker cuts the calls into rounds, most of which
+//     hold the same calls (rounds.go).
+//  3. A round of very few calls may be one layer or bucket of the model. If a pause comes every so many rounds on the
+//     GPU's clock, that many rounds are a step (pauses.go).
+//
+// It takes the communicator with the longest step, as another may show only layers, and answers once it has seen
+// enough (find.go). [Pattern.Cut] then applies the marker to any launch of the job (cut.go).
 package steps
 
-import (
-	"errors"
-
-	"gotuner/internal/job/trace"
-)
+import "errors"
 
 // The reasons why a process shows no step. More of the same job could cure only the first.
 var (
@@ -15,20 +22,31 @@ var (
 	ErrNoTimes      = errors.New("NCCL gave no usable GPU times for the job's collectives")
 )
 
-// A Process is the traces of one process, with one rank of each of its communicators.
-type Process struct {
-	Comms []*trace.File
+// A Pattern tells where a job's steps begin, and which are like the others. It holds for later launches of that job.
+type Pattern struct {
+	// Nodes and Ranks are the shape of the communicator that shows the step.
+	Nodes int `json:"nodes"`
+	Ranks int `json:"ranks"`
+	// LightBelow is the size in bytes below which its calls are ignored.
+	LightBelow uint64 `json:"light_below"`
+	// Round lists its other calls in a usual round.
+	Round []Repeated `json:"round"`
+	// Marker is the kinds of the calls that lead up to a round, and last that of the round's first call.
+	Marker []Kind `json:"marker"`
+	// Rounds is the number of rounds in a step.
+	Rounds int `json:"rounds"`
+	// FewestCalls and MostCalls bound the calls of a typical step, light or not, over all communicators.
+	FewestCalls int `json:"fewest_calls"`
+	MostCalls   int `json:"most_calls"`
+	// Replayed says that the steps are replays of CUDA graphs. The groups of such steps mean nothing.
+	Replayed bool `json:"replayed,omitempty"`
 }
 
-// Leaders returns, oldest first, one process of each job that wrote some of the files: the one that saw most.
-// Processes belong to one job if communicators connect them.
-func Leaders(files []*trace.File) []*Process { panic("todo") }
-
-// A Pattern tells where a job's steps begin, and which are like the others. It holds for later launches of that job.
-type Pattern struct{}
-
-// FindPattern finds the step of a process. Its error wraps one of the reasons above.
-func FindPattern(p *Process) (Pattern, error) { panic("todo") }
+// A Repeated is a kind of call, and how often a round has it.
+type Repeated struct {
+	Kind
+	Times int `json:"times"`
+}
 
 // A Step is the calls of a process from one beginning to the next.
 type Step struct {
@@ -39,8 +57,19 @@ type Step struct {
 	// CollectiveNanos is the part of that time in which some collective of the process was running.
 	CollectiveNanos uint64
 	// Typical says that it has a time, and the usual collectives. A step with an evaluation in it has not.
+	// The first step of a trace is never typical, as it may be the job's warm-up.
 	Typical bool
+
+	start uint64 // on the GPU's clock
 }
 
-// Cut returns the process's whole steps in order. Steps that follow each other share their bound.
-func (pattern Pattern) Cut(p *Process) []Step { panic("todo") }
+// TypicalNanos returns the times of the typical steps, in order.
+func TypicalNanos(steps []Step) []float64 {
+	var nanos []float64
+	for _, step := range steps {
+		if step.Typical {
+			nanos = append(nanos, float64(step.Nanos))
+		}
+	}
+	return nanos
+}

@@ -1,0 +1,162 @@
+package steps
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"gotuner/internal/job/text/plural"
+	"gotuner/internal/job/trace"
+	"gotuner/internal/measure/sample"
+)
+
+const (
+	// leastTraffic is the share of a process's bytes that a communicator needs in order to show the step.
+	leastTraffic = 0.01
+	// Steps of two communicators are the same step unless one lasts this many times as long.
+	longerStep = 1.5
+	// extraCalls is how many calls a typical step may have beyond the usual, such as a loss and an accuracy.
+	extraCalls = 2
+
+	// A pattern needs so many typical steps, or the second number if its calls alone show that it is no layer.
+	enoughSteps      = 20
+	enoughClearSteps = 12
+	// What may be a layer is taken for the step only after so many rounds, or so long, without a regular pause.
+	enoughRounds    = 6 * mostRounds
+	enoughRoundTime = time.Minute
+
+	// Times are judged from so many typical steps on. If their relative deviation is above the limit, the job gets
+	// until the second number to settle. Steps that wait for the host deviate by about 10%.
+	judgedSteps = 30
+	plentySteps = 100
+	mostScatter = 0.25
+)
+
+// FindPattern finds the step of a process. Its error wraps one of the reasons above.
+// It does not judge the times of fewer than 30 steps, so a longer trace of the same job can still prove unsteady.
+func FindPattern(p *Process) (Pattern, error) {
+	seen := surveyOf(p)
+	if seen.isReplayed() {
+		return Pattern{}, fmt.Errorf("%w: replays carry %.0f%% of its bytes", ErrReplayed, 100*seen.replayedShare())
+	}
+	return seen.findPattern()
+}
+
+// FindAnyPattern is like FindPattern, but also finds the step of a job that replays CUDA graphs.
+func FindAnyPattern(p *Process) (Pattern, error) { return surveyOf(p).findPattern() }
+
+func (s survey) findPattern() (Pattern, error) {
+	if s.lacksTimes() {
+		return Pattern{}, fmt.Errorf("%w: %d of %d have one", ErrNoTimes, s.timedOps, s.ops)
+	}
+	var best *finding
+	for _, comm := range s.comms {
+		if !s.matters(comm) {
+			continue
+		}
+		found := s.examine(comm)
+		if found != nil && (best == nil || found.beats(best)) {
+			best = found
+		}
+	}
+	if best == nil {
+		return Pattern{}, s.noRound()
+	}
+	if err := best.judge(s); err != nil {
+		return Pattern{}, err
+	}
+	return best.pattern, nil
+}
+
+func (s survey) noRound() error {
+	collectives := plural.Count(s.ops, "collective")
+	if s.isPlenty() {
+		return fmt.Errorf("%w: no sequence of calls makes up most of %s", ErrNoSteadyStep, collectives)
+	}
+	return fmt.Errorf("%w: none shows in %s", ErrTooShort, collectives)
+}
+
+// A finding is the step that one communicator shows.
+type finding struct {
+	pattern      Pattern
+	steps        int
+	typicalNanos []float64
+	medianNanos  float64
+	// isClear says that the calls alone show a step. mayBeLayer says that not even the times do.
+	isClear, mayBeLayer bool
+}
+
+// examine returns nil if the communicator's calls do not repeat.
+func (s survey) examine(comm *trace.File) *finding {
+	pattern := Pattern{
+		Nodes: comm.Nodes, Ranks: comm.Ranks, LightBelow: lightLimit(comm.Ops), Rounds: 1, Replayed: s.isReplayed(),
+	}
+	calls := pattern.heavyCalls(comm.Ops)
+	best, found := findRound(calls)
+	if !found {
+		return nil
+	}
+	pattern.Round, pattern.Marker = best.round, best.marker
+	f := &finding{isClear: !best.mayBeLayer()}
+	rounds := pattern.rounds(calls)
+	if !f.isClear {
+		pattern.Rounds, f.mayBeLayer = roundsPerStep(rounds)
+	}
+	steps := pattern.steps(rounds)
+	if !pattern.Replayed {
+		pattern.FewestCalls, pattern.MostCalls = usualCalls(steps, s.comms)
+		pattern.checkCalls(steps, &Process{s.comms})
+	}
+	f.pattern, f.steps, f.typicalNanos = pattern, len(steps), TypicalNanos(steps)
+	f.medianNanos = sample.Median(f.typicalNanos)
+	if len(f.typicalNanos) == 0 {
+		f.medianNanos = medianNanos(rounds) * float64(pattern.Rounds)
+	}
+	return f
+}
+
+// usualCalls returns the range of the middle half of the steps, widened by extraCalls.
+func usualCalls(steps []Step, comms []*trace.File) (fewest, most int) {
+	var counts []float64
+	for i, count := range countCalls(steps, comms) {
+		if steps[i].Typical {
+			counts = append(counts, float64(count))
+		}
+	}
+	return max(int(sample.Quantile(0.25, counts))-extraCalls, 0), int(sample.Quantile(0.75, counts)) + extraCalls
+}
+
+func (f *finding) beats(other *finding) bool {
+	if math.Max(f.medianNanos, other.medianNanos) > longerStep*math.Min(f.medianNanos, other.medianNanos) {
+		return f.medianNanos > other.medianNanos
+	}
+	return f.isClear && !other.isClear
+}
+
+// judge returns nil if the finding can be relied on.
+func (f *finding) judge(s survey) error {
+	typical := len(f.typicalNanos)
+	needed := enoughSteps
+	if f.isClear {
+		needed = enoughClearSteps
+	}
+	if typical < needed && f.steps >= plentySteps && s.isPlenty() {
+		return fmt.Errorf("%w: only %d of %d steps have a time and the usual calls", ErrNoSteadyStep, typical, f.steps)
+	}
+	if typical < needed {
+		return fmt.Errorf("%w: %d of the %d needed are alike", ErrTooShort, typical, needed)
+	}
+	watched := time.Duration(float64(typical) * f.medianNanos)
+	if f.mayBeLayer && f.steps*f.pattern.Rounds < enoughRounds && watched < enoughRoundTime {
+		return fmt.Errorf("%w: what has repeated %d times may be a layer of a longer step", ErrTooShort, f.steps)
+	}
+	scatter := sample.SuccessiveScatter(f.typicalNanos)
+	if typical < judgedSteps || scatter <= mostScatter {
+		return nil
+	}
+	reason := ErrTooShort
+	if typical >= plentySteps {
+		reason = ErrNoSteadyStep
+	}
+	return fmt.Errorf("%w: the times of %d steps scatter by %.0f%%", reason, typical, 100*scatter)
+}
