@@ -21,8 +21,8 @@ const (
 	// A pattern needs so many typical steps, or the second number if its calls alone show that it is no layer.
 	enoughSteps      = 20
 	enoughClearSteps = 12
-	// What may be a layer is taken for the step only after so many rounds, or so long, without a regular pause.
-	enoughRounds    = 6 * mostRounds
+	// What may be a layer is taken for the step only if so many of the longest steps, or so long, show no pause.
+	enoughPeriods   = 6
 	enoughRoundTime = time.Minute
 
 	// Times are judged from so many typical steps on. If their relative deviation is above the limit, the job gets
@@ -82,8 +82,9 @@ type finding struct {
 	steps        int
 	typicalNanos []float64
 	medianNanos  float64
-	// isClear says that the calls alone show a step. mayBeLayer says that not even the times do.
-	isClear, mayBeLayer bool
+	isClear      bool // the calls alone show a step
+	// mayHaveRounds is 0, unless not even the times show a step. Then a real one may have up to so many rounds.
+	mayHaveRounds int
 }
 
 // examine returns nil if the communicator's calls do not repeat.
@@ -100,7 +101,11 @@ func (s survey) examine(comm *trace.File) *finding {
 	f := &finding{isClear: !best.mayBeLayer()}
 	rounds := pattern.rounds(calls)
 	if !f.isClear {
-		pattern.Rounds, f.mayBeLayer = roundsPerStep(rounds)
+		short := shortNanos
+		if len(best.round) > 1 || s.hasSeveralBusyComms() {
+			short = shortMixedNanos
+		}
+		pattern.Rounds, f.mayHaveRounds = roundsPerStep(rounds, short)
 	}
 	steps := pattern.steps(rounds)
 	if !pattern.Replayed {
@@ -147,7 +152,7 @@ func (f *finding) judge(s survey) error {
 		return fmt.Errorf("%w: %d of the %d needed are alike", ErrTooShort, typical, needed)
 	}
 	watched := time.Duration(float64(typical) * f.medianNanos)
-	if f.mayBeLayer && f.steps*f.pattern.Rounds < enoughRounds && watched < enoughRoundTime {
+	if f.steps*f.pattern.Rounds < enoughPeriods*f.mayHaveRounds && watched < enoughRoundTime {
 		return fmt.Errorf("%w: what has repeated %d times may be a layer of a longer step", ErrTooShort, f.steps)
 	}
 	scatter := sample.SuccessiveScatter(f.typicalNanos)

@@ -14,6 +14,10 @@ const (
 	layerRounds = 12
 	// layerNanos is the longest that a layer or a bucket is taken to last.
 	layerNanos = float64(500 * time.Millisecond)
+	// A round below shortNanos may be one of very many in a step. If the process has more kinds of calls, it needs to
+	// be below shortMixedNanos, because real layers with several kinds differ between the forward and backward pass.
+	shortNanos      = float64(10 * time.Millisecond)
+	shortMixedNanos = float64(2 * time.Millisecond)
 
 	// A round holds a pause if it lasts this many times the mean of those before it. With a light call in it, it needs
 	// the second ratio, since a job that reads its loss every few steps also waits a little.
@@ -39,19 +43,25 @@ type round struct {
 }
 
 // roundsPerStep returns the number of rounds from one regular pause to the next, or 1 if there are none.
-// It also says whether so many rounds could still be just a layer.
-func roundsPerStep(rounds []round) (count int, mayBeLayer bool) {
+// It also returns how many rounds a step could still have, of which a longer trace might show the pause.
+//
+// Many rounds make one step only if each is as short as a layer. Otherwise a rare pause is a checkpoint.
+func roundsPerStep(rounds []round, shortNanos float64) (count, mayHave int) {
 	rounds = rounds[max(0, len(rounds)-searchedRounds):]
 	count = 1
 	for count <= layerRounds && medianNanos(rounds) < layerNanos {
-		distance := pauseDistance(rounds, mostRounds/count)
+		most := layerRounds
+		if medianNanos(rounds) < shortNanos {
+			most = mostRounds
+		}
+		distance := pauseDistance(rounds, most/count)
 		if distance == 0 {
-			return count, true
+			return count, most
 		}
 		count *= distance
 		rounds = joinRounds(rounds, distance)
 	}
-	return count, false
+	return count, 0
 }
 
 func medianNanos(rounds []round) float64 {

@@ -107,3 +107,13 @@ func (s survey) matters(comm *trace.File) bool {
 	}
 	return 2*meanwhile >= s.ops
 }
+
+func (s survey) hasSeveralBusyComms() bool {
+	busy := 0
+	for _, comm := range s.comms {
+		if s.matters(comm) {
+			busy++
+		}
+	}
+	return busy > 1
+}
