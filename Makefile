@@ -90,7 +90,7 @@ $(BUILD)/fakes/librccl.so: test/host/fakes/nccl.c $(BUILD)/fakes/libhip.so
 $(BUILD)/fakes/libframework.so: test/host/fakes/nccl.c $(BUILD)/fakes/libnccl.so
 	$(FAKE) -lnccl -fvisibility=hidden
 
-$(BUILD)/bench: test/bench/bench.c test/host/tuner.c test/host/tuner.h $(HEADERS)
+$(BUILD)/bench: test/bench/bench.c test/host/tuner.c test/host/tuner.h test/host/play.h $(HEADERS)
 	@mkdir -p $(@D)
 	$(C_PROGRAM)
 
@@ -113,7 +113,7 @@ GO_TEST  = $(GO) test -count=1 -timeout 1h -run '(?i)$(TEST_CASE)' $(TEST_FLAGS)
 VALGRIND = valgrind -q --fair-sched=yes --leak-check=full --error-exitcode=99 \
            --suppressions=$(CURDIR)/test/valgrind.supp
 # Valgrind is slow to start, so it leaves out the tests that only vary the input.
-SLOW_UNDER_VALGRIND := Forms|Refused|EveryWidth/[IU](8|16|32)|Agrees/seed([1-7]|1[0-5])$$
+SLOW_UNDER_VALGRIND := Forms|Refused|EveryWidth/[IU](8|16|32)|Agrees?/seed([1-7]|1[0-5])$$
 
 library-tests: $(LIBRARY_TESTS)
 

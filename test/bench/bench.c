@@ -11,7 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "tuner.h"
+#include "play.h"
 
 enum { numCalls = 1 << 16, rounds = 5, gapSamples = 2000, laterInits = 200, nodes = 2, ranks = 16 };
 
@@ -208,6 +208,28 @@ static void printRow(int numRules, bool overlapping, const contender *c, const c
   printf(" %7.1f %7.0f\n", MEDIAN(c, residentMB), MEDIAN(c, threads));
 }
 
+/* Prints what the events of one collective cost, with the tuner's call and the making of the events. */
+static void printProfilerCost(const char *library, const char *statsDir) {
+  enum { channels = 16, batch = 1000, batches = 101 };
+  setenv("NCCL_GOTUNER_STATS_DIR", statsDir, 1);
+  loadedTuner tuner = {0};
+  if (!tunerOpen(&tuner, library, 0)) exit(1);
+  player rank = {.profiler = dlsym(tuner.library, "ncclProfiler_v5"), .tuner = &tuner};
+  int mask;
+  if (!rank.profiler) return;
+  if (rank.profiler->init(&rank.context, tuner.commId, &mask, NULL, nodes, ranks, 0, discardLog)) exit(1);
+  if (tunerInit(&tuner, &rank.tunerContext, nodes, ranks, discardLog)) exit(1);
+
+  uint64_t gpuNs = 1;
+  for (int n = 0; n < batches; n++) {
+    double start = nowNs();
+    for (int i = 0; i < batch; i++, gpuNs += 2) playAllreduce(&rank, calls[i].bytes, channels, gpuNs, gpuNs + 1);
+    samples[n] = (nowNs() - start) / batch;
+  }
+  printf("\nWith the profiler, all events of a collective on %d channels take %.0f ns in a hot loop.\n", channels,
+         quantile(samples, batches, 0.5));
+}
+
 static int removeEntry(const char *path, const struct stat *info, int type, struct FTW *position) {
   (void)info, (void)type, (void)position;
   return remove(path);
@@ -248,5 +270,7 @@ int main(int argc, char **argv) {
       for (int i = 0; i < count; i++) printRow(numRules, overlapping, &contenders[i], &contenders[0]);
     }
   }
+  writeRules(rules, 10, false);
+  printProfilerCost(argv[2], dir);
   return nftw(dir, removeEntry, 4, FTW_DEPTH | FTW_PHYS);
 }

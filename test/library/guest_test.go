@@ -177,9 +177,10 @@ func TestVariablesFromSetenvAreSeen(t *testing.T) {
 func TestOnlyOurSymbolsAreExported(t *testing.T) {
 	exported := harness.ExportedSymbols(t, harness.Library(t))
 	for _, name := range exported {
-		assert.Regexp(t, `^(ncclTunerPlugin_v[3-7]|gotuner\w+)$`, name)
+		assert.Regexp(t, `^(ncclTunerPlugin_v[3-7]|ncclProfiler_v5|gotuner\w+)$`, name)
 	}
 	assert.Contains(t, exported, "ncclTunerPlugin_v7")
+	assert.Contains(t, exported, "ncclProfiler_v5")
 }
 
 func TestPanicFailsInitAndSparesTheHost(t *testing.T) {

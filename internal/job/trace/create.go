@@ -35,7 +35,9 @@ const (
 )
 
 // IsTraceName reports whether a file's name is that of a trace, even of one that is still being made.
-func IsTraceName(name string) bool { return filepath.Ext(strings.TrimSuffix(name, unfinished)) == Extension }
+func IsTraceName(name string) bool {
+	return filepath.Ext(strings.TrimSuffix(name, unfinished)) == Extension
+}
 
 // mappedBytes returns the size of all that comes before the description.
 func mappedBytes(capacity int) int { return tablesBytes + capacity*recordBytes }

@@ -1,0 +1,166 @@
+package library_test
+
+import (
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"gotuner/config"
+	"gotuner/internal/job/trial"
+	"gotuner/test/harness"
+)
+
+func TestTrialRefusals(t *testing.T) {
+	good := twoArms().Encode()
+	invalid := twoArms()
+	invalid.Classes[0].Clock.CallsPerBlock = 0
+	const startProfiler = "profiler-init 0 2 16 0"
+	for name, c := range map[string]struct {
+		plan              []byte
+		env, script, want string
+	}{
+		"another plan":    {good, "NCCL_GOTUNER_FINGERPRINT=0123456789abcdef", startProfiler, "pins 0123456789abcdef"},
+		"no pin":          {good, "NCCL_GOTUNER_FINGERPRINT=", startProfiler, "must pin the plan"},
+		"only the pin":    {good, "NCCL_GOTUNER_PLAN=", startProfiler, "fingerprint mismatch"},
+		"no file":         {good, "NCCL_GOTUNER_PLAN=gone", startProfiler, "gone: no such file"},
+		"a folder":        {good, "NCCL_GOTUNER_PLAN=.", startProfiler, "not a regular file"},
+		"cut short":       {good[:40], "A=", startProfiler, "not a plan"},
+		"invalid":         {invalid.Encode(), "A=", startProfiler, "class 0: its clock"},
+		"no profiler":     {good, "A=", "mask", "NCCL_PROFILER_PLUGIN"},
+		"another comm's":  {good, "A=", startProfiler + "\n comm-id 5", "NCCL_PROFILER_PLUGIN"},
+		"another rank's":  {good, "A=", "on-thread " + startProfiler, "NCCL_PROFILER_PLUGIN"},
+		"profiler closed": {good, "A=", startProfiler + "\n profiler-finalize 0", "NCCL_PROFILER_PLUGIN"},
+		"ABI v3":          {good, "A=", "open 3", "NCCL 2.28 or later"},
+		"ABI v4":          {good, "A=", "open 4", "NCCL 2.28 or later"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := hostUnder(t, c.plan, c.env)
+			doAll(h, c.script)
+			requireRefusal(t, h, c.want)
+		})
+	}
+	t.Run("unwritable trace", func(t *testing.T) {
+		h := hostUnder(t, good)
+		harness.WriteFile(t, h.Dir, traceDir, "in the way")
+		h.Do(startProfiler)
+		requireRefusal(t, h, "cannot write a trace: mkdir")
+	})
+	t.Run("full disk", func(t *testing.T) {
+		harness.SkipUnlessNative(t)
+		h := hostUnder(t, good)
+		h.Do("limit %d 4096", syscall.RLIMIT_FSIZE)
+		h.Do(startProfiler)
+		requireRefusal(t, h, "file too large")
+		left, err := os.ReadDir(h.Dir + "/" + traceDir)
+		require.NoError(t, err)
+		assert.Empty(t, left)
+	})
+}
+
+func requireRefusal(t *testing.T, h *harness.Host, reason string) {
+	t.Helper()
+	require.Equal(t, harness.InvalidUsage, h.Init(0, 2, 16))
+	assert.Contains(t, h.Warnings[len(h.Warnings)-1], reason)
+	doAll(h, "finalize 0 \n profiler-finalize 0")
+}
+
+// askInGroup calls, asks about and launches one allreduce, and returns the answer.
+func askInGroup(h *harness.Host, slot int, dataType string) string {
+	h.Do("group-api %d 1 0", slot)
+	h.Do("coll-api %d 2 1 AllReduce 1 %s 0 0", slot, dataType)
+	defer h.Do("launch %d 0 1", slot)
+	return allreduce(h, slot, 1)
+}
+
+func TestTrialReplacesTheEnvironmentAndReadsItsPlanOnce(t *testing.T) {
+	plan := trial.Plan{Baseline: trial.RuleSet{Fallback: "nccl"}}
+	h := hostUnder(t, plan.Encode(), "NCCL_GOTUNER_RULES="+strings.TrimSpace(treeRule), "NCCL_NO_CACHE=ALL")
+	startRank(t, h, 0, 0)
+	harness.WriteFile(t, h.Dir, planFile, string(twoArms().Encode()))
+	startRank(t, h, 1, 1)
+	assert.Equal(t, untouched, askInGroup(h, 0, "ncclInt8"))
+	assert.Equal(t, untouched, askInGroup(h, 1, "ncclInt8"))
+	assert.Empty(t, h.Warnings)
+}
+
+func TestTrialOfAnAlternative(t *testing.T) {
+	plan := twoArms()
+	plan.Alternative = &trial.RuleSet{Rules: "allreduce,0,max,nvls,simple,8,-1,-1\n", Fallback: "ring-simple"}
+	plan.Classes[0].Choices = nil
+	plan.Classes[0].Schedule = []int{1, 1}
+	h := hostUnder(t, plan.Encode())
+	startRank(t, h, 0, 0)
+	assert.Equal(t, "nvls/simple (8 ch)", askInGroup(h, 0, "ncclFloat8e4m3"))
+	h.Offer(offerAllBut(config.Cell{Algorithm: config.NVLS, Protocol: config.Simple}))
+	assert.Equal(t, "tree/simple", askInGroup(h, 0, "ncclFloat8e5m2"))
+	assert.Equal(t, ringSimple, askInGroup(h, 0, "ncclInt8"))
+	assert.Equal(t, ringSimple, askInGroup(h, 0, "ncclInt8"))
+	assert.Equal(t, "tree/simple", askInGroup(h, 0, "ncclInt8"))
+	assert.Equal(t, []int{1, 0, 1, 1, 0}, armsOf(onlyTrace(t, h)))
+}
+
+func TestTrialOutlivesItsTrace(t *testing.T) {
+	harness.SkipUnlessNative(t)
+	h := hostUnder(t, twoArms().Encode())
+	startRank(t, h, 0, 0)
+	h.Do("play 0 1 2")
+	require.NoError(t, os.Truncate(onlyTrace(t, h).Path, 0))
+	assert.Equal(t, "ring/ll", askInGroup(h, 0, "ncclInt8"))
+	h.Do("play 0 3 3")
+	assert.Equal(t, "tree/ll (4 ch)", askInGroup(h, 0, "ncclInt8"))
+	doAll(h, "finalize 0 \n profiler-finalize 0")
+}
+
+func TestTrialWithSeveralRanksInOneProcess(t *testing.T) {
+	const ranks = 8
+	plan := twoArms()
+	plan.Capacity = 6
+	plan.Classes[0].Nodes, plan.Classes[0].Ranks = 1, ranks
+	h := hostUnder(t, plan.Encode())
+	require.Equal(t, strings.Fields(strings.Repeat("0 ", ranks)), h.Do("init-ranks %d", ranks))
+	for rank := range ranks {
+		h.Do("play %d 1 %d", rank, ranks-rank)
+	}
+
+	files := tracesOf(t, h)
+	require.Len(t, files, ranks)
+	arms := []int{1, 1, 2, 2, 0, 0, 1, 1}
+	assert.True(t, files[0].Leads)
+	assert.Equal(t, arms[5:], armsOf(files[0]), "its ring has the plan's capacity")
+	for _, file := range files[1:] {
+		assert.False(t, file.Leads)
+		assert.Equal(t, files[0].Process, file.Process)
+		assert.Equal(t, arms[:ranks-file.Rank], armsOf(file))
+	}
+}
+
+func TestCheckpointsTellSequencesApart(t *testing.T) {
+	const first = "group-api 0 1 0 \n coll-api 0 2 1 Reduce 4 ncclInt32 0 0 \n"
+	const launch, next = "launch 0 0 1 \n", "launch 0 0 1 \n group-api 0 1 0 \n"
+	second := func(call string) string { return "coll-api 0 2 1 " + call + " 0 \n" }
+	same := second("Reduce 4 ncclInt32 0")
+	h := tracingHost(t)
+	scripts := []string{
+		first + same + next + same + launch,
+		first + next + same + same + launch,
+		first + next + same + launch,
+		first + next + second("Reduce 8 ncclInt32 0") + launch,
+		first + next + second("Reduce 4 ncclFloat32 0") + launch,
+		first + next + second("Reduce 4 ncclInt32 1") + launch,
+		first + next + second("AllReduce 4 ncclInt32 0") + launch,
+	}
+	for rank, script := range scripts {
+		h.Do("profiler-init 0 2 16 %d", rank)
+		doAll(h, script+"profiler-finalize 0")
+	}
+	hashes := map[uint64]bool{}
+	for _, file := range tracesOf(t, h) {
+		require.Len(t, file.Checkpoints, 2)
+		hashes[file.Checkpoints[1].Hash] = true
+	}
+	assert.Len(t, hashes, len(scripts))
+}
