@@ -40,7 +40,8 @@ func TestTuneMakesNoGuessAboutAJobThatItCannotTime(t *testing.T) {
 		"STANDIN_RANDOM_CALLS": "steady step",
 	} {
 		t.Run(variable, func(t *testing.T) {
-			s := newTuneShell(t, variable+"=1")
+			// Tune gives such a job until its trace is full, in case it is only starting.
+			s := newTuneShell(t, variable+"=1", "STANDIN_PACE_MICROS=0")
 			got, said := s.tune("inconclusive")
 			assert.Contains(t, said, statement)
 			assert.Empty(t, got.Rules)
