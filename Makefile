@@ -13,7 +13,7 @@ SYSROOTS ?= .tools/sysroots
 
 WARNINGS := -Wall -Wextra
 COMMIT   := $(shell git describe --always --dirty --exclude='*' 2>/dev/null)
-HEADERS  := $(wildcard nccl_headers/*.h costtable/*.h internal/job/stats/*.h)
+HEADERS  := $(wildcard nccl_headers/*.h costtable/*.h internal/job/stats/*.h internal/job/trace/*.h)
 C_FILES  := $(shell find costtable internal nccl_headers plugin test -name '*.[ch]')
 SOURCES  := go.mod go.sum plugin/exports.map Makefile $(HEADERS) $(BUILD)/commit-$(COMMIT) \
             $(shell find cmd config costtable internal match plugin -type f ! -name '*_test.go' ! -path '*/testdata/*')
@@ -90,7 +90,7 @@ $(BUILD)/fakes/librccl.so: test/host/fakes/nccl.c $(BUILD)/fakes/libhip.so
 $(BUILD)/fakes/libframework.so: test/host/fakes/nccl.c $(BUILD)/fakes/libnccl.so
 	$(FAKE) -lnccl -fvisibility=hidden
 
-$(BUILD)/bench: test/bench/bench.c test/host/tuner.c test/host/tuner.h $(HEADERS)
+$(BUILD)/bench: test/bench/bench.c test/host/tuner.c test/host/tuner.h test/host/play.h $(HEADERS)
 	@mkdir -p $(@D)
 	$(C_PROGRAM)
 
@@ -113,7 +113,7 @@ GO_TEST  = $(GO) test -count=1 -timeout 1h -run '(?i)$(TEST_CASE)' $(TEST_FLAGS)
 VALGRIND = valgrind -q --fair-sched=yes --leak-check=full --error-exitcode=99 \
            --suppressions=$(CURDIR)/test/valgrind.supp
 # Valgrind is slow to start, so it leaves out the tests that only vary the input.
-SLOW_UNDER_VALGRIND := Forms|Refused|EveryWidth/[IU](8|16|32)|Agrees/seed([1-7]|1[0-5])$$
+SLOW_UNDER_VALGRIND := Forms|Refused|EveryWidth/[IU](8|16|32)|Agrees?/seed([1-7]|1[0-5])$$
 
 library-tests: $(LIBRARY_TESTS)
 
@@ -146,7 +146,7 @@ lint: | $(TOOLS)/bin ## lint all Go, C and Python; installs pinned linters with 
 	$(TOOLS)/bin/golangci-lint run
 	$(GO) vet -tags testbuild,coverage ./...
 	$(CC) -fsyntax-only $(WARNINGS) -Wshadow -Werror -D_GNU_SOURCE= \
-		$(addprefix -I,nccl_headers costtable internal/job/stats test/host) $(filter %.c,$(C_FILES))
+		$(addprefix -I,nccl_headers costtable internal/job/stats internal/job/trace test/host) $(filter %.c,$(C_FILES))
 	@awk '{gsub(/\t/, "    ")} length > 120 {print FILENAME ":" FNR ": over 120 columns"; failed = 1} \
 		END {exit failed}' $(C_FILES)
 	$(TOOLS)/bin/ruff check --no-cache --line-length 120 --select E,F,W,B,I,UP test/gpu
