@@ -29,7 +29,7 @@ func TestTuneFindsTheFastestStepInThreeLaunches(t *testing.T) {
 	require.Len(t, outputs, 3)
 	assert.NotContains(t, outputs[0], "switched", "the first launch only observes")
 	assert.Contains(t, outputs[1], "switched gradients to tree/simple", "the fastest collective is tried, and loses")
-	for _, warning := range []string{"several times", "checkpoints", "rounding", "GPU memory"} {
+	for _, warning := range []string{"several times", "checkpoints", "round differently", "GPU memory"} {
 		assert.Contains(t, said, warning)
 	}
 	assert.Contains(t, s.read("tuned/report.html"), "ring/simple")
