@@ -30,6 +30,7 @@ uint64_t tracerAdd(tracer *trace, const traceRecord *record) {
   uint64_t position = 0;
   for (int attempt = 0; attempt < maxRingAttempts; attempt++) {
     position = __atomic_fetch_add(&trace->tables->header.records, 1, __ATOMIC_RELAXED);
+    if (trace->keepsFirst && position >= trace->capacity) break;
     traceRecord *slot = slotAt(trace, position);
     if (!takeSlot(slot, __atomic_load_n(&slot->stamp, __ATOMIC_RELAXED), stampOf(position, traceWriting))) continue;
     slot->group = record->group;

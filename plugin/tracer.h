@@ -13,6 +13,7 @@ typedef struct {
   traceTables *tables; /* the start of the mapping, or NULL if there is none */
   size_t mappedBytes;
   uint64_t capacity;
+  bool keepsFirst; /* a job that outlives its trial must not overwrite it */
 } tracer;
 
 /* Adds a record to the ring, given the fields that its check covers, and its total. Returns its position. */

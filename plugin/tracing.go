@@ -6,8 +6,8 @@ import "C"
 
 import (
 	"cmp"
+	"crypto/rand"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"time"
 
@@ -18,7 +18,8 @@ import (
 )
 
 var (
-	processID   = fmt.Sprintf("%016x", rand.Uint64())
+	// Package math/rand would not do: its seed is the same in processes that forked before they loaded the library.
+	processID   = rand.Text()
 	leadership  trace.Leadership
 	traceFailed bool
 )
@@ -49,6 +50,7 @@ func startTracing(request *C.profilerRequest) {
 		prof.trace.tables = (*C.traceTables)(mapped)
 		prof.trace.mappedBytes = C.size_t(bytes)
 		prof.trace.capacity = C.uint64_t(blank.Capacity)
+		prof.trace.keepsFirst = C.bool(blank.Leads && blank.Pin != "")
 		return nil
 	})
 	switch {

@@ -141,7 +141,12 @@ func (f *File) readBody(file io.ReaderAt, header *C.traceHeader) error {
 	}
 	f.Checkpoints = checkpointsOf(tables, f.LaunchedGroups)
 	f.Totals = totalsOf(tables)
-	return f.readRing(file, uint64(header.records), uint64(header.capacity))
+	end, capacity := uint64(header.records), uint64(header.capacity)
+	f.IsFull = end >= capacity
+	if f.Leads && f.Pin != "" {
+		end = min(end, capacity)
+	}
+	return f.readRing(file, end, capacity)
 }
 
 func checkpointsOf(tables *C.traceTables, launched uint64) []Checkpoint {

@@ -31,7 +31,9 @@ type File struct {
 	Totals []Total
 	// OpsWithoutTotal counts the ops that are in no Total, because the file had no room for another.
 	OpsWithoutTotal uint64
-	// Ops and Asks are the latest that the file had room for, oldest first.
+	// IsFull says that the file has no room for more ops and asks.
+	IsFull bool
+	// Ops and Asks are those that it had room for, oldest first. They are the latest, unless it leads under a plan.
 	Ops  []Op
 	Asks []Ask
 }

@@ -10,12 +10,8 @@ import (
 	"gotuner/internal/measure/steps"
 )
 
-const (
-	// warmUpSteps are left out at the start of a launch, while allocators and caches settle.
-	warmUpSteps = 5
-	// fullShare of its capacity makes a trace full. From there on it would soon lose its oldest records.
-	fullShare = 0.95
-)
+// warmUpSteps are left out at the start of a launch, while allocators and caches settle.
+const warmUpSteps = 5
 
 // An arm is one candidate of one class: an index into the classes, and its number in that class's schedule.
 type arm struct {
@@ -55,9 +51,7 @@ type timedStep struct {
 func (l *launched) analyse(files []*trace.File, seen *observation) {
 	l.hasTraces = len(files) > 0
 	l.disagreement = findDisagreement(files, l.pin)
-	l.isFull = slices.ContainsFunc(files, func(file *trace.File) bool {
-		return file.Leads && float64(len(file.Ops)+len(file.Asks)) >= fullShare*float64(l.plan.Capacity)
-	})
+	l.isFull = slices.ContainsFunc(files, func(file *trace.File) bool { return file.Leads && file.IsFull })
 	if l.Phase == observing {
 		l.files = files
 		return
@@ -66,9 +60,21 @@ func (l *launched) analyse(files []*trace.File, seen *observation) {
 	// There are several leaders if the user started the job more than once with the same variables.
 	for _, leader := range steps.Leaders(files) {
 		asks := launchedAsks(leader)
-		l.addSteps(seen.Pattern.Cut(leader), asks)
+		l.addSteps(wholeSteps(seen.Pattern, leader), asks)
 		l.noteProgress(leader)
 	}
+}
+
+// wholeSteps leaves out the steps after one of the process's traces became full.
+func wholeSteps(pattern steps.Pattern, p *steps.Process) []steps.Step {
+	cut := pattern.Cut(p)
+	for _, comm := range p.Comms {
+		if comm.IsFull && len(comm.Ops) > 0 {
+			last := comm.Ops[len(comm.Ops)-1].Group
+			cut = slices.DeleteFunc(cut, func(step steps.Step) bool { return step.EndGroup > last })
+		}
+	}
+	return cut
 }
 
 // A placedAsk is an ask, and the communicator that made it.
@@ -174,7 +180,7 @@ func (l *launched) noteProgress(p *steps.Process) {
 			case ask.Arm == trial.BaselineArm:
 			case ended[ask.Group]:
 				l.proven[a] = true
-			case ask.Group > lastEnded:
+			case ask.Group > lastEnded && !l.isFull:
 				l.unfinished = append(l.unfinished, ask)
 			}
 		}

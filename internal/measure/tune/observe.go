@@ -144,7 +144,7 @@ func newObservation(files []*trace.File, minGain float64) (*observation, error) 
 	if err != nil {
 		return nil, err
 	}
-	cut := pattern.Cut(leader)
+	cut := wholeSteps(pattern, leader)
 	typical := slices.DeleteFunc(slices.Clone(cut), func(step steps.Step) bool { return !step.Typical })
 	if len(typical) == 0 {
 		return nil, steps.ErrTooShort
