@@ -16,7 +16,8 @@ func (pattern Pattern) Cut(p *Process) []Step {
 			continue
 		}
 		steps := pattern.steps(pattern.rounds(pattern.heavyCalls(comm.Ops)))
-		pattern.checkCalls(steps, p)
+		markPartial(steps, p.Comms)
+		pattern.checkCalls(steps, p.Comms)
 		typical := len(TypicalNanos(steps))
 		if typical > mostTypical || len(best) == 0 {
 			best, mostTypical = steps, typical
@@ -40,7 +41,11 @@ func (pattern Pattern) rounds(calls []call) (rounds []round) {
 	times := make([]int, len(pattern.Round))
 	first := 0
 	for i, c := range calls {
-		symbols[i] = alphabet.symbolOf(c.kind)
+		if i > 0 && c.kind == calls[i-1].kind {
+			symbols[i] = symbols[i-1] // which saves most lookups
+		} else {
+			symbols[i] = alphabet.symbolOf(c.kind)
+		}
 		if len(rounds) > 0 && c.lightBefore {
 			rounds[len(rounds)-1].hasLight = true
 		}
@@ -86,18 +91,40 @@ func (pattern Pattern) steps(rounds []round) (steps []Step) {
 		isUsual := len(own) == pattern.Rounds && !slices.ContainsFunc(own, func(r round) bool { return !r.isUsual })
 		step := Step{FirstGroup: first.group, EndGroup: next.group, Nanos: nanosBetween(first, next), start: first.start}
 		step.Typical = i > 1 && isUsual && step.Nanos > 0
+		if len(own) != pattern.Rounds && len(steps) > 0 {
+			// The pause has moved, so the previous step may have ended without one.
+			steps[len(steps)-1].Typical = false
+		}
 		steps = append(steps, step)
 	}
 	return steps
 }
 
+func markPartial(steps []Step, comms []*trace.File) {
+	for _, comm := range comms {
+		if !hasLostOps(comm) {
+			continue
+		}
+		oldest := comm.Ops[0]
+		for i, step := range steps {
+			// A replay's group says nothing of when it ran.
+			isOlder := step.FirstGroup < oldest.Group
+			if oldest.Replayed {
+				isOlder = step.start < oldest.Start
+			}
+			steps[i].Partial = step.Partial || isOlder
+		}
+	}
+}
+
 // checkCalls makes a step atypical if the process made too many or too few calls in it.
-func (pattern Pattern) checkCalls(steps []Step, p *Process) {
+func (pattern Pattern) checkCalls(steps []Step, comms []*trace.File) {
 	if pattern.Replayed {
 		return
 	}
-	for i, count := range countCalls(steps, p.Comms) {
-		if count < pattern.FewestCalls || count > pattern.MostCalls {
+	for i, count := range countCalls(steps, comms) {
+		isUsual := pattern.FewestCalls <= count && count <= pattern.MostCalls
+		if !isUsual && !steps[i].Partial {
 			steps[i].Typical = false
 		}
 	}

@@ -3,6 +3,7 @@ package steps
 import (
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"gotuner/internal/job/text/plural"
@@ -21,6 +22,8 @@ const (
 	// A pattern needs so many typical steps, or the second number if its calls alone show that it is no layer.
 	enoughSteps      = 20
 	enoughClearSteps = 12
+	// fewSteps serve to show a step when a trace is full.
+	fewSteps = 3
 	// What may be a layer is taken for the step only after so many rounds, or so long, without a regular pause.
 	enoughRounds    = 6 * mostRounds
 	enoughRoundTime = time.Minute
@@ -42,8 +45,13 @@ func FindPattern(p *Process) (Pattern, error) {
 	return seen.findPattern()
 }
 
-// FindAnyPattern is like FindPattern, but also finds the step of a job that replays CUDA graphs.
-func FindAnyPattern(p *Process) (Pattern, error) { return surveyOf(p).findPattern() }
+// FindAnyPattern is like FindPattern, for showing a step and not for tuning by it. It also finds the step of a job
+// that replays CUDA graphs, and settles for fewer steps if a trace has no room for more.
+func FindAnyPattern(p *Process) (Pattern, error) {
+	seen := surveyOf(p)
+	seen.settlesForFew = slices.ContainsFunc(p.Comms, hasLostOps)
+	return seen.findPattern()
+}
 
 func (s survey) findPattern() (Pattern, error) {
 	if s.lacksTimes() {
@@ -103,9 +111,10 @@ func (s survey) examine(comm *trace.File) *finding {
 		pattern.Rounds, f.mayBeLayer = roundsPerStep(rounds)
 	}
 	steps := pattern.steps(rounds)
+	markPartial(steps, s.comms)
 	if !pattern.Replayed {
 		pattern.FewestCalls, pattern.MostCalls = usualCalls(steps, s.comms)
-		pattern.checkCalls(steps, &Process{s.comms})
+		pattern.checkCalls(steps, s.comms)
 	}
 	f.pattern, f.steps, f.typicalNanos = pattern, len(steps), TypicalNanos(steps)
 	f.medianNanos = sample.Median(f.typicalNanos)
@@ -119,9 +128,12 @@ func (s survey) examine(comm *trace.File) *finding {
 func usualCalls(steps []Step, comms []*trace.File) (fewest, most int) {
 	var counts []float64
 	for i, count := range countCalls(steps, comms) {
-		if steps[i].Typical {
+		if steps[i].Typical && !steps[i].Partial {
 			counts = append(counts, float64(count))
 		}
+	}
+	if counts == nil {
+		return 0, math.MaxInt32
 	}
 	return max(int(sample.Quantile(0.25, counts))-extraCalls, 0), int(sample.Quantile(0.75, counts)) + extraCalls
 }
@@ -140,11 +152,14 @@ func (f *finding) judge(s survey) error {
 	if f.isClear {
 		needed = enoughClearSteps
 	}
+	if s.settlesForFew {
+		needed = fewSteps
+	}
 	if typical < needed && f.steps >= plentySteps && s.isPlenty() {
 		return fmt.Errorf("%w: only %d of %d steps have a time and the usual calls", ErrNoSteadyStep, typical, f.steps)
 	}
 	if typical < needed {
-		return fmt.Errorf("%w: %d of the %d needed are alike", ErrTooShort, typical, needed)
+		return fmt.Errorf("%w: it has %d like each other, and %d are needed", ErrTooShort, typical, needed)
 	}
 	watched := time.Duration(float64(typical) * f.medianNanos)
 	if f.mayBeLayer && f.steps*f.pattern.Rounds < enoughRounds && watched < enoughRoundTime {

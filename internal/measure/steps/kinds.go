@@ -2,6 +2,7 @@ package steps
 
 import (
 	"math/bits"
+	"slices"
 
 	"gotuner/config"
 	"gotuner/internal/job/trace"
@@ -63,6 +64,20 @@ func (f fixedness) spell(calls []call) (kinds []Kind, symbols []int) {
 		symbols = append(symbols, indexOf[kind])
 	}
 	return kinds, symbols
+}
+
+// isCycleOfSizes reports whether calls come in several equally long runs, each of one size. They are then steps whose
+// sequence lengths take turns.
+func isCycleOfSizes(calls []call) bool {
+	const leastRuns, shortestRun = 3, 4
+	var runs []int
+	for i, c := range calls {
+		if i == 0 || c.kind.Bytes != calls[i-1].kind.Bytes {
+			runs = append(runs, 0)
+		}
+		runs[len(runs)-1]++
+	}
+	return len(runs) >= leastRuns && runs[0] >= shortestRun && slices.Min(runs) == slices.Max(runs)
 }
 
 // An alphabet gives each kind of a pattern's round its index there.

@@ -16,6 +16,7 @@ type Process struct {
 
 // Leaders returns, oldest first, one process of each job that wrote some of the files: the one that saw most.
 // Processes belong to one job if communicators connect them. Of equals, it takes the one with the lowest ranks.
+// It needs only the files' descriptions and counts, so a caller may leave out their ops.
 func Leaders(files []*trace.File) []*Process {
 	jobs := connect(files)
 	leaders := map[string]*Process{}
@@ -55,15 +56,27 @@ func processes(files []*trace.File) map[string]*Process {
 
 func (p *Process) created() time.Time { return p.Comms[0].Created }
 
+// hasLostOps reports whether a file had no room for its oldest ops.
+func hasLostOps(comm *trace.File) bool {
+	// The totals of a running job are read a moment after its count of ops.
+	const readMeanwhile = 64
+	ran := comm.OpsWithoutTotal
+	for _, total := range comm.Totals {
+		ran += total.Calls
+	}
+	return len(comm.Ops) > 0 && ran > uint64(len(comm.Ops))+readMeanwhile
+}
+
 // A view sums up how much of a job a process saw.
 type view struct{ leadingOps, ops, rankSum int }
 
 func (p *Process) view() (v view) {
 	for _, comm := range p.Comms {
+		ops := max(len(comm.Ops), int(comm.LaunchedGroups))
 		if comm.Leads {
-			v.leadingOps += len(comm.Ops)
+			v.leadingOps += ops
 		}
-		v.ops += len(comm.Ops)
+		v.ops += ops
 		v.rankSum += comm.Rank
 	}
 	return v

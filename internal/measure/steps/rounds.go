@@ -49,6 +49,9 @@ func findRound(calls []call) (best cutting, found bool) {
 			continue
 		}
 		best = bestOf(all)
+		if isCycleOfSizes(calls[best.first : best.first+best.length]) {
+			continue
+		}
 		if best.coverage >= trustedCoverage || !best.mayBeLayer() {
 			return best, true
 		}

@@ -59,6 +59,9 @@ type Step struct {
 	// Typical says that it has a time, and the usual collectives. A step with an evaluation in it has not.
 	// The first step of a trace is never typical, as it may be the job's warm-up.
 	Typical bool
+	// Partial says that another communicator's trace no longer reaches back to it. That communicator then has no part
+	// in CollectiveNanos, and Typical rests on the communicator that shows the step.
+	Partial bool
 
 	start uint64 // on the GPU's clock
 }

@@ -28,6 +28,7 @@ type survey struct {
 	ops, endedOps, timedOps int
 	bytes, replayedBytes    float64
 	running                 time.Duration // of the communicator that ran longest
+	settlesForFew           bool
 }
 
 func surveyOf(p *Process) (s survey) {
