@@ -12,6 +12,7 @@ import (
 	"gotuner/internal/job/stats"
 	"gotuner/internal/job/text/plural"
 	"gotuner/internal/job/text/safetext"
+	"gotuner/internal/measure/gputime"
 )
 
 // These keep the text within a screen; the JSON has everything.
@@ -24,19 +25,20 @@ const (
 func statsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "stats DIR",
-		Short: "Show what the tuner did in a job",
+		Short: "Show what the tuner did in a job, and where the time went",
 		Long: "Merge the counts that a job's ranks keep in " + settings.StatsDir.Key +
 			", while it runs or after it was killed.\n" +
+			"If the library was the job's profiler too, add the GPU's times and the step.\n" +
 			"Exit 1 if the ranks had different fingerprints.",
 		Example: "  NCCL_GOTUNER_STATS_DIR=$PWD/stats torchrun train.py\n  gotuner stats stats",
 		Args:    cobra.ExactArgs(1),
 	}
 	return withAction(cmd, func(c console, args []string) error {
-		summary, err := readStats(c, args[0])
+		summary, err := readJob(c, args[0])
 		if err != nil {
 			return err
 		}
-		if err := c.print(summary, func(w io.Writer) { printStats(w, summary) }); err != nil {
+		if err := c.print(summary, summary.print); err != nil {
 			return err
 		}
 		if len(summary.Policies) > 1 {
@@ -44,6 +46,42 @@ func statsCommand() *cobra.Command {
 		}
 		return nil
 	})
+}
+
+// A jobSummary is the tuner's counts, and the profiler's traces if there are any.
+type jobSummary struct {
+	*stats.Summary
+	Profile *gputime.Summary `json:"profile,omitempty"`
+}
+
+func readJob(c console, dir string) (jobSummary, error) {
+	counts, err := mergeStats(c, dir)
+	if err != nil {
+		return jobSummary{}, err
+	}
+	summary := jobSummary{counts, gputime.Summarize(dir)}
+	if summary.Profile != nil {
+		for _, skipped := range summary.Profile.Skipped {
+			printWarnings(c, []string{"skipped " + skipped})
+		}
+	}
+	if counts.Communicators == 0 && !summary.hasTraces() {
+		return jobSummary{}, noStats(dir)
+	}
+	return summary, nil
+}
+
+func (s jobSummary) hasTraces() bool { return s.Profile != nil && len(s.Profile.Shapes) > 0 }
+
+func (s jobSummary) print(w io.Writer) {
+	if s.Communicators > 0 {
+		printStats(w, s.Summary)
+	} else {
+		fmt.Fprintln(w, "The folder holds the profiler's traces, and no counts of the tuner.")
+	}
+	if s.hasTraces() {
+		printProfile(w, s.Profile)
+	}
 }
 
 func differentPolicies(policies []*stats.Policy) error {
@@ -58,17 +96,27 @@ func differentPolicies(policies []*stats.Policy) error {
 		strings.Join(lines, "\n"))
 }
 
-// readStats merges a directory, and names the files that it skipped.
+// readStats is mergeStats for a directory that must hold some.
 func readStats(c console, dir string) (*stats.Summary, error) {
+	summary, err := mergeStats(c, dir)
+	if err == nil && summary.Communicators == 0 {
+		return nil, noStats(dir)
+	}
+	return summary, err
+}
+
+func noStats(dir string) error {
+	return fmt.Errorf("%s holds no stats; run the job with %s set to it", dir, settings.StatsDir.Key)
+}
+
+// mergeStats merges a directory, and names the files that it skipped.
+func mergeStats(c console, dir string) (*stats.Summary, error) {
 	summary, err := stats.Merge(dir)
 	if err != nil {
 		return nil, err
 	}
 	for _, skipped := range summary.Skipped {
 		printWarnings(c, []string{fmt.Sprintf("skipped %s: %s", skipped.File, skipped.Cause)})
-	}
-	if summary.Communicators == 0 {
-		return nil, fmt.Errorf("%s holds no stats; run the job with %s set to it", dir, settings.StatsDir.Key)
 	}
 	return summary, nil
 }
