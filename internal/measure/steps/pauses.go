@@ -23,6 +23,8 @@ const (
 	// the second ratio, since a job that reads its loss every few steps also waits a little.
 	pauseRatio     = 1.2
 	lossPauseRatio = 2.0
+	// Among short rounds less is enough. On an H200, synchronising made a round of 0.5 ms 1.17 to 1.38 times as long.
+	shortPauseRatio = 1.1
 
 	// Pauses are regular if this share of at least so many are followed by another at the same distance.
 	regularShare = 0.8
@@ -50,11 +52,11 @@ func roundsPerStep(rounds []round, shortNanos float64) (count, mayHave int) {
 	rounds = rounds[max(0, len(rounds)-searchedRounds):]
 	count = 1
 	for count <= layerRounds && medianNanos(rounds) < layerNanos {
-		most := layerRounds
+		most, ratio := layerRounds, pauseRatio
 		if medianNanos(rounds) < shortNanos {
-			most = mostRounds
+			most, ratio = mostRounds, shortPauseRatio
 		}
-		distance := pauseDistance(rounds, most/count)
+		distance := pauseDistance(rounds, most/count, ratio)
 		if distance == 0 {
 			return count, most
 		}
@@ -75,7 +77,7 @@ func medianNanos(rounds []round) float64 {
 }
 
 // pauseDistance returns the least distance at which pauses are regular, or 0.
-func pauseDistance(rounds []round, most int) int {
+func pauseDistance(rounds []round, most int, ratio float64) int {
 	for distance := 2; distance <= most; distance++ {
 		tried, followed := 0, 0
 		for from := 0; from+2*distance <= len(rounds); from += distance {
@@ -84,7 +86,7 @@ func pauseDistance(rounds []round, most int) int {
 				continue
 			}
 			tried++
-			if endsInPause(rounds[pause+1 : pause+distance+1]) {
+			if endsInPause(rounds[pause+1:pause+distance+1], ratio) {
 				followed++
 			}
 		}
@@ -104,7 +106,7 @@ func longest(rounds []round) (index int) {
 	return index
 }
 
-func endsInPause(rounds []round) bool {
+func endsInPause(rounds []round, ratio float64) bool {
 	var sum, timed float64
 	for i := range len(rounds) - 1 {
 		if rounds[i].nanos > 0 {
@@ -112,7 +114,7 @@ func endsInPause(rounds []round) bool {
 			timed++
 		}
 	}
-	last, ratio := rounds[len(rounds)-1], pauseRatio
+	last := rounds[len(rounds)-1]
 	if last.hasLight {
 		ratio = lossPauseRatio
 	}
