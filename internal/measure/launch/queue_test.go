@@ -16,12 +16,14 @@ func TestOnlyTimeOutsideTheQueueCounts(t *testing.T) {
 		busy    = "echo 'srun: Job 7 step creation temporarily disabled, retrying' >&2; "
 		aside   = "echo 'srun: warning: something' >&2; "
 		granted = "echo 'srun: job 7 has been allocated resources' >&2; "
+		// The two streams are read in no fixed order, so a single row could be taken for one from before the wait.
+		rows = "while echo '# row'; do sleep 1; done"
 	)
 	for script, want := range map[string]error{
 		queued + aside + "sleep 3":           nil,
 		busy + "sleep 3":                     nil,
 		queued + granted + "sleep 600":       launch.ErrTimeout,
-		queued + "echo '# rows'; sleep 600":  launch.ErrTimeout,
+		queued + rows:                        launch.ErrTimeout,
 		"echo queued and waiting; sleep 600": launch.ErrTimeout,
 	} {
 		err := launch.RunAfterQueue(t.Context(), []string{"sh", "-c", script}, 2*time.Second, io.Discard, io.Discard)
