@@ -156,6 +156,20 @@ func TestProfilerInAForkedChild(t *testing.T) {
 	assert.Zero(t, onlyTrace(t, h).UnlaunchedGroups, "the group is still the parent's to launch")
 }
 
+func TestRanksThatForkedBeforeLoadingTheLibraryAreToldApart(t *testing.T) {
+	harness.SkipUnlessNative(t)
+	h := harness.StartHost(t, harness.Library(t), "NCCL_GOTUNER_STATS_DIR="+traceDir, "NCCL_GOTUNER_RULES="+treeRule)
+	for rank := range 2 {
+		h.Do("fork")
+		startRank(t, h.Open(0), 0, rank)
+		doAll(h, "finalize 0 \n profiler-finalize 0")
+		require.Zero(t, h.Number("exit-child"))
+	}
+	files := tracesOf(t, h)
+	require.Len(t, files, 2)
+	assert.NotEqual(t, files[0].Process, files[1].Process)
+}
+
 func TestTraceStaysBoundedAndSurvivesSIGKILL(t *testing.T) {
 	const ops = 3 * trace.DefaultCapacity
 	h := tracingHost(t)

@@ -130,7 +130,8 @@ func TestTrialWithSeveralRanksInOneProcess(t *testing.T) {
 	require.Len(t, files, ranks)
 	arms := []int{1, 1, 2, 2, 0, 0, 1, 1}
 	assert.True(t, files[0].Leads)
-	assert.Equal(t, arms[5:], armsOf(files[0]), "its ring has the plan's capacity")
+	assert.Equal(t, arms[:3], armsOf(files[0]), "it keeps the first records that the plan has room for")
+	assert.True(t, files[0].IsFull)
 	for _, file := range files[1:] {
 		assert.False(t, file.Leads)
 		assert.Equal(t, files[0].Process, file.Process)

@@ -1,9 +1,7 @@
 package sample
 
-import "math"
-
-// deviationsPerMedian turns the median magnitude of normal noise into its standard deviation.
-const deviationsPerMedian = 1.4826
+// medianOfMagnitude is the median size of a value, for normal noise of deviation 1.
+const medianOfMagnitude = 0.6745
 
 // Quantile returns the least of the values that is at or above the given share of them, or 0 if there are none.
 func Quantile(share float64, values []float64) float64 {
@@ -15,13 +13,3 @@ func Quantile(share float64, values []float64) float64 {
 
 // Median returns the middle value, the lower of two, or 0 if there are none.
 func Median(values []float64) float64 { return Quantile(0.5, values) }
-
-// SuccessiveScatter estimates the relative standard deviation of a series of positive times. It takes the median
-// difference between neighbours, so that neither drift nor a few stalls count.
-func SuccessiveScatter(times []float64) float64 {
-	var differences []float64
-	for i := 1; i < len(times); i++ {
-		differences = append(differences, math.Abs(math.Log(times[i]/times[i-1])))
-	}
-	return deviationsPerMedian * Median(differences) / math.Sqrt2
-}

@@ -9,10 +9,9 @@ const (
 	// roughnessReach is how many sizes on each side of a span count towards its roughness.
 	roughnessReach = 4
 
-	// For normal noise of deviation 1, the median size of a value is 0.6745. A difference of two values
-	// has the deviation sqrt(2), and a second difference of three has sqrt(6).
-	medianJump = 0.6745 * math.Sqrt2
-	medianBend = 0.6745 * 2.4495
+	// A difference of two values has sqrt(2) times their deviation, and a second difference of three has sqrt(6).
+	medianJump = medianOfMagnitude * math.Sqrt2
+	medianBend = medianOfMagnitude * 2.4495
 )
 
 // Roughness estimates the noise in a candidate's advantage when nothing was launched twice.

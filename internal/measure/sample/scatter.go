@@ -37,7 +37,7 @@ var (
 	// Among all times, most gaps may involve a disturbed one, so only the lower quartile can be trusted.
 	amongAllTimes = gauge{func(p *Point) []float64 { return p.logTimes }, lowerQuartile, 0.3186 * math.Sqrt2}
 	// Among the calm times the median serves, which is more precise.
-	amongCalmTimes = gauge{(*Point).calmTimes, 0.5, 0.6745 * math.Sqrt2}
+	amongCalmTimes = gauge{(*Point).calmTimes, 0.5, medianOfMagnitude * math.Sqrt2}
 )
 
 // measureScatter returns each size's scatter over all curves, and gives each point its own. That is the size's,

@@ -22,8 +22,6 @@ const (
 	fitRounds = 4
 	// minStepScatter is the least that is believed.
 	minStepScatter = 0.0005
-	// For normal noise of deviation 1, the median size of a value is this.
-	medianOfMagnitude = 0.6745
 
 	// enoughExposure is how many steps' worth of calls an arm needs for its effect to be known.
 	enoughExposure = 4
@@ -76,6 +74,15 @@ func StepScatter(steps []Step) float64 {
 		}
 	}
 	return robustScatter(gaps)
+}
+
+// SuccessiveScatter is StepScatter for the times of steps that all ran alike. Neither drift nor a few stalls count.
+func SuccessiveScatter(nanos []float64) float64 {
+	steps := make([]Step, len(nanos))
+	for i := range steps {
+		steps[i].Nanos = nanos[i]
+	}
+	return StepScatter(steps)
 }
 
 // A Fit has the effect of each arm, when several classes of calls changed their arms at once.

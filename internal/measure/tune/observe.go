@@ -155,16 +155,14 @@ func newObservation(files []*trace.File, minGain float64) (*observation, error) 
 		seen.Hosts = append(seen.Hosts, file.Host)
 	}
 	seen.Hosts = slices.Compact(slices.Sorted(slices.Values(seen.Hosts)))
-	var times []sample.Step
 	var nanos, shares []float64
 	for _, step := range typical {
-		times = append(times, sample.Step{Nanos: float64(step.Nanos)})
 		nanos = append(nanos, float64(step.Nanos))
 		shares = append(shares, float64(step.CollectiveNanos)/float64(step.Nanos))
 	}
 	seen.StepNanos = sample.Median(nanos)
 	seen.CollectiveShare = sample.Median(shares)
-	seen.Scatter = sample.StepScatter(times)
+	seen.Scatter = sample.SuccessiveScatter(nanos)
 	seen.measureRecords(leader, cut)
 	seen.HasEstimates = slices.ContainsFunc(files, func(file *trace.File) bool { return file.UnlaunchedGroups > 0 })
 	seen.Classes = findClasses(leader, typical, seen.StepNanos)

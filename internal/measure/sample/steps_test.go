@@ -1,0 +1,74 @@
+package sample_test
+
+import (
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"gotuner/internal/measure/sample"
+)
+
+// noisySteps returns steps with 1% noise that drift by 30%, of which every 50th stalls.
+func noisySteps(count int, advantages []float64, exposureAt func(index int) map[int]float64) []sample.Step {
+	random := rand.New(rand.NewPCG(1, 1))
+	steps := make([]sample.Step, count)
+	for i := range steps {
+		exposure := exposureAt(i)
+		logTime := 0.01*random.NormFloat64() + 0.3*float64(i)/float64(count)
+		for arm, share := range exposure {
+			logTime -= share * advantages[arm]
+		}
+		if i%50 == 0 {
+			logTime += 2
+		}
+		steps[i] = sample.Step{Index: i, Nanos: 1e7 * math.Exp(logTime), Exposure: exposure}
+	}
+	return steps
+}
+
+func TestFitSeparatesArmsThatRanTogether(t *testing.T) {
+	advantages := []float64{0.03, -0.2, 0.5}
+	steps := noisySteps(1200, advantages, func(index int) map[int]float64 {
+		exposure := map[int]float64{}
+		if index%2 == 0 {
+			exposure[0] = 1
+		}
+		// The harmful arm mostly runs beside the good one, and so hides it from a plain comparison.
+		if index%6 == 0 || index%6 == 2 || index%12 == 1 {
+			exposure[1] = 0.5
+		}
+		return exposure
+	})
+	fit := sample.FitSteps(steps, len(advantages))
+	assert.InDelta(t, advantages[0], fit.Effects[0].Advantage, 0.003)
+	assert.InDelta(t, advantages[1], fit.Effects[1].Advantage, 0.006)
+	assert.False(t, fit.Effects[2].Known(), "it never ran")
+	assert.InDelta(t, 0.01, fit.Scatter, 0.002)
+}
+
+func inBlocksOfSix(index int) map[int]float64 {
+	if (index+3)/6%2 == 0 {
+		return nil
+	}
+	return map[int]float64{0: 1}
+}
+
+func TestComparisonOfStepsIgnoresDriftAndStalls(t *testing.T) {
+	effect := sample.CompareSteps(noisySteps(1200, []float64{0.03}, inBlocksOfSix))
+	assert.InDelta(t, 0.03, effect.Advantage, 0.002)
+	assert.InDelta(t, 0.0012, effect.Comparison().Margin(), 0.0004)
+}
+
+func TestStepsOfDifferentLaunchesAreNeverCompared(t *testing.T) {
+	steps := noisySteps(1200, []float64{0.03}, inBlocksOfSix)
+	for i := range steps {
+		steps[i].Launch = len(steps[i].Exposure)
+	}
+	assert.False(t, sample.CompareSteps(steps).Known())
+}
+
+func TestAFewStepsGiveNoComparison(t *testing.T) {
+	assert.False(t, sample.CompareSteps(noisySteps(60, []float64{0.03}, inBlocksOfSix)).Known())
+}
