@@ -57,13 +57,21 @@ func (s survey) findPattern() (Pattern, error) {
 	if s.lacksTimes() {
 		return Pattern{}, fmt.Errorf("%w: %d of %d have one", ErrNoTimes, s.timedOps, s.ops)
 	}
-	var best *finding
+	var findings []*finding
 	for _, comm := range s.comms {
 		if !s.matters(comm) {
 			continue
 		}
-		found := s.examine(comm)
-		if found != nil && (best == nil || found.beats(best)) {
+		if found := s.examine(comm); found != nil {
+			findings = append(findings, found)
+		}
+	}
+	var best *finding
+	for _, found := range findings {
+		if found.spansEvaluations(findings) {
+			found = found.withoutRareCalls
+		}
+		if best == nil || found.beats(best) {
 			best = found
 		}
 	}
@@ -93,6 +101,8 @@ type finding struct {
 	isClear      bool // the calls alone show a step
 	// mayHaveRounds is 0, unless not even the times show a step. Then a real one may have up to so many rounds.
 	mayHaveRounds int
+	// withoutRareCalls is the step if some rare calls are no part of it, or nil.
+	withoutRareCalls *finding
 }
 
 // examine returns nil if the communicator's calls do not repeat.
@@ -105,12 +115,21 @@ func (s survey) examine(comm *trace.File) *finding {
 	if !found {
 		return nil
 	}
-	pattern.Round, pattern.Marker = best.round, best.marker
-	f := &finding{isClear: !best.mayBeLayer()}
+	f := s.follow(best, pattern, calls)
+	if best.withoutRareCalls != nil {
+		f.withoutRareCalls = s.follow(*best.withoutRareCalls, pattern, calls)
+	}
+	return f
+}
+
+// follow completes a pattern with a cutting, and times the steps that result.
+func (s survey) follow(c cutting, pattern Pattern, calls []call) *finding {
+	pattern.Round, pattern.Marker = c.round, c.marker
+	f := &finding{isClear: !c.mayBeLayer()}
 	rounds := pattern.rounds(calls)
 	if !f.isClear {
 		short := shortNanos
-		if len(best.round) > 1 || s.hasSeveralBusyComms() {
+		if len(c.round) > 1 || s.hasSeveralBusyComms() {
 			short = shortMixedNanos
 		}
 		pattern.Rounds, f.mayHaveRounds = roundsPerStep(rounds, short)
@@ -143,8 +162,20 @@ func usualCalls(steps []Step, comms []*trace.File) (fewest, most int) {
 	return max(int(sample.Quantile(0.25, counts))-extraCalls, 0), int(sample.Quantile(0.75, counts)) + extraCalls
 }
 
+func (f *finding) isSameStep(other *finding) bool {
+	return max(f.medianNanos, other.medianNanos) <= longerStep*min(f.medianNanos, other.medianNanos)
+}
+
+// spansEvaluations tells an evaluation among many steps from a model's head among many layers, which look alike on one
+// communicator. They are steps if another communicator, which could carry the gradients, shows them and nothing longer.
+func (f *finding) spansEvaluations(all []*finding) bool {
+	return f.withoutRareCalls != nil && slices.ContainsFunc(all, func(other *finding) bool {
+		return other != f && reduces(other.pattern.Round) && other.isSameStep(f.withoutRareCalls)
+	})
+}
+
 func (f *finding) beats(other *finding) bool {
-	if math.Max(f.medianNanos, other.medianNanos) > longerStep*math.Min(f.medianNanos, other.medianNanos) {
+	if !f.isSameStep(other) {
 		return f.medianNanos > other.medianNanos
 	}
 	return f.isClear && !other.isClear

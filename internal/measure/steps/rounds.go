@@ -15,6 +15,8 @@ const (
 	// The backward layers of a sharded model hold two thirds.
 	leastCoverage   = 0.6
 	trustedCoverage = 0.75
+	// The calls outside a round that holds this share are rare enough to be an evaluation.
+	nearlyAll = 0.95
 
 	// layerCalls is the most calls of a round that is suspected of being a layer whatever they are.
 	layerCalls = 3
@@ -30,15 +32,18 @@ type cutting struct {
 	first  int        // the call at which it first begins
 	// coverage is the share of the calls that lie in usual rounds.
 	coverage float64
+	// withoutRareCalls is a shorter round that holds nearly all calls, or nil.
+	withoutRareCalls *cutting
 }
 
 // mayBeLayer reports whether the round is too plain to be taken for a step by its calls alone. Every training step
 // reduces something, so a round that does not is a part of the forward pass.
-func (c cutting) mayBeLayer() bool {
-	reduces := slices.ContainsFunc(c.round, func(r Repeated) bool {
+func (c cutting) mayBeLayer() bool { return c.length <= layerCalls || !reduces(c.round) }
+
+func reduces(round []Repeated) bool {
+	return slices.ContainsFunc(round, func(r Repeated) bool {
 		return r.Collective != config.AllGather && r.Collective != config.Broadcast
 	})
-	return c.length <= layerCalls || !reduces
 }
 
 // findRound returns the best cutting of the calls, if any is good enough.
@@ -48,9 +53,13 @@ func findRound(calls []call) (best cutting, found bool) {
 		if len(all) == 0 {
 			continue
 		}
+		slices.SortFunc(all, shortestFirst)
 		best = bestOf(all)
 		if isCycleOfSizes(calls[best.first : best.first+best.length]) {
 			continue
+		}
+		if shortest := all[0]; shortest.length < best.length && shortest.coverage >= nearlyAll {
+			best.withoutRareCalls = &shortest
 		}
 		if best.coverage >= trustedCoverage || !best.mayBeLayer() {
 			return best, true
@@ -59,13 +68,14 @@ func findRound(calls []call) (best cutting, found bool) {
 	return cutting{}, false
 }
 
+func shortestFirst(a, b cutting) int {
+	return cmp.Or(cmp.Compare(a.length, b.length), cmp.Compare(len(a.marker), len(b.marker)),
+		cmp.Compare(a.first, b.first))
+}
+
 // bestOf returns the shortest round that is clearly a step, as a longer one runs from one evaluation to the next.
-// If there is none, it returns the longest, as the shorter ones are its layers.
+// If there is none, it returns the longest, as the shorter ones are its layers. The cuttings are sorted.
 func bestOf(all []cutting) cutting {
-	slices.SortFunc(all, func(a, b cutting) int {
-		return cmp.Or(cmp.Compare(a.length, b.length), cmp.Compare(len(a.marker), len(b.marker)),
-			cmp.Compare(a.first, b.first))
-	})
 	best := all[0]
 	for _, c := range all {
 		if c.length > mostLayers*all[0].length && best.coverage >= trustedCoverage {

@@ -171,6 +171,27 @@ func TestCallsOnAnotherCommunicatorMakeAStepAtypical(t *testing.T) {
 	}
 }
 
+func TestALongTraceMakesNoStepOfTheTimeBetweenEvaluations(t *testing.T) {
+	layersAndBuckets := func(j *job, _ int) {
+		for range 8 {
+			j.compute(time.Millisecond)
+			j.allreduce(1, 4*mebibyte)
+		}
+		buckets(4, 5*time.Millisecond)(j, 0)
+	}
+	evaluation := func(j *job) {
+		for range 8 {
+			j.allreduce(1, mebibyte)
+		}
+	}
+	for _, count := range []int{400, 3000} {
+		j := newJob(1, 2).run(count, every(100, layersAndBuckets, evaluation))
+		pattern, err := steps.FindPattern(&j.Process)
+		require.NoError(t, err, count)
+		assert.InEpsilon(t, 17.8e6, sample.Median(steps.TypicalNanos(pattern.Cut(&j.Process))), 0.04, count)
+	}
+}
+
 func TestOrderWithinAGroupDoesNotMatter(t *testing.T) {
 	grouped := func(j *job, number int) {
 		for _, i := range j.random.Perm(3) {

@@ -18,19 +18,22 @@ type drop struct {
 	launch *launched
 }
 
-// findDrops blames an arm at once if a launch failed at its first use. Otherwise the job may have failed by itself,
-// and an arm is blamed only when it was running at two failures.
-func findDrops(launches []*launched) (drops []drop) {
+// findBlame drops an arm at once if a launch failed at its first use, and no other arm can be the cause. Any other
+// suspect gets a strike. The doubted arms have one, and have never been seen to work.
+func findBlame(launches []*launched) (drops []drop, doubted map[arm]bool) {
 	proven, strikes := map[arm]bool{}, map[arm]int{}
 	for _, l := range launches {
 		for a := range l.proven {
+			if !proven[a] && strikes[a] < maxStrikes {
+				strikes[a] = 0 // its first use was not to blame
+			}
 			proven[a] = true
 		}
-		suspects, isFirstUse := l.suspects(proven)
+		suspects, isCertain := l.suspects(proven)
 		for _, a := range suspects {
 			before := strikes[a]
 			strikes[a]++
-			if isFirstUse && l.Ending.isFailure() {
+			if isCertain {
 				strikes[a] = maxStrikes
 			}
 			if before < maxStrikes && strikes[a] >= maxStrikes {
@@ -38,11 +41,15 @@ func findDrops(launches []*launched) (drops []drop) {
 			}
 		}
 	}
-	return drops
+	doubted = map[arm]bool{}
+	for a, count := range strikes {
+		doubted[a] = count > 0 && !proven[a]
+	}
+	return drops, doubted
 }
 
 // suspects returns the arms that may have made a launch fail.
-func (l *launched) suspects(proven map[arm]bool) (suspects []arm, isFirstUse bool) {
+func (l *launched) suspects(proven map[arm]bool) (suspects []arm, isCertain bool) {
 	var running []arm
 	for _, ask := range l.unfinished {
 		if a := (arm{ask.Class, ask.Arm}); !slices.Contains(running, a) {
@@ -50,12 +57,14 @@ func (l *launched) suspects(proven map[arm]bool) (suspects []arm, isFirstUse boo
 		}
 	}
 	untried := slices.DeleteFunc(slices.Clone(running), func(a arm) bool { return proven[a] })
+	// The host runs ahead of its GPU. A hang or a faulty kernel is at the oldest call that has not ended, and a crash
+	// of the host at the latest.
 	switch {
-	// The host runs ahead of its GPU. So a hang is at the oldest call that has not ended, and a crash at the latest.
 	case len(untried) > 0 && l.Ending.Kind == Hung:
 		return untried[:1], true
 	case len(untried) > 0 && (l.Ending.Kind == Crashed || l.Ending.Kind == Unknown):
-		return untried[len(untried)-1:], true
+		suspects = slices.Compact([]arm{untried[0], untried[len(untried)-1]})
+		return suspects, len(suspects) == 1 && l.Ending.Kind == Crashed
 	case l.Ending.isFailure():
 		return running, false
 	}
@@ -68,7 +77,7 @@ func (t *tuner) findStandstill(p phase) *problem {
 		return outOfTime(p)
 	}
 	launches := t.launchesOf(p)
-	drops := findDrops(launches)
+	drops, _ := findBlame(launches)
 	recent := launches[max(0, len(launches)-maxFruitless):]
 	hasTaught := func(l *launched) bool {
 		isDropped := slices.ContainsFunc(drops, func(d drop) bool { return d.launch == l && p == searching })

@@ -33,6 +33,7 @@ type job struct {
 	dataType             trace.DataType
 	stepsPerLaunch       int                                 // 0 for no end
 	fails                func(choice string) tune.EndingKind // at a call
+	stepsAhead           int                                 // that the host asks for after its GPU has failed
 	editTraces           func(files []*trace.File) []*trace.File
 
 	traces   map[string][]*trace.File // by folder
@@ -192,6 +193,7 @@ func (r *run) step(number int) tune.EndingKind {
 		choice := r.decide(call)
 		r.ran[choice.String()] = true
 		if r.fails != nil && r.fails(choice.String()) != tune.Unknown {
+			r.runAhead()
 			return r.fails(choice.String())
 		}
 		factor -= r.effect(call.bytes, choice.String()) / call.perStep
@@ -214,6 +216,15 @@ func (r *run) step(number int) tune.EndingKind {
 	}
 	r.gpuNanos += nanos
 	return tune.Unknown
+}
+
+// runAhead launches steps that the GPU never finishes.
+func (r *run) runAhead() {
+	for range r.stepsAhead {
+		for _, call := range stepCalls {
+			r.record(call, r.decide(call))
+		}
+	}
 }
 
 // decide does what the plugin does.

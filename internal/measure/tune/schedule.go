@@ -12,6 +12,8 @@ const (
 	// A search can use the steps in which an arm changes, so its blocks are short. A confirmation cannot.
 	searchBlockSteps  = 3
 	confirmBlockSteps = 8
+	// isolatingBlocks is further than a host runs ahead of its GPU, which is a few steps.
+	isolatingBlocks = 8
 
 	// spareSteps is how many times the wanted steps a plan provides for. Not all steps can be used, and the job may
 	// be noisier than it first seemed. The launch ends when it has enough.
@@ -74,15 +76,30 @@ func shuffledRounds(random *rand.Rand, round []int, blocks int) (schedule []int)
 	return schedule[:blocks]
 }
 
-// searchSchedules first brings in the arms that have never run, one at a time, so that a failure has one suspect.
-// Then every class shuffles its own arms, independently of the others.
-func (t *tuner) searchSchedules(arms, untried []arm, wantedSteps int) [][]int {
+// firstUses gives each arm that has never run a block of its own, so that a failure has few suspects. The doubted
+// ones come first, and far apart, so that it has only one. The zero arm stands for a block of the baseline.
+func firstUses(found *searchFindings) []arm {
+	var doubted, others []arm
+	for _, a := range found.untried {
+		if found.doubted[a] {
+			doubted = slices.Concat(doubted, []arm{a}, make([]arm, isolatingBlocks))
+		} else {
+			others = append(others, a)
+		}
+	}
+	return slices.Concat(doubted, others)
+}
+
+// searchSchedules first brings in the arms that have never run. Then every class shuffles its own arms, independently
+// of the others.
+func (t *tuner) searchSchedules(found *searchFindings, wantedSteps int) [][]int {
 	random := t.newRandom()
+	newcomers := firstUses(found)
 	schedules := make([][]int, len(t.manifest.Observation.Classes))
 	for class := range schedules {
 		// Every arm is compared with the baseline, which therefore runs twice as often.
 		round := []int{trial.BaselineArm, trial.BaselineArm}
-		for _, a := range arms {
+		for _, a := range found.arms {
 			if a.class == class {
 				round = append(round, a.number)
 			}
@@ -90,8 +107,8 @@ func (t *tuner) searchSchedules(arms, untried []arm, wantedSteps int) [][]int {
 		if len(round) == 2 {
 			continue
 		}
-		introduction := make([]int, len(untried))
-		for block, a := range untried {
+		introduction := make([]int, len(newcomers))
+		for block, a := range newcomers {
 			if a.class == class {
 				introduction[block] = a.number
 			}

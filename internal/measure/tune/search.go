@@ -26,6 +26,7 @@ type searchFindings struct {
 	arms    []arm // that may still run
 	dropped []drop
 	untried []arm
+	doubted map[arm]bool // untried, and a suspect in a failure
 	effects map[arm]sample.Effect
 
 	steps, wantedSteps int
@@ -53,7 +54,8 @@ func (t *tuner) reviewSearch() *searchFindings { return t.reviewSearchOf(t.launc
 
 func (t *tuner) reviewSearchOf(launches []*launched) *searchFindings {
 	all := t.allArms()
-	found := &searchFindings{dropped: findDrops(launches), effects: map[arm]sample.Effect{}}
+	found := &searchFindings{effects: map[arm]sample.Effect{}}
+	found.dropped, found.doubted = findBlame(launches)
 	for _, a := range all {
 		if slices.ContainsFunc(found.dropped, func(d drop) bool { return d.arm == a }) {
 			continue
@@ -131,7 +133,7 @@ func (t *tuner) stepsForPrecision(scatter, parts float64) float64 {
 
 func (t *tuner) searchOrder(found *searchFindings) *order {
 	earlier := t.launchesOf(searching)
-	schedules := t.searchSchedules(found.arms, found.untried, max(found.wantedSteps-found.steps, leastLaunchSteps))
+	schedules := t.searchSchedules(found, max(found.wantedSteps-found.steps, leastLaunchSteps))
 	hasEnough := func(l *launched) (bool, float64) {
 		now := t.reviewSearchOf(append(slices.Clone(earlier), l))
 		return now.isComplete || l.hasRunOut(), float64(now.steps) / float64(max(now.wantedSteps, 1))

@@ -118,11 +118,15 @@ func TestJobThatEndsEarlyIsLaunchedAgain(t *testing.T) {
 }
 
 func TestFailureCostsOnlyItsCandidate(t *testing.T) {
-	for _, kind := range []tune.EndingKind{tune.Crashed, tune.Hung} {
+	for _, c := range []struct {
+		kind       tune.EndingKind
+		stepsAhead int
+	}{{tune.Crashed, 0}, {tune.Crashed, 7}, {tune.Hung, 0}, {tune.Hung, 7}} {
 		j, options := newJob(t, 1)
+		j.stepsAhead = c.stepsAhead
 		j.fails = func(choice string) tune.EndingKind {
 			if choice == "tree/ll128" {
-				return kind
+				return c.kind
 			}
 			return tune.Unknown
 		}
