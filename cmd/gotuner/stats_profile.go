@@ -84,7 +84,7 @@ func printStep(w io.Writer, job gputime.Job) {
 		fmt.Fprintln(w, "The share of collectives is unknown, as one communicator's trace holds less than a step.")
 	}
 	if step.Replayed {
-		fmt.Fprintln(w, "Most of its traffic is replayed from CUDA graphs, for which NCCL asks the tuner only at capture.")
+		fmt.Fprintln(w, "Most of its traffic is replayed from CUDA graphs, where the tuner is asked only at capture.")
 	}
 }
 

@@ -38,12 +38,14 @@ Without a job, print the variables for its next launch; run the same command aga
 	flags := cmd.Flags()
 	flags.StringVarP(&options.Dir, "out", "o", "", "the `folder` for the rules, the report and the traces (required)")
 	givenPath := flags.String("rules", "", "skip the search, and measure this rule `file` against the baseline")
-	plugin := flags.String("plugin", "", "the plugin's `path` on the ranks (default: the one installed with this command)")
+	plugin := flags.String("plugin", "",
+		"the plugin's `path` on the ranks (default: the one installed with this command)")
 	addFlag(cmd, &options.MinGain, parsePercent, "min-gain", "percent", "1%",
 		"the share of the step time that the rules must save")
 	addFlag(cmd, &options.Timeout, parseDuration, "timeout", "duration", "10m",
 		"when to end a launch in which no collective runs")
-	addFlag(cmd, &options.Budget, parseDuration, "budget", "duration", "", "stop searching in time to finish within this")
+	addFlag(cmd, &options.Budget, parseDuration, "budget", "duration", "",
+		"stop searching in time to finish within this")
 	must(cmd.MarkFlagRequired("out"))
 
 	return withAction(cmd, func(c console, job []string) (err error) {

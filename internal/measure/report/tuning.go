@@ -23,7 +23,7 @@ func TuneVerdict(result *tune.Result) (lines []string) {
 			subject = plural.Count(len(result.Rules), "new rule")
 		}
 	case optimize.NoGain:
-		lines = append(lines, fmt.Sprintf("No gain: nothing that was tried saves %s of the step time.", share(result.MinGain)))
+		lines = append(lines, "No gain: nothing that was tried saves "+share(result.MinGain)+" of the step time.")
 	default:
 		lines = append(lines, "Inconclusive: "+result.Reason)
 	}

@@ -19,7 +19,9 @@ func addCollectiveNanos(steps []Step, p *Process) {
 			continue
 		}
 		end := step.start + step.Nanos
-		first, _ := slices.BinarySearchFunc(busy, step.start, func(s span, t uint64) int { return cmp.Compare(s.end, t) })
+		first, _ := slices.BinarySearchFunc(busy, step.start, func(s span, time uint64) int {
+			return cmp.Compare(s.end, time)
+		})
 		for _, s := range busy[first:] {
 			if s.start >= end {
 				break

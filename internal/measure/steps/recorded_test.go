@@ -36,7 +36,8 @@ func readRecording(t *testing.T, name string) *recording {
 	text, err := gzip.NewReader(file)
 	require.NoError(t, err)
 	r := &recording{
-		marks: map[string]uint64{}, comms: map[string]*trace.File{}, called: map[string]trace.Op{}, ran: map[string]int{},
+		marks: map[string]uint64{}, comms: map[string]*trace.File{},
+		called: map[string]trace.Op{}, ran: map[string]int{},
 	}
 	lines := bufio.NewScanner(text)
 	for lines.Scan() {
@@ -72,7 +73,8 @@ func (r *recording) add(t *testing.T, commID, event string, words []string) {
 		collective, err := config.ParseCollective(words[2])
 		require.NoError(t, err)
 		dataType := trace.DataType(strings.ToLower(strings.TrimPrefix(words[4], "nccl")))
-		bytes := number("count") * map[trace.DataType]uint64{"bfloat16": 2, "float32": 4, "int32": 4, "int64": 8}[dataType]
+		widths := map[trace.DataType]uint64{"bfloat16": 2, "float32": 4, "int32": 4, "int64": 8}
+		bytes := number("count") * widths[dataType]
 		require.NotZero(t, bytes, dataType)
 		if collective == config.AllGather || collective == config.ReduceScatter {
 			bytes *= uint64(comm.Ranks)

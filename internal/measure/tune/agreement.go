@@ -64,7 +64,8 @@ func checkReporting(files []*trace.File, pin string) *problem {
 	}
 	switch {
 	case silent != nil:
-		reason := fmt.Sprintf("In %s, no trace came from %s, so a variable was not forwarded or the folder is not shared.",
+		reason := fmt.Sprintf(
+			"In %s, no trace came from %s, so a variable was not forwarded or the folder is not shared.",
 			describeComm(files[0]), nameRanks(silent))
 		return &problem{reason: reason, nextStep: forwardAndShare}
 	case untuned != nil:

@@ -22,7 +22,8 @@ import (
 )
 
 // A job simulates the traces of two communicators of one shape. A step has four small allreduces on the first, and
-// an allgather and two large allreduces on the second. NCCL offers ring and tree, and picks ring/simple with 16 channels.
+// an allgather and two large allreduces on the second. NCCL offers ring and tree, and picks ring/simple
+// with 16 channels.
 type job struct {
 	t      *testing.T
 	random *rand.Rand
@@ -134,7 +135,8 @@ func (j *job) newRun(variables []string) *run {
 	j.launches++
 	for i := range r.comms {
 		r.comms[i] = &trace.File{Leads: true, HasTuner: true, Description: trace.Description{
-			Host: "node0", Process: "0", CommID: fmt.Sprint(j.launches, "-", i), Nodes: 2, Ranks: 4, Pin: trial.Pin(text),
+			Host: "node0", Process: "0", CommID: fmt.Sprint(j.launches, "-", i), Nodes: 2, Ranks: 4,
+			Pin: trial.Pin(text),
 		}}
 		r.clocks[i] = make([]uint64, len(r.plan.Classes))
 	}
@@ -230,7 +232,8 @@ func (r *run) runAhead() {
 // decide does what the plugin does.
 func (r *run) decide(call simulatedCall) config.Choice {
 	r.group++
-	ask := trace.Ask{Group: r.group, Collective: call.collective, Bytes: call.bytes, Offered: 0x38, Class: trace.NoClass}
+	ask := trace.Ask{Group: r.group, Collective: call.collective, Bytes: call.bytes}
+	ask.Offered, ask.Class = 0x38, trace.NoClass
 	costs := match.Costs{{-1, -1, -1}, {9, 9, 1}}
 	if call.collective == config.AllReduce {
 		ask.Offered, costs[0] = 0x3f, []float32{9, 9, 9}

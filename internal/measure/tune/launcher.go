@@ -27,8 +27,8 @@ const (
 
 var variableKeys = []string{tunerlib.Key, profilerKey, settings.Plan.Key, settings.Fingerprint.Key}
 
-const caution = `The job will be started and stopped several times. Keep its checkpoints and logs apart from those of a real run.
-Other algorithms round differently, and can take more GPU memory.
+const caution = `The job will be started and stopped several times, so keep its checkpoints and logs apart from a
+real run's. Other algorithms round differently, and can take more GPU memory.
 `
 
 // A NextLaunch is a launch that the user is to make.

@@ -75,7 +75,7 @@ type Trial struct {
 
 func (t *tuner) newResult(found *searchFindings) *Result {
 	result := &Result{Rules: []Rule{}, MinGain: t.MinGain, Baseline: t.Baseline.Name, Launches: len(t.launches)}
-	result.Warnings = append([]string{}, t.warnings...)
+	result.Warnings = []string{}
 	if t.Given != nil {
 		result.Given = t.Given.Name
 	}
@@ -144,8 +144,11 @@ func (t *tuner) judge(p *proposal, c *confirmation, found *searchFindings) *Resu
 
 func (t *tuner) verdict(p *proposal, c *confirmation, found *searchFindings) optimize.Judgement {
 	inconclusive := func(format string, args ...any) optimize.Judgement {
-		const nextStep = "Run the same command again to measure more."
-		return optimize.Judgement{Verdict: optimize.Inconclusive, Reason: fmt.Sprintf(format, args...), NextStep: nextStep}
+		return optimize.Judgement{
+			Verdict:  optimize.Inconclusive,
+			Reason:   fmt.Sprintf(format, args...),
+			NextStep: "Run the same command again to measure more.",
+		}
 	}
 	minAdvantage := sample.AdvantageOf(t.MinGain)
 	var confirmed []arm

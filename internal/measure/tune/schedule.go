@@ -124,7 +124,8 @@ const alternativeArm = 1
 // confirmSchedules gives some classes the same schedule. It is shuffled, so that no rhythm of the job can favour an
 // arm, and so that classes whose clocks have drifted apart still agree in half the steps.
 func (t *tuner) confirmSchedules(switches func(class int) bool, wantedSteps int) [][]int {
-	shared := shuffledRounds(t.newRandom(), []int{trial.BaselineArm, alternativeArm}, blocksFor(confirming, wantedSteps))
+	round := []int{trial.BaselineArm, alternativeArm}
+	shared := shuffledRounds(t.newRandom(), round, blocksFor(confirming, wantedSteps))
 	schedules := make([][]int, len(t.manifest.Observation.Classes))
 	for class := range schedules {
 		if switches(class) {

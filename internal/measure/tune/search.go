@@ -173,7 +173,9 @@ func (t *tuner) finalists(found *searchFindings) (finalists []arm) {
 
 func (f *searchFindings) byAdvantage() []arm {
 	arms := slices.Clone(f.arms)
-	slices.SortStableFunc(arms, func(a, b arm) int { return cmp.Compare(f.effects[b].Advantage, f.effects[a].Advantage) })
+	slices.SortStableFunc(arms, func(a, b arm) int {
+		return cmp.Compare(f.effects[b].Advantage, f.effects[a].Advantage)
+	})
 	return arms
 }
 

@@ -52,7 +52,6 @@ type tuner struct {
 
 	cutShort  map[phase]bool // by the budget
 	hasWarned bool           // of what launching does to a job
-	warnings  []string
 }
 
 // An order is a launch that is to be made.
@@ -138,7 +137,3 @@ func outOfTime(during phase) *problem {
 }
 
 var errInterrupted = errors.New("interrupted; the same command goes on from here")
-
-func (t *tuner) warnf(format string, args ...any) {
-	t.warnings = append(t.warnings, fmt.Sprintf(format, args...))
-}

@@ -55,7 +55,8 @@ func TestGainsOfSeveralClassesAreFoundTogether(t *testing.T) {
 		return gainOf(0.03)(bytes, choice)
 	}
 	result := mustTune(t, options)
-	assert.ElementsMatch(t, []tune.Rule{{Text: trueRule}, {Text: "allreduce,864K,1216K,ring,simple,4,2,4"}}, result.Rules)
+	want := []tune.Rule{{Text: trueRule}, {Text: "allreduce,864K,1216K,ring,simple,4,2,4"}}
+	assert.ElementsMatch(t, want, result.Rules)
 	assert.InDelta(t, 0.05, *result.Gain, 0.005)
 }
 
@@ -87,7 +88,9 @@ func TestRingIsNeverTriedForFP8Reductions(t *testing.T) {
 	result := mustTune(t, options)
 	for _, class := range result.Classes {
 		require.NotEmpty(t, class.Tried)
-		triesRing := slices.ContainsFunc(class.Tried, func(c tune.Trial) bool { return strings.HasPrefix(c.Choice, "ring") })
+		triesRing := slices.ContainsFunc(class.Tried, func(c tune.Trial) bool {
+			return strings.HasPrefix(c.Choice, "ring")
+		})
 		assert.Equal(t, strings.HasPrefix(class.Description, "allgather"), triesRing, class.Description)
 	}
 }
@@ -158,9 +161,11 @@ func TestJobThatKeepsFailingByItselfStopsTheTuning(t *testing.T) {
 
 func TestNothingIsSwitchedUnlessAllRanksReportAlike(t *testing.T) {
 	for says, edit := range map[string]func(*trace.File){
-		"no trace came from rank 2":                       func(f *trace.File) { f.Rank = 1 },
-		"not the tuner under this plan on rank 2":         func(f *trace.File) { f.HasTuner = false },
-		"rank 2 launched other collectives than ranks 0,": func(f *trace.File) { f.Checkpoints = []trace.Checkpoint{{Groups: 8}} },
+		"no trace came from rank 2":               func(f *trace.File) { f.Rank = 1 },
+		"not the tuner under this plan on rank 2": func(f *trace.File) { f.HasTuner = false },
+		"rank 2 launched other collectives than ranks 0,": func(f *trace.File) {
+			f.Checkpoints = []trace.Checkpoint{{Groups: 8}}
+		},
 	} {
 		j, options := newJob(t, 1)
 		j.editTraces = func(files []*trace.File) []*trace.File {
