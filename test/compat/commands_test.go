@@ -145,3 +145,24 @@ func TestSweepFolderOfVersion2(t *testing.T) {
 	require.Contains(t, result.stdout, `"rule": "allreduce,2944K,23M,ring,simple,*,1,2"`)
 	require.NotRegexp(t, "dropped|was edited", result.stderr)
 }
+
+// The folder is that of the stand-in job, and is packed because its traces are mostly zeros. The job is gone now.
+func TestTuneFolderOfVersion1(t *testing.T) {
+	dir := t.TempDir()
+	mustRun(t, "tar", "-xf", "test/compat/testdata/stored/tune-v1.tar.xz", "-C", dir)
+	result := run(t, dir, nil, harness.Built(t, "gotuner"),
+		strings.Fields("tune --out tune-v1 --min-gain 3% --json -- ./job")...)
+	require.Zero(t, result.exitCode, result.stderr)
+
+	var got struct {
+		Gain        float64
+		Fingerprint string
+		Launches    int
+		Warnings    []string
+	}
+	require.NoError(t, json.Unmarshal([]byte(result.stdout), &got))
+	require.InDelta(t, 0.0603, got.Gain, 0.001)
+	require.Equal(t, "84434c2eee4c37fe", got.Fingerprint)
+	require.Equal(t, 3, got.Launches)
+	require.Empty(t, got.Warnings)
+}

@@ -43,8 +43,9 @@ func (s Setup) Library() string {
 
 // A Target is the part of a setup that every rule can tell: a collective on a communicator of one shape.
 type Target struct {
-	Collective   config.Collective
-	Nodes, Ranks int
+	Collective config.Collective `json:"collective"`
+	Nodes      int               `json:"nodes"`
+	Ranks      int               `json:"ranks"`
 }
 
 // Target returns what a rule for this setup applies to.
