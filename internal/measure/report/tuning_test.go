@@ -1,0 +1,112 @@
+package report_test
+
+import (
+	"html"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/report"
+	"gotuner/internal/measure/sample"
+	"gotuner/internal/measure/tune"
+)
+
+const tunedRule = "allreduce,27M,38M,tree,simple,*,2,16"
+
+// tunedJob returns a tuning that confirmed one rule.
+func tunedJob() *tune.Result {
+	return &tune.Result{
+		Judgement: optimize.Judgement{Verdict: optimize.FoundRules},
+		Gain:      new(0.031), Margin: new(0.004), ConfirmedSteps: 150,
+		Rules: []tune.Rule{{Text: tunedRule}}, RuleFile: tunedRule + "\n",
+		MinGain: 0.01, Baseline: "NCCL's choice",
+		StepMillis: 50, CollectiveShare: 0.2, Steps: 900, Launches: 3,
+		Classes: []tune.Class{{
+			Description: "large allreduces", CallsPerStep: 2, Share: 0.15, Usual: "ring/simple",
+			Tried: []tune.Trial{
+				{Choice: "tree/simple", Gain: 0.045, Margin: 0.01, IsFinalist: true},
+				{Choice: "tree/ll", Gain: -0.3, Margin: 0.02},
+				{Choice: "tree/ll128", Failure: "it hung"},
+				{Choice: "ring/ll"},
+			},
+		}},
+	}
+}
+
+func tunePageSource(t *testing.T, result *tune.Result) string {
+	source, err := report.TunePage(result, report.Invocation{Command: "gotuner tune -- <job>"})
+	require.NoError(t, err)
+	return string(source)
+}
+
+func TestTuningReportsTheConfirmedGainAndNotTheSearchs(t *testing.T) {
+	result := tunedJob()
+	const headline = "With 1 new rule, a step is 3.1% faster (+/- 0.4) than with NCCL's choice, over 150 fresh steps."
+	assert.Equal(t, []string{headline}, report.TuneVerdict(result))
+
+	var text strings.Builder
+	report.PrintTuning(&text, result)
+	assert.Contains(t, text.String(), "  large allreduces\t2\t15.0%\tring/simple\n\n"+tunedRule+"\n")
+	assert.NotContains(t, text.String(), "4.5%")
+
+	open, folded, _ := strings.Cut(html.UnescapeString(tunePageSource(t, result)), "<details>")
+	assert.Contains(t, open, headline)
+	assert.NotContains(t, open, "4.5% faster")
+	for _, row := range []string{
+		"tree/simple</td><td>4.5% faster (+/- 1.0)",
+		"tree/ll</td><td>30.0% slower (+/- 2.0)",
+		"tree/ll128</td><td>dropped: it hung",
+		"ring/ll</td><td>not measured",
+	} {
+		assert.Contains(t, folded, row)
+	}
+}
+
+func TestTuningSaysThatAGivenFileIsSlower(t *testing.T) {
+	result := tunedJob()
+	result.Verdict, result.Given, result.Gain = optimize.NoGain, "mine.conf", new(-0.02)
+	assert.Equal(t, []string{
+		"No gain: nothing that was tried saves 1% of the step time.",
+		"With mine.conf, a step is 2.0% slower (+/- 0.4) than with NCCL's choice, over 150 fresh steps.",
+	}, report.TuneVerdict(result))
+}
+
+func TestTuningThatWasCutShortSaysSo(t *testing.T) {
+	result := tunedJob()
+	result.Incomplete = true
+	assert.Contains(t, report.TuneVerdict(result), "The time budget ran out, so there may be more to find.")
+}
+
+func TestTuningThatObservedNothingShowsNoFigure(t *testing.T) {
+	judgement := optimize.Judgement{Verdict: optimize.Inconclusive, Reason: "No step.", NextStep: "Use sweep."}
+	result := &tune.Result{Judgement: judgement}
+	assert.Equal(t, []string{"Inconclusive: No step.", "Next step: Use sweep."}, report.TuneVerdict(result))
+
+	var text strings.Builder
+	report.PrintTuning(&text, result)
+	assert.Empty(t, text.String())
+	assert.NotContains(t, tunePageSource(t, result), "<h2")
+}
+
+func TestTunePageKeepsUsersTextAsText(t *testing.T) {
+	result := tunedJob()
+	result.Baseline, result.Given, result.Hosts = "<baseline>", "<given>", "<host>"
+	result.Warnings, result.RuleFile = []string{"<warning>"}, "# <comment>\n"
+	source := tunePageSource(t, result)
+	for _, text := range []string{"<baseline>", "<given>", "<host>", "<warning>", "<comment>", "<job>"} {
+		assert.NotContains(t, source, text)
+		assert.Contains(t, html.UnescapeString(source), text)
+	}
+}
+
+func TestStallDoesNotFlattenThePlotOfSteps(t *testing.T) {
+	result := tunedJob()
+	for i := range 20 {
+		result.Confirmation = append(result.Confirmation, sample.Step{Nanos: 50e6 + 1e5*float64(i)})
+	}
+	result.Confirmation[7].Nanos = 5000e6
+	assert.Contains(t, tunePageSource(t, result), ">51</text>", "the axis spans the steps of 50 to 52 ms")
+}
