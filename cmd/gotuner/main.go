@@ -42,7 +42,8 @@ func run(args []string, stdout, stderr io.Writer) int {
 		Short: "Check, explain, find and prove rules for the gotuner NCCL plugin",
 		Long: "Check, explain, find and prove rules for the gotuner NCCL plugin.\n\n" +
 			"Exit status: 0 for success, 1 for findings or failure, 2 for misuse.",
-		Example: `  gotuner sweep --tests ~/nccl-tests/build --out tuned -- srun -N 2 --ntasks-per-node 8
+		Example: `  gotuner tune --out tuned -- torchrun --nproc-per-node 8 train.py
+  gotuner sweep --tests ~/nccl-tests/build --out tuned -- srun -N 2 --ntasks-per-node 8
   gotuner check tuned/nccl_tuner.conf`,
 		Version:       version.String(),
 		SilenceErrors: true,

@@ -30,7 +30,7 @@ var (
 	})
 	StatsDir = declare(Setting{
 		Key: Prefix + "STATS_DIR", Type: String, Cached: true,
-		Description: "Count calls and rule hits in this directory, for gotuner stats.",
+		Description: "Where the tuner counts calls, and the profiler writes its traces, for gotuner stats.",
 	})
 	Plan = declare(Setting{
 		Key: Prefix + "PLAN", Type: String, Cached: true,
