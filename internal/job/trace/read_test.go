@@ -13,7 +13,8 @@ import (
 	"gotuner/config"
 )
 
-// stored stands for users' files, so it must never be edited. Its ring of 6 has held 4 asks and 4 ops.
+// stored stands for users' files, so it must never be edited. It leads under a plan, and had room for the asks and
+// ops of the first 3 of its 4 collectives.
 const stored = "testdata/version1.gttrace"
 
 func storedBytes(t *testing.T) []byte {
@@ -32,14 +33,15 @@ func write(t *testing.T, dir, name string, contents []byte) string {
 func TestStoredTrace(t *testing.T) {
 	file, err := Read(stored)
 	require.NoError(t, err)
-	assert.Equal(t, []any{"node1", 4242, 2, 16, "2f2de5529d491332", true, true, uint64(4)},
+	assert.Equal(t, []any{"vm", 6208, 2, 16, "d096066867076e10", true, true, uint64(4)},
 		[]any{file.Host, file.PID, file.Nodes, file.Ranks, file.Pin, file.Leads, file.HasTuner, file.LaunchedGroups})
 	assert.Len(t, file.Checkpoints, 4)
+	assert.True(t, file.IsFull)
 
 	ran := Ran{Cell: config.Cell{Algorithm: config.Ring, Protocol: config.Simple}, KnownCell: true, Channels: 2}
 	var ops []Op
 	var asks []Ask
-	for n := uint64(2); n <= 4; n++ {
+	for n := uint64(1); n <= 3; n++ {
 		ops = append(ops, Op{
 			Group: n, Collective: config.AllReduce, Bytes: 4 * n, Type: "float32", Ran: ran,
 			Start: 1000 * n, End: 1000*n + 500, Ended: true,
