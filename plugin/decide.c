@@ -2,7 +2,7 @@
  *
  *   1. Check the arguments.                                  decideCall
  *   2. Look the answer up.                                   decideInFull
- *   3. Under a plan, let the scheduled arm replace it.       decideInTrial
+ *   3. Under a plan, let the scheduled candidate replace it. decideInTrial
  *   4. Let the observers see it, beside NCCL's own costs.    decideInFull
  *   5. Give it to NCCL.                                      decideInFull
  *
@@ -25,13 +25,13 @@ static void ignorePassedOver(void *listener, const costtableCall *call, uint32_t
   (void)listener, (void)call, (void)choice;
 }
 
-/* Returns false if an arm other than the baseline cannot decide the call. */
-static bool answerOfArm(const communicator *comm, const costtableCall *call, const trialClass *class, int arm,
-                        costtableAnswer *answer) {
+/* Returns false if a candidate other than the baseline cannot decide the call. */
+static bool answerOfCandidate(const communicator *comm, const costtableCall *call, const trialClass *class,
+                              int candidate, costtableAnswer *answer) {
   if (comm->plan->alternative) {
     *answer = costtableSearch(comm->plan->alternative, call, ignorePassedOver, NULL);
   } else {
-    const trialChoice *choice = &class->choices[arm - 1];
+    const trialChoice *choice = &class->choices[candidate - 1];
     answer->cell = costtableCheapest(call, choice->algorithm, choice->protocol);
     answer->channels = choice->channels;
     if (answer->cell < 0) return false;
@@ -48,13 +48,13 @@ static __attribute__((noinline)) costtableAnswer decideInTrial(communicator *com
   launchesNoteAsk(launches, call->collective);
 
   const trialClass *class = trialClassOf(comm->plan, call->collective, call->bytes);
-  int arm = class ? launchesArm(launches, class, call->collective) : trialBaselineArm;
+  int candidate = class ? launchesCandidate(launches, class, call->collective) : trialBaselineCandidate;
   costtableAnswer answer = baseline;
-  if (arm != trialBaselineArm && !answerOfArm(comm, call, class, arm, &answer)) {
-    arm = trialBaselineArm;
+  if (candidate != trialBaselineCandidate && !answerOfCandidate(comm, call, class, candidate, &answer)) {
+    candidate = trialBaselineCandidate;
     answer = baseline;
   }
-  observeAsk(comm, call, class, arm);
+  observeAsk(comm, call, class, candidate);
   return answer;
 }
 

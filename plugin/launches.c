@@ -53,9 +53,9 @@ void launchesNoteKernel(launchState *launches, tracer *trace, uint64_t groupNumb
   tracerSetLaunched(trace, launches->launchedGroups, launches->hash);
 }
 
-int launchesArm(const launchState *launches, const trialClass *class, int collective) {
+int launchesCandidate(const launchState *launches, const trialClass *class, int collective) {
   /* NCCL asks about grouped broadcasts as an allgather that the job never called, and can crash on its channels. */
-  if (!hasCollective(&launches->group, collective) || launches->group.isCaptured) return trialBaselineArm;
+  if (!hasCollective(&launches->group, collective) || launches->group.isCaptured) return trialBaselineCandidate;
   uint64_t block = launches->clocks[class - launches->plan->classes].launched / class->callsPerBlock;
-  return block < class->numBlocks ? class->schedule[block] : trialBaselineArm;
+  return block < class->numBlocks ? class->schedule[block] : trialBaselineCandidate;
 }

@@ -1,4 +1,4 @@
-/* What a communicator has launched, which is the same on all its ranks, and the arms that follow from it.
+/* What a communicator has launched, which is the same on all its ranks, and the candidates that follow from it.
  *
  * A group's collectives are pending from the job's calls until the next group's first call. They then advance the
  * clocks if NCCL launched them, and are forgotten if not. So a clock stands still while NCCL asks about a group.
@@ -42,7 +42,7 @@ void launchesNoteKernel(launchState *launches, tracer *trace, uint64_t group);
 /* Settles the pending group. */
 void launchesCloseGroup(launchState *launches, tracer *trace);
 
-/* Returns the arm that is scheduled for a call of a class. */
-int launchesArm(const launchState *launches, const trialClass *class, int collective);
+/* Returns the candidate that is scheduled for a call of a class. */
+int launchesCandidate(const launchState *launches, const trialClass *class, int collective);
 
 #endif

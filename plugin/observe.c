@@ -59,14 +59,14 @@ void observeFirstUse(communicator *comm, const costtableCall *call, uint32_t cho
   recordApplied(note->line, offeredCells(call), costtableCheapest(call, -1, -1));
 }
 
-void observeAsk(communicator *comm, const costtableCall *call, const trialClass *class, int arm) {
+void observeAsk(communicator *comm, const costtableCall *call, const trialClass *class, int candidate) {
   traceRecord ask = {
       .group = comm->prof->launches.group.number,
       .bytes = call->bytes,
       .traits.fields = {.kind = traceKindAsk,
                         .collective = call->collective,
                         .classIndex = class ? class->index : traceNone,
-                        .arm = arm},
+                        .candidate = candidate},
       .offered = offeredCells(call),
   };
   static_assert(abiNumCells <= sizeof ask.offered * CHAR_BIT, "an ask needs a bit for each cell");

@@ -15,7 +15,7 @@ costtablePassedOver observePassedOver;
 void observeFirstUse(communicator *comm, const costtableCall *call, uint32_t choice);
 
 /* Records a call under a plan. The class is NULL if the call is in none. */
-void observeAsk(communicator *comm, const costtableCall *call, const trialClass *class, int arm);
+void observeAsk(communicator *comm, const costtableCall *call, const trialClass *class, int candidate);
 
 /* NCCL also probes the tuner outside any collective. Such a call has no operations, or offers no cell. */
 static inline bool isProbe(const costtableCall *call) {

@@ -55,7 +55,7 @@ func start(comm *C.communicator) (*loader.Policy, error) {
 	comm.maxWarnings = C.uint32_t(state.Settings.Read(settings.MaxWarnings).Uint())
 	comm.confirm = C.bool(state.Settings.Read(settings.Confirm).Bool())
 	if policy.Trial != nil {
-		// A trial has no stats file, which would credit the baseline's rules with what the arms decided.
+		// A trial has no stats file, which would credit the baseline's rules with what the candidates decided.
 		return policy, startTrial(comm, policy.Trial)
 	}
 	startCounting(comm, policy)

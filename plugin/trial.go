@@ -14,11 +14,11 @@ import (
 	"gotuner/match"
 )
 
-// Each line fails to compile if C and Go disagree, or if a class or an arm does not fit in a record's byte.
+// Each line fails to compile if C and Go disagree, or if a class or a candidate does not fit in a record's byte.
 var (
-	_ [C.trialMaxClasses]bool  = [trial.MaxClasses]bool{}
-	_ [C.trialBaselineArm]bool = [trial.BaselineArm]bool{}
-	_ uint8                    = C.traceNone - max(trial.MaxClasses, trial.MaxArms)
+	_ [C.trialMaxClasses]bool        = [trial.MaxClasses]bool{}
+	_ [C.trialBaselineCandidate]bool = [trial.BaselineCandidate]bool{}
+	_ uint8                          = C.traceNone - max(trial.MaxClasses, trial.MaxCandidates)
 )
 
 // trials holds the process's one plan, laid out for each shape.
@@ -76,8 +76,8 @@ func layOutTrial(planned *loader.Trial, shape match.Comm) (*C.trial, error) {
 
 func layOutClass(memory *lastingMemory, index int, class trial.Class) C.trialClass {
 	var schedule []C.uint8_t
-	for _, arm := range class.Schedule {
-		schedule = append(schedule, C.uint8_t(arm))
+	for _, candidate := range class.Schedule {
+		schedule = append(schedule, C.uint8_t(candidate))
 	}
 	var choices []C.trialChoice
 	for _, choice := range class.Choices {

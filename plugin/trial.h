@@ -4,7 +4,7 @@
 
 #include "costtable.h"
 
-enum { trialMaxClasses = 64, trialBaselineArm = 0 };
+enum { trialMaxClasses = 64, trialBaselineCandidate = 0 };
 
 typedef struct {
   int collective;
@@ -19,12 +19,12 @@ typedef struct {
   uint8_t index; /* among all the plan's classes */
   trialCalls calls, clock;
   uint64_t callsPerBlock, numBlocks;
-  const uint8_t *schedule;    /* an arm for each block */
-  const trialChoice *choices; /* arms 1 and up */
+  const uint8_t *schedule;    /* a candidate for each block */
+  const trialChoice *choices; /* candidates 1 and up */
 } trialClass;
 
 typedef struct trial {
-  const costtable *alternative; /* arm 1 of every class, or NULL */
+  const costtable *alternative; /* candidate 1 of every class, or NULL */
   const trialClass *classes;
   int numClasses;
 } trial;

@@ -111,11 +111,11 @@ func wantedAnswer(plan trial.Plan, earlier []jobGroup, group jobGroup, asked job
 			}
 		}
 	}
-	arm := class.Arm(launched)
-	if arm == trial.BaselineArm {
+	candidate := class.Candidate(launched)
+	if candidate == trial.BaselineCandidate {
 		return jobBaseline
 	}
-	choice := class.Choices[arm-1]
+	choice := class.Choices[candidate-1]
 	cell := config.CellAt(choice.Cell)
 	reducesFP8 := slices.ContainsFunc(group.calls, func(c jobCall) bool {
 		return c.comm == asked.comm && c.isFP8 && c.collective == config.AllReduce
@@ -248,7 +248,7 @@ func TestRanksAgree(t *testing.T) {
 					}
 				}
 			}
-			assert.Greater(t, len(distinct), 4, "the job must try several arms")
+			assert.Greater(t, len(distinct), 4, "the job must try several candidates")
 			for comm, first := range tracesOf(t, hosts[0]) {
 				require.NotEmpty(t, first.Checkpoints)
 				for _, h := range hosts[1:] {

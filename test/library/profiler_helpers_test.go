@@ -23,8 +23,9 @@ const (
 
 var everyAllreduce = trial.Calls{Collective: config.AllReduce, Max: math.MaxUint64}
 
-// twoArms alternates Tree/LL on 4 channels with Ring/LL, over a baseline of Tree/Simple, for 2 nodes and 16 ranks.
-func twoArms() trial.Plan {
+// twoCandidates alternates Tree/LL on 4 channels with Ring/LL, over a baseline of Tree/Simple, for 2 nodes and 16
+// ranks.
+func twoCandidates() trial.Plan {
 	return trial.Plan{
 		Baseline: trial.RuleSet{Rules: "allreduce,0,max,tree,simple,-1,-1,-1\n", Fallback: "nccl"},
 		Capacity: 100,
@@ -72,12 +73,12 @@ func onlyTrace(t *testing.T, h *harness.Host) *trace.File {
 	return files[0]
 }
 
-func armsOf(file *trace.File) []int {
-	var arms []int
+func candidatesOf(file *trace.File) []int {
+	var candidates []int
 	for _, ask := range file.Asks {
-		arms = append(arms, ask.Arm)
+		candidates = append(candidates, ask.Candidate)
 	}
-	return arms
+	return candidates
 }
 
 // tracingHost returns a host that records without a plan.

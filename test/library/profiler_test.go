@@ -21,7 +21,7 @@ import (
 const eventMask = 0x100 | 0x200 | 0x800 | 0x2 | 0x40
 
 func TestTraceOfATrial(t *testing.T) {
-	plan := twoArms().Encode()
+	plan := twoCandidates().Encode()
 	h := hostUnder(t, plan)
 	startRank(t, h, 0, 0)
 	h.Do("play 0 1 10")
@@ -36,8 +36,9 @@ func TestTraceOfATrial(t *testing.T) {
 	assert.True(t, file.HasTuner)
 	assert.EqualValues(t, 10, file.LaunchedGroups)
 	assert.Len(t, file.Checkpoints, 10)
-	assert.Equal(t, []int{1, 1, 2, 2, 0, 0, 1, 1, 0, 0}, armsOf(file))
-	assert.Equal(t, trace.Ask{Group: 3, Collective: config.AllReduce, Bytes: 12, Offered: 0x3f, Arm: 2}, file.Asks[2])
+	assert.Equal(t, []int{1, 1, 2, 2, 0, 0, 1, 1, 0, 0}, candidatesOf(file))
+	thirdAsk := trace.Ask{Group: 3, Collective: config.AllReduce, Bytes: 12, Offered: 0x3f, Candidate: 2}
+	assert.Equal(t, thirdAsk, file.Asks[2])
 
 	ran := trace.Ran{Cell: config.Cell{Algorithm: config.Ring, Protocol: config.Simple}, KnownCell: true, Channels: 2}
 	require.Len(t, file.Ops, 10)
@@ -93,7 +94,7 @@ func TestProfilerOnlyWarnsOfAnUnwritableFolder(t *testing.T) {
 }
 
 func TestProfilerOfOneRankHasNoTraceButNumbersGroups(t *testing.T) {
-	h := hostUnder(t, twoArms().Encode())
+	h := hostUnder(t, twoCandidates().Encode())
 	startRank(t, h, 0, 0)
 	doAll(h, "comm-id 1 \n profiler-init 1 1 1 0")
 	require.Equal(t, harness.Success, h.Init(1, 1, 1))
@@ -132,7 +133,7 @@ func TestProfilerIgnoresWhatIsNotOurs(t *testing.T) {
 }
 
 func TestProfilerAndTunerEndInEitherOrder(t *testing.T) {
-	h := hostUnder(t, twoArms().Encode())
+	h := hostUnder(t, twoCandidates().Encode())
 	startRank(t, h, 0, 0)
 	startRank(t, h, 1, 1)
 	doAll(h, "profiler-finalize 0 \n finalize 1 \n play 1 1 2")
@@ -235,7 +236,7 @@ func TestTraceIsWholeWhileTheJobWritesIt(t *testing.T) {
 
 func TestHooksMakeNoSystemCall(t *testing.T) {
 	harness.SkipUnlessNative(t)
-	h := hostUnder(t, twoArms().Encode())
+	h := hostUnder(t, twoCandidates().Encode())
 	startRank(t, h, 0, 0)
 	status := h.Number("play-confined 0 1 1000")
 	if status == -1 {
@@ -247,7 +248,7 @@ func TestHooksMakeNoSystemCall(t *testing.T) {
 
 // BenchmarkReadFullTrace reads the largest ring that a plan can ask for.
 func BenchmarkReadFullTrace(b *testing.B) {
-	plan := twoArms()
+	plan := twoCandidates()
 	plan.Capacity = trial.MaxCapacity
 	h := hostUnder(b, plan.Encode())
 	doAll(h, "profiler-init 0 2 16 0 \n init 0 2 16")

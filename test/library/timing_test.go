@@ -128,11 +128,11 @@ func (r *recording) replay(t *testing.T, line string) {
 	}
 }
 
-// replayRecording returns the traces of a recording, under a plan that changes its arm with each allreduce.
+// replayRecording returns the traces of a recording, under a plan that changes its candidate with each allreduce.
 func replayRecording(t *testing.T, name string) []*trace.File {
 	text, err := os.ReadFile(harness.Shared(t, filepath.Join("traces", name+".txt")))
 	require.NoError(t, err)
-	plan := twoArms()
+	plan := twoCandidates()
 	plan.Capacity = 0
 	plan.Classes[0].Ranks = 2
 	plan.Classes[0].Clock = trial.Clock{Calls: everyAllreduce, CallsPerBlock: 1}
@@ -156,8 +156,8 @@ func TestRecordedCorners(t *testing.T) {
 		t.Run(release, func(t *testing.T) {
 			estimating := replayRecording(t, "corners-"+release+".rank0")[0]
 			other := replayRecording(t, "corners-"+release+".rank1")[0]
-			assert.Equal(t, []int{0, 1, 1, 2, 2, 0, 1}, armsOf(estimating))
-			assert.Equal(t, []int{0, 1, 2, 2, 0, 1}, armsOf(other))
+			assert.Equal(t, []int{0, 1, 1, 2, 2, 0, 1}, candidatesOf(estimating))
+			assert.Equal(t, []int{0, 1, 2, 2, 0, 1}, candidatesOf(other))
 			assert.Equal(t, []uint64{1, 0}, []uint64{estimating.UnlaunchedGroups, other.UnlaunchedGroups})
 			assert.Equal(t, estimating.Checkpoints, other.Checkpoints)
 			for _, file := range []*trace.File{estimating, other} {

@@ -15,8 +15,8 @@ import (
 )
 
 func TestTrialRefusals(t *testing.T) {
-	good := twoArms().Encode()
-	invalid := twoArms()
+	good := twoCandidates().Encode()
+	invalid := twoCandidates()
 	invalid.Classes[0].Clock.CallsPerBlock = 0
 	const startProfiler = "profiler-init 0 2 16 0"
 	for name, c := range map[string]struct {
@@ -80,7 +80,7 @@ func TestTrialReplacesTheEnvironmentAndReadsItsPlanOnce(t *testing.T) {
 	plan := trial.Plan{Baseline: trial.RuleSet{Fallback: "nccl"}}
 	h := hostUnder(t, plan.Encode(), "NCCL_GOTUNER_RULES="+strings.TrimSpace(treeRule), "NCCL_NO_CACHE=ALL")
 	startRank(t, h, 0, 0)
-	harness.WriteFile(t, h.Dir, planFile, string(twoArms().Encode()))
+	harness.WriteFile(t, h.Dir, planFile, string(twoCandidates().Encode()))
 	startRank(t, h, 1, 1)
 	assert.Equal(t, untouched, askInGroup(h, 0, "ncclInt8"))
 	assert.Equal(t, untouched, askInGroup(h, 1, "ncclInt8"))
@@ -88,7 +88,7 @@ func TestTrialReplacesTheEnvironmentAndReadsItsPlanOnce(t *testing.T) {
 }
 
 func TestTrialOfAnAlternative(t *testing.T) {
-	plan := twoArms()
+	plan := twoCandidates()
 	plan.Alternative = &trial.RuleSet{Rules: "allreduce,0,max,nvls,simple,8,-1,-1\n", Fallback: "ring-simple"}
 	plan.Classes[0].Choices = nil
 	plan.Classes[0].Schedule = []int{1, 1}
@@ -100,12 +100,12 @@ func TestTrialOfAnAlternative(t *testing.T) {
 	assert.Equal(t, ringSimple, askInGroup(h, 0, "ncclInt8"))
 	assert.Equal(t, ringSimple, askInGroup(h, 0, "ncclInt8"))
 	assert.Equal(t, "tree/simple", askInGroup(h, 0, "ncclInt8"))
-	assert.Equal(t, []int{1, 0, 1, 1, 0}, armsOf(onlyTrace(t, h)))
+	assert.Equal(t, []int{1, 0, 1, 1, 0}, candidatesOf(onlyTrace(t, h)))
 }
 
 func TestTrialOutlivesItsTrace(t *testing.T) {
 	harness.SkipUnlessNative(t)
-	h := hostUnder(t, twoArms().Encode())
+	h := hostUnder(t, twoCandidates().Encode())
 	startRank(t, h, 0, 0)
 	h.Do("play 0 1 2")
 	require.NoError(t, os.Truncate(onlyTrace(t, h).Path, 0))
@@ -117,7 +117,7 @@ func TestTrialOutlivesItsTrace(t *testing.T) {
 
 func TestTrialWithSeveralRanksInOneProcess(t *testing.T) {
 	const ranks = 8
-	plan := twoArms()
+	plan := twoCandidates()
 	plan.Capacity = 6
 	plan.Classes[0].Nodes, plan.Classes[0].Ranks = 1, ranks
 	h := hostUnder(t, plan.Encode())
@@ -128,14 +128,14 @@ func TestTrialWithSeveralRanksInOneProcess(t *testing.T) {
 
 	files := tracesOf(t, h)
 	require.Len(t, files, ranks)
-	arms := []int{1, 1, 2, 2, 0, 0, 1, 1}
+	candidates := []int{1, 1, 2, 2, 0, 0, 1, 1}
 	assert.True(t, files[0].Leads)
-	assert.Equal(t, arms[:3], armsOf(files[0]), "it keeps the first records that the plan has room for")
+	assert.Equal(t, candidates[:3], candidatesOf(files[0]), "it keeps the first records that the plan has room for")
 	assert.True(t, files[0].IsFull)
 	for _, file := range files[1:] {
 		assert.False(t, file.Leads)
 		assert.Equal(t, files[0].Process, file.Process)
-		assert.Equal(t, arms[:ranks-file.Rank], armsOf(file))
+		assert.Equal(t, candidates[:ranks-file.Rank], candidatesOf(file))
 	}
 }
 

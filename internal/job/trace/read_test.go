@@ -46,7 +46,9 @@ func TestStoredTrace(t *testing.T) {
 			Group: n, Collective: config.AllReduce, Bytes: 4 * n, Type: "float32", Ran: ran,
 			Start: 1000 * n, End: 1000*n + 500, Ended: true,
 		})
-		asks = append(asks, Ask{Group: n, Collective: config.AllReduce, Bytes: 4 * n, Offered: 0x3f, Arm: int(n+1) / 2})
+		asks = append(asks, Ask{
+			Group: n, Collective: config.AllReduce, Bytes: 4 * n, Offered: 0x3f, Candidate: int(n+1) / 2,
+		})
 	}
 	assert.Equal(t, ops, file.Ops)
 	assert.Equal(t, asks, file.Asks)

@@ -23,7 +23,7 @@ type traits struct {
 	collective               config.Collective
 	dataType, cell, channels uint8
 	isReplayed               bool
-	class, arm               uint8
+	class, candidate         uint8
 }
 
 func traitsOf(word uint64) traits {
@@ -93,7 +93,7 @@ func (f *File) addRecord(record *C.traceRecord, position, end uint64) {
 	case C.traceKindAsk:
 		ask := Ask{
 			Group: group, Collective: t.collective, Bytes: bytes,
-			Offered: uint64(record.offered), Class: int(t.class), Arm: int(t.arm),
+			Offered: uint64(record.offered), Class: int(t.class), Candidate: int(t.candidate),
 		}
 		if t.class == C.traceNone {
 			ask.Class = NoClass

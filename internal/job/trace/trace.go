@@ -101,10 +101,10 @@ type Ask struct {
 	Collective config.Collective
 	Bytes      uint64 // the sum, if NCCL joined several collectives of the group
 	Offered    uint64 // a bit for each index of the cost table
-	// Class indexes the plan's classes, or is NoClass. Arm is what decided the call, which is the baseline if the
-	// scheduled arm could not.
-	Class int
-	Arm   int
+	// Class indexes the plan's classes, or is NoClass. Candidate is what decided the call, which is the baseline if the
+	// scheduled candidate could not.
+	Class     int
+	Candidate int
 }
 
 // NoClass is the Class of an Ask that is in none.

@@ -65,7 +65,7 @@ func (p Plan) Validate() error {
 }
 
 func (c *Class) validate(hasAlternative bool) error {
-	arms := 1 + len(c.Choices)
+	candidates := 1 + len(c.Choices)
 	switch {
 	case c.Nodes < 1 || c.Ranks < 1:
 		return fmt.Errorf("no communicator has %d nodes and %d ranks", c.Nodes, c.Ranks)
@@ -73,12 +73,12 @@ func (c *Class) validate(hasAlternative bool) error {
 		return errors.New("its clock has no calls per block")
 	case len(c.Schedule) > MaxBlocks:
 		return fmt.Errorf("it has %d blocks, and the limit is %d", len(c.Schedule), MaxBlocks)
-	case arms > MaxArms:
-		return fmt.Errorf("it has %d arms, and the limit is %d", arms, MaxArms)
+	case candidates > MaxCandidates:
+		return fmt.Errorf("it has %d candidates, and the limit is %d", candidates, MaxCandidates)
 	case hasAlternative && len(c.Choices) > 0:
 		return errors.New("it has choices, although the plan has an alternative")
 	case hasAlternative:
-		arms++
+		candidates++
 	}
 	for _, calls := range []Calls{c.Calls, c.Clock.Calls} {
 		if calls.Collective < 0 || calls.Collective >= config.NumCollectives {
@@ -96,9 +96,9 @@ func (c *Class) validate(hasAlternative bool) error {
 			return fmt.Errorf("it asks for %d channels, and the limit is %d", choice.Channels, maxChannels)
 		}
 	}
-	for _, arm := range c.Schedule {
-		if arm < 0 || arm >= arms {
-			return fmt.Errorf("it schedules arm %d, which it does not have", arm)
+	for _, candidate := range c.Schedule {
+		if candidate < 0 || candidate >= candidates {
+			return fmt.Errorf("it schedules candidate %d, which it does not have", candidate)
 		}
 	}
 	return nil

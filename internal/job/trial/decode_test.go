@@ -57,9 +57,9 @@ func TestDamagedPlansAreRefused(t *testing.T) {
 		{`"cell":3`, `"cell":21`, "no cell 21"},
 		{`"cell":3`, `"cell":-1`, "no cell -1"},
 		{`"channels":4`, `"channels":65`, "65 channels"},
-		{`"choices":[`, `"choices":[` + strings.Repeat("{},", trial.MaxArms-2), "65 arms"},
-		{`"schedule":[`, `"schedule":[3,`, "arm 3"},
-		{`"schedule":[`, `"schedule":[-1,`, "arm -1"},
+		{`"choices":[`, `"choices":[` + strings.Repeat("{},", trial.MaxCandidates-2), "65 candidates"},
+		{`"schedule":[`, `"schedule":[3,`, "candidate 3"},
+		{`"schedule":[`, `"schedule":[-1,`, "candidate -1"},
 		{`"schedule":[`, `"schedule":[` + strings.Repeat("0,", trial.MaxBlocks), "65540 blocks"},
 	} {
 		_, err := trial.Decode([]byte(strings.Replace(string(file), c.old, c.new, 1)))

@@ -1,7 +1,7 @@
 // Package trial defines the plan by which a job tries candidates while it runs.
 //
-// Ranks exchange nothing. Each reads the same plan, and a call's arm follows from that plan and from the collectives
-// that its own communicator has launched. Those are equal on all ranks, so the ranks decide alike.
+// Ranks exchange nothing. Each reads the same plan, and a call's candidate follows from that plan and from the
+// collectives that its own communicator has launched. Those are equal on all ranks, so the ranks decide alike.
 package trial
 
 import (
@@ -17,10 +17,10 @@ const FormatVersion = 1
 
 // These limits bound what a communicator keeps of a plan.
 const (
-	MaxClasses  = 64
-	MaxArms     = 64
-	MaxBlocks   = 1 << 16
-	MaxCapacity = 1 << 21
+	MaxClasses    = 64
+	MaxCandidates = 64
+	MaxBlocks     = 1 << 16
+	MaxCapacity   = 1 << 21
 )
 
 // RecordsFolder is where the ranks write their traces, beside the plan's file.
@@ -31,7 +31,7 @@ type Plan struct {
 	Version int `json:"version"`
 	// Baseline takes the place of the rules and the fallback in the environment.
 	Baseline RuleSet `json:"baseline"`
-	// Alternative, if there is one, is arm 1 of every class.
+	// Alternative, if there is one, is candidate 1 of every class.
 	Alternative *RuleSet `json:"alternative,omitempty"`
 	Classes     []Class  `json:"classes,omitempty"`
 	// Capacity is how many ops and asks together a trace holds, if its process leads. 0 is the usual size.
@@ -56,22 +56,22 @@ func (c Calls) Contains(collective config.Collective, bytes uint64) bool {
 	return collective == c.Collective && c.Min <= bytes && bytes <= c.Max
 }
 
-// A Class is the tuner's calls that change their arm together, on every communicator of one shape.
+// A Class is the tuner's calls that change their candidate together, on every communicator of one shape.
 // A call belongs to the first class that contains it.
 type Class struct {
 	Nodes int `json:"nodes"`
 	Ranks int `json:"ranks"`
 	Calls
 	Clock Clock `json:"clock"`
-	// Choices are arms 1 and up, unless the plan has an alternative.
+	// Choices are candidates 1 and up, unless the plan has an alternative.
 	Choices []Choice `json:"choices,omitempty"`
-	// Schedule has an arm for each block of the clock.
+	// Schedule has a candidate for each block of the clock.
 	Schedule []int `json:"schedule"`
 }
 
-// BaselineArm is the arm that changes nothing. It also decides a call for which NCCL does not offer the scheduled
-// choice, and one for which that choice is Ring while the call's group has a reduction of fp8.
-const BaselineArm = 0
+// BaselineCandidate is the candidate that changes nothing. It also decides a call for which NCCL does not offer the
+// scheduled choice, and one for which that choice is Ring while the call's group has a reduction of fp8.
+const BaselineCandidate = 0
 
 // A Choice names one cell, by its index in NCCL's cost table. Channels is 0 for NCCL's own count.
 type Choice struct {
@@ -86,12 +86,12 @@ type Clock struct {
 	CallsPerBlock uint64 `json:"calls_per_block"`
 }
 
-// Arm returns the arm of a call, given the clock's count before the call's group. It is the definition that the
-// plugin is tested against.
-func (c *Class) Arm(launched uint64) int {
+// Candidate returns the candidate of a call, given the clock's count before the call's group. It is the definition that
+// the plugin is tested against.
+func (c *Class) Candidate(launched uint64) int {
 	block := launched / c.Clock.CallsPerBlock
 	if block >= uint64(len(c.Schedule)) {
-		return BaselineArm
+		return BaselineCandidate
 	}
 	return c.Schedule[block]
 }

@@ -12,7 +12,7 @@ import (
 // the others, such as those with a checkpoint, are set aside.
 
 const (
-	// These are the numbers of steps that count as neighbours. Each window holds several blocks of every arm.
+	// These are the numbers of steps that count as neighbours. Each window holds several blocks of every candidate.
 	fitWindow     = 60
 	compareWindow = 24
 
@@ -23,7 +23,7 @@ const (
 	// minStepScatter is the least that is believed.
 	minStepScatter = 0.0005
 
-	// enoughExposure is how many steps' worth of calls an arm needs for its effect to be known.
+	// enoughExposure is how many steps' worth of calls a candidate needs for its effect to be known.
 	enoughExposure = 4
 	// enoughWindows is how many windows give a usable margin.
 	enoughWindows = 4
@@ -33,11 +33,12 @@ const (
 type Step struct {
 	Launch, Index int
 	Nanos         float64
-	// Exposure has, for each arm that ran, the share of its class's calls that it decided. The baseline has no entry.
+	// Exposure has, for each candidate that ran, the share of its class's calls that it decided. The baseline has no
+	// entry.
 	Exposure map[int]float64
 }
 
-// An Effect is how much faster than the baseline an arm makes a step.
+// An Effect is how much faster than the baseline a candidate makes a step.
 type Effect struct {
 	Advantage float64
 	Noise
@@ -85,23 +86,23 @@ func SuccessiveScatter(nanos []float64) float64 {
 	return StepScatter(steps)
 }
 
-// A Fit has the effect of each arm, when several classes of calls changed their arms at once.
+// A Fit has the effect of each candidate, when several classes of calls changed their candidates at once.
 type Fit struct {
 	Effects []Effect
 	Scatter float64 // of a step about the fit
 }
 
-// FitSteps separates the arms' effects by least squares. It takes a step's time for its window's own level, less the
-// advantage of each arm by its exposure.
-func FitSteps(steps []Step, arms int) Fit {
-	fit := Fit{Effects: make([]Effect, arms), Scatter: minStepScatter}
-	if arms == 0 {
+// FitSteps separates the candidates' effects by least squares. It takes a step's time for its window's own level, less
+// the advantage of each candidate by its exposure.
+func FitSteps(steps []Step, candidates int) Fit {
+	fit := Fit{Effects: make([]Effect, candidates), Scatter: minStepScatter}
+	if candidates == 0 {
 		return fit
 	}
 	all := windowsOf(steps, fitWindow)
 	kept := all
 	for range fitRounds {
-		fit.Effects = leastSquares(kept, arms)
+		fit.Effects = leastSquares(kept, candidates)
 		kept, fit.Scatter = withoutStalls(all, fit.Effects)
 	}
 	return fit
@@ -110,8 +111,8 @@ func FitSteps(steps []Step, arms int) Fit {
 // level returns the time that a step would have taken under the baseline.
 func level(step Step, effects []Effect) float64 {
 	logTime := logTimeOf(step)
-	for arm, share := range step.Exposure {
-		logTime += share * effects[arm].Advantage
+	for candidate, share := range step.Exposure {
+		logTime += share * effects[candidate].Advantage
 	}
 	return logTime
 }
@@ -140,37 +141,37 @@ func withoutStalls(windows [][]Step, effects []Effect) (kept [][]Step, scatter f
 }
 
 // leastSquares removes each window's level by centring its times and exposures, and solves the normal equations.
-func leastSquares(windows [][]Step, arms int) []Effect {
-	products := mat.NewSymDense(arms, nil)
-	withTime := mat.NewVecDense(arms, nil)
-	exposure := make([]float64, arms)
-	squaredTimes, freedom := 0.0, -float64(arms)
+func leastSquares(windows [][]Step, candidates int) []Effect {
+	products := mat.NewSymDense(candidates, nil)
+	withTime := mat.NewVecDense(candidates, nil)
+	exposure := make([]float64, candidates)
+	squaredTimes, freedom := 0.0, -float64(candidates)
 	for _, window := range windows {
-		meanExposure, meanTime := mat.NewVecDense(arms, nil), 0.0
+		meanExposure, meanTime := mat.NewVecDense(candidates, nil), 0.0
 		for _, step := range window {
-			meanExposure.AddScaledVec(meanExposure, 1/float64(len(window)), exposureOf(step, arms))
+			meanExposure.AddScaledVec(meanExposure, 1/float64(len(window)), exposureOf(step, candidates))
 			meanTime += logTimeOf(step) / float64(len(window))
 		}
 		for _, step := range window {
-			centred := exposureOf(step, arms)
+			centred := exposureOf(step, candidates)
 			centred.SubVec(centred, meanExposure)
 			saved := meanTime - logTimeOf(step)
 			products.SymRankOne(products, 1, centred)
 			withTime.AddScaledVec(withTime, saved, centred)
 			squaredTimes += saved * saved
-			for arm, share := range step.Exposure {
-				exposure[arm] += share
+			for candidate, share := range step.Exposure {
+				exposure[candidate] += share
 			}
 		}
 		freedom += float64(max(len(window)-1, 0))
 	}
 
-	// An arm that never ran would make the equations singular. This keeps them solvable, and its noise huge.
+	// A candidate that never ran would make the equations singular. This keeps them solvable, and its noise huge.
 	const ridge = 1e-6
-	for arm := range arms {
-		products.SetSym(arm, arm, products.At(arm, arm)+ridge)
+	for candidate := range candidates {
+		products.SetSym(candidate, candidate, products.At(candidate, candidate)+ridge)
 	}
-	effects := make([]Effect, arms)
+	effects := make([]Effect, candidates)
 	var inverse mat.Dense
 	if freedom < 1 || inverse.Inverse(products) != nil {
 		return effects
@@ -178,19 +179,19 @@ func leastSquares(windows [][]Step, arms int) []Effect {
 	var advantages mat.VecDense
 	advantages.MulVec(&inverse, withTime)
 	variance := max((squaredTimes-mat.Dot(&advantages, withTime))/freedom, minStepScatter*minStepScatter)
-	for arm := range effects {
-		effects[arm].Advantage = advantages.AtVec(arm)
-		if exposure[arm] >= enoughExposure {
-			effects[arm].Noise = Noise{math.Sqrt(variance * inverse.At(arm, arm)), freedom}
+	for candidate := range effects {
+		effects[candidate].Advantage = advantages.AtVec(candidate)
+		if exposure[candidate] >= enoughExposure {
+			effects[candidate].Noise = Noise{math.Sqrt(variance * inverse.At(candidate, candidate)), freedom}
 		}
 	}
 	return effects
 }
 
-func exposureOf(step Step, arms int) *mat.VecDense {
-	vector := mat.NewVecDense(arms, nil)
-	for arm, share := range step.Exposure {
-		vector.SetVec(arm, share)
+func exposureOf(step Step, candidates int) *mat.VecDense {
+	vector := mat.NewVecDense(candidates, nil)
+	for candidate, share := range step.Exposure {
+		vector.SetVec(candidate, share)
 	}
 	return vector
 }

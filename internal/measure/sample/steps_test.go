@@ -17,8 +17,8 @@ func noisySteps(count int, advantages []float64, exposureAt func(index int) map[
 	for i := range steps {
 		exposure := exposureAt(i)
 		logTime := 0.01*random.NormFloat64() + 0.3*float64(i)/float64(count)
-		for arm, share := range exposure {
-			logTime -= share * advantages[arm]
+		for candidate, share := range exposure {
+			logTime -= share * advantages[candidate]
 		}
 		if i%50 == 0 {
 			logTime += 2
@@ -28,14 +28,14 @@ func noisySteps(count int, advantages []float64, exposureAt func(index int) map[
 	return steps
 }
 
-func TestFitSeparatesArmsThatRanTogether(t *testing.T) {
+func TestFitSeparatesCandidatesThatRanTogether(t *testing.T) {
 	advantages := []float64{0.03, -0.2, 0.5}
 	steps := noisySteps(1200, advantages, func(index int) map[int]float64 {
 		exposure := map[int]float64{}
 		if index%2 == 0 {
 			exposure[0] = 1
 		}
-		// The harmful arm mostly runs beside the good one, and so hides it from a plain comparison.
+		// The harmful candidate mostly runs beside the good one, and so hides it from a plain comparison.
 		if index%6 == 0 || index%6 == 2 || index%12 == 1 {
 			exposure[1] = 0.5
 		}

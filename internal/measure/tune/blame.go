@@ -6,64 +6,64 @@ import (
 )
 
 const (
-	// maxStrikes is how many failures an arm may be running at before it is blamed.
+	// maxStrikes is how many failures a candidate may be running at before it is blamed.
 	maxStrikes = 2
 	// maxFruitless is how many launches in a row may teach nothing.
 	maxFruitless = 3
 )
 
-// A drop is an arm that is blamed for a launch's failure, and does not run again.
+// A drop is a candidate that is blamed for a launch's failure, and does not run again.
 type drop struct {
-	arm
+	candidate
 	launch *launched
 }
 
-// findBlame drops an arm at once if a launch failed at its first use, and no other arm can be the cause. Any other
-// suspect gets a strike. The doubted arms have one, and have never been seen to work.
-func findBlame(launches []*launched) (drops []drop, doubted map[arm]bool) {
-	proven, strikes := map[arm]bool{}, map[arm]int{}
+// findBlame drops a candidate at once if a launch failed at its first use, and no other candidate can be the cause. Any
+// other suspect gets a strike. The doubted candidates have one, and have never been seen to work.
+func findBlame(launches []*launched) (drops []drop, doubted map[candidate]bool) {
+	proven, strikes := map[candidate]bool{}, map[candidate]int{}
 	for _, l := range launches {
-		for a := range l.proven {
-			if !proven[a] && strikes[a] < maxStrikes {
-				strikes[a] = 0 // its first use was not to blame
+		for c := range l.proven {
+			if !proven[c] && strikes[c] < maxStrikes {
+				strikes[c] = 0 // its first use was not to blame
 			}
-			proven[a] = true
+			proven[c] = true
 		}
 		suspects, isCertain := l.suspects(proven)
-		for _, a := range suspects {
-			before := strikes[a]
-			strikes[a]++
+		for _, c := range suspects {
+			before := strikes[c]
+			strikes[c]++
 			if isCertain {
-				strikes[a] = maxStrikes
+				strikes[c] = maxStrikes
 			}
-			if before < maxStrikes && strikes[a] >= maxStrikes {
-				drops = append(drops, drop{a, l})
+			if before < maxStrikes && strikes[c] >= maxStrikes {
+				drops = append(drops, drop{c, l})
 			}
 		}
 	}
-	doubted = map[arm]bool{}
-	for a, count := range strikes {
-		doubted[a] = count > 0 && !proven[a]
+	doubted = map[candidate]bool{}
+	for c, count := range strikes {
+		doubted[c] = count > 0 && !proven[c]
 	}
 	return drops, doubted
 }
 
-// suspects returns the arms that may have made a launch fail.
-func (l *launched) suspects(proven map[arm]bool) (suspects []arm, isCertain bool) {
-	var running []arm
+// suspects returns the candidates that may have made a launch fail.
+func (l *launched) suspects(proven map[candidate]bool) (suspects []candidate, isCertain bool) {
+	var running []candidate
 	for _, ask := range l.unfinished {
-		if a := (arm{ask.Class, ask.Arm}); !slices.Contains(running, a) {
-			running = append(running, a)
+		if c := (candidate{ask.Class, ask.Candidate}); !slices.Contains(running, c) {
+			running = append(running, c)
 		}
 	}
-	untried := slices.DeleteFunc(slices.Clone(running), func(a arm) bool { return proven[a] })
+	untried := slices.DeleteFunc(slices.Clone(running), func(c candidate) bool { return proven[c] })
 	// The host runs ahead of its GPU. A hang or a faulty kernel is at the oldest call that has not ended, and a crash
 	// of the host at the latest.
 	switch {
 	case len(untried) > 0 && l.Ending.Kind == Hung:
 		return untried[:1], true
 	case len(untried) > 0 && (l.Ending.Kind == Crashed || l.Ending.Kind == Unknown):
-		suspects = slices.Compact([]arm{untried[0], untried[len(untried)-1]})
+		suspects = slices.Compact([]candidate{untried[0], untried[len(untried)-1]})
 		return suspects, len(suspects) == 1 && l.Ending.Kind == Crashed
 	case l.Ending.isFailure():
 		return running, false

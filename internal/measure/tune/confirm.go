@@ -21,8 +21,8 @@ const (
 // A proposal is the rules that are to be confirmed.
 type proposal struct {
 	rules Rules
-	// finalists are the arms behind the first rules. They are nil for rules that the user gave.
-	finalists []arm
+	// finalists are the candidates behind the first rules. They are nil for rules that the user gave.
+	finalists []candidate
 }
 
 // propose puts a rule for each finalist before the baseline's. It returns nil if nothing is worth confirming.
@@ -31,16 +31,16 @@ func (t *tuner) propose(found *searchFindings) *proposal {
 	if finalists == nil {
 		return nil
 	}
-	slices.SortFunc(finalists, func(a, b arm) int { return a.class - b.class })
+	slices.SortFunc(finalists, func(a, b candidate) int { return a.class - b.class })
 	var lines []string
-	for _, a := range finalists {
-		c := t.manifest.Observation.Classes[a.class]
+	for _, c := range finalists {
+		class := t.manifest.Observation.Classes[c.class]
 		rule := config.CatchAll()
-		rule.Collective = c.Collective
-		rule.Min.Bytes, rule.Max.Bytes = c.Min, c.Max
-		rule.Choice = t.choiceOfArm(a)
-		rule.Nodes = config.Range{Min: c.Nodes, Max: c.Nodes}
-		rule.Ranks = config.Range{Min: c.Ranks, Max: c.Ranks}
+		rule.Collective = class.Collective
+		rule.Min.Bytes, rule.Max.Bytes = class.Min, class.Max
+		rule.Choice = t.choiceOfCandidate(c)
+		rule.Nodes = config.Range{Min: class.Nodes, Max: class.Nodes}
+		rule.Ranks = config.Range{Min: class.Ranks, Max: class.Ranks}
 		lines = append(lines, rule.String())
 	}
 	return &proposal{Rules{Lines: slices.Concat(lines, t.Baseline.Lines)}, finalists}
@@ -48,7 +48,7 @@ func (t *tuner) propose(found *searchFindings) *proposal {
 
 // switches reports whether the rules may decide a class's calls otherwise than the baseline.
 func (p *proposal) switches(class int) bool {
-	return p.finalists == nil || slices.ContainsFunc(p.finalists, func(a arm) bool { return a.class == class })
+	return p.finalists == nil || slices.ContainsFunc(p.finalists, func(c candidate) bool { return c.class == class })
 }
 
 // A confirmation is what the launches under a proposal show so far.
@@ -93,7 +93,7 @@ func (t *tuner) reviewConfirmation(p *proposal, launches []*launched) *confirmat
 	for _, l := range launches {
 		for _, step := range l.trialSteps() {
 			if !step.followsSwitch && step.isPure(p) {
-				c.steps = append(c.steps, step.asSample(l.number, func(arm) int { return 0 }))
+				c.steps = append(c.steps, step.asSample(l.number, func(candidate) int { return 0 }))
 			}
 		}
 		if l.Ending.isFailure() && l.unfinished != nil && l.number > t.manifest.Judged {
@@ -115,10 +115,10 @@ func (t *tuner) reviewConfirmation(p *proposal, launches []*launched) *confirmat
 // isPure reports whether a step ran all under the rules, or all under the baseline.
 func (s timedStep) isPure(p *proposal) bool {
 	hasBaseline, hasRules := false, false
-	for a := range s.exposure {
-		if p.switches(a.class) {
-			hasBaseline = hasBaseline || a.number == trial.BaselineArm
-			hasRules = hasRules || a.number != trial.BaselineArm
+	for c := range s.exposure {
+		if p.switches(c.class) {
+			hasBaseline = hasBaseline || c.number == trial.BaselineCandidate
+			hasRules = hasRules || c.number != trial.BaselineCandidate
 		}
 	}
 	return hasBaseline != hasRules

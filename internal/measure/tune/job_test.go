@@ -240,18 +240,19 @@ func (r *run) decide(call simulatedCall) config.Choice {
 	}
 	for i := len(r.plan.Classes) - 1; i >= 0; i-- {
 		if class := &r.plan.Classes[i]; class.Contains(call.collective, call.bytes) {
-			ask.Class, ask.Arm = i, class.Arm(r.clocks[call.comm][i])
+			ask.Class, ask.Candidate = i, class.Candidate(r.clocks[call.comm][i])
 		}
 	}
 	r.comms[call.comm].Asks = append(r.comms[call.comm].Asks, ask)
 
-	if ask.Arm != trial.BaselineArm && r.plan.Alternative == nil {
-		tried := r.plan.Classes[ask.Class].Choices[ask.Arm-1]
+	if ask.Candidate != trial.BaselineCandidate && r.plan.Alternative == nil {
+		tried := r.plan.Classes[ask.Class].Choices[ask.Candidate-1]
 		require.NotZero(r.t, ask.Offered>>tried.Cell&1, "the cell is not offered")
 		return config.Choice{Cell: config.CellAt(tried.Cell), Channels: tried.Channels}
 	}
 	question := match.Call{Collective: call.collective, Bytes: call.bytes, PipeOps: 1}
-	choice, _ := match.Decide(r.tables[ask.Arm], config.FallbackNCCL, match.Comm{Nodes: 2, Ranks: 4}, question, costs)
+	comm := match.Comm{Nodes: 2, Ranks: 4}
+	choice, _ := match.Decide(r.tables[ask.Candidate], config.FallbackNCCL, comm, question, costs)
 	if choice.Cell == config.LeaveToNCCL() {
 		choice.Cell = config.FallbackRingSimple.Cell()
 	}

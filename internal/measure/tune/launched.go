@@ -13,8 +13,8 @@ import (
 // warmUpSteps are left out at the start of a launch, while allocators and caches settle.
 const warmUpSteps = 5
 
-// An arm is one candidate of one class: an index into the classes, and its number in that class's schedule.
-type arm struct {
+// A candidate is one way to decide a class: an index into the classes, and its number in that class's schedule.
+type candidate struct {
 	class, number int
 }
 
@@ -33,8 +33,9 @@ type launched struct {
 
 	allSteps int
 	steps    []timedStep
-	// proven are the arms of which the GPU finished a call. unfinished are the last asks, which it did not, in order.
-	proven     map[arm]bool
+	// proven are the candidates of which the GPU finished a call. unfinished are the last asks, which it did not, in
+	// order.
+	proven     map[candidate]bool
 	unfinished []trace.Ask
 }
 
@@ -42,9 +43,10 @@ type launched struct {
 type timedStep struct {
 	index int
 	nanos float64
-	// exposure has the share of its class's calls that each arm decided. The baseline's arms have entries too.
-	exposure map[arm]float64
-	// followsSwitch says that the step before it ran other arms.
+	// exposure has the share of its class's calls that each candidate decided. The baseline's candidates have entries
+	// too.
+	exposure map[candidate]float64
+	// followsSwitch says that the step before it ran other candidates.
 	followsSwitch bool
 }
 
@@ -56,7 +58,7 @@ func (l *launched) analyse(files []*trace.File, seen *observation) {
 		l.files = files
 		return
 	}
-	l.proven = map[arm]bool{}
+	l.proven = map[candidate]bool{}
 	// There are several leaders if the user started the job more than once with the same variables.
 	for _, leader := range steps.Leaders(files) {
 		asks := launchedAsks(leader)
@@ -107,22 +109,23 @@ func asksOf(step steps.Step, asks []placedAsk) []placedAsk {
 	return asks[first:end]
 }
 
-// addSteps keeps the typical steps after the warm-up. It leaves out an arm's first use on a communicator, because NCCL
-// then connects the algorithm, and the step before, into which that wait falls if the call begins a step.
+// addSteps keeps the typical steps after the warm-up. It leaves out a candidate's first use on a communicator, because
+// NCCL then connects the algorithm, and the step before, into which that wait falls if the call begins a step.
 func (l *launched) addSteps(cut []steps.Step, asks []placedAsk) {
 	type use struct {
-		arm
+		candidate
 		comm *trace.File
 	}
 	used := map[use]bool{}
 	isUsable := make([]bool, len(cut))
-	exposures := make([]map[arm]float64, len(cut))
+	exposures := make([]map[candidate]float64, len(cut))
 	for i, step := range cut {
 		own := asksOf(step, asks)
 		isUsable[i] = step.Typical && i >= warmUpSteps && len(own) > 0
 		exposures[i] = exposureOf(own)
 		for _, ask := range own {
-			if first := (use{arm{ask.Class, ask.Arm}, ask.comm}); ask.Arm != trial.BaselineArm && !used[first] {
+			first := use{candidate{ask.Class, ask.Candidate}, ask.comm}
+			if ask.Candidate != trial.BaselineCandidate && !used[first] {
 				used[first] = true
 				isUsable[i], isUsable[max(i-1, 0)] = false, false
 			}
@@ -137,22 +140,23 @@ func (l *launched) addSteps(cut []steps.Step, asks []placedAsk) {
 	l.allSteps += len(cut)
 }
 
-func exposureOf(asks []placedAsk) map[arm]float64 {
-	exposure, calls := map[arm]float64{}, map[int]float64{}
+func exposureOf(asks []placedAsk) map[candidate]float64 {
+	exposure, calls := map[candidate]float64{}, map[int]float64{}
 	for _, ask := range asks {
 		if ask.Class != trace.NoClass {
-			exposure[arm{ask.Class, ask.Arm}]++
+			exposure[candidate{ask.Class, ask.Candidate}]++
 			calls[ask.Class]++
 		}
 	}
-	for a := range exposure {
-		exposure[a] /= calls[a.class]
+	for c := range exposure {
+		exposure[c] /= calls[c.class]
 	}
 	return exposure
 }
 
-// hasSwitched reports whether a class that ran in both steps ran an arm in the first that it did not in the second.
-func hasSwitched(before, now map[arm]float64) bool {
+// hasSwitched reports whether a class that ran in both steps ran a candidate in the first that it did not in the
+// second.
+func hasSwitched(before, now map[candidate]float64) bool {
 	for old := range before {
 		for current := range now {
 			if old.class == current.class && now[old] == 0 {
@@ -163,7 +167,7 @@ func hasSwitched(before, now map[arm]float64) bool {
 	return false
 }
 
-// noteProgress finds which arms have worked, and which were running when the launch ended.
+// noteProgress finds which candidates have worked, and which were running when the launch ended.
 func (l *launched) noteProgress(p *steps.Process) {
 	for _, comm := range p.Comms {
 		ended := map[uint64]bool{}
@@ -175,11 +179,11 @@ func (l *launched) noteProgress(p *steps.Process) {
 			}
 		}
 		for _, ask := range comm.Asks {
-			a := arm{ask.Class, ask.Arm}
+			c := candidate{ask.Class, ask.Candidate}
 			switch {
-			case ask.Arm == trial.BaselineArm:
+			case ask.Candidate == trial.BaselineCandidate:
 			case ended[ask.Group]:
-				l.proven[a] = true
+				l.proven[c] = true
 			case ask.Group > lastEnded && !l.isFull:
 				l.unfinished = append(l.unfinished, ask)
 			}
@@ -188,12 +192,12 @@ func (l *launched) noteProgress(p *steps.Process) {
 	slices.SortStableFunc(l.unfinished, func(a, b trace.Ask) int { return cmp.Compare(a.Group, b.Group) })
 }
 
-// asSample numbers a step's arms for package sample, which knows no baseline.
-func (s timedStep) asSample(launch int, index func(arm) int) sample.Step {
+// asSample numbers a step's candidates for package sample, which knows no baseline.
+func (s timedStep) asSample(launch int, index func(candidate) int) sample.Step {
 	step := sample.Step{Launch: launch, Index: s.index, Nanos: s.nanos, Exposure: map[int]float64{}}
-	for a, share := range s.exposure {
-		if a.number != trial.BaselineArm {
-			step.Exposure[index(a)] = share
+	for c, share := range s.exposure {
+		if c.number != trial.BaselineCandidate {
+			step.Exposure[index(c)] = share
 		}
 	}
 	return step

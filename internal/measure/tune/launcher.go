@@ -180,7 +180,7 @@ func (t *tuner) showObservation(seen *observation) {
 	step := time.Duration(seen.StepNanos)
 	fmt.Fprintf(t.Progress, "  All ranks agree. A step takes %.1f ms, with collectives running in %.0f%% of it.\n",
 		seen.StepNanos/1e6, 100*seen.CollectiveShare)
-	wanted := t.wantedSearchSteps(t.allArms(), seen.Scatter)
+	wanted := t.wantedSearchSteps(t.allCandidates(), seen.Scatter)
 	if t.Given != nil {
 		wanted = 0
 	}

@@ -105,18 +105,22 @@ func (t *tuner) newResult(found *searchFindings) *Result {
 
 func (t *tuner) addTrials(result *Result, found *searchFindings) {
 	finalists := t.finalists(found)
-	for _, a := range found.byAdvantage() {
-		c := found.effects[a].Comparison()
-		tried := Trial{Choice: t.choiceOfArm(a).String(), Gain: sample.GainOf(c.Advantage), Margin: c.Margin()}
-		tried.IsFinalist = slices.Contains(finalists, a)
-		result.Classes[a.class].Tried = append(result.Classes[a.class].Tried, tried)
+	for _, c := range found.byAdvantage() {
+		comparison := found.effects[c].Comparison()
+		tried := Trial{
+			Choice:     t.choiceOfCandidate(c).String(),
+			Gain:       sample.GainOf(comparison.Advantage),
+			Margin:     comparison.Margin(),
+			IsFinalist: slices.Contains(finalists, c),
+		}
+		result.Classes[c.class].Tried = append(result.Classes[c.class].Tried, tried)
 	}
 	for _, d := range found.dropped {
 		class := &result.Classes[d.class]
 		failure := cmp.Or(d.launch.Ending.Problem, "the job stopped at its first use")
-		class.Tried = append(class.Tried, Trial{Choice: t.choiceOfArm(d.arm).String(), Failure: failure})
+		class.Tried = append(class.Tried, Trial{Choice: t.choiceOfCandidate(d.candidate).String(), Failure: failure})
 		result.Warnings = append(result.Warnings, fmt.Sprintf("dropped %s for %s: %s in launch %d",
-			t.choiceOfArm(d.arm), class.Description, failure, d.launch.number))
+			t.choiceOfCandidate(d.candidate), class.Description, failure, d.launch.number))
 	}
 }
 
@@ -151,7 +155,7 @@ func (t *tuner) verdict(p *proposal, c *confirmation, found *searchFindings) opt
 		}
 	}
 	minAdvantage := sample.AdvantageOf(t.MinGain)
-	var confirmed []arm
+	var confirmed []candidate
 	if c != nil {
 		if c.Advantage >= minAdvantage && c.ChanceOf(c.Advantage) <= maxChance {
 			return optimize.Judgement{Verdict: optimize.FoundRules}
@@ -162,9 +166,9 @@ func (t *tuner) verdict(p *proposal, c *confirmation, found *searchFindings) opt
 		confirmed = p.finalists
 	}
 	if found != nil {
-		if open := t.openArms(found, confirmed); len(open) > 0 {
+		if open := t.openCandidates(found, confirmed); len(open) > 0 {
 			return inconclusive("The steps are too few or too noisy to rule out the minimum gain for %s (%s).",
-				t.choiceOfArm(open[0]), &t.manifest.Observation.Classes[open[0].class])
+				t.choiceOfCandidate(open[0]), &t.manifest.Observation.Classes[open[0].class])
 		}
 	}
 	return optimize.Judgement{Verdict: optimize.NoGain}

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// A search can use the steps in which an arm changes, so its blocks are short. A confirmation cannot.
+	// A search can use the steps in which a candidate changes, so its blocks are short. A confirmation cannot.
 	searchBlockSteps  = 3
 	confirmBlockSteps = 8
 	// isolatingBlocks is further than a host runs ahead of its GPU, which is a few steps.
@@ -67,7 +67,7 @@ func (t *tuner) newRandom() *rand.Rand {
 	return rand.New(rand.NewPCG(uint64(len(t.manifest.Launches)), 0))
 }
 
-// shuffledRounds repeats some arms until they fill a number of blocks, each round in another order.
+// shuffledRounds repeats some candidates until they fill a number of blocks, each round in another order.
 func shuffledRounds(random *rand.Rand, round []int, blocks int) (schedule []int) {
 	for len(schedule) < blocks {
 		random.Shuffle(len(round), func(i, j int) { round[i], round[j] = round[j], round[i] })
@@ -76,41 +76,41 @@ func shuffledRounds(random *rand.Rand, round []int, blocks int) (schedule []int)
 	return schedule[:blocks]
 }
 
-// firstUses gives each arm that has never run a block of its own, so that a failure has few suspects. The doubted
-// ones come first, and far apart, so that it has only one. The zero arm stands for a block of the baseline.
-func firstUses(found *searchFindings) []arm {
-	var doubted, others []arm
-	for _, a := range found.untried {
-		if found.doubted[a] {
-			doubted = slices.Concat(doubted, []arm{a}, make([]arm, isolatingBlocks))
+// firstUses gives each candidate that has never run a block of its own, so that a failure has few suspects. The doubted
+// ones come first, and far apart, so that it has only one. The zero candidate stands for a block of the baseline.
+func firstUses(found *searchFindings) []candidate {
+	var doubted, others []candidate
+	for _, c := range found.untried {
+		if found.doubted[c] {
+			doubted = slices.Concat(doubted, []candidate{c}, make([]candidate, isolatingBlocks))
 		} else {
-			others = append(others, a)
+			others = append(others, c)
 		}
 	}
 	return slices.Concat(doubted, others)
 }
 
-// searchSchedules first brings in the arms that have never run. Then every class shuffles its own arms, independently
-// of the others.
+// searchSchedules first brings in the candidates that have never run. Then every class shuffles its own candidates,
+// independently of the others.
 func (t *tuner) searchSchedules(found *searchFindings, wantedSteps int) [][]int {
 	random := t.newRandom()
 	newcomers := firstUses(found)
 	schedules := make([][]int, len(t.manifest.Observation.Classes))
 	for class := range schedules {
-		// Every arm is compared with the baseline, which therefore runs twice as often.
-		round := []int{trial.BaselineArm, trial.BaselineArm}
-		for _, a := range found.arms {
-			if a.class == class {
-				round = append(round, a.number)
+		// Every candidate is compared with the baseline, which therefore runs twice as often.
+		round := []int{trial.BaselineCandidate, trial.BaselineCandidate}
+		for _, c := range found.candidates {
+			if c.class == class {
+				round = append(round, c.number)
 			}
 		}
 		if len(round) == 2 {
 			continue
 		}
 		introduction := make([]int, len(newcomers))
-		for block, a := range newcomers {
-			if a.class == class {
-				introduction[block] = a.number
+		for block, c := range newcomers {
+			if c.class == class {
+				introduction[block] = c.number
 			}
 		}
 		schedules[class] = slices.Concat(introduction, shuffledRounds(random, round, blocksFor(searching, wantedSteps)))
@@ -118,13 +118,13 @@ func (t *tuner) searchSchedules(found *searchFindings, wantedSteps int) [][]int 
 	return schedules
 }
 
-// alternativeArm is the arm of a plan's alternative.
-const alternativeArm = 1
+// alternativeCandidate is the candidate of a plan's alternative.
+const alternativeCandidate = 1
 
-// confirmSchedules gives some classes the same schedule. It is shuffled, so that no rhythm of the job can favour an
-// arm, and so that classes whose clocks have drifted apart still agree in half the steps.
+// confirmSchedules gives some classes the same schedule. It is shuffled, so that no rhythm of the job can favour a
+// candidate, and so that classes whose clocks have drifted apart still agree in half the steps.
 func (t *tuner) confirmSchedules(switches func(class int) bool, wantedSteps int) [][]int {
-	round := []int{trial.BaselineArm, alternativeArm}
+	round := []int{trial.BaselineCandidate, alternativeCandidate}
 	shared := shuffledRounds(t.newRandom(), round, blocksFor(confirming, wantedSteps))
 	schedules := make([][]int, len(t.manifest.Observation.Classes))
 	for class := range schedules {

@@ -11,39 +11,40 @@ import (
 )
 
 const (
-	// searchPrecision is how many standard errors of an arm's effect make up the minimum gain. With five, an arm that
-	// gains nothing is ruled out in 999 cases of 1,000.
+	// searchPrecision is how many standard errors of a candidate's effect make up the minimum gain. With five, a
+	// candidate that gains nothing is ruled out in 999 cases of 1,000.
 	searchPrecision = 5
-	// A search gives each arm at least leastStepsPerArm, and takes at most mostSearchSteps however noisy the job is.
-	leastStepsPerArm = 18
-	mostSearchSteps  = 1800
-	// finalistRate is the chance allowed for some arm that gains nothing to become a finalist.
+	// A search gives each candidate at least leastStepsPerCandidate, and takes at most mostSearchSteps however noisy
+	// the job is.
+	leastStepsPerCandidate = 18
+	mostSearchSteps        = 1800
+	// finalistRate is the chance allowed for some candidate that gains nothing to become a finalist.
 	finalistRate = 0.1
 )
 
 // searchFindings are what the search's launches show so far.
 type searchFindings struct {
-	arms    []arm // that may still run
-	dropped []drop
-	untried []arm
-	doubted map[arm]bool // untried, and a suspect in a failure
-	effects map[arm]sample.Effect
+	candidates []candidate // that may still run
+	dropped    []drop
+	untried    []candidate
+	doubted    map[candidate]bool // untried, and a suspect in a failure
+	effects    map[candidate]sample.Effect
 
 	steps, wantedSteps int
 	isComplete         bool
 }
 
-func (t *tuner) allArms() (arms []arm) {
+func (t *tuner) allCandidates() (candidates []candidate) {
 	for i, c := range t.manifest.Observation.Classes {
 		for number := range c.Candidates {
-			arms = append(arms, arm{i, number + 1})
+			candidates = append(candidates, candidate{i, number + 1})
 		}
 	}
-	return arms
+	return candidates
 }
 
-func (t *tuner) choiceOfArm(a arm) config.Choice {
-	return choiceOf(t.manifest.Observation.Classes[a.class].Candidates[a.number-1])
+func (t *tuner) choiceOfCandidate(c candidate) config.Choice {
+	return choiceOf(t.manifest.Observation.Classes[c.class].Candidates[c.number-1])
 }
 
 func (t *tuner) launchesOf(p phase) []*launched {
@@ -53,37 +54,37 @@ func (t *tuner) launchesOf(p phase) []*launched {
 func (t *tuner) reviewSearch() *searchFindings { return t.reviewSearchOf(t.launchesOf(searching)) }
 
 func (t *tuner) reviewSearchOf(launches []*launched) *searchFindings {
-	all := t.allArms()
-	found := &searchFindings{effects: map[arm]sample.Effect{}}
+	all := t.allCandidates()
+	found := &searchFindings{effects: map[candidate]sample.Effect{}}
 	found.dropped, found.doubted = findBlame(launches)
-	for _, a := range all {
-		if slices.ContainsFunc(found.dropped, func(d drop) bool { return d.arm == a }) {
+	for _, c := range all {
+		if slices.ContainsFunc(found.dropped, func(d drop) bool { return d.candidate == c }) {
 			continue
 		}
-		found.arms = append(found.arms, a)
-		if !slices.ContainsFunc(launches, func(l *launched) bool { return l.proven[a] }) {
-			found.untried = append(found.untried, a)
+		found.candidates = append(found.candidates, c)
+		if !slices.ContainsFunc(launches, func(l *launched) bool { return l.proven[c] }) {
+			found.untried = append(found.untried, c)
 		}
 	}
 
 	var steps []sample.Step
 	for _, l := range launches {
 		for _, step := range l.trialSteps() {
-			steps = append(steps, step.asSample(l.number, func(a arm) int { return slices.Index(all, a) }))
+			steps = append(steps, step.asSample(l.number, func(c candidate) int { return slices.Index(all, c) }))
 		}
 	}
 	fit := sample.FitSteps(steps, len(all))
-	for i, a := range all {
-		found.effects[a] = fit.Effects[i]
+	for i, c := range all {
+		found.effects[c] = fit.Effects[i]
 	}
 
-	// The fit's own scatter is the better one, once it has many more steps than arms.
+	// The fit's own scatter is the better one, once it has many more steps than candidates.
 	scatter := t.manifest.Observation.Scatter
 	if len(steps) > 4*len(all) {
 		scatter = fit.Scatter
 	}
 	found.steps = len(steps)
-	found.wantedSteps = t.wantedSearchSteps(found.arms, scatter)
+	found.wantedSteps = t.wantedSearchSteps(found.candidates, scatter)
 	found.isComplete = found.steps >= found.wantedSteps
 	return found
 }
@@ -91,8 +92,8 @@ func (t *tuner) reviewSearchOf(launches []*launched) *searchFindings {
 // trialSteps leaves out the steps before a launch's schedule began, and after it ran out.
 func (l *launched) trialSteps() []timedStep {
 	isTrying := func(step timedStep) bool {
-		for a := range step.exposure {
-			if a.number != trial.BaselineArm {
+		for c := range step.exposure {
+			if c.number != trial.BaselineCandidate {
 				return true
 			}
 		}
@@ -108,21 +109,22 @@ func (l *launched) trialSteps() []timedStep {
 	return l.steps[first:end]
 }
 
-func (t *tuner) wantedSearchSteps(arms []arm, scatter float64) int {
-	if arms == nil {
+func (t *tuner) wantedSearchSteps(candidates []candidate, scatter float64) int {
+	if candidates == nil {
 		return 0
 	}
-	armsByClass := map[int]int{}
-	mostArms := 0
-	for _, a := range arms {
-		armsByClass[a.class]++
-		mostArms = max(mostArms, armsByClass[a.class])
+	candidatesByClass := map[int]int{}
+	mostCandidates := 0
+	for _, c := range candidates {
+		candidatesByClass[c.class]++
+		mostCandidates = max(mostCandidates, candidatesByClass[c.class])
 	}
-	// With n steps for an arm and 2n for the baseline, their difference has 1.5 times the variance of n steps' mean.
-	perArm := max(1.5*t.stepsForPrecision(scatter, searchPrecision), leastStepsPerArm)
-	wanted := min(perArm*float64(mostArms+2), mostSearchSteps)
-	// Each arm costs a step or two when it is first used, and one unknown in the fit.
-	return (int(wanted) + searchBlockSteps*len(arms)) * (1 + t.manifest.Retries)
+	// With n steps for a candidate and 2n for the baseline, their difference has 1.5 times the variance of n steps'
+	// mean.
+	perCandidate := max(1.5*t.stepsForPrecision(scatter, searchPrecision), leastStepsPerCandidate)
+	wanted := min(perCandidate*float64(mostCandidates+2), mostSearchSteps)
+	// Each candidate costs a step or two when it is first used, and one unknown in the fit.
+	return (int(wanted) + searchBlockSteps*len(candidates)) * (1 + t.manifest.Retries)
 }
 
 // stepsForPrecision returns how many steps make the standard error of their mean a part of the minimum gain.
@@ -144,44 +146,44 @@ func (t *tuner) searchOrder(found *searchFindings) *order {
 // leastLaunchSteps keeps the schedule of a launch that only tops up from being too short to use.
 const leastLaunchSteps = 60
 
-// finalists returns the best arm of each class that surely gains. If those are not worth confirming, it adds the best
-// arm that may gain the minimum.
-func (t *tuner) finalists(found *searchFindings) (finalists []arm) {
-	best := map[int]arm{}
+// finalists returns the best candidate of each class that surely gains. If those are not worth confirming, it adds the
+// best candidate that may gain the minimum.
+func (t *tuner) finalists(found *searchFindings) (finalists []candidate) {
+	best := map[int]candidate{}
 	total := 0.0
-	for _, a := range found.byAdvantage() {
-		effect := found.effects[a]
-		_, hasOne := best[a.class]
-		if !hasOne && effect.ChanceOf(effect.Advantage) <= finalistRate/float64(len(found.arms)) {
-			best[a.class] = a
+	for _, c := range found.byAdvantage() {
+		effect := found.effects[c]
+		_, hasOne := best[c.class]
+		if !hasOne && effect.ChanceOf(effect.Advantage) <= finalistRate/float64(len(found.candidates)) {
+			best[c.class] = c
 			total += effect.Advantage
-			finalists = append(finalists, a)
+			finalists = append(finalists, c)
 		}
 	}
 	worthConfirming := sample.AdvantageOf(t.MinGain) / 2
 	if total >= worthConfirming {
 		return finalists
 	}
-	for _, a := range t.openArms(found, nil) {
-		if found.effects[a].Known() && found.effects[a].Advantage >= worthConfirming {
-			finalists = slices.DeleteFunc(finalists, func(other arm) bool { return other.class == a.class })
-			return append(finalists, a)
+	for _, c := range t.openCandidates(found, nil) {
+		if found.effects[c].Known() && found.effects[c].Advantage >= worthConfirming {
+			finalists = slices.DeleteFunc(finalists, func(other candidate) bool { return other.class == c.class })
+			return append(finalists, c)
 		}
 	}
 	return nil
 }
 
-func (f *searchFindings) byAdvantage() []arm {
-	arms := slices.Clone(f.arms)
-	slices.SortStableFunc(arms, func(a, b arm) int {
+func (f *searchFindings) byAdvantage() []candidate {
+	candidates := slices.Clone(f.candidates)
+	slices.SortStableFunc(candidates, func(a, b candidate) int {
 		return cmp.Compare(f.effects[b].Advantage, f.effects[a].Advantage)
 	})
-	return arms
+	return candidates
 }
 
-// openArms returns, best first, the arms for which the search has not ruled the minimum gain out.
-func (t *tuner) openArms(found *searchFindings, except []arm) []arm {
-	return slices.DeleteFunc(found.byAdvantage(), func(a arm) bool {
-		return slices.Contains(except, a) || found.effects[a].Comparison().RulesOut(sample.AdvantageOf(t.MinGain))
+// openCandidates returns, best first, the candidates for which the search has not ruled the minimum gain out.
+func (t *tuner) openCandidates(found *searchFindings, except []candidate) []candidate {
+	return slices.DeleteFunc(found.byAdvantage(), func(c candidate) bool {
+		return slices.Contains(except, c) || found.effects[c].Comparison().RulesOut(sample.AdvantageOf(t.MinGain))
 	})
 }
