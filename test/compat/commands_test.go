@@ -146,7 +146,7 @@ func TestSweepFolderOfVersion2(t *testing.T) {
 	require.NotRegexp(t, "dropped|was edited", result.stderr)
 }
 
-// The folder is that of the stand-in job, and is packed because its traces are mostly zeros. The job is gone now.
+// The folder is packed because its traces are mostly zeros. There is no ./job, so the result can only come from them.
 func TestTuneFolderOfVersion1(t *testing.T) {
 	dir := t.TempDir()
 	mustRun(t, "tar", "-xf", "test/compat/testdata/stored/tune-v1.tar.xz", "-C", dir)

@@ -42,7 +42,7 @@ func tunePageSource(t *testing.T, result *tune.Result) string {
 	return string(source)
 }
 
-func TestTuningReportsTheConfirmedGainAndNotTheSearchs(t *testing.T) {
+func TestTuningReportsOnlyTheConfirmedGain(t *testing.T) {
 	result := tunedJob()
 	const headline = "With 1 new rule, a step is 3.1% faster (+/- 0.4) than with NCCL's choice, over 150 fresh steps."
 	assert.Equal(t, []string{headline}, report.TuneVerdict(result))

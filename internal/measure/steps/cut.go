@@ -89,8 +89,12 @@ func (pattern Pattern) steps(rounds []round) (steps []Step) {
 		own := rounds[firsts[i-1]:firsts[i]]
 		first, next := own[0].first, rounds[firsts[i]].first
 		isUsual := len(own) == pattern.Rounds && !slices.ContainsFunc(own, func(r round) bool { return !r.isUsual })
-		step := Step{FirstGroup: first.group, EndGroup: next.group}
-		step.start, step.Nanos = first.start, nanosBetween(first, next)
+		step := Step{
+			FirstGroup: first.group,
+			EndGroup:   next.group,
+			Nanos:      nanosBetween(first, next),
+			start:      first.start,
+		}
 		step.Typical = i > 1 && isUsual && step.Nanos > 0
 		if len(own) != pattern.Rounds && len(steps) > 0 {
 			// The pause has moved, so the previous step may have ended without one.

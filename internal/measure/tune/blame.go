@@ -52,7 +52,8 @@ func findBlame(launches []*launched) (drops []drop, doubted map[candidate]bool) 
 func (l *launched) suspects(proven map[candidate]bool) (suspects []candidate, isCertain bool) {
 	var running []candidate
 	for _, ask := range l.unfinished {
-		if c := (candidate{ask.Class, ask.Candidate}); !slices.Contains(running, c) {
+		c := candidate{ask.Class, ask.Candidate}
+		if !slices.Contains(running, c) {
 			running = append(running, c)
 		}
 	}

@@ -232,8 +232,9 @@ func (r *run) runAhead() {
 // decide does what the plugin does.
 func (r *run) decide(call simulatedCall) config.Choice {
 	r.group++
-	ask := trace.Ask{Group: r.group, Collective: call.collective, Bytes: call.bytes}
-	ask.Offered, ask.Class = 0x38, trace.NoClass
+	ask := trace.Ask{
+		Group: r.group, Collective: call.collective, Bytes: call.bytes, Offered: 0x38, Class: trace.NoClass,
+	}
 	costs := match.Costs{{-1, -1, -1}, {9, 9, 1}}
 	if call.collective == config.AllReduce {
 		ask.Offered, costs[0] = 0x3f, []float32{9, 9, 9}

@@ -74,8 +74,14 @@ type Trial struct {
 }
 
 func (t *tuner) newResult(found *searchFindings) *Result {
-	result := &Result{Rules: []Rule{}, MinGain: t.MinGain, Baseline: t.Baseline.Name, Launches: len(t.launches)}
-	result.Warnings = []string{}
+	result := &Result{
+		MinGain:  t.MinGain,
+		Baseline: t.Baseline.Name,
+		Launches: len(t.launches),
+		// These are lists in the JSON even when they are empty.
+		Rules:    []Rule{},
+		Warnings: []string{},
+	}
 	if t.Given != nil {
 		result.Given = t.Given.Name
 	}
