@@ -43,7 +43,7 @@ func run(args []string, stdout, stderr io.Writer) int {
 		Long: "Check, explain, find and prove rules for the gotuner NCCL plugin.\n\n" +
 			"Exit status: 0 for success, 1 for findings or failure, 2 for misuse.",
 		Example: `  gotuner tune --out tuned -- torchrun --nproc-per-node 8 train.py
-  gotuner sweep --tests ~/nccl-tests/build --out tuned -- srun -N 2 --ntasks-per-node 8
+  gotuner sweep --tests ~/nccl-tests/build --out swept -- srun -N 2 --ntasks-per-node 8
   gotuner check tuned/nccl_tuner.conf`,
 		Version:       version.String(),
 		SilenceErrors: true,
