@@ -71,7 +71,7 @@ static void raiseTo(uint64_t *maximum, uint64_t value) {
 uint64_t tracerAddOp(tracer *trace, uint64_t group, uint64_t bytes, traceTraits traits) {
   traceTraits key = traits;
   key.fields.isReplayed = false;
-  key.fields.candidate = highestBit(bytes);
+  key.fields.sizeBit = highestBit(bytes);
   traceRecord op = {.group = group, .bytes = bytes, .traits = traits, .total = findTotal(trace, key.word)};
   if (op.total < traceTotals) {
     traceTotal *total = &trace->tables->totals[op.total];

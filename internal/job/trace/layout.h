@@ -35,7 +35,11 @@ typedef union {
   struct {
     uint8_t kind, collective;
     uint8_t dataType, cell, channels, isReplayed; /* of an op */
-    uint8_t classIndex, candidate;                /* of an ask */
+    uint8_t classIndex;                           /* of an ask */
+    union {
+      uint8_t candidate; /* of an ask */
+      uint8_t sizeBit;   /* of a total's key: the highest bit of its ops' sizes */
+    };
   } fields;
   uint64_t word;
 } traceTraits;
@@ -59,7 +63,7 @@ typedef struct {
 } traceRecord;
 
 typedef struct {
-  uint64_t key; /* 0 while it is free; else an op's traits, with the highest bit of its size as the candidate */
+  uint64_t key; /* 0 while it is free; else an op's traits, with sizeBit set */
   uint64_t invertedSmallest, largest, bytes, replays, calls, nanos, timedCalls;
 } traceTotal;
 
