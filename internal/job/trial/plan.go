@@ -31,7 +31,7 @@ type Plan struct {
 	Version int `json:"version"`
 	// Baseline takes the place of the rules and the fallback in the environment.
 	Baseline RuleSet `json:"baseline"`
-	// Alternative, if there is one, is candidate 1 of every class.
+	// Alternative, if there is one, is the only other candidate of every class.
 	Alternative *RuleSet `json:"alternative,omitempty"`
 	Classes     []Class  `json:"classes,omitempty"`
 	// Capacity is how many ops and asks together a trace holds, if its process leads. 0 is the usual size.
@@ -72,6 +72,9 @@ type Class struct {
 // BaselineCandidate is the candidate that changes nothing. It also decides a call for which NCCL does not offer the
 // scheduled choice, and one for which that choice is Ring while the call's group has a reduction of fp8.
 const BaselineCandidate = 0
+
+// AlternativeCandidate is the number by which a schedule names the plan's Alternative.
+const AlternativeCandidate = 1
 
 // A Choice names one cell, by its index in NCCL's cost table. Channels is 0 for NCCL's own count.
 type Choice struct {

@@ -18,6 +18,8 @@ type candidate struct {
 	class, number int
 }
 
+func (c candidate) isOfSameClass(other candidate) bool { return c.class == other.class }
+
 // A launched is a launch, and what its traces show.
 type launched struct {
 	entry
@@ -43,8 +45,7 @@ type launched struct {
 type timedStep struct {
 	index int
 	nanos float64
-	// exposure has the share of its class's calls that each candidate decided. The baseline's candidates have entries
-	// too.
+	// exposure has the share of its class's calls that each candidate decided, the baseline included.
 	exposure map[candidate]float64
 	// followsSwitch says that the step before it ran other candidates.
 	followsSwitch bool

@@ -180,11 +180,11 @@ func (t *tuner) showObservation(seen *observation) {
 	step := time.Duration(seen.StepNanos)
 	fmt.Fprintf(t.Progress, "  All ranks agree. A step takes %.1f ms, with collectives running in %.0f%% of it.\n",
 		seen.StepNanos/1e6, 100*seen.CollectiveShare)
-	wanted := t.wantedSearchSteps(t.allCandidates(), seen.Scatter)
-	if t.Given != nil {
-		wanted = 0
+	searchSteps := 0
+	if t.Given == nil {
+		searchSteps = t.wantedSearchSteps(t.allCandidates(), seen.Scatter)
 	}
-	left := min(step*time.Duration(wanted)+t.confirmTime(), t.timeFor(confirming))
+	left := t.withLaterPhases(searching, step*time.Duration(searchSteps))
 	fmt.Fprintf(t.Progress, "  Steps vary by %.1f%%; about %s left.\n", 100*seen.Scatter, left.Round(time.Second))
 }
 

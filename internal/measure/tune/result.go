@@ -123,10 +123,11 @@ func (t *tuner) addTrials(result *Result, found *searchFindings) {
 	}
 	for _, d := range found.dropped {
 		class := &result.Classes[d.class]
+		choice := t.choiceOfCandidate(d.candidate).String()
 		failure := cmp.Or(d.launch.Ending.Problem, "the job stopped at its first use")
-		class.Tried = append(class.Tried, Trial{Choice: t.choiceOfCandidate(d.candidate).String(), Failure: failure})
+		class.Tried = append(class.Tried, Trial{Choice: choice, Failure: failure})
 		result.Warnings = append(result.Warnings, fmt.Sprintf("dropped %s for %s: %s in launch %d",
-			t.choiceOfCandidate(d.candidate), class.Description, failure, d.launch.number))
+			choice, class.Description, failure, d.launch.number))
 	}
 }
 

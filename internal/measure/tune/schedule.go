@@ -97,16 +97,17 @@ func (t *tuner) searchSchedules(found *searchFindings, wantedSteps int) [][]int 
 	newcomers := firstUses(found)
 	schedules := make([][]int, len(t.manifest.Observation.Classes))
 	for class := range schedules {
-		// Every candidate is compared with the baseline, which therefore runs twice as often.
-		round := []int{trial.BaselineCandidate, trial.BaselineCandidate}
+		var own []int
 		for _, c := range found.candidates {
 			if c.class == class {
-				round = append(round, c.number)
+				own = append(own, c.number)
 			}
 		}
-		if len(round) == 2 {
+		if len(own) == 0 {
 			continue
 		}
+		// Every candidate is compared with the baseline, which therefore runs twice as often.
+		round := slices.Concat([]int{trial.BaselineCandidate, trial.BaselineCandidate}, own)
 		introduction := make([]int, len(newcomers))
 		for block, c := range newcomers {
 			if c.class == class {
@@ -118,13 +119,10 @@ func (t *tuner) searchSchedules(found *searchFindings, wantedSteps int) [][]int 
 	return schedules
 }
 
-// alternativeCandidate is the candidate of a plan's alternative.
-const alternativeCandidate = 1
-
 // confirmSchedules gives some classes the same schedule. It is shuffled, so that no rhythm of the job can favour a
 // candidate, and so that classes whose clocks have drifted apart still agree in half the steps.
 func (t *tuner) confirmSchedules(switches func(class int) bool, wantedSteps int) [][]int {
-	round := []int{trial.BaselineCandidate, alternativeCandidate}
+	round := []int{trial.BaselineCandidate, trial.AlternativeCandidate}
 	shared := shuffledRounds(t.newRandom(), round, blocksFor(confirming, wantedSteps))
 	schedules := make([][]int, len(t.manifest.Observation.Classes))
 	for class := range schedules {

@@ -35,8 +35,8 @@ type searchFindings struct {
 }
 
 func (t *tuner) allCandidates() (candidates []candidate) {
-	for i, c := range t.manifest.Observation.Classes {
-		for number := range c.Candidates {
+	for i, class := range t.manifest.Observation.Classes {
+		for number := range class.Candidates {
 			candidates = append(candidates, candidate{i, number + 1})
 		}
 	}
@@ -149,13 +149,11 @@ const leastLaunchSteps = 60
 // finalists returns the best candidate of each class that surely gains. If those are not worth confirming, it adds the
 // best candidate that may gain the minimum.
 func (t *tuner) finalists(found *searchFindings) (finalists []candidate) {
-	best := map[int]candidate{}
 	total := 0.0
 	for _, c := range found.byAdvantage() {
 		effect := found.effects[c]
-		_, hasOne := best[c.class]
+		hasOne := slices.ContainsFunc(finalists, c.isOfSameClass)
 		if !hasOne && effect.ChanceOf(effect.Advantage) <= finalistRate/float64(len(found.candidates)) {
-			best[c.class] = c
 			total += effect.Advantage
 			finalists = append(finalists, c)
 		}
@@ -166,7 +164,7 @@ func (t *tuner) finalists(found *searchFindings) (finalists []candidate) {
 	}
 	for _, c := range t.openCandidates(found, nil) {
 		if found.effects[c].Known() && found.effects[c].Advantage >= worthConfirming {
-			finalists = slices.DeleteFunc(finalists, func(other candidate) bool { return other.class == c.class })
+			finalists = slices.DeleteFunc(finalists, c.isOfSameClass)
 			return append(finalists, c)
 		}
 	}
