@@ -3,6 +3,7 @@ package match
 import (
 	"cmp"
 	"iter"
+	"maps"
 	"math"
 	"slices"
 
@@ -41,9 +42,6 @@ type scope struct {
 }
 
 func (s scope) compare(other scope) int {
-	if s == other {
-		return 0
-	}
 	return cmp.Or(
 		cmp.Compare(s.pipeOps, other.pipeOps),
 		cmp.Compare(s.collective, other.collective),
@@ -52,7 +50,6 @@ func (s scope) compare(other scope) int {
 
 // An extent is the sizes that one of Table.Choices claims within a scope.
 type extent struct {
-	scope     scope
 	low, high uint64
 	choice    int32
 }
@@ -89,20 +86,26 @@ func newCompiler(rules []config.Rule, fallback config.Fallback, comm Comm) *comp
 	return c
 }
 
-// extentsOf returns the extents of the rules that apply to a communicator, by scope and then by lower bound.
-func extentsOf(rules []config.Rule, comm Comm) []extent {
-	extents := make([]extent, 0, len(rules))
+// extentsOf returns the extents of the rules that apply to a communicator, by scope.
+func extentsOf(rules []config.Rule, comm Comm) map[scope][]extent {
+	// Each slice gets its room at once, because growing it would allocate several times as much.
+	counts := map[scope]int{}
+	for i := range rules {
+		counts[scopeOf(&rules[i])]++
+	}
+	byScope := map[scope][]extent{}
 	for i := range rules {
 		rule := &rules[i]
 		low, high, hasSizes := rule.Sizes(comm.Ranks)
 		if hasSizes && rule.Nodes.Contains(comm.Nodes) && rule.Ranks.Contains(comm.Ranks) {
-			extents = append(extents, extent{scopeOf(rule), low, high, int32(i)})
+			s := scopeOf(rule)
+			if byScope[s] == nil {
+				byScope[s] = make([]extent, 0, counts[s])
+			}
+			byScope[s] = append(byScope[s], extent{low, high, int32(i)})
 		}
 	}
-	slices.SortFunc(extents, func(a, b extent) int {
-		return cmp.Or(a.scope.compare(b.scope), cmp.Compare(a.low, b.low))
-	})
-	return extents
+	return byScope
 }
 
 func scopeOf(rule *config.Rule) scope {
@@ -114,10 +117,12 @@ func scopeOf(rule *config.Rule) scope {
 	return s
 }
 
-func (c *compiler) addParts(extents []extent) {
-	for run := range runs(extents, func(e extent) scope { return e.scope }) {
-		s := run[0].scope
-		c.parts = append(c.parts, part{s, &Layer{s.pipeOps, c.spans.cut(run)}})
+func (c *compiler) addParts(byScope map[scope][]extent) {
+	for _, s := range slices.SortedFunc(maps.Keys(byScope), scope.compare) {
+		// Within a scope, most files already ascend by size, and then this sort takes one pass.
+		extents := byScope[s]
+		slices.SortFunc(extents, func(a, b extent) int { return cmp.Compare(a.low, b.low) })
+		c.parts = append(c.parts, part{s, &Layer{s.pipeOps, c.spans.cut(extents)}})
 	}
 }
 
