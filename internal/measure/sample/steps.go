@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 )
@@ -12,9 +13,8 @@ import (
 // the others, such as those with a checkpoint, are set aside.
 
 const (
-	// These are the numbers of steps that count as neighbours. Each window holds several blocks of every candidate.
-	fitWindow     = 60
-	compareWindow = 24
+	// windowSteps is how many steps count as neighbours. A window holds several blocks of every candidate.
+	windowSteps = 60
 
 	// stallScatters is how far from what was expected a step still counts.
 	stallScatters = 4.5
@@ -23,10 +23,9 @@ const (
 	// minStepScatter is the least that is believed.
 	minStepScatter = 0.0005
 
-	// enoughExposure is how many steps' worth of calls a candidate needs for its effect to be known.
-	enoughExposure = 4
-	// enoughWindows is how many windows give a usable margin.
-	enoughWindows = 4
+	// An effect is known once the candidate ran for enoughExposure steps beside others, among enoughBlocks in all.
+	enoughExposure = 3
+	enoughBlocks   = 12
 )
 
 // A Step is the time of one step of a job, and what ran in it.
@@ -50,9 +49,9 @@ func (e Effect) Comparison() Comparison {
 }
 
 // windowsOf groups the steps, which are in order, into windows of neighbours.
-func windowsOf(steps []Step, length int) (windows [][]Step) {
+func windowsOf(steps []Step) (windows [][]Step) {
 	for i, step := range steps {
-		if i == 0 || step.Launch != steps[i-1].Launch || step.Index/length != steps[i-1].Index/length {
+		if i == 0 || step.Launch != steps[i-1].Launch || step.Index/windowSteps != steps[i-1].Index/windowSteps {
 			windows = append(windows, nil)
 		}
 		windows[len(windows)-1] = append(windows[len(windows)-1], step)
@@ -66,67 +65,83 @@ func robustScatter(residuals []float64) float64 {
 	return max(minStepScatter, medianMagnitude(residuals)/medianOfMagnitude)
 }
 
-// StepScatter returns the standard deviation of a step's time, as a share. It looks only at neighbours that ran alike.
-func StepScatter(steps []Step) float64 {
+// SuccessiveScatter returns how much a step's time differs from the one before, as a standard deviation and a share.
+// Neither drift nor a few stalls count.
+func SuccessiveScatter(nanos []float64) float64 {
 	var gaps []float64
-	for i := 1; i < len(steps); i++ {
-		if steps[i].Launch == steps[i-1].Launch && len(steps[i].Exposure) == len(steps[i-1].Exposure) {
-			gaps = append(gaps, (logTimeOf(steps[i])-logTimeOf(steps[i-1]))/math.Sqrt2)
-		}
+	for i := 1; i < len(nanos); i++ {
+		gaps = append(gaps, math.Log(nanos[i]/nanos[i-1])/math.Sqrt2)
 	}
 	return robustScatter(gaps)
-}
-
-// SuccessiveScatter is StepScatter for the times of steps that all ran alike. Neither drift nor a few stalls count.
-func SuccessiveScatter(nanos []float64) float64 {
-	steps := make([]Step, len(nanos))
-	for i := range steps {
-		steps[i].Nanos = nanos[i]
-	}
-	return StepScatter(steps)
 }
 
 // A Fit has the effect of each candidate, when several classes of calls changed their candidates at once.
 type Fit struct {
 	Effects []Effect
-	Scatter float64 // of a step about the fit
+	// Scatter is that of a step about the fit, raised to what independent steps would need to be as uncertain.
+	Scatter float64
 }
 
 // FitSteps separates the candidates' effects by least squares. It takes a step's time for its window's own level, less
-// the advantage of each candidate by its exposure.
-func FitSteps(steps []Step, candidates int) Fit {
+// the advantage of each candidate by its exposure. A candidate runs for blockSteps steps at a time.
+func FitSteps(steps []Step, candidates, blockSteps int) Fit {
 	fit := Fit{Effects: make([]Effect, candidates), Scatter: minStepScatter}
 	if candidates == 0 {
 		return fit
 	}
-	all := windowsOf(steps, fitWindow)
+	all := windowsOf(steps)
 	kept := all
 	for range fitRounds {
 		fit.Effects = leastSquares(kept, candidates)
 		kept, fit.Scatter = withoutStalls(all, fit.Effects)
 	}
+	widening := wideningOf(kept, fit.Effects, blockSteps)
+	fit.Scatter *= widening
+	for i, effect := range fit.Effects {
+		fit.Effects[i].Noise = Noise{}
+		if blocks := effect.freedom / float64(blockSteps); blocks >= enoughBlocks {
+			fit.Effects[i].Noise = Noise{effect.StandardError * widening, blocks}
+		}
+	}
 	return fit
 }
 
-// level returns the time that a step would have taken under the baseline.
-func level(step Step, effects []Effect) float64 {
-	logTime := logTimeOf(step)
-	for candidate, share := range step.Exposure {
-		logTime += share * effects[candidate].Advantage
+// wideningOf returns how many times more the mean of a block's steps varies than it would if they were independent.
+// A GPU's clock rate wanders, so the steps of a block are slow together, and tell little more than one of them.
+func wideningOf(windows [][]Step, effects []Effect, blockSteps int) float64 {
+	var ofBlocks, ofSteps float64
+	for _, window := range windows {
+		levels := levelsOf(window, effects)
+		floats.AddConst(-stat.Mean(levels, nil), levels)
+		for block := range slices.Chunk(levels, blockSteps) {
+			sum := floats.Sum(block)
+			ofBlocks += sum * sum
+			ofSteps += floats.Dot(block, block)
+		}
 	}
-	return logTime
+	if ofBlocks <= ofSteps {
+		return 1
+	}
+	return math.Sqrt(ofBlocks / ofSteps)
+}
+
+// levelsOf returns the time that each step would have taken under the baseline.
+func levelsOf(steps []Step, effects []Effect) []float64 {
+	logTimes := make([]float64, len(steps))
+	for i, step := range steps {
+		logTimes[i] = logTimeOf(step)
+		for candidate, share := range step.Exposure {
+			logTimes[i] += share * effects[candidate].Advantage
+		}
+	}
+	return logTimes
 }
 
 func withoutStalls(windows [][]Step, effects []Effect) (kept [][]Step, scatter float64) {
 	residuals := make([][]float64, len(windows))
 	for w, window := range windows {
-		for _, step := range window {
-			residuals[w] = append(residuals[w], level(step, effects))
-		}
-		centre := quantile(0.5, residuals[w])
-		for i := range residuals[w] {
-			residuals[w][i] -= centre
-		}
+		residuals[w] = levelsOf(window, effects)
+		floats.AddConst(-quantile(0.5, residuals[w]), residuals[w])
 	}
 	scatter = robustScatter(slices.Concat(residuals...))
 	kept = make([][]Step, len(windows))
@@ -144,7 +159,6 @@ func withoutStalls(windows [][]Step, effects []Effect) (kept [][]Step, scatter f
 func leastSquares(windows [][]Step, candidates int) []Effect {
 	products := mat.NewSymDense(candidates, nil)
 	withTime := mat.NewVecDense(candidates, nil)
-	exposure := make([]float64, candidates)
 	squaredTimes, freedom := 0.0, -float64(candidates)
 	for _, window := range windows {
 		meanExposure, meanTime := mat.NewVecDense(candidates, nil), 0.0
@@ -159,9 +173,6 @@ func leastSquares(windows [][]Step, candidates int) []Effect {
 			products.SymRankOne(products, 1, centred)
 			withTime.AddScaledVec(withTime, saved, centred)
 			squaredTimes += saved * saved
-			for candidate, share := range step.Exposure {
-				exposure[candidate] += share
-			}
 		}
 		freedom += float64(max(len(window)-1, 0))
 	}
@@ -181,7 +192,7 @@ func leastSquares(windows [][]Step, candidates int) []Effect {
 	variance := max((squaredTimes-mat.Dot(&advantages, withTime))/freedom, minStepScatter*minStepScatter)
 	for candidate := range effects {
 		effects[candidate].Advantage = advantages.AtVec(candidate)
-		if exposure[candidate] >= enoughExposure {
+		if products.At(candidate, candidate) >= enoughExposure {
 			effects[candidate].Noise = Noise{math.Sqrt(variance * inverse.At(candidate, candidate)), freedom}
 		}
 	}
@@ -194,48 +205,4 @@ func exposureOf(step Step, candidates int) *mat.VecDense {
 		vector.SetVec(candidate, share)
 	}
 	return vector
-}
-
-// CompareSteps compares the steps that have an exposure with those that have none.
-//
-// Each window gives one difference, and the noise comes from how the windows differ. That stays right when
-// neighbouring steps are slow together, which the scatter of single steps would miss.
-func CompareSteps(steps []Step) Effect {
-	scatter := StepScatter(steps)
-	var differences, weights []float64
-	for _, window := range windowsOf(steps, compareWindow) {
-		var baseline, tuned []float64
-		for _, step := range window {
-			if len(step.Exposure) == 0 {
-				baseline = append(baseline, logTimeOf(step))
-			} else {
-				tuned = append(tuned, logTimeOf(step))
-			}
-		}
-		// With fewer, the median could not tell a stall from the usual time.
-		if min(len(baseline), len(tuned)) < enoughCalm {
-			continue
-		}
-		baseline, tuned = nearMedian(baseline, scatter), nearMedian(tuned, scatter)
-		n, m := float64(len(baseline)), float64(len(tuned))
-		differences = append(differences, stat.Mean(baseline, nil)-stat.Mean(tuned, nil))
-		weights = append(weights, n*m/(n+m)) // the inverse of the difference's variance
-	}
-	if len(differences) < enoughWindows {
-		return Effect{}
-	}
-	mean := stat.Mean(differences, weights)
-	squares, total := 0.0, 0.0
-	for i, difference := range differences {
-		squares += weights[i] * (difference - mean) * (difference - mean)
-		total += weights[i]
-	}
-	freedom := float64(len(differences) - 1)
-	variance := max(squares/freedom, minStepScatter*minStepScatter)
-	return Effect{mean, Noise{math.Sqrt(variance / total), freedom}}
-}
-
-func nearMedian(logTimes []float64, scatter float64) []float64 {
-	centre := quantile(0.5, logTimes)
-	return slices.DeleteFunc(logTimes, func(t float64) bool { return math.Abs(t-centre) > stallScatters*scatter })
 }

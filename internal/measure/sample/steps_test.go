@@ -41,7 +41,7 @@ func TestFitSeparatesCandidatesThatRanTogether(t *testing.T) {
 		}
 		return exposure
 	})
-	fit := sample.FitSteps(steps, len(advantages))
+	fit := sample.FitSteps(steps, len(advantages), 1)
 	assert.InDelta(t, advantages[0], fit.Effects[0].Advantage, 0.003)
 	assert.InDelta(t, advantages[1], fit.Effects[1].Advantage, 0.006)
 	assert.False(t, fit.Effects[2].Known(), "it never ran")
@@ -55,10 +55,15 @@ func inBlocksOfSix(index int) map[int]float64 {
 	return map[int]float64{0: 1}
 }
 
+func compareBlocksOfSix(steps []sample.Step) sample.Effect {
+	return sample.FitSteps(steps, 1, 6).Effects[0]
+}
+
 func TestComparisonOfStepsIgnoresDriftAndStalls(t *testing.T) {
-	effect := sample.CompareSteps(noisySteps(1200, []float64{0.03}, inBlocksOfSix))
+	effect := compareBlocksOfSix(noisySteps(1200, []float64{0.03}, inBlocksOfSix))
 	assert.InDelta(t, 0.03, effect.Advantage, 0.002)
-	assert.InDelta(t, 0.0012, effect.Comparison().Margin(), 0.0004)
+	// The noise alone would give 0.0012. The drift within a window adds to it.
+	assert.InDelta(t, 0.0016, effect.Comparison().Margin(), 0.0004)
 }
 
 func TestStepsOfDifferentLaunchesAreNeverCompared(t *testing.T) {
@@ -66,9 +71,34 @@ func TestStepsOfDifferentLaunchesAreNeverCompared(t *testing.T) {
 	for i := range steps {
 		steps[i].Launch = len(steps[i].Exposure)
 	}
-	assert.False(t, sample.CompareSteps(steps).Known())
+	assert.False(t, compareBlocksOfSix(steps).Known())
 }
 
 func TestAFewStepsGiveNoComparison(t *testing.T) {
-	assert.False(t, sample.CompareSteps(noisySteps(60, []float64{0.03}, inBlocksOfSix)).Known())
+	assert.False(t, compareBlocksOfSix(noisySteps(60, []float64{0.03}, inBlocksOfSix)).Known())
+}
+
+func TestMarginsOfAFitHoldWhenNeighboursAreSlowTogether(t *testing.T) {
+	const fits, candidates, blockSteps = 300, 4, 3
+	random := rand.New(rand.NewPCG(2, 2))
+	covered := 0
+	for range fits {
+		var steps []sample.Step
+		level := 0.0
+		for range 200 {
+			var exposure map[int]float64
+			if candidate := random.IntN(candidates + 2); candidate < candidates {
+				exposure = map[int]float64{candidate: 1}
+			}
+			for range blockSteps {
+				level = 0.9*level + 0.005*random.NormFloat64()
+				steps = append(steps, sample.Step{Index: len(steps), Nanos: 1e7 * math.Exp(level), Exposure: exposure})
+			}
+		}
+		effect := sample.FitSteps(steps, candidates, blockSteps).Effects[0]
+		if math.Abs(effect.Advantage) <= effect.Comparison().Margin() {
+			covered++
+		}
+	}
+	assert.InDelta(t, 0.95, float64(covered)/fits, 0.04)
 }

@@ -72,6 +72,9 @@ func (l *launched) suspects(proven map[candidate]bool) (suspects []candidate, is
 	return nil, false
 }
 
+// leastStepsBeforeFailure is how far a job that keeps failing must get each time to be worth launching again.
+const leastStepsBeforeFailure = 60
+
 // findStandstill returns a problem if a phase has no time left, or its latest launches have all taught nothing.
 func (t *tuner) findStandstill(p phase) *problem {
 	if t.cutShort[p] {
@@ -82,10 +85,9 @@ func (t *tuner) findStandstill(p phase) *problem {
 	recent := launches[max(0, len(launches)-maxFruitless):]
 	hasTaught := func(l *launched) bool {
 		isDropped := slices.ContainsFunc(drops, func(d drop) bool { return d.launch == l && p == searching })
-		// A job that keeps failing must get far each time to be worth launching again.
 		enoughSteps := blockSteps(p)
 		if l.Ending.isFailure() {
-			enoughSteps = leastLaunchSteps
+			enoughSteps = leastStepsBeforeFailure
 		}
 		return l.number <= t.manifest.Judged || isDropped || len(l.trialSteps()) >= enoughSteps
 	}

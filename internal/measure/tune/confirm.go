@@ -59,8 +59,6 @@ type confirmation struct {
 	failures    []*launched // while the rules ran
 }
 
-func (c *confirmation) isComplete() bool { return len(c.steps) >= c.wantedSteps }
-
 func (t *tuner) confirm(p *proposal, found *searchFindings) (*order, *Result) {
 	alternative := p.rules.ruleSet()
 	earlier := slices.DeleteFunc(t.launchesOf(confirming), func(l *launched) bool {
@@ -73,15 +71,16 @@ func (t *tuner) confirm(p *proposal, found *searchFindings) (*order, *Result) {
 		reason := fmt.Sprintf("The job failed in %d launches while the rules were running (%s); see %s.%s",
 			len(c.failures), last.Ending.Problem, last.outputPath, last.Ending.quoteTail())
 		return t.launchOrStop(nil, &problem{reason, "Do not use these rules until you know why.", true})
-	case c.isComplete(), t.cutShort[confirming] && c.Known():
+	case !t.isWorthALaunch(len(c.steps), c.wantedSteps), t.cutShort[confirming] && c.Known():
 		return nil, t.judge(p, c, found)
 	}
 
-	plan := t.newPlan(confirming, t.confirmSchedules(p.switches, max(c.wantedSteps-len(c.steps), leastLaunchSteps)))
+	plan := t.newPlan(confirming, t.confirmSchedules(p.switches, c.wantedSteps-len(c.steps)))
 	plan.Alternative = &alternative
 	hasEnough := func(l *launched) (bool, float64) {
 		now := t.reviewConfirmation(p, append(slices.Clone(earlier), l))
-		return now.isComplete() || l.hasRunOut(), float64(len(now.steps)) / float64(now.wantedSteps)
+		progress := float64(len(now.steps)) / float64(now.wantedSteps)
+		return progress >= 1 || l.hasRunOut(), progress
 	}
 	return t.launchOrStop(&order{confirming, plan, hasEnough}, t.findStandstill(confirming))
 }
@@ -100,11 +99,12 @@ func (t *tuner) reviewConfirmation(p *proposal, launches []*launched) *confirmat
 			c.failures = append(c.failures, l)
 		}
 	}
-	c.Effect = sample.CompareSteps(c.steps)
+	fit := sample.FitSteps(c.steps, 1, confirmBlockSteps)
+	c.Effect = fit.Effects[0]
 
 	scatter := t.manifest.Observation.Scatter
 	if len(c.steps) >= leastConfirmSteps/2 {
-		scatter = sample.StepScatter(c.steps)
+		scatter = fit.Scatter
 	}
 	// The difference of two halves of n steps has 4 times the variance of all n steps' mean.
 	wanted := min(max(4*t.stepsForPrecision(scatter, confirmPrecision), leastConfirmSteps), mostConfirmSteps)

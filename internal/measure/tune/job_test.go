@@ -31,6 +31,8 @@ type job struct {
 	// effect returns the share of the step that a choice saves if it decides all calls of a size.
 	effect               func(bytes uint64, choice string) float64
 	noise, drift, stalls float64
+	wander               float64 // a deviation that lasts for several steps, as a GPU's clock rate has
+	lateSteps            int     // that the job still makes after it was told to end
 	dataType             trace.DataType
 	stepsPerLaunch       int                                 // 0 for no end
 	fails                func(choice string) tune.EndingKind // at a call
@@ -112,6 +114,7 @@ type run struct {
 	group    uint64
 	gpuNanos float64
 	level    float64 // drifts
+	wandered float64
 }
 
 func (j *job) newRun(variables []string) *run {
@@ -158,6 +161,10 @@ func (j *job) launch(_ context.Context, launch *tune.Job) tune.Ending {
 			return tune.Ending{Kind: kind, Problem: string(kind)}
 		}
 		if launch.HasEnough() {
+			for late := range j.lateSteps {
+				r.step(step + 1 + late)
+			}
+			j.traces[launch.Records] = r.files()
 			return tune.Ending{Kind: tune.Enough}
 		}
 		require.Less(j.t, step, 20_000, "the launch is never ended")
@@ -206,9 +213,12 @@ func (r *run) step(number int) tune.EndingKind {
 		firstOps[call.comm]++
 	}
 
-	// The level wanders, and the job also warms up and stalls.
+	// The level drifts, and the job also warms up and stalls.
 	r.level = 0.995*r.level + 0.1*r.drift*r.random.NormFloat64()
-	nanos := stepNanos * factor * math.Exp(r.level+r.drift*float64(number)/1000+r.noise*r.random.NormFloat64())
+	if r.wander > 0 {
+		r.wandered = 0.9*r.wandered + math.Sqrt(1-0.9*0.9)*r.wander*r.random.NormFloat64()
+	}
+	nanos := stepNanos * factor * math.Exp(r.level+r.wandered+r.drift*float64(number)/1000+r.noise*r.random.NormFloat64())
 	if number < 3 || r.random.Float64() < r.stalls {
 		nanos *= 1.5 + 10*r.random.Float64()
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/tune"
@@ -56,4 +57,36 @@ func TestNoGainYieldsNoRule(t *testing.T) {
 		100*shareOf(verdicts[optimize.FoundRules]), 100*shareOf(verdicts[optimize.NoGain]))
 	assert.LessOrEqual(t, shareOf(verdicts[optimize.FoundRules]), 0.05)
 	assert.GreaterOrEqual(t, shareOf(verdicts[optimize.NoGain]), 0.8)
+}
+
+// simulateWandering tunes jobs that are as noisy as an H200 under load: a step differs little from the one before it,
+// and three times as much from those a dozen steps away.
+func simulateWandering(t *testing.T, gain float64, see func(j *job, result *tune.Result)) {
+	for seed := range uint64(*simulations) {
+		j, options := newJob(t, seed)
+		j.effect, j.noise, j.wander, j.lateSteps = gainOf(gain), 0.002, 0.012, 20
+		see(j, mustTune(t, options))
+	}
+}
+
+func TestWanderingStepsCostNeitherLaunchesNorPrecision(t *testing.T) {
+	t.Parallel()
+	covered, narrow, inThreeLaunches := 0, 0, 0
+	simulateWandering(t, 0.03, func(j *job, result *tune.Result) {
+		require.Equal(t, optimize.FoundRules, result.Verdict)
+		if math.Abs(*result.Gain-0.03) <= *result.Margin {
+			covered++
+		}
+		if *result.Margin <= 0.006 {
+			narrow++
+		}
+		if j.launches == 3 {
+			inThreeLaunches++
+		}
+	})
+	t.Logf("the margin holds in %.1f%% and is at most 0.6 in %.1f%%; three launches in %.1f%%",
+		100*shareOf(covered), 100*shareOf(narrow), 100*shareOf(inThreeLaunches))
+	assert.GreaterOrEqual(t, shareOf(covered), 0.9)
+	assert.GreaterOrEqual(t, shareOf(narrow), 0.9)
+	assert.GreaterOrEqual(t, shareOf(inThreeLaunches), 0.9)
 }

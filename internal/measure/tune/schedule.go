@@ -15,8 +15,8 @@ const (
 	// isolatingBlocks is further than a host runs ahead of its GPU, which is a few steps.
 	isolatingBlocks = 8
 
-	// spareSteps is how many times the wanted steps a plan provides for. Not all steps can be used, and the job may
-	// be noisier than it first seemed. The launch ends when it has enough.
+	// spareSteps is how many times the wanted steps a plan provides for, because not all steps can be used. The launch
+	// ends when it has enough.
 	spareSteps = 2.5
 	// spareRecords allows for evaluations and estimates, which fill a trace without adding a step.
 	spareRecords = 1.5
@@ -58,8 +58,13 @@ func (t *tuner) newPlan(p phase, schedules [][]int) trial.Plan {
 // plannedSteps returns after how many steps a launch has run out of its schedule.
 func plannedSteps(p phase, blocks int) int { return 2*warmUpSteps + blocks*blockSteps(p) }
 
+// blocksFor provides for a noisy job, however calm it seemed: an observation is too short to show how far steps wander.
 func blocksFor(p phase, wantedSteps int) int {
-	return int(math.Ceil(spareSteps * float64(wantedSteps) / float64(blockSteps(p))))
+	mostSteps := mostSearchSteps
+	if p == confirming {
+		mostSteps = mostConfirmSteps
+	}
+	return int(math.Ceil(spareSteps * float64(max(wantedSteps, mostSteps/2)) / float64(blockSteps(p))))
 }
 
 // newRandom is seeded by the launch's number, so that a job that ends early sees another order each time.

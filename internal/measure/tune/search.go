@@ -31,7 +31,6 @@ type searchFindings struct {
 	effects    map[candidate]sample.Effect
 
 	steps, wantedSteps int
-	isComplete         bool
 }
 
 func (t *tuner) allCandidates() (candidates []candidate) {
@@ -73,7 +72,7 @@ func (t *tuner) reviewSearchOf(launches []*launched) *searchFindings {
 			steps = append(steps, step.asSample(l.number, func(c candidate) int { return slices.Index(all, c) }))
 		}
 	}
-	fit := sample.FitSteps(steps, len(all))
+	fit := sample.FitSteps(steps, len(all), searchBlockSteps)
 	for i, c := range all {
 		found.effects[c] = fit.Effects[i]
 	}
@@ -85,7 +84,6 @@ func (t *tuner) reviewSearchOf(launches []*launched) *searchFindings {
 	}
 	found.steps = len(steps)
 	found.wantedSteps = t.wantedSearchSteps(found.candidates, scatter)
-	found.isComplete = found.steps >= found.wantedSteps
 	return found
 }
 
@@ -135,16 +133,13 @@ func (t *tuner) stepsForPrecision(scatter, parts float64) float64 {
 
 func (t *tuner) searchOrder(found *searchFindings) *order {
 	earlier := t.launchesOf(searching)
-	schedules := t.searchSchedules(found, max(found.wantedSteps-found.steps, leastLaunchSteps))
+	schedules := t.searchSchedules(found, found.wantedSteps-found.steps)
 	hasEnough := func(l *launched) (bool, float64) {
 		now := t.reviewSearchOf(append(slices.Clone(earlier), l))
-		return now.isComplete || l.hasRunOut(), float64(now.steps) / float64(max(now.wantedSteps, 1))
+		return now.steps >= now.wantedSteps || l.hasRunOut(), float64(now.steps) / float64(max(now.wantedSteps, 1))
 	}
 	return &order{searching, t.newPlan(searching, schedules), hasEnough}
 }
-
-// leastLaunchSteps keeps the schedule of a launch that only tops up from being too short to use.
-const leastLaunchSteps = 60
 
 // finalists returns the best candidate of each class that surely gains. If those are not worth confirming, it adds the
 // best candidate that may gain the minimum.

@@ -104,13 +104,19 @@ func (t *tuner) decide() (*order, *Result) {
 		return t.confirm(&proposal{rules: *t.Given}, nil)
 	}
 	found := t.reviewSearch()
-	if !found.isComplete && !t.cutShort[searching] {
+	if t.isWorthALaunch(found.steps, found.wantedSteps) && !t.cutShort[searching] {
 		return t.launchOrStop(t.searchOrder(found), t.findStandstill(searching))
 	}
 	if proposed := t.propose(found); proposed != nil {
 		return t.confirm(proposed, found)
 	}
 	return nil, t.judge(nil, nil, found)
+}
+
+// isWorthALaunch reports whether a phase lacks more than a fifth of the steps that one run of the command takes. A job
+// makes a few more steps while it is being ended, and those can raise the number that is wanted.
+func (t *tuner) isWorthALaunch(steps, wantedSteps int) bool {
+	return wantedSteps-steps > wantedSteps/(1+t.manifest.Retries)/5
 }
 
 // A problem is why tuning cannot go on, and what the user can do about it.

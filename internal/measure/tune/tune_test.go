@@ -167,7 +167,7 @@ func TestNothingIsSwitchedUnlessAllRanksReportAlike(t *testing.T) {
 			f.Checkpoints = []trace.Checkpoint{{Groups: 8}}
 		},
 	} {
-		j, options := newJob(t, 1)
+		j, options := newJob(t, 3)
 		j.editTraces = func(files []*trace.File) []*trace.File {
 			edit(files[2])
 			return files
