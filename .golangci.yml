@@ -21,7 +21,7 @@ linters:
         match-knows-only-config:
           files: ["**/match/*.go", "!$test"]
           list-mode: strict
-          allow: [$gostd, gotuner/config]
+          allow: [$gostd, gotuner/config, gotuner/internal/job/text]
         the-job-needs-no-other-part:
           files: ["**/internal/job/**", "**/plugin/*.go", "**/costtable/*.go", "!$test"]
           deny:

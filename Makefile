@@ -39,7 +39,8 @@ LIBRARY       := $(BUILD)/libgotuner.so
 COMMAND       := $(BUILD)/gotuner
 NOTICES       := $(BUILD)/THIRD_PARTY_NOTICES
 HOST          := $(BUILD)/gotuner-testhost
-FAKES         := $(addprefix $(BUILD)/fakes/,libnccl.so librccl.so libframework.so)
+FAKES         := $(addprefix $(BUILD)/fakes/,libnccl.so librccl.so libframework.so libcuda.so.1) \
+                 $(foreach abis,2 3 4 5 6 7 36,$(BUILD)/fakes/libnccl-tuner-v$(abis).so)
 LIBRARY_TESTS := $(LIBRARY) $(BUILD)/libgotuner-testbuild.so $(HOST) $(FAKES)
 ALL_TESTS     := $(LIBRARY_TESTS) $(COMMAND) $(BUILD)/standin/all_reduce_perf $(BUILD)/standin/job
 
@@ -89,6 +90,14 @@ $(BUILD)/fakes/librccl.so: test/host/fakes/nccl.c $(BUILD)/fakes/libhip.so
 
 $(BUILD)/fakes/libframework.so: test/host/fakes/nccl.c $(BUILD)/fakes/libnccl.so
 	$(FAKE) -lnccl -fvisibility=hidden
+
+$(BUILD)/fakes/libcuda.so.1: test/host/fakes/cuda.c
+	@mkdir -p $(@D)
+	$(FAKE) -Wl,-soname,$(@F)
+
+$(BUILD)/fakes/libnccl-tuner-v%.so: test/host/fakes/tuner.c $(HEADERS)
+	@mkdir -p $(@D)
+	$(FAKE) -DABIS=$*
 
 $(BUILD)/bench: test/bench/bench.c test/host/tuner.c test/host/tuner.h test/host/play.h $(HEADERS)
 	@mkdir -p $(@D)

@@ -37,6 +37,13 @@ func Fingerprint(rules []Rule, fallback Fallback) string {
 	return hex.EncodeToString(hash.Sum(nil))[:FingerprintDigits]
 }
 
+// WithBaseTuner returns the fingerprint of the same rules and fallback on top of a base tuner.
+// It does not say which one, because hosts can have the same tuner under different names.
+func WithBaseTuner(fingerprint string) string {
+	hash := sha256.Sum256([]byte("base tuner " + fingerprint))
+	return hex.EncodeToString(hash[:])[:FingerprintDigits]
+}
+
 func bit(set bool) uint64 {
 	if set {
 		return 1

@@ -132,3 +132,14 @@ func FormatSize(size uint64) string {
 	}
 	return strconv.FormatUint(size>>(unitBits*unit), 10) + unitLetters[unit-1:unit]
 }
+
+// FormatEdge writes a size beside a round one as 64K+1 or 64K-1.
+func FormatEdge(size uint64) string {
+	switch {
+	case size > 1024 && size%1024 == 1:
+		return FormatSize(size-1) + "+1"
+	case size+1 > 1024 && size%1024 == 1023:
+		return FormatSize(size+1) + "-1"
+	}
+	return FormatSize(size)
+}

@@ -1,12 +1,17 @@
 package config
 
 import (
+	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"syscall"
+
+	"gotuner/internal/job/text/sheet"
 )
 
 // MaxFileBytes is the size of the largest rule file that Read accepts.
@@ -16,14 +21,37 @@ var errTooLarge = fmt.Errorf("is larger than the limit of %d MiB", MaxFileBytes>
 
 // Read parses the rule file at path. It refuses anything but a regular file within the size limit.
 func Read(path string) (*File, error) {
-	contents, err := readRegular(path)
+	contents, err := readContents(path)
 	if err != nil {
-		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-			err = pathErr.Err
-		}
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, err
 	}
 	return Parse(path, contents)
+}
+
+// ReadLines returns the text of the rule file at path, for what its comments say. A rule's line is at index Line-1.
+func ReadLines(path string) (lines []string, err error) {
+	contents, err := readContents(path)
+	if err != nil {
+		return nil, err
+	}
+	scanner := bufio.NewScanner(sheet.Decode(bytes.NewReader(contents)))
+	scanner.Buffer(nil, math.MaxInt)
+	scanner.Split(sheet.ScanLines)
+	for scanner.Scan() {
+		lines = append(lines, scanner.Text())
+	}
+	return lines, scanner.Err()
+}
+
+func readContents(path string) ([]byte, error) {
+	contents, err := readRegular(path)
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return contents, nil
 }
 
 func readRegular(path string) ([]byte, error) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+	"slices"
 	"strconv"
 )
 
@@ -62,6 +63,24 @@ func CatchAll() Rule {
 	}
 }
 
+// IsCatchAll reports whether the rule matches every call, whatever it chooses.
+func (r *Rule) IsCatchAll() bool {
+	conditions := r.WithoutLine()
+	conditions.Choice = CatchAll().Choice
+	return conditions == CatchAll()
+}
+
+// WithoutLine returns the rule as it is wherever it stands, for comparing.
+func (r Rule) WithoutLine() Rule {
+	r.Line = 0
+	return r
+}
+
+// SameRules reports whether two lists differ in nothing but their lines.
+func SameRules(a, b []Rule) bool {
+	return slices.EqualFunc(a, b, func(x, y Rule) bool { return x.WithoutLine() == y.WithoutLine() })
+}
+
 // Sizes returns the rule's inclusive bounds for a number of ranks, and whether any size lies between them.
 func (r *Rule) Sizes(ranks int) (low, high uint64, ok bool) {
 	low, fits := r.Min.at(ranks)
@@ -93,6 +112,9 @@ func (r Range) Limits() (low, high int) {
 func (r Range) Contains(count int) bool {
 	return r == Range{} || r.Min <= count && count <= r.Max
 }
+
+// AsksNothing reports whether the choice leaves both the cell and the channels to NCCL.
+func (c Choice) AsksNothing() bool { return c == Choice{Cell: LeaveToNCCL()} }
 
 // String describes the choice for people.
 func (c Choice) String() string {

@@ -4,11 +4,26 @@
 // that for every collective, so it compiles a table once per communicator. The tests hold the table to Decide.
 package match
 
-import "gotuner/config"
+import (
+	"cmp"
+
+	"gotuner/config"
+	"gotuner/internal/job/text/plural"
+)
 
 // A Comm is the shape of a communicator.
 type Comm struct {
 	Nodes, Ranks int
+}
+
+// Compare orders shapes by their nodes, and then by their ranks.
+func (c Comm) Compare(other Comm) int {
+	return cmp.Or(cmp.Compare(c.Nodes, other.Nodes), cmp.Compare(c.Ranks, other.Ranks))
+}
+
+// Describe names the shape for people, as in "2 nodes, 16 ranks".
+func (c Comm) Describe() string {
+	return plural.Count(c.Nodes, "node") + ", " + plural.Count(c.Ranks, "rank")
 }
 
 // A Call is NCCL's question about one collective.
@@ -51,6 +66,17 @@ func Test(rule *config.Rule, comm Comm, call Call) Mismatch {
 		return OtherSize
 	}
 	return Matches
+}
+
+// IsFor reports whether a rule's nodes and ranks include a shape.
+func IsFor(rule *config.Rule, comm Comm) bool {
+	return rule.Nodes.Contains(comm.Nodes) && rule.Ranks.Contains(comm.Ranks)
+}
+
+// ExactShape returns the shape of a rule that names one count of nodes and one of ranks, as measured rules do.
+func ExactShape(rule *config.Rule) (comm Comm, isExact bool) {
+	comm = Comm{Nodes: rule.Nodes.Min, Ranks: rule.Ranks.Min}
+	return comm, comm.Nodes > 0 && comm.Ranks > 0 && rule.Nodes.Max == comm.Nodes && rule.Ranks.Max == comm.Ranks
 }
 
 // Costs is NCCL's cost table, a row per algorithm. NCCL offers the cells that are not negative.

@@ -7,6 +7,7 @@
 
 /* From ncclResult_t. */
 enum { abiSuccess = 0, abiSystemError = 2, abiInternalError = 3, abiInvalidArgument = 4, abiInvalidUsage = 5 };
+enum { abiInProgress = 7 }; /* NCCL takes it for success */
 
 /* From ncclDebugLogLevel. */
 enum { abiLogWarn = 2, abiLogInfo = 3 };
@@ -28,6 +29,17 @@ enum { abiRing = 1 };
 #define ABI_SUBSYSTEM_ALL (~0ul)
 
 typedef void (*abiLogger)(int level, unsigned long subsystems, const char *file, int line, const char *format, ...);
+
+/* What init is told from v5 about the communicator's NVLink domains. */
+typedef struct {
+  int count, fewestRanks, mostRanks;
+} abiDomains;
+
+/* The constants of NCCL's model, which init may edit from v5, are doubles. A latency for each cell comes first, and one
+ * more for each of three kinds of link. Tables of bandwidths follow, each by GPU generation and then by scale. */
+enum { abiNumLatencies = 4 * abiNumCells, abiNumBandwidthTables = 5, abiNumScales = 3 };
+enum { abiGenerationsV5 = 4, abiGenerationsV7 = 5 };
+#define abiConstantsLength(generations) (abiNumLatencies + abiNumBandwidthTables * (generations) * abiNumScales)
 
 typedef int abiInitV3(size_t ranks, size_t nodes, abiLogger logger, void **context);
 typedef int abiInitV5(void **context, uint64_t commId, size_t ranks, size_t nodes, abiLogger logger, void *domains,

@@ -1,6 +1,7 @@
 /* A communicator's start and end. */
 #include <stdlib.h>
 
+#include "base.h"
 #include "mapguard.h"
 #include "plugin.h"
 #include "registry.h"
@@ -13,10 +14,18 @@ static void release(communicator *comm) {
   free(comm);
 }
 
-/* Has Go fill in the rules, and logs what Go has to say. */
-static int loadRules(communicator *comm) {
-  initRequest request = {.comm = comm};
+/* The base tuner's init runs on NCCL's thread, which has the communicator's GPU, and so not from Go. */
+static int startBase(initRequest *request, const initArguments *arguments) {
+  request->base.result = baseStart(request->comm, request->base.tuner, request->base.abi, arguments);
+  if (request->base.result == abiSuccess) return abiSuccess;
+  return hostRunInGo(goBaseTunerFailed, request);
+}
+
+/* Has Go fill in the rules, starts any base tuner, and logs what Go has to say. */
+static int loadRules(communicator *comm, const initArguments *arguments) {
+  initRequest request = {.comm = comm, .abi = arguments->abi};
   int result = hostRunInGo(goInit, &request);
+  if (result == abiSuccess && request.base.tuner) result = startBase(&request, arguments);
   if (result == abiSuccess) {
     logWarnings(&comm->caller, request.warnings);
     if (request.crashWarning) logCrashWarning(&comm->caller, request.crashWarning);
@@ -33,10 +42,10 @@ static int loadRules(communicator *comm) {
   return result;
 }
 
-int communicatorInit(void **context, communicatorIdentity identity, abiLogger logger) {
+int communicatorInit(void **context, communicatorIdentity identity, const initArguments *arguments) {
   if (!context) return abiInvalidArgument;
   *context = NULL; /* NCCL finalizes it even if init fails */
-  callerLibrary caller = callerIdentify(logger);
+  callerLibrary caller = callerIdentify(arguments->logger);
   if (hostIsForkedChild()) {
     logFailure(&caller, NULL,
                "cannot start in a process that forked after the tuner was loaded; running untuned beside tuned ranks "
@@ -52,7 +61,7 @@ int communicatorInit(void **context, communicatorIdentity identity, abiLogger lo
   comm->identity = identity;
   comm->caller = caller;
   if (identity.hasId) comm->prof = profilerClaim(identity.id);
-  int result = loadRules(comm);
+  int result = loadRules(comm, arguments);
   if (result != abiSuccess) {
     release(comm);
     return result;
@@ -69,6 +78,7 @@ int communicatorFinalize(void *context) {
   communicator *comm = context;
   if (!comm) return abiSuccess;
   registryRemove(comm);
+  int result = comm->base ? baseFinalize(comm->base) : abiSuccess;
   release(comm);
-  return abiSuccess;
+  return result;
 }

@@ -13,6 +13,13 @@ typedef struct {
   size_t nodes, ranks;
 } communicatorIdentity;
 
+/* The rest of what NCCL's init gives. */
+typedef struct {
+  int abi; /* the version that NCCL speaks */
+  abiLogger logger;
+  void *domains, *constants; /* NULL before v5; only a base tuner uses them */
+} initArguments;
+
 /* What a collective's call may need to say about a rule. All communicators of a policy share one array of these. */
 typedef struct {
   const char *cell; /* its name */
@@ -25,6 +32,7 @@ typedef struct communicator {
   costtable table;
   abiGetCollInfoV4 *detour; /* NULL if a call needs only the lookup; see decideChoosePath */
 
+  struct baseTuner *base;   /* NULL unless another tuner stands behind ours */
   struct profiler *prof;    /* this rank's, or NULL if NCCL has no profiler of ours */
   const struct trial *plan; /* NULL unless the process has a plan; then prof has a trace */
 
@@ -42,10 +50,11 @@ typedef struct communicator {
 } communicator;
 
 /* Makes a communicator, stores it in *context and enters it in the registry. Returns an NCCL result.
- * The communicator owns its stats and shares its profiler. All else that it points to lasts as long as the process. */
-int communicatorInit(void **context, communicatorIdentity identity, abiLogger logger);
+ * The communicator owns its stats and its base, and shares its profiler. All else that it points to lasts as long as
+ * the process. */
+int communicatorInit(void **context, communicatorIdentity identity, const initArguments *arguments);
 
-/* Takes NULL too, which is the context of a failed init. */
+/* Takes NULL too, which is the context of a failed init. Returns the base tuner's result, if there is one. */
 abiFinalize communicatorFinalize;
 
 #endif

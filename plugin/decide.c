@@ -4,10 +4,12 @@
  *   2. Look the answer up.                                   decideInFull
  *   3. Under a plan, let the scheduled candidate replace it. decideInTrial
  *   4. Let the observers see it, beside NCCL's own costs.    decideInFull
- *   5. Give it to NCCL.                                      decideInFull
+ *   5. If it names no cell, let the base tuner decide.       decideInFull
+ *   6. Give it to NCCL.                                      decideInFull
  *
- * The shortcut is steps 2, 4 and 5, specialised for the usual call of a communicator that needs nothing more.
+ * The shortcut is steps 2, 4 and 6, specialised for the usual call of a communicator that needs nothing more.
  * To add a step, put it into decideInFull, and have decideChoosePath send the communicators that need it there. */
+#include "base.h"
 #include "observe.h"
 #include "plugin.h"
 #include "search.h"
@@ -68,8 +70,20 @@ static __attribute__((noipa)) int decideInFull(void *context, int collective, si
   /* A step that changes the answer belongs here, so that the observers see what NCCL is given. */
   if (unlikely(comm->plan)) answer = decideInTrial(comm, &call, answer);
   observeAnswer(comm, &call, answer);
+  int result = abiSuccess;
+  if (unlikely(comm->base) && answer.cell < 0) result = baseDecide(comm->base, &call, costs, channels);
   giveToNccl(answer, costs, channels);
-  return abiSuccess;
+  return result;
+}
+
+/* An error would fail the collective and could hang its peers, so a call that we cannot read is left alone. */
+static __attribute__((noipa, cold)) int leaveAlone(void *context, int collective, size_t bytes, int pipeOps,
+                                                   float *costs, int algorithms, int protocols, int regBuff,
+                                                   int *channels) {
+  const communicator *comm = context;
+  if (!comm || !comm->base || !costs) return abiSuccess;
+  const costtableCall call = {collective, pipeOps, algorithms, protocols, regBuff, bytes, costs};
+  return baseDecide(comm->base, &call, costs, channels);
 }
 
 /* Returns false, having changed nothing, if the call takes decideInFull. Each caller passes a constant for counting. */
@@ -90,7 +104,7 @@ static int decideAndCount(void *context, int collective, size_t bytes, int pipeO
 }
 
 void decideChoosePath(communicator *comm) {
-  if (comm->confirm || comm->plan) {
+  if (comm->confirm || comm->plan || comm->base) {
     comm->detour = decideInFull;
   } else if (comm->stats) {
     comm->detour = decideAndCount;
@@ -102,8 +116,9 @@ void decideChoosePath(communicator *comm) {
 int decideCall(void *context, int collective, size_t bytes, int pipeOps, float *costs, int algorithms, int protocols,
                int regBuff, int *channels) {
   communicator *comm = context;
-  /* An error would fail the collective and could hang its peers, so a call that we cannot read is left to NCCL. */
-  if (unlikely(!comm || !costs || (unsigned)collective >= abiNumCollectives)) return abiSuccess;
+  if (unlikely(!comm || !costs || (unsigned)collective >= abiNumCollectives)) {
+    return leaveAlone(comm, collective, bytes, pipeOps, costs, algorithms, protocols, regBuff, channels);
+  }
 
   /* A bucket holds a cell's index, which is right only for a cost table of the usual size. */
   if (unlikely(algorithms != abiNumAlgorithms || protocols != abiNumProtocols)) {

@@ -1,7 +1,8 @@
 // Command plugin is libgotuner.so. Build it with make, which supplies the link flags that keep its host safe.
 //
 // NCCL's calls arrive in abi.c. An init goes on to communicator.c, and enters Go here. A collective's call goes on to
-// decide.c, and never enters Go. The profiler starts in profiler.c, and its events arrive in events.c.
+// decide.c, and never enters Go. Both may pass on to another tuner through base.c. The profiler starts in profiler.c,
+// and its events arrive in events.c.
 package main
 
 // #cgo CFLAGS: -I${SRCDIR}/../nccl_headers -I${SRCDIR}/../costtable -I${SRCDIR}/../internal/job/stats
@@ -64,7 +65,15 @@ func goInit(argument unsafe.Pointer) (result C.int) {
 	if err != nil {
 		return C.abiInvalidUsage
 	}
+	handOverBase(request, policy.BaseTuner)
 	return C.abiSuccess
+}
+
+//export goBaseTunerFailed
+func goBaseTunerFailed(argument unsafe.Pointer) (result C.int) {
+	defer leave(func(any) { result = C.abiInternalError })
+	reportBaseFailure((*C.initRequest)(argument))
+	return C.abiInvalidUsage
 }
 
 //export goProfilerInit

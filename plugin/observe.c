@@ -56,7 +56,8 @@ void observeFirstUse(communicator *comm, const costtableCall *call, uint32_t cho
   if (!isRule(comm, choice) || isProbe(call)) return;
   ruleNote *note = &comm->notes[choice];
   if (!setFirst(&note->confirmed)) return;
-  recordApplied(note->line, offeredCells(call), costtableCheapest(call, -1, -1));
+  /* Under a base tuner, the cell that NCCL rates best need not be the one that runs by default. */
+  recordApplied(note->line, offeredCells(call), comm->base ? -1 : costtableCheapest(call, -1, -1));
 }
 
 void observeAsk(communicator *comm, const costtableCall *call, const trialClass *class, int candidate) {

@@ -8,6 +8,13 @@
 /* Go reads the communicator's identity and caller, and fills in its rules and observers. C frees the texts. */
 typedef struct {
   communicator *comm;
+  int abi; /* the version that NCCL speaks */
+  struct {
+    const void *tuner; /* its struct, or NULL if there is no base tuner */
+    int abi;           /* that struct's version */
+    const char *name;  /* for people; it lasts as long as the process */
+    int result;        /* of its init, which C runs */
+  } base;
   char *warnings;     /* a line each, or NULL */
   char *crashWarning; /* or NULL */
   char *loadedRecord; /* a whole line, or NULL if none is wanted */
@@ -19,6 +26,8 @@ typedef struct {
 typedef struct {
   profiler *prof;
   int rank;
+  callerLibrary caller;
+  char gpu[256]; /* its name, or empty */
   bool isWanted; /* whether the process records at all */
   char *warning; /* or NULL; C frees it */
 } profilerRequest;
@@ -38,12 +47,16 @@ typedef struct {
 
 /* entry.go. Each returns an NCCL result, and may be called only through hostRunInGo. */
 int goInit(void *request);
+int goBaseTunerFailed(void *request);
 int goProfilerInit(void *request);
 int goQuery(void *query);
 
-/* decide.c. decideCall is NCCL's getCollInfo: it never fails, and never enters Go. */
+/* decide.c. decideCall is NCCL's getCollInfo: it never enters Go, and fails only if a base tuner does. */
 abiGetCollInfoV4 decideCall;
 void decideChoosePath(communicator *comm);
+
+/* device.c. The name is empty if it is unknown. */
+void deviceName(char *name, int capacity);
 
 /* host.c */
 bool hostIsForkedChild(void);

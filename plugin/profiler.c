@@ -37,11 +37,11 @@ int profilerInit(void **context, int *mask, communicatorIdentity identity, int r
   prof->initThread = pthread_self();
   prof->holders = 1;
 
-  profilerRequest request = {.prof = prof, .rank = rank};
+  profilerRequest request = {.prof = prof, .rank = rank, .caller = callerIdentify(logger)};
+  deviceName(request.gpu, sizeof request.gpu);
   int result = hostRunInGo(goProfilerInit, &request);
   if (request.warning) {
-    callerLibrary caller = callerIdentify(logger);
-    logWarning(&caller, request.warning);
+    logWarning(&request.caller, request.warning);
     free(request.warning);
   }
   bool isKept = result == abiSuccess && request.isWanted;

@@ -4,6 +4,8 @@ package main
 import "C"
 
 import (
+	"fmt"
+
 	"gotuner/internal/job/channels"
 	"gotuner/internal/job/loader"
 	"gotuner/internal/job/record"
@@ -38,6 +40,12 @@ func report(request *C.initRequest, policy *loader.Policy, err error) {
 	}
 }
 
+// reportBaseFailure takes back the success that report gave for the same request.
+func reportBaseFailure(request *C.initRequest) {
+	cause := fmt.Errorf("the init of %s failed with NCCL's result %d", C.GoString(request.base.name), request.base.result)
+	report(request, nil, loader.UnusableBaseTuner(cause))
+}
+
 func reportSuccess(request *C.initRequest, policy *loader.Policy) {
 	caller := request.comm.caller
 	shape := shapeOf(request.comm)
@@ -46,7 +54,7 @@ func reportSuccess(request *C.initRequest, policy *loader.Policy) {
 		request.crashWarning = cLines(warning)
 	}
 	if request.comm.confirm {
-		loaded := loader.LoadedRecord(shape, libraries[caller.kind])
+		loaded := policy.LoadedRecord(shape, libraries[caller.kind])
 		request.loadedRecord = C.CString(loaded.String() + "\n")
 	}
 }

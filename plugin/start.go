@@ -18,6 +18,7 @@ import (
 	"gotuner/internal/job/settings"
 	"gotuner/internal/job/stats"
 	"gotuner/internal/job/text/safetext"
+	"gotuner/internal/job/tunerlib"
 	"gotuner/match"
 )
 
@@ -60,6 +61,17 @@ func start(comm *C.communicator) (*loader.Policy, error) {
 	}
 	startCounting(comm, policy)
 	return policy, nil
+}
+
+// handOverBase tells C which base tuner to start, if any.
+func handOverBase(request *C.initRequest, base *tunerlib.Base) {
+	if base == nil {
+		return
+	}
+	abi := base.ABIFor(int(request.abi))
+	request.base.tuner = base.Tuner(abi)
+	request.base.abi = C.int(abi)
+	request.base.name = lastingCString(base.String())
 }
 
 func shapeOf(comm *C.communicator) match.Comm {

@@ -9,6 +9,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"gotuner/internal/job/loader"
@@ -42,6 +43,11 @@ func startTracing(request *C.profilerRequest) {
 	}
 
 	blank := blankTrace(prof.identity, int(request.rank), planned)
+	blank.GPU = C.GoString(&request.gpu[0])
+	blank.Library = nameLibrary(request.caller)
+	if base, _ := state.BaseTuner(); base != nil { // the tuner's init reports an error
+		blank.BaseTuner = base.Name
+	}
 	err = blank.Create(dir, func(file *os.File, bytes int) error {
 		mapped, errno := C.mapguardMap(C.int(file.Fd()), C.size_t(bytes))
 		if mapped == nil {
@@ -61,6 +67,15 @@ func startTracing(request *C.profilerRequest) {
 		traceFailed = true
 		request.warning = cLines(fmt.Sprintf("%s: %v; the job goes on without a trace", settings.StatsDir.Key, err))
 	}
+}
+
+// nameLibrary returns a name such as NCCL 2.32.3, or "" if the caller did not reveal its release.
+func nameLibrary(caller C.callerLibrary) string {
+	if caller.release == 0 {
+		return ""
+	}
+	name := strings.ToUpper(string(libraries[caller.kind]))
+	return fmt.Sprintf("%s %d.%d.%d", name, caller.release/10000, caller.release/100%100, caller.release%100)
 }
 
 func blankTrace(identity C.communicatorIdentity, rank int, planned *loader.Trial) trace.Blank {

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gotuner/config"
+	"gotuner/internal/job/text/plural"
 	"gotuner/internal/rules/lint"
 )
 
@@ -57,6 +58,15 @@ func readRules(c console, path string) (*config.File, error) {
 	file, err := config.Read(path)
 	if err == nil {
 		printLines(c.err, lint.Errors(file))
+	}
+	return file, err
+}
+
+// readSoundRules is readRules for work whose result would mislead if a line had been skipped.
+func readSoundRules(c console, path string) (*config.File, error) {
+	file, err := readRules(c, path)
+	if err == nil && file.BadLines > 0 {
+		return nil, fmt.Errorf("%s has %s; mend the file first", path, plural.Count(file.BadLines, "bad line"))
 	}
 	return file, err
 }

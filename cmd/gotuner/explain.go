@@ -56,6 +56,7 @@ and by which line. With --collective and --size, explain that one call.`,
 		}
 		s.Rules = file.Rules
 		s.Fallback = readFallback()
+		s.HasBaseTuner = readBaseTuner() != ""
 		if flags.Changed("size") {
 			trace := s.Trace(collective, size)
 			return c.report(trace, file.BadLines > 0, func(w io.Writer) { printTrace(w, trace) })
@@ -90,19 +91,9 @@ func printMap(w io.Writer, ranges []explain.Range) {
 			by += fmt.Sprintf("; if not offered, %s", option)
 			previous = option
 		}
-		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", r.Collective, formatEdge(r.Min), formatEdge(r.Max), r.Choice(), by)
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n",
+			r.Collective, config.FormatEdge(r.Min), config.FormatEdge(r.Max), r.Choice(), by)
 	}
-}
-
-// formatEdge writes a size beside a round one as 64K+1 or 64K-1.
-func formatEdge(size uint64) string {
-	switch {
-	case size > 1024 && size%1024 == 1:
-		return config.FormatSize(size-1) + "+1"
-	case size+1 > 1024 && size%1024 == 1023:
-		return config.FormatSize(size+1) + "-1"
-	}
-	return config.FormatSize(size)
 }
 
 func printTrace(w io.Writer, trace explain.Trace) {

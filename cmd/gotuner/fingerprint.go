@@ -13,8 +13,9 @@ func fingerprintCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "fingerprint FILE",
 		Short: "Print the hash of a file's rules and the fallback",
-		Long: "Print the hash of what decides: the rules in order, and the fallback. Comments, spelling, units and\n" +
-			"separators do not change it. With it in NCCL_GOTUNER_FINGERPRINT, a rank with other rules fails init.",
+		Long: "Print the hash of what decides: the rules in order, the fallback, and whether NCCL_GOTUNER_BASE_TUNER\n" +
+			"asks for a base tuner. Comments, spelling, units and separators do not change it. With it in\n" +
+			"NCCL_GOTUNER_FINGERPRINT, a rank with other rules fails init.",
 		Example: "  export NCCL_GOTUNER_FINGERPRINT=$(gotuner fingerprint nccl_tuner.conf)",
 		Args:    cobra.ExactArgs(1),
 	}
@@ -26,7 +27,12 @@ func fingerprintCommand() *cobra.Command {
 		}
 		fallback := readFallback()
 		fingerprint := config.Fingerprint(file.Rules, fallback)
-		result := map[string]any{"fingerprint": fingerprint, "rules": len(file.Rules), "fallback": fallback.String()}
+		result := map[string]any{"rules": len(file.Rules), "fallback": fallback.String()}
+		if base := readBaseTuner(); base != "" {
+			fingerprint = config.WithBaseTuner(fingerprint)
+			result["base_tuner"] = base
+		}
+		result["fingerprint"] = fingerprint
 		return c.report(result, file.BadLines > 0, func(w io.Writer) { fmt.Fprintln(w, fingerprint) })
 	})
 }

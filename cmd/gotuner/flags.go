@@ -12,6 +12,8 @@ import (
 
 	"gotuner/config"
 	"gotuner/internal/job/settings"
+	"gotuner/internal/job/tunerlib"
+	"gotuner/internal/measure/launch"
 	"gotuner/internal/preflight/ncclconf"
 )
 
@@ -76,6 +78,26 @@ func addFallbackFlag(cmd *cobra.Command) func() config.Fallback {
 		}
 		return registry.ReadFallback()
 	}
+}
+
+// readBaseTuner returns the base tuner that a job started here would ask for, or "".
+func readBaseTuner() string {
+	ncclconf.Apply()
+	var registry settings.Registry
+	if value := registry.Read(settings.BaseTuner).Text; tunerlib.AsksForBase(value) {
+		return value
+	}
+	return ""
+}
+
+// chooseBaseTuner returns the base tuner for launches that load our plugin in any other's place.
+func chooseBaseTuner(c console) (string, error) {
+	ncclconf.Apply()
+	base, warning, err := launch.ChooseBaseTuner()
+	if warning != "" {
+		printWarnings(c, []string{warning})
+	}
+	return base, err
 }
 
 // addDurationFlag declares a flag that parseDuration reads.

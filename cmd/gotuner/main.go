@@ -50,7 +50,8 @@ func run(args []string, stdout, stderr io.Writer) int {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(checkCommand(), explainCommand(), fingerprintCommand(), settingsCommand(), selftestCommand(),
-		workerCommand(), optimizeCommand(), sweepCommand(), tuneCommand(), statsCommand(), versionCommand())
+		workerCommand(), optimizeCommand(), sweepCommand(), tuneCommand(), statsCommand(), verifyCommand(),
+		versionCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -124,34 +124,52 @@ func mergeStats(c console, dir string) (*stats.Summary, error) {
 func printStats(w io.Writer, s *stats.Summary) {
 	fmt.Fprintf(w, "%s, summed over %s in %s.\n", plural.Count(s.Calls, "call"),
 		plural.Count(s.Communicators, "communicator"), plural.Count(s.Processes, "process"))
+	var withoutRules []string
 	for _, shape := range s.Shapes {
-		fmt.Fprintf(w, "  %s, %s: %s\n",
-			plural.Count(shape.Nodes, "node"), plural.Count(shape.Ranks, "rank"), shareOfCalls(s, shape.Calls))
+		fmt.Fprintf(w, "\n%s: %s (%s).\n",
+			shape.Comm().Describe(), plural.Count(shape.Calls, "call"), shareOfCalls(s.Traffic, shape.Calls))
+		if shape.Calls == 0 {
+			continue
+		}
+		printOutcomes(w, shape.Traffic, s.Policies[0].BaseTuner)
+		printSizeCounts(w, shape.Traffic)
+		if shape.Rules == 0 {
+			withoutRules = append(withoutRules, shape.Comm().Describe())
+		}
 	}
-	fmt.Fprintf(w, "Fell back: %d (%s). Differed from NCCL's choice: %d (%s).\n",
-		s.Fallbacks, shareOfCalls(s, s.Fallbacks), s.Differed, shareOfCalls(s, s.Differed))
-	printSizeCounts(w, s)
 	for _, policy := range s.Policies {
 		printRuleCounts(w, policy)
 	}
+	if withoutRules != nil {
+		fmt.Fprintf(w, "Shapes with calls, and no rule for them: %s.\n", strings.Join(withoutRules, "; "))
+	}
 }
 
-func shareOfCalls(s *stats.Summary, calls uint64) string {
-	return fmt.Sprintf("%.1f%%", 100*float64(calls)/float64(max(s.Calls, 1)))
+func shareOfCalls(t stats.Traffic, calls uint64) string {
+	return fmt.Sprintf("%.1f%%", 100*float64(calls)/float64(max(t.Calls, 1)))
 }
 
-func printSizeCounts(w io.Writer, s *stats.Summary) {
-	fmt.Fprintln(w, "\nCOLLECTIVE\tFROM\tSIZES SEEN\tBYTES\tCALLS\tSHARE")
-	for _, b := range s.Sizes {
+func printOutcomes(w io.Writer, t stats.Traffic, baseTuner string) {
+	fmt.Fprintf(w, "Fell back: %d (%s). Differed from NCCL's choice: %d (%s).\n",
+		t.Fallbacks, shareOfCalls(t, t.Fallbacks), t.Differed, shareOfCalls(t, t.Differed))
+	if baseTuner != "" {
+		fmt.Fprintf(w, "Went to the base tuner %s: %d (%s).\n",
+			safetext.Printable(baseTuner), t.ToBaseTuner, shareOfCalls(t, t.ToBaseTuner))
+	}
+}
+
+func printSizeCounts(w io.Writer, t stats.Traffic) {
+	fmt.Fprintln(w, "COLLECTIVE\tFROM\tSIZES SEEN\tBYTES\tCALLS\tSHARE")
+	for _, b := range t.Sizes {
 		seen := config.FormatSize(b.Smallest)
 		if b.Largest != b.Smallest {
 			seen += " to " + config.FormatSize(b.Largest)
 		}
 		// While a job runs, a bucket can be read as holding more calls than the total.
-		width := min(statsBarWidth, statsBarWidth*float64(b.Calls)/float64(max(s.Calls, 1)))
+		width := min(statsBarWidth, statsBarWidth*float64(b.Calls)/float64(max(t.Calls, 1)))
 		bar := strings.Repeat("#", int(width))
 		fmt.Fprintf(w, "%s\t%s\t%s\t%d\t%d\t%6s %s\n",
-			b.Collective, config.FormatSize(b.From), seen, b.Bytes, b.Calls, shareOfCalls(s, b.Calls), bar)
+			b.Collective, config.FormatSize(b.From), seen, b.Bytes, b.Calls, shareOfCalls(t, b.Calls), bar)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"gotuner/internal/job/text/safetext"
 	"gotuner/internal/measure/gputime"
 	"gotuner/internal/measure/report/bytesize"
+	"gotuner/match"
 )
 
 func printProfile(w io.Writer, profile *gputime.Summary) {
@@ -26,8 +27,8 @@ func printProfile(w io.Writer, profile *gputime.Summary) {
 }
 
 func printShapeTimes(w io.Writer, shape *gputime.Shape) {
-	fmt.Fprintf(w, "\nGPU time on %s, %s. Calls and totals are summed over %s, one per rank and communicator.\n",
-		plural.Count(shape.Nodes, "node"), plural.Count(shape.Ranks, "rank"), plural.Count(shape.Traces, "trace"))
+	fmt.Fprintf(w, "\nGPU time on %s. Calls and totals are summed over %s, one per rank and communicator.\n",
+		match.Comm{Nodes: shape.Nodes, Ranks: shape.Ranks}.Describe(), plural.Count(shape.Traces, "trace"))
 	shown := shape.Rows[:min(len(shape.Rows), statsShownLines)]
 	if len(shown) == 0 {
 		fmt.Fprintln(w, "No collective ran.")

@@ -27,7 +27,8 @@ func tuneCommand() *cobra.Command {
 		Short: "Find and prove rules by the step time of your own job",
 		Long: `Launch your job a few times, try candidates inside it, and confirm the best against the baseline on
 fresh steps. Leave nccl_tuner.conf and report.html in DIR, which every rank must be able to write to.
-The baseline is the rule file in your environment, or else NCCL's choice. It needs NCCL 2.28 or later.
+The baseline is the rule file in your environment, or else the base tuner's or NCCL's choice.
+It needs NCCL 2.28 or later.
 Without a job, print the variables for its next launch; run the same command again after that launch.`,
 		Example: `  gotuner tune --out tuned -- torchrun --nproc-per-node 8 train.py
   gotuner tune --out checked --rules nccl_tuner.conf -- srun python train.py
@@ -59,7 +60,10 @@ Without a job, print the variables for its next launch; run the same command aga
 		if err := readTuneRules(c, options, *givenPath); err != nil {
 			return err
 		}
-		printWarnings(c, tune.Displaced())
+		if options.BaseTuner, err = chooseBaseTuner(c); err != nil {
+			return err
+		}
+		printWarnings(c, tune.DisplacedProfiler())
 		ctx, stop := untilInterrupted()
 		defer stop()
 		result, err := tune.Run(ctx, options)

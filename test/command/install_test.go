@@ -27,7 +27,7 @@ func requireWorkingInstall(t *testing.T, prefix string) {
 	for _, name := range []string{"gotuner", "libgotuner.so"} {
 		s := newShell(t, "LD_LIBRARY_PATH="+prefix+"/lib", "NCCL_TUNER_PLUGIN="+name,
 			"NCCL_TUNER_CONFIG_FILE="+prefix+"/share/gotuner/configs/example.conf")
-		assert.Contains(t, s.expect(0, prefix+"/bin/gotuner", "selftest").out, "[  PASSED  ] 13 checks.")
+		assert.Contains(t, s.expect(0, prefix+"/bin/gotuner", "selftest").out, "[  PASSED  ] 14 checks.")
 	}
 }
 

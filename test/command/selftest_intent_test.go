@@ -82,13 +82,13 @@ func TestSelftestComparesTheRanksWithTheShell(t *testing.T) {
 		"library path lost": {file, "LD_LIBRARY_PATH=/other", 1, "LD_LIBRARY_PATH did not arrive"},
 		"unreadable, lost":  {fileKey + "=/inside", "cd node; unset " + fileKey, 1, fileKey + " did not arrive"},
 
-		"another path":        {pinned, fileKey + "=copy", 0, `PASSED  \] 13`},
-		"another variable":    {file, "unset " + fileKey + "; export '" + inline + "'", 0, `PASSED  \] 13`},
-		"pin in capitals":     {pinned, pinKey + "=$(echo $" + pinKey + " | tr a-f A-F)", 0, `PASSED  \] 13`},
-		"pin before own file": {fileKey + "=node/rules " + pinKey + "=PIN", file, 0, `PASSED  \] 13`},
-		"default fallback":    {file + " " + fallbackKey + "=ring-simple", "unset " + fallbackKey, 0, `PASSED  \] 13`},
+		"another path":        {pinned, fileKey + "=copy", 0, `PASSED  \] 14`},
+		"another variable":    {file, "unset " + fileKey + "; export '" + inline + "'", 0, `PASSED  \] 14`},
+		"pin in capitals":     {pinned, pinKey + "=$(echo $" + pinKey + " | tr a-f A-F)", 0, `PASSED  \] 14`},
+		"pin before own file": {fileKey + "=node/rules " + pinKey + "=PIN", file, 0, `PASSED  \] 14`},
+		"default fallback":    {file + " " + fallbackKey + "=ring-simple", "unset " + fallbackKey, 0, `PASSED  \] 14`},
 		"unreadable here":     {fileKey + "=nccl_tuner.conf", "cd node", 0, "WARNING.*only with each other"},
-		"no rules named":      {"", "cd node", 0, `PASSED  \] 13`},
+		"no rules named":      {"", "cd node", 0, `PASSED  \] 14`},
 		"only a fallback":     {fallback, "cd node; unset " + fallbackKey, 0, "WARNING.*" + fallbackKey + " is nccl"},
 	} {
 		t.Run(name, func(t *testing.T) {

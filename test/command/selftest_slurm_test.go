@@ -32,7 +32,7 @@ func TestSelftestUnderSlurm(t *testing.T) {
 		assert.Zero(s.t, job.code, job.errOut+s.read("log"))
 		return s.read("log")
 	}
-	const allPass = "[  PASSED  ] 13 checks."
+	const allPass = "[  PASSED  ] 14 checks."
 
 	t.Run("everything arrives", func(t *testing.T) {
 		out := deployed(t).selftest(0, "timeout", "600", "srun", "-N4", "--ntasks-per-node=2", "--label")

@@ -30,7 +30,7 @@ func TestSelftestUnderOpenMPI(t *testing.T) {
 	launcher := openMPI(t, "4")
 	healthy := healthyCluster(t).gotuner(0, selftestWithFault(launcher, "true", "--json")...)
 	summary := decode[selftest.Summary](t, healthy)
-	assert.Equal(t, []int{4, 13, 0}, []int{summary.Ranks, summary.Passed, summary.Skipped})
+	assert.Equal(t, []int{4, 14, 0}, []int{summary.Ranks, summary.Passed, summary.Skipped})
 
 	for fault, want := range map[string]string{
 		"export NCCL_TUNER_CONFIG_FILE=stale": `rank 2 on \S+: the fingerprint is \w+ from stale(?s:.*)` +
@@ -123,7 +123,7 @@ func TestSelftestFindsThePluginAsNCCLDoes(t *testing.T) {
 	s.write("nccl.conf", "NCCL_TUNER_PLUGIN=gotuner\nNCCL_GOTUNER_STATS_DIR=stats\n")
 	require.NoError(t, os.Mkdir(filepath.Join(s.dir, "lib"), 0o755))
 	require.NoError(t, os.Symlink(harness.Library(t), filepath.Join(s.dir, "lib/libnccl-tuner-gotuner.so")))
-	assert.Regexp(t, `\[  PASSED  \] 13 checks.\n\[   PERF   \] init.* ms\n`, s.gotuner(0, "selftest").out)
+	assert.Regexp(t, `\[  PASSED  \] 14 checks.\n\[   PERF   \] init.* ms\n`, s.gotuner(0, "selftest").out)
 	assert.NoDirExists(t, filepath.Join(s.dir, "stats"))
 
 	s.write("nccl.conf", "NCCL_TUNER_PLUGIN=gotuner\r\n")

@@ -93,6 +93,12 @@ func Fake(t testing.TB, name string) string {
 	return Built(t, "fakes/"+name)
 }
 
+// FakeTuner returns the path of a vendor's tuner. abis has a digit for each version that it exports.
+func FakeTuner(t testing.TB, abis int) string {
+	t.Helper()
+	return Fake(t, fmt.Sprintf("libnccl-tuner-v%d.so", abis))
+}
+
 // PID returns the host's process ID.
 func (h *Host) PID() int { return h.cmd.Process.Pid }
 

@@ -11,6 +11,7 @@ typedef struct {
 
 extern const command tunerCommands[], processCommands[], paramCommands[], registryCommands[], profilerCommands[];
 extern loadedTuner tuner;
+extern abiLogger logger; /* what inits are given */
 extern const char *libraryPath;
 
 const char *word(void);

@@ -35,7 +35,7 @@ static void init(void) {
   int nodes = number();
   int ranks = number();
   int rank = number();
-  printf("%d\n", profiler()->init(context, tuner.commId, &mask, NULL, nodes, ranks, rank, logToStdout));
+  printf("%d\n", profiler()->init(context, tuner.commId, &mask, NULL, nodes, ranks, rank, logger));
 }
 
 /* profiler-finalize SLOT */
@@ -52,9 +52,9 @@ static int numRanks, results[numSlots];
 
 static void *initOneRank(void *argument) {
   int rank = (intptr_t)argument;
-  profiler()->init(&contexts[rank], tuner.commId, &mask, NULL, 1, numRanks, rank, logToStdout);
+  profiler()->init(&contexts[rank], tuner.commId, &mask, NULL, 1, numRanks, rank, logger);
   pthread_barrier_wait(&profilersStarted);
-  results[rank] = tunerInit(&tuner, tunerSlot(rank), 1, numRanks, logToStdout);
+  results[rank] = tunerInit(&tuner, tunerSlot(rank), 1, numRanks, logger);
   return NULL;
 }
 

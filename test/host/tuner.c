@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <dlfcn.h>
 #include <stdio.h>
-#include <string.h>
+#include <stdlib.h>
 
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 
@@ -16,9 +16,6 @@ static_assert(LENGTH(algorithmNames) == abiNumAlgorithms, "each algorithm needs 
 static_assert(LENGTH(protocolNames) == abiNumProtocols, "each protocol needs a name");
 
 enum { oldestAbi = 3, newestAbi = 7 };
-
-/* The size of NCCL's ncclTunerConstants_v7_t. That of v5 and v6 is smaller, at 1152 bytes. */
-enum { constantsBytes = 1272 };
 
 static bool findAbi(loadedTuner *tuner, int abi) {
   char name[32];
@@ -45,13 +42,16 @@ int tunerInit(loadedTuner *tuner, void **context, size_t nodes, size_t ranks, ab
     return v4->init(ranks, nodes, logger, context);
   }
   int domains[] = {(int)nodes, 1, 8}; /* their count, and the fewest and most ranks in one */
-  unsigned char original[constantsBytes];
-  unsigned char constants[constantsBytes];
-  memset(original, 0x3f, sizeof original); /* makes each double a small positive number */
-  memcpy(constants, original, sizeof constants);
+  /* On the heap and of exact size, so that the memory checkers see any stray access. */
+  size_t length = tuner->abi >= 7 ? constantsOfV7 : constantsOfV5;
+  double *constants = malloc(length * sizeof *constants);
+  for (size_t i = 0; i < length; i++) constants[i] = i + 1;
   const abiTunerV5 *v5 = tuner->symbol;
   int result = v5->init(context, tuner->commId, ranks, nodes, logger, domains, constants);
-  if (memcmp(constants, original, sizeof constants) != 0) tuner->editedConstants = true;
+  for (size_t i = 0; i < length; i++) {
+    if (constants[i] != i + 1) tuner->editedConstants[i] = constants[i];
+  }
+  free(constants);
   return result;
 }
 

@@ -12,12 +12,15 @@ enum { numCells = abiNumCells };
 enum { allreduce = 4 };
 enum { treeAlgorithm = 0, ringAlgorithm = 1 };
 
+/* How many doubles NCCL's constants are. */
+enum { constantsOfV5 = 144, constantsOfV7 = 159 };
+
 typedef struct {
   void *library;
   int abi;
   const void *symbol;
-  uint64_t commId;      /* what later inits are told */
-  bool editedConstants; /* an init changed NCCL's model */
+  uint64_t commId;                       /* what later inits are told */
+  double editedConstants[constantsOfV7]; /* what inits changed in NCCL's model; 0 for the others */
 } loadedTuner;
 
 extern const char *const collectiveNames[];

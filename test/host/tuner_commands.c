@@ -12,7 +12,7 @@
 enum { maxCells = 256, untouchedChannels = -7 };
 
 static void *contexts[numSlots];
-static abiLogger logger = logToStdout;
+abiLogger logger = logToStdout;
 static float offered[maxCells];
 static int algorithms, protocols;
 
@@ -66,10 +66,36 @@ static void printLoaderState(void) {
 /* comm-id ID: sets the id of later communicators. */
 static void setCommId(void) { tuner.commId = number(); }
 
-/* meddling: whether the library edited the model's constants, and whether it offers chunk sizes. */
-static void meddling(void) {
+/* load NAME: loads a library as NCCL loads the CUDA driver or a network plugin. */
+static void loadLibrary(void) {
+  if (!dlopen(restOfLine(), RTLD_NOW | RTLD_LOCAL)) puts(dlerror());
+}
+
+/* edited-constants: prints NUMBER=VALUE for each of the model's constants that an init changed. Each starts as its
+ * number, from 1. */
+static void printEditedConstants(void) {
+  for (int i = 0; i < constantsOfV7; i++) {
+    if (tuner.editedConstants[i] != 0) printf(" %d=%g", i + 1, tuner.editedConstants[i]);
+  }
+  putchar('\n');
+}
+
+/* chunk SLOT COLLECTIVE BYTES ALGORITHM PROTOCOL CHANNELS CHUNK: prints the result and the chunk's size, or none. */
+static void askForChunk(void) {
   const abiTunerV6 *v6 = tuner.symbol;
-  printf("%d %d\n", tuner.editedConstants, v6->getChunkSize != NULL);
+  if (tuner.abi < 6 || !v6->getChunkSize) {
+    puts("none");
+    return;
+  }
+  void *context = *slot();
+  int collective = number();
+  size_t bytes = number();
+  int algorithm = number();
+  int protocol = number();
+  int channels = number();
+  size_t chunkBytes = number();
+  int result = v6->getChunkSize(context, collective, bytes, algorithm, protocol, channels, &chunkBytes);
+  printf("%d %zu\n", result, chunkBytes);
 }
 
 /* init SLOT NODES RANKS */
@@ -188,7 +214,9 @@ const command tunerCommands[] = {
     {"bystander", loadBystander},
     {"loader-state", printLoaderState},
     {"comm-id", setCommId},
-    {"meddling", meddling},
+    {"load", loadLibrary},
+    {"edited-constants", printEditedConstants},
+    {"chunk", askForChunk},
     {"init", init},
     {"finalize", finalize},
     {"offer", offer},

@@ -23,7 +23,8 @@ func TestInitAndFinalize(t *testing.T) {
 	assert.Equal(t, "tree/ll", allreduce(h, 1, 1), "a sibling outlives it")
 	assert.Equal(t, harness.Success, h.Number("finalize 1"))
 	assert.Equal(t, harness.Success, h.Number("finalize 2"), "NULL context")
-	assert.Equal(t, "0 0", h.Line("meddling"), "constants and chunk sizes stay NCCL's")
+	assert.Empty(t, h.Line("edited-constants"))
+	assert.Equal(t, "none", h.Line("chunk 0 4 1024 1 2 1 512"), "chunk sizes stay NCCL's")
 
 	require.Len(t, h.Infos, 2, "one summary per communicator, and nothing per call")
 	assert.Contains(t, h.Infos[0], "2 nodes, 16 ranks, 0 bad lines skipped, 1 rule from rules.conf")

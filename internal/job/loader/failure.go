@@ -32,7 +32,7 @@ func (f *Failure) Error() string {
 // WithoutHost returns a message that is the same on all hosts with the same fault.
 func (f *Failure) WithoutHost() string { return f.headline + ": " + f.detail }
 
-// Unwrap returns why the rules or the plan could not be read, or nil for any other failure.
+// Unwrap returns why the rules, the plan or the base tuner could not be had, or nil for any other failure.
 func (f *Failure) Unwrap() error { return f.cause }
 
 const whyRanksMustAgree = "ranks that disagree hang or return wrong sums"
@@ -74,6 +74,30 @@ func pinMismatch(pinned string, policy *Policy) *Failure {
 		host:     hostname(),
 		detail: fmt.Sprintf("%s pins %s, but this rank has %s from %s with fallback %s; stopping, because %s",
 			settings.Fingerprint.Key, pinned, policy.Fingerprint, policy.Source(), policy.Fallback, whyRanksMustAgree),
+	}
+}
+
+func baseMismatch(whatIsPinned string, wantsBase bool, found string) *Failure {
+	wanted := "without a base tuner"
+	if wantsBase {
+		wanted = "with a base tuner"
+	}
+	return &Failure{
+		Kind:     record.PinMismatch,
+		headline: "fingerprint mismatch",
+		host:     hostname(),
+		detail:   fmt.Sprintf("%s %s, but %s; stopping, because %s", whatIsPinned, wanted, found, whyRanksMustAgree),
+	}
+}
+
+// UnusableBaseTuner is the failure of a rank that cannot load or start its base tuner.
+func UnusableBaseTuner(cause error) *Failure {
+	return &Failure{
+		Kind:     record.UnusableBaseTuner,
+		headline: "cannot use the base tuner",
+		host:     hostname(),
+		detail:   fmt.Sprintf("%v; other ranks may have it, and %s", cause, whyRanksMustAgree),
+		cause:    cause,
 	}
 }
 

@@ -1,8 +1,8 @@
 // Package loader decides, when a communicator starts, which rules this process runs and whether it may run at all.
 //
-// Load warns of doubtful settings, reads the rules (source.go), and pairs them with the fallback as a Policy. It then
-// applies the two checks that can stop a rank: strict mode and the pinned fingerprint (failure.go). A plan
-// (trial.go) takes the place of the rules and the fallback.
+// Load warns of doubtful settings, reads the rules (source.go), and joins them with the fallback and any base tuner
+// (base.go) as a Policy. It then applies the two checks that can stop a rank: strict mode and the pinned fingerprint
+// (failure.go). A plan (trial.go) takes the place of the rules and the fallback.
 package loader
 
 import (
@@ -12,12 +12,14 @@ import (
 	"gotuner/config"
 	"gotuner/internal/job/record"
 	"gotuner/internal/job/settings"
+	"gotuner/internal/job/tunerlib"
 )
 
 // A Policy is everything that decides. Equal policies are the same pointer.
 type Policy struct {
 	*config.File // empty if there is no rule file
 	Fallback     config.Fallback
+	BaseTuner    *tunerlib.Base // or nil
 	Fingerprint  string
 	Trial        *Trial // the plan that the policy is part of, or nil
 }
@@ -39,6 +41,7 @@ type Loader struct {
 
 	files    map[sourceKey]*config.File
 	policies map[policyKey]*Policy
+	bases    map[string]*tunerlib.Base // by the setting's value
 	trial    *Trial
 	warned   map[string]bool
 	warnings []record.Warning // not yet taken
@@ -47,6 +50,7 @@ type Loader struct {
 type policyKey struct {
 	file     *config.File
 	fallback config.Fallback
+	base     *tunerlib.Base
 }
 
 // Load returns the policy for a new communicator. An error is a *Failure, and means that the rank must not join.
@@ -61,14 +65,18 @@ func (l *Loader) Load() (*Policy, error) {
 	if err != nil {
 		return nil, err
 	}
+	base, err := l.BaseTuner()
+	if err != nil {
+		return nil, err
+	}
 	if planned != nil {
-		return planned.BaselinePolicy, nil
+		return l.policyOfTrial(planned, base)
 	}
 	file, err := l.ruleFile()
 	if err != nil {
 		return nil, unreadableRules(err)
 	}
-	policy := l.policyFor(file)
+	policy := l.policyFor(file, base)
 	if file.BadLines > 0 && l.Settings.Read(settings.Strict).Bool() {
 		return nil, badLines(file)
 	}
@@ -87,15 +95,20 @@ func (l *Loader) setUp() {
 	}
 }
 
-func (l *Loader) policyFor(file *config.File) *Policy {
+func (l *Loader) policyFor(file *config.File, base *tunerlib.Base) *Policy {
 	fallback := l.Settings.ReadFallback()
-	key := policyKey{file, fallback}
+	key := policyKey{file, fallback, base}
 	if policy := l.policies[key]; policy != nil {
 		return policy
 	}
-	policy := &Policy{File: file, Fallback: fallback, Fingerprint: config.Fingerprint(file.Rules, fallback)}
+	policy := &Policy{File: file, Fallback: fallback, BaseTuner: base}
+	policy.Fingerprint = config.Fingerprint(file.Rules, fallback)
+	if base != nil {
+		policy.Fingerprint = config.WithBaseTuner(policy.Fingerprint)
+	}
 	l.policies[key] = policy
 	l.warnOfRules(policy)
+	l.warnOfIdleBase(policy)
 	return policy
 }
 
@@ -119,11 +132,21 @@ func (l *Loader) checkPin(policy *Policy) error {
 	case err != nil:
 		return err
 	case pinned != "" && pinned != policy.Fingerprint:
-		return pinMismatch(pinned, policy)
+		return l.explainMismatch(pinned, policy)
 	case pinned == "" && l.Settings.Read(settings.Fingerprint).Set:
 		l.Warn(record.AboutSettings, settings.Fingerprint.Key+" is set but empty, so the rules are not pinned")
 	}
 	return nil
+}
+
+func (l *Loader) explainMismatch(pinned string, policy *Policy) *Failure {
+	differsOnlyInBase := pinned == config.WithBaseTuner(policy.Fingerprint) ||
+		config.WithBaseTuner(pinned) == policy.Fingerprint
+	if differsOnlyInBase {
+		pin := fmt.Sprintf("%s pins these rules", settings.Fingerprint.Key)
+		return baseMismatch(pin, policy.BaseTuner == nil, l.describeBase(policy.BaseTuner))
+	}
+	return pinMismatch(pinned, policy)
 }
 
 // pin returns the pinned fingerprint, or "" if there is none.

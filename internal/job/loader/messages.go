@@ -41,14 +41,17 @@ func (l *Loader) TakeWarnings() []record.Warning {
 // Summary is the line logged for each communicator. The path comes last, because NCCL truncates long lines.
 // The preflight of release 0.1.0 reads the fingerprint and the source from it.
 func (p *Policy) Summary(shape match.Comm) string {
-	return fmt.Sprintf("version %s, fingerprint %s, fallback %s, %s, %s, %s skipped, %s from %s",
-		version.String(), p.Fingerprint, p.Fallback,
-		plural.Count(shape.Nodes, "node"), plural.Count(shape.Ranks, "rank"),
+	base := ""
+	if p.BaseTuner != nil {
+		base = fmt.Sprintf("base tuner %s, ", p.BaseTuner)
+	}
+	return fmt.Sprintf("version %s, fingerprint %s, fallback %s, %s%s, %s skipped, %s from %s",
+		version.String(), p.Fingerprint, p.Fallback, base, shape.Describe(),
 		plural.Count(p.BadLines, "bad line"), plural.Count(len(p.Rules), "rule"), p.Source())
 }
 
 // LoadedRecord describes a communicator that has started in this process.
-func LoadedRecord(shape match.Comm, library record.Library) record.Record {
+func (p *Policy) LoadedRecord(shape match.Comm, library record.Library) record.Record {
 	variables := map[string]string{}
 	for _, key := range cenv.Keys() {
 		if record.IsSetting(key) {
@@ -62,6 +65,7 @@ func LoadedRecord(shape match.Comm, library record.Library) record.Record {
 		Ranks:           shape.Ranks,
 		Host:            hostname(),
 		Library:         library,
+		BaseTuner:       p.BaseTunerName(),
 		Settings:        kept,
 		OmittedSettings: omitted,
 	}
@@ -72,13 +76,17 @@ func InitRecord(policy *Policy, warnings []record.Warning, err error) *record.In
 	if err != nil {
 		return &record.Init{Failure: failureRecord(err), Warnings: warnings}
 	}
-	return &record.Init{
+	init := &record.Init{
 		Fingerprint: policy.Fingerprint,
 		Fallback:    policy.Fallback.String(),
 		Source:      policy.Source(),
 		HasRuleFile: policy.HasRuleFile(),
 		Warnings:    warnings,
 	}
+	if base := policy.BaseTuner; base != nil {
+		init.BaseTuner = &record.BaseTuner{Name: base.Name, Path: base.Path}
+	}
+	return init
 }
 
 func failureRecord(err error) *record.Failure {

@@ -9,6 +9,7 @@ import (
 	"gotuner/config"
 	"gotuner/internal/job/settings"
 	"gotuner/internal/job/trial"
+	"gotuner/internal/job/tunerlib"
 )
 
 // A Trial is a plan that this process has read.
@@ -44,6 +45,15 @@ func (l *Loader) Trial() (*Trial, error) {
 	}
 	l.trial = found
 	return found, nil
+}
+
+// policyOfTrial holds a rank to the plan's word on the base tuner, as a pin does without a plan.
+func (l *Loader) policyOfTrial(planned *Trial, base *tunerlib.Base) (*Policy, error) {
+	if planned.HasBaseTuner != (base != nil) {
+		return nil, baseMismatch("the plan is for ranks", planned.HasBaseTuner, l.describeBase(base))
+	}
+	planned.BaselinePolicy.BaseTuner = base
+	return planned.BaselinePolicy, nil
 }
 
 func readTrial(path string) (*Trial, error) {

@@ -10,15 +10,22 @@ import (
 type Init struct {
 	Version int `json:"v"`
 
-	// Failure is nil if the init succeeded. Only then are the four fields after it set.
-	Failure     *Failure `json:"failure,omitempty"`
-	Fingerprint string   `json:"fingerprint,omitempty"`
-	Fallback    string   `json:"fallback,omitempty"`
-	Source      string   `json:"source,omitempty"`        // where the rules came from, for people
-	HasRuleFile bool     `json:"has_rule_file,omitempty"` // rules in a variable count as a file
+	// Failure is nil if the init succeeded. Only then are the fields up to Warnings set.
+	Failure     *Failure   `json:"failure,omitempty"`
+	Fingerprint string     `json:"fingerprint,omitempty"`
+	Fallback    string     `json:"fallback,omitempty"`
+	Source      string     `json:"source,omitempty"`        // where the rules came from, for people
+	HasRuleFile bool       `json:"has_rule_file,omitempty"` // rules in a variable count as a file
+	BaseTuner   *BaseTuner `json:"base_tuner,omitempty"`
 
 	// Warnings are those that this init logged. A process gives each warning only once.
 	Warnings []Warning `json:"warnings,omitempty"`
+}
+
+// A BaseTuner is the tuner that stands behind ours.
+type BaseTuner struct {
+	Name string `json:"name"` // what it calls itself
+	Path string `json:"path"`
 }
 
 // A Failure is why an init failed. Its text does not name the host, so that it is equal on ranks with equal faults.
@@ -32,13 +39,14 @@ type FailureKind string
 
 // The kinds of failure.
 const (
-	UnreadableRules FailureKind = "unreadable-rules"
-	BadLines        FailureKind = "bad-lines" // in strict mode
-	MalformedPin    FailureKind = "malformed-pin"
-	PinMismatch     FailureKind = "pin-mismatch"
-	UnusablePlan    FailureKind = "unusable-plan"
-	NoProfiler      FailureKind = "no-profiler" // under a plan: none of ours, or one that cannot record
-	Internal        FailureKind = "internal"    // a lack of memory, or a fault of ours
+	UnreadableRules   FailureKind = "unreadable-rules"
+	BadLines          FailureKind = "bad-lines" // in strict mode
+	MalformedPin      FailureKind = "malformed-pin"
+	PinMismatch       FailureKind = "pin-mismatch"
+	UnusablePlan      FailureKind = "unusable-plan"
+	UnusableBaseTuner FailureKind = "unusable-base-tuner"
+	NoProfiler        FailureKind = "no-profiler" // under a plan: none of ours, or one that cannot record
+	Internal          FailureKind = "internal"    // a lack of memory, or a fault of ours
 )
 
 // A Warning is a problem that does not stop an init.
@@ -55,6 +63,7 @@ const (
 	AboutSettings   Topic = "settings"
 	AboutRules      Topic = "rules"
 	AboutNoRuleFile Topic = "no-rule-file"
+	AboutIdleBase   Topic = "idle-base-tuner"
 	AboutStats      Topic = "stats"
 	AboutLimit      Topic = "limit" // further warnings are left out
 )

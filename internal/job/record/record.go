@@ -49,6 +49,8 @@ type Record struct {
 	// Host is where it was Loaded, and Library by what, if the plugin could tell. Release 0.1.0 gives neither.
 	Host    string  `json:"host,omitempty"`
 	Library Library `json:"library,omitempty"`
+	// BaseTuner is the name of the tuner that stands behind ours there, if one does.
+	BaseTuner string `json:"base_tuner,omitempty"`
 	// Settings are the rank's variables that steer that library. OmittedSettings counts those that did not fit.
 	Settings        map[string]string `json:"settings,omitempty"`
 	OmittedSettings int               `json:"omitted_settings,omitempty"`
@@ -57,7 +59,8 @@ type Record struct {
 	Line int `json:"line,omitempty"`
 	// Offered has a bit for each index of the cost table that NCCL offered when the rule was Applied.
 	Offered uint64 `json:"offered,omitempty"`
-	// Cheapest is the index of the offered cell that NCCL's own model rated best.
+	// Cheapest is the index of the offered cell that NCCL's own model rated best, or -1 if a base tuner may
+	// overrule that model.
 	Cheapest int `json:"cheapest,omitempty"`
 }
 

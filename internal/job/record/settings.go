@@ -7,9 +7,9 @@ import (
 	"strings"
 )
 
-// maxSettingsBytes keeps a record under 1024 bytes, with a host name of 64. A launcher may split a longer line, and
-// put another rank's output between the parts.
-const maxSettingsBytes = 800
+// maxSettingsBytes keeps a record under 1024 bytes, with a host name of 64 and a base tuner's of 24. A launcher may
+// split a longer line, and put another rank's output between the parts.
+const maxSettingsBytes = 760
 
 var (
 	settingPrefixes = []string{"NCCL_", "RCCL_"}

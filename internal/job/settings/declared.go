@@ -26,7 +26,7 @@ var (
 	})
 	Fingerprint = declare(Setting{
 		Key: Prefix + "FINGERPRINT", Type: String, Cached: true,
-		Description: "Fail init unless the rules and fallback have this fingerprint.",
+		Description: "Fail init unless the rules, the fallback and the presence of a base tuner have this fingerprint.",
 	})
 	StatsDir = declare(Setting{
 		Key: Prefix + "STATS_DIR", Type: String, Cached: true,
@@ -36,6 +36,11 @@ var (
 		Key: Prefix + "PLAN", Type: String, Cached: true,
 		Description: "The plan of a trial, which gotuner tune writes and sets. " +
 			"Takes the place of the rules and the fallback.",
+	})
+	BaseTuner = declare(Setting{
+		Key: Prefix + "BASE_TUNER", Type: String, Cached: true,
+		Description: "Another tuner's library, which decides the calls that the rules leave to NCCL; " +
+			"auto for the one that NCCL would have loaded.",
 	})
 	MaxWarnings = declare(Setting{
 		Key: Prefix + "MAX_WARNINGS", Type: Uint16, Default: "20", Cached: true, Private: true,

@@ -76,6 +76,7 @@ type Description struct {
 	Source      string   `json:"source"`
 	Fingerprint string   `json:"fingerprint"`
 	Fallback    string   `json:"fallback"`
+	BaseTuner   string   `json:"base_tuner,omitempty"` // its name
 	Lines       []int    `json:"lines"`
 	Rules       []string `json:"rules"`
 }
@@ -93,6 +94,7 @@ func Describe(policy *loader.Policy, shape match.Comm, commID uint64) Descriptio
 		Source:      policy.Source(),
 		Fingerprint: policy.Fingerprint,
 		Fallback:    policy.Fallback.String(),
+		BaseTuner:   policy.BaseTunerName(),
 	}
 	for _, rule := range policy.Rules {
 		d.Lines = append(d.Lines, rule.Line)

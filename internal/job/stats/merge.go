@@ -2,76 +2,19 @@ package stats
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"gotuner/config"
 	"gotuner/internal/job/trace"
 	"gotuner/match"
 )
-
-// A Summary merges a directory of stats files. Every count is summed over ranks.
-type Summary struct {
-	Communicators int      `json:"communicators"` // once per rank
-	Processes     int      `json:"processes"`
-	Shapes        []Shape  `json:"shapes"`
-	Calls         uint64   `json:"calls"`
-	Fallbacks     uint64   `json:"fallbacks"`
-	Differed      uint64   `json:"differed"` // calls for which NCCL had a cheaper cell than ours
-	Sizes         []Bucket `json:"sizes"`
-	// Policies has an entry per fingerprint. Several mean that ranks disagreed, or that jobs share the directory.
-	Policies []*Policy `json:"policies"`
-	Skipped  []Skipped `json:"skipped"`
-}
-
-// A Shape counts the calls on communicators of one size.
-type Shape struct {
-	Nodes int    `json:"nodes"`
-	Ranks int    `json:"ranks"`
-	Calls uint64 `json:"calls"`
-}
-
-// A Bucket counts a collective's calls from one power of two up to the next.
-type Bucket struct {
-	Collective config.Collective `json:"collective"`
-	From       uint64            `json:"from"`
-	Smallest   uint64            `json:"smallest"`
-	Largest    uint64            `json:"largest"`
-	Calls      uint64            `json:"calls"`
-	Bytes      uint64            `json:"bytes"`
-}
-
-// MeanBytes returns the size of the bucket's average call. It stays within the sizes seen, even if the counters were
-// read in the middle of a call.
-func (b Bucket) MeanBytes() uint64 { return min(max(b.Bytes/b.Calls, b.Smallest), b.Largest) }
-
-// A Policy holds the counts of the processes with one fingerprint. Source and lines are those of the first.
-type Policy struct {
-	Fingerprint string       `json:"fingerprint"`
-	Source      string       `json:"source"`
-	Fallback    string       `json:"fallback"`
-	Hosts       []string     `json:"hosts"`
-	Rules       []RuleCounts `json:"rules"`
-}
-
-// RuleCounts says how often a rule won, matched but was not offered, and overruled NCCL.
-type RuleCounts struct {
-	Line       int    `json:"line"`
-	Rule       string `json:"rule"`
-	Hits       uint64 `json:"hits"`
-	PassedOver uint64 `json:"passed_over"`
-	Differed   uint64 `json:"differed"`
-}
-
-// Skipped names a file that was left out.
-type Skipped struct {
-	File  string `json:"file"`
-	Cause string `json:"cause"`
-}
 
 // Merge reads every file but traces in and below dir, which a job may still be writing.
 func Merge(dir string) (*Summary, error) {
@@ -80,9 +23,9 @@ func Merge(dir string) (*Summary, error) {
 		return nil, err
 	}
 	m := merger{
-		summary:   Summary{Sizes: []Bucket{}, Skipped: []Skipped{}}, // JSON shows these as [], not as null
+		summary:   Summary{Skipped: []Skipped{}}, // JSON shows this as [], not as null
 		processes: map[process]bool{},
-		shapes:    map[match.Comm]uint64{},
+		shapes:    map[match.Comm]*tally{},
 		policies:  map[string]*Policy{},
 	}
 	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
@@ -105,10 +48,16 @@ type process struct {
 
 type merger struct {
 	summary   Summary
-	histogram histogram
+	total     tally
 	processes map[process]bool
-	shapes    map[match.Comm]uint64 // calls
-	policies  map[string]*Policy    // by fingerprint
+	shapes    map[match.Comm]*tally
+	policies  map[string]*Policy // by fingerprint
+}
+
+// A tally is traffic that is still being summed.
+type tally struct {
+	Traffic
+	histogram histogram
 }
 
 func (m *merger) addFile(path string) error {
@@ -116,31 +65,62 @@ func (m *merger) addFile(path string) error {
 	if err != nil {
 		return err
 	}
-	policy := m.policyOf(file)
-	if len(policy.Rules) != len(file.Rules) {
-		return fmt.Errorf("damaged: other files with fingerprint %s have other rules", file.Fingerprint)
+	policy, err := m.policyOf(file)
+	if err != nil {
+		return err
 	}
 	m.summary.Communicators++
 	m.processes[process{file.Host, file.PID}] = true
 	policy.Hosts = append(policy.Hosts, file.Host)
+	for i := range policy.Rules {
+		policy.Rules[i].add(file.choices[i])
+	}
 
 	shape := match.Comm{Nodes: file.Nodes, Ranks: file.Ranks}
+	if m.shapes[shape] == nil {
+		m.shapes[shape] = &tally{}
+	}
+	m.shapes[shape].add(file, policy)
+	m.total.add(file, policy)
+	return nil
+}
+
+func (t *tally) add(file *fileContents, policy *Policy) {
 	for i, counts := range file.choices {
-		m.summary.Calls += counts.Hits
-		m.summary.Differed += counts.Differed
-		m.shapes[shape] += counts.Hits
-		if i < len(policy.Rules) {
-			policy.Rules[i].add(counts)
-		} else {
-			m.summary.Fallbacks += counts.Hits
+		t.Calls += counts.Hits
+		t.Differed += counts.Differed
+		if i >= len(policy.Rules) {
+			t.Fallbacks += counts.Hits
+		}
+		if policy.BaseTuner != "" && policy.leavesCell(i) {
+			t.ToBaseTuner += counts.Hits
 		}
 	}
 	for collective := range file.histogram {
 		for i, counts := range file.histogram[collective] {
-			m.histogram[collective][i].add(counts)
+			t.histogram[collective][i].add(counts)
 		}
 	}
-	return nil
+}
+
+// leavesCell reports whether one of a file's choices names no cell. The rules come first, and then the fallback.
+func (p *Policy) leavesCell(choice int) bool {
+	switch {
+	case choice < len(p.parsed):
+		return p.parsed[choice].Choice.Cell == config.LeaveToNCCL()
+	case choice == len(p.parsed):
+		return p.Fallback == config.FallbackNCCL.String()
+	}
+	return true
+}
+
+func (p *Policy) countRulesFor(shape match.Comm) (count int) {
+	for _, rule := range p.parsed {
+		if match.IsFor(&rule, shape) && !rule.Choice.AsksNothing() {
+			count++
+		}
+	}
+	return count
 }
 
 func (r *RuleCounts) add(counts choiceCounts) {
@@ -156,34 +136,36 @@ func (b *bucketCounts) add(other bucketCounts) {
 	b.Largest = max(b.Largest, other.Largest)
 }
 
-func (m *merger) policyOf(file *fileContents) *Policy {
+func (m *merger) policyOf(file *fileContents) (*Policy, error) {
 	if known := m.policies[file.Fingerprint]; known != nil {
-		return known
+		if len(known.Rules) != len(file.Rules) {
+			return nil, fmt.Errorf("damaged: other files with fingerprint %s have other rules", file.Fingerprint)
+		}
+		return known, nil
 	}
-	policy := &Policy{Fingerprint: file.Fingerprint, Source: file.Source, Fallback: file.Fallback}
-	policy.Rules = make([]RuleCounts, len(file.Rules))
+	parsed, err := config.Parse("", []byte(strings.Join(file.Rules, "\n")))
+	if err != nil || len(parsed.Rules) != len(file.Rules) {
+		return nil, errors.New("damaged: its rules cannot be read")
+	}
+	policy := &Policy{
+		Fingerprint: file.Fingerprint,
+		Source:      file.Source,
+		Fallback:    file.Fallback,
+		BaseTuner:   file.BaseTuner,
+		Rules:       make([]RuleCounts, len(file.Rules)),
+		parsed:      parsed.Rules,
+	}
 	for i, rule := range file.Rules {
 		policy.Rules[i] = RuleCounts{Line: file.Lines[i], Rule: rule}
 	}
 	m.policies[file.Fingerprint] = policy
-	return policy
+	return policy, nil
 }
 
 func (m *merger) finish() *Summary {
 	s := &m.summary
 	s.Processes = len(m.processes)
-	for shape, calls := range m.shapes {
-		s.Shapes = append(s.Shapes, Shape{Nodes: shape.Nodes, Ranks: shape.Ranks, Calls: calls})
-	}
-	slices.SortFunc(s.Shapes, func(a, b Shape) int { return cmp.Or(a.Nodes-b.Nodes, a.Ranks-b.Ranks) })
-
-	for collective := range config.AnyCollective.Each() {
-		for highestBit, counts := range m.histogram[collective] {
-			if counts.Calls > 0 {
-				s.Sizes = append(s.Sizes, newBucket(collective, highestBit, counts))
-			}
-		}
-	}
+	s.Traffic = m.total.finish()
 
 	// The policy of the most ranks comes first. At this point Hosts still has an entry for each file.
 	s.Policies = slices.SortedFunc(maps.Values(m.policies), func(a, b *Policy) int {
@@ -193,7 +175,23 @@ func (m *merger) finish() *Summary {
 		slices.Sort(policy.Hosts)
 		policy.Hosts = slices.Compact(policy.Hosts)
 	}
+	for _, shape := range slices.SortedFunc(maps.Keys(m.shapes), match.Comm.Compare) {
+		rules := s.Policies[0].countRulesFor(shape)
+		s.Shapes = append(s.Shapes, Shape{shape.Nodes, shape.Ranks, m.shapes[shape].finish(), rules})
+	}
 	return s
+}
+
+func (t *tally) finish() Traffic {
+	t.Sizes = []Bucket{} // JSON shows this as [], not as null
+	for collective := range config.AnyCollective.Each() {
+		for highestBit, counts := range t.histogram[collective] {
+			if counts.Calls > 0 {
+				t.Sizes = append(t.Sizes, newBucket(collective, highestBit, counts))
+			}
+		}
+	}
+	return t.Traffic
 }
 
 func newBucket(collective config.Collective, highestBit int, counts bucketCounts) Bucket {

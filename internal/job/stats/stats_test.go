@@ -15,10 +15,12 @@ import (
 	"gotuner/config"
 )
 
+const twoNodeRule = "allreduce,0,max,tree,ll,*,2,*"
+
 func rankOn(host string, pid int) Description {
 	return Description{
 		Host: host, PID: pid, Nodes: 2, Ranks: 16,
-		Source: "rules", Fingerprint: "aaaa", Fallback: "nccl", Lines: []int{3}, Rules: []string{"a rule"},
+		Source: "rules", Fingerprint: "aaaa", Fallback: "nccl", Lines: []int{3}, Rules: []string{twoNodeRule},
 	}
 }
 
@@ -58,20 +60,24 @@ func TestMergeSumsOverRanksAndFolders(t *testing.T) {
 	createWithCounts(t, dir+"/b", rankOn("b/c", 1), second,
 		choiceCounts{Hits: 1, PassedOver: 2}, choiceCounts{Hits: 1, Differed: 1}, choiceCounts{Hits: 1})
 
+	file, err := config.Parse("", []byte(twoNodeRule))
+	require.NoError(t, err)
+	reduces := Bucket{Collective: config.Reduce, From: 0, Smallest: 1, Largest: 1, Calls: 1, Bytes: 1}
+	allreduces := func(smallest, largest, calls, bytes uint64) Bucket {
+		return Bucket{config.AllReduce, 1024, smallest, largest, calls, bytes}
+	}
 	assert.Equal(t, &Summary{
 		Communicators: 3,
 		Processes:     2,
-		Shapes:        []Shape{{Nodes: 1, Ranks: 16, Calls: 2}, {Nodes: 2, Ranks: 16, Calls: 3}},
-		Calls:         5,
-		Fallbacks:     3,
-		Differed:      2,
-		Sizes: []Bucket{
-			{Collective: config.Reduce, From: 0, Smallest: 1, Largest: 1, Calls: 1, Bytes: 1},
-			{Collective: config.AllReduce, From: 1024, Smallest: 1100, Largest: 2000, Calls: 4, Bytes: 5800},
+		Shapes: []Shape{
+			{1, 16, Traffic{Calls: 2, Fallbacks: 1, Differed: 1, Sizes: []Bucket{allreduces(1100, 1500, 2, 2600)}}, 0},
+			{2, 16, Traffic{Calls: 3, Fallbacks: 2, Differed: 1, Sizes: []Bucket{reduces, allreduces(1200, 2000, 2, 3200)}}, 1},
 		},
+		Traffic: Traffic{Calls: 5, Fallbacks: 3, Differed: 2, Sizes: []Bucket{reduces, allreduces(1100, 2000, 4, 5800)}},
 		Policies: []*Policy{{
 			Fingerprint: "aaaa", Source: "rules", Fallback: "nccl", Hosts: []string{"a", "b/c"},
-			Rules: []RuleCounts{{Line: 3, Rule: "a rule", Hits: 2, PassedOver: 3, Differed: 1}},
+			Rules:  []RuleCounts{{Line: 3, Rule: twoNodeRule, Hits: 2, PassedOver: 3, Differed: 1}},
+			parsed: file.Rules,
 		}},
 		Skipped: []Skipped{},
 	}, mustMerge(t, dir))

@@ -52,6 +52,11 @@ type Description struct {
 	Created time.Time `json:"created"`
 	// Pin is that of the plan that the rank ran under, or "".
 	Pin string `json:"pin,omitempty"`
+
+	// These are the GPU's model, NCCL's name and release, and the base tuner's name. What is unknown or absent is "".
+	GPU       string `json:"gpu,omitempty"`
+	Library   string `json:"library,omitempty"`
+	BaseTuner string `json:"base_tuner,omitempty"`
 }
 
 // A Checkpoint is a hash of a communicator's first launched groups: their collectives, sizes, types and bounds.

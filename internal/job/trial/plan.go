@@ -34,6 +34,8 @@ type Plan struct {
 	// Alternative, if there is one, is the only other candidate of every class.
 	Alternative *RuleSet `json:"alternative,omitempty"`
 	Classes     []Class  `json:"classes,omitempty"`
+	// HasBaseTuner says whether every rank has a base tuner, or none has.
+	HasBaseTuner bool `json:"has_base_tuner,omitempty"`
 	// Capacity is how many ops and asks together a trace holds, if its process leads. 0 is the usual size.
 	Capacity int `json:"capacity"`
 }

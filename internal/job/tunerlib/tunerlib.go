@@ -1,4 +1,4 @@
-// Package tunerlib knows the names under which NCCL looks for a tuner library.
+// Package tunerlib finds and loads tuner libraries as NCCL does: ours for the preflight, and a base tuner for ours.
 package tunerlib
 
 import "strings"
@@ -8,23 +8,31 @@ const (
 	Key = "NCCL_TUNER_PLUGIN"
 	// OurName is the file name of this project's library.
 	OurName = "libgotuner.so"
+	// OurTunerName is what the tuner in it calls itself.
+	OurTunerName = "gotuner"
 
-	defaultName = "libnccl-tuner.so"
+	netKey      = "NCCL_NET_PLUGIN"
+	tunerPrefix = "libnccl-tuner"
+	netPrefix   = "libnccl-net"
 )
 
 // NamesToTry returns what NCCL passes to dlopen for a value of Key, in order. The value "none" turns tuners off.
-func NamesToTry(value string) []string {
+func NamesToTry(value string) []string { return namesToTry(tunerPrefix, value) }
+
+func namesToTry(prefix, value string) []string {
 	isFileName := strings.HasPrefix(value, "lib") && strings.HasSuffix(value, ".so")
 	switch {
 	case value == "":
-		return []string{defaultName}
-	case strings.EqualFold(value, "none"):
+		return []string{prefix + ".so"}
+	case isNone(value):
 		return nil
 	case IsPath(value), isFileName:
 		return []string{value}
 	}
-	return []string{value, "libnccl-tuner-" + value + ".so"}
+	return []string{value, prefix + "-" + value + ".so"}
 }
+
+func isNone(value string) bool { return strings.EqualFold(value, "none") }
 
 // IsPath reports whether a value of Key names a file, where a bare name is sought on the loader's path.
 func IsPath(value string) bool { return strings.Contains(value, "/") }

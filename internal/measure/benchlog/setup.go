@@ -8,6 +8,7 @@ import (
 
 	"gotuner/config"
 	"gotuner/internal/measure/sample"
+	"gotuner/internal/rules/origin"
 )
 
 // setupOf works out a run's setup, or returns the first reason why the run cannot give a rule.
@@ -31,10 +32,18 @@ func (f *file) setupOf(run *loggedRun) (sample.Setup, error) {
 		Nodes:      target.Nodes,
 		Ranks:      target.Ranks,
 		PipeOps:    config.Any,
-		GPU:        strings.Join(run.devices.models(), " and "),
+		GPU:        origin.JoinGPUs(run.devices.models()),
 		NCCL:       run.library(),
 		Modes:      strings.Join(modes, ", "),
+		BaseTuner:  run.baseTuner(),
 	}, nil
+}
+
+func (run *loggedRun) baseTuner() string {
+	if run.sweep == nil {
+		return ""
+	}
+	return run.sweep.BaseTuner
 }
 
 func (f *file) targetOf(run *loggedRun) (target sample.Target, err error) {

@@ -28,13 +28,11 @@ func BundledLibrary() string {
 // the environment names, but passes over a cloud vendor's tuner there.
 func ChooseLibrary(given string) (string, error) {
 	inherited := os.Getenv(tunerlib.Key)
-	if !strings.Contains(inherited, "gotuner") {
+	if !IsOurs(inherited) {
 		inherited = ""
 	}
-	library := cmp.Or(given, inherited, BundledLibrary(), tunerlib.OurName)
-	// A launcher may start the ranks in another directory.
-	if tunerlib.IsPath(library) {
-		return filepath.Abs(library)
-	}
-	return library, nil
+	return absoluteIfPath(cmp.Or(given, inherited, BundledLibrary(), tunerlib.OurName))
 }
+
+// IsOurs reports whether the value of a variable that names a plugin seems to name ours.
+func IsOurs(value string) bool { return strings.Contains(value, tunerlib.OurTunerName) }

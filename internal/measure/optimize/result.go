@@ -1,26 +1,49 @@
 package optimize
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 
 	"gotuner/config"
+	"gotuner/internal/job/text/safetext"
 	"gotuner/internal/measure/sample"
+	"gotuner/match"
 )
 
 // A Result is the verdict, the rules, and the measurements behind them.
 type Result struct {
 	Judgement
 	Rules []Rule `json:"rules"`
-	// Fingerprint is that of the rule file, under the default fallback.
-	Fingerprint string         `json:"fingerprint"`
-	MinGain     float64        `json:"min_gain"`
-	Setups      []*SetupResult `json:"comparisons"`
-	Warnings    []string       `json:"warnings"`
-	Incomplete  bool           `json:"incomplete,omitempty"` // a sweep was cut short
+	// Fingerprint is that of the rule file, under the default fallback and any base tuner.
+	Fingerprint string `json:"fingerprint"`
+	// BaseTuner names the tuner whose choice was the default, if that was not NCCL's own.
+	BaseTuner  string         `json:"base_tuner,omitempty"`
+	MinGain    float64        `json:"min_gain"`
+	Setups     []*SetupResult `json:"comparisons"`
+	Warnings   []string       `json:"warnings"`
+	Incomplete bool           `json:"incomplete,omitempty"` // a sweep was cut short
 	// WorkloadGain, if a workload was given, is the share of its collectives' time that the rules save.
-	WorkloadGain *float64 `json:"workload_gain,omitempty"`
+	WorkloadGain *float64       `json:"workload_gain,omitempty"`
+	Unswept      []UnsweptShape `json:"unswept_shapes,omitempty"`
 
 	HasWrongValues bool `json:"-"`
+	IsFromSweep    bool `json:"-"`
+}
+
+// An UnsweptShape is one of a workload's that the sweep could not measure.
+type UnsweptShape struct {
+	Nodes   int    `json:"nodes"`
+	Ranks   int    `json:"ranks"`
+	Calls   uint64 `json:"calls"`
+	Reason  string `json:"reason"`
+	Command string `json:"command"` // that sweeps it elsewhere
+}
+
+// Sentences say why the shape was left out, and what to run.
+func (u UnsweptShape) Sentences() []string {
+	shape := match.Comm{Nodes: u.Nodes, Ranks: u.Ranks}.Describe()
+	return []string{fmt.Sprintf("Not swept: %s, because %s. To sweep it, run:", shape, u.Reason), "  " + u.Command}
 }
 
 // A SetupResult is one setup's verdict and measurements.
@@ -65,8 +88,8 @@ func Summarize(findings *Findings, review *Review) *Result {
 		MinGain:        findings.options.MinGain,
 		Warnings:       slices.Concat(findings.Warnings, DescribeWrongValues(freshWrongValues)),
 		HasWrongValues: len(findings.WrongValues)+len(freshWrongValues) > 0,
+		IsFromSweep:    findings.options.Sweep,
 	}
-	result.Fingerprint = config.Fingerprint(result.FileRules(), config.FallbackRingSimple)
 
 	misses := map[*sample.Table][]Miss{}
 	for _, miss := range findings.Misses(review.Rules) {
@@ -77,11 +100,25 @@ func Summarize(findings *Findings, review *Review) *Result {
 		s.Misses = misses[table]
 		s.Judgement = s.judge(review.Doubts, findings.options)
 		result.Setups = append(result.Setups, s)
+		result.BaseTuner = cmp.Or(result.BaseTuner, table.Setup.BaseTuner)
 	}
+	result.Fingerprint = FingerprintOf(result.FileRules(), result.BaseTuner)
 	shareContradictions(result.Setups)
 	result.Judgement = findings.judgeAll(result.Setups, review.Doubts)
 	return result
 }
+
+// FingerprintOf returns what to pin for a generated file, which has a catch-all and so needs no particular fallback.
+func FingerprintOf(rules []config.Rule, baseTuner string) string {
+	fingerprint := config.Fingerprint(rules, config.FallbackRingSimple)
+	if baseTuner != "" {
+		return config.WithBaseTuner(fingerprint)
+	}
+	return fingerprint
+}
+
+// NameBaseTuner names a base tuner for people.
+func NameBaseTuner(name string) string { return "the base tuner " + safetext.Printable(name) }
 
 // FileRules returns what the rule file holds: the rules, and one that leaves everything else to NCCL.
 func (r *Result) FileRules() (rules []config.Rule) {

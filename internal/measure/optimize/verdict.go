@@ -9,6 +9,7 @@ import (
 	"gotuner/config"
 	"gotuner/internal/measure/report/bytesize"
 	"gotuner/internal/measure/sample"
+	"gotuner/match"
 )
 
 // A Verdict says what the measurements showed.
@@ -31,6 +32,7 @@ type Judgement struct {
 // A Doubt is a reason from outside the samples why a collective's lack of rules proves nothing.
 type Doubt struct {
 	Collective config.Collective // or AnyCollective
+	Shape      match.Comm        // or zero for any
 	Reason     string
 	NextStep   string
 }
@@ -40,7 +42,8 @@ func (s *SetupResult) judge(doubts []Doubt, options Options) Judgement {
 		return Judgement{Verdict: FoundRules}
 	}
 	for _, doubt := range doubts {
-		if doubt.Collective.Includes(s.Setup.Collective) {
+		isOfShape := doubt.Shape == match.Comm{} || doubt.Shape == s.Setup.Target().Comm()
+		if isOfShape && doubt.Collective.Includes(s.Setup.Collective) {
 			return Judgement{Inconclusive, doubt.Reason, doubt.NextStep}
 		}
 	}

@@ -91,6 +91,7 @@ func differences(own, baseline sample.Setup) (found []string) {
 		{"the data type", own.Data, baseline.Data},
 		{"the benchmark's modes", own.Modes, baseline.Modes},
 		{"NCCL's settings", own.Settings, baseline.Settings},
+		{"the base tuner", own.BaseTuner, baseline.BaseTuner},
 		{"numPipeOps", fmt.Sprint(own.PipeOps), fmt.Sprint(baseline.PipeOps)},
 	} {
 		if field.own != field.baseline {

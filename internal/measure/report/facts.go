@@ -14,8 +14,8 @@ import (
 
 // This file says where and how a setup was measured. A fact that no source told is "".
 
-const howToLearnChoice = "gotuner sweep records it under NCCL, and so does a log of the default that was made with " +
-	"NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,TUNING"
+const howToLearnChoice = "gotuner sweep records it under NCCL without a base tuner, and so does a log of the " +
+	"default that was made with NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,TUNING"
 
 const dateLayout = "2006-01-02 15:04"
 

@@ -77,7 +77,7 @@ func TestARuleFromAnotherSetupSaysSo(t *testing.T) {
 		launch.Setup.GPU = "other GPU"
 	}
 	result := resultOf(t, withGain(8), other)
-	assert.Contains(t, report.RuleFile(result), "other GPU, NCCL unknown\n# The rules of another setup apply here too.")
+	assert.Contains(t, report.RuleFile(result), "gpu=other GPU\n# The rules of another setup apply here too.")
 	assert.Equal(t, 1, strings.Count(page(t, result), "That was measured in another setup"))
 	assert.Equal(t, 1, strings.Count(page(t, result), "<b>20.0% faster</b>"))
 }

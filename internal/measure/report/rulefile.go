@@ -1,12 +1,15 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
 
 	"gotuner/config"
 	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/sample"
+	"gotuner/internal/rules/origin"
 )
 
 // RuleFile returns the text of the rule file, with the evidence for each rule, or for having none, in comments.
@@ -19,7 +22,7 @@ func RuleFile(result *optimize.Result) string {
 	}
 	// The order of the setups is that of their rules, which matters.
 	for _, s := range result.Setups {
-		fmt.Fprintf(&text, "\n# %s\n", s.Setup)
+		fmt.Fprintf(&text, "\n# %s\n%s\n", s.Setup, originOf(s.Setup, result.IsFromSweep).Comment())
 		hasOwnRules := false
 		for _, rule := range result.Rules {
 			if rule.Setup == s.Setup {
@@ -35,8 +38,20 @@ func RuleFile(result *optimize.Result) string {
 			comment(&text, "The rules of another setup apply here too.")
 		}
 	}
-	fmt.Fprintf(&text, "\n# Everything else is NCCL's choice.\n%s\n", config.CatchAll())
+	fmt.Fprintf(&text, "\n# Everything else is %s.\n%s\n", defaultChoice(result), config.CatchAll())
 	return text.String()
+}
+
+func originOf(setup sample.Setup, isFromSweep bool) origin.Origin {
+	o := origin.Origin{Collective: setup.Collective, Comm: setup.Target().Comm(), GPU: setup.GPU, BaseTuner: setup.BaseTuner}
+	if setup.NCCL != "" {
+		o.Library = setup.Library()
+	}
+	// Other logs may well come from runs under a vendor's tuner.
+	if isFromSweep {
+		o.BaseTuner = cmp.Or(o.BaseTuner, origin.NoBaseTuner)
+	}
+	return o
 }
 
 func comment(w io.Writer, lines ...string) {

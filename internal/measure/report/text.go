@@ -26,7 +26,11 @@ func Print(w io.Writer, result *optimize.Result) {
 	for _, rule := range result.Rules {
 		fmt.Fprintf(w, "%s\n  %s\n", rule.Text, rule.Justification())
 	}
-	fmt.Fprintf(w, "The rule file's fingerprint is %s, with the default fallback.\n", result.Fingerprint)
+	conditions := "the default fallback"
+	if result.BaseTuner != "" {
+		conditions += " and a base tuner"
+	}
+	fmt.Fprintf(w, "The rule file's fingerprint is %s, with %s.\n", result.Fingerprint, conditions)
 }
 
 func printSetup(w io.Writer, s *optimize.SetupResult, minGain float64) {

@@ -31,6 +31,9 @@ func TuneVerdict(result *tune.Result) (lines []string) {
 		lines = append(lines, fmt.Sprintf("With %s, a step is %s than with %s, over %d fresh steps.", subject,
 			gainWithMargin(*result.Gain, *result.Margin), safetext.Printable(result.Baseline), result.ConfirmedSteps))
 	}
+	if result.BaseTuner != "" && result.Verdict != optimize.Inconclusive {
+		lines = append(lines, keepBaseTuner(result.BaseTuner))
+	}
 	if result.Incomplete && result.Verdict == optimize.FoundRules {
 		lines = append(lines, "The time budget ran out, so there may be more to find.")
 	}

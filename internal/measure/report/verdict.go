@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"gotuner/internal/job/settings"
 	"gotuner/internal/job/text/plural"
 	"gotuner/internal/job/text/safetext"
 	"gotuner/internal/measure/optimize"
@@ -27,10 +28,19 @@ func Verdict(result *optimize.Result) (lines []string) {
 		const headline = "Inconclusive: no rule was proven, and a gain is not ruled out."
 		lines = []string{headline, safetext.Printable(result.Reason), nextStep(result.Judgement)}
 	}
+	if result.BaseTuner != "" {
+		lines = append(lines, defaultIsBaseTuners(result.BaseTuner), keepBaseTuner(result.BaseTuner))
+	}
 	// An inconclusive run's reason already names one setup.
 	if open := inconclusiveSetups(result); len(open) > 1 || (len(open) == 1 && len(result.Rules) > 0) {
 		lines = append(lines, fmt.Sprintf("Inconclusive for %d of %s: %s.",
 			len(open), plural.Count(len(result.Setups), "setup"), firstFew(open, maxListed, "; ")))
+	}
+	for _, shape := range result.Unswept {
+		lines = append(lines, shape.Sentences()...)
+	}
+	if result.Unswept != nil {
+		lines = append(lines, "Then join the rule files with gotuner merge.")
 	}
 	if result.Incomplete {
 		lines = append(lines, "The sweep was cut short, so there may be more to find.")
@@ -54,13 +64,29 @@ func foundRules(result *optimize.Result) []string {
 	lines := []string{
 		fmt.Sprintf("%s: %s is %.1f%% faster than the default %s (%s).",
 			found, best.Choice, 100*best.Gain, bytesize.Where(best.From, best.To), best.Setup.Target()),
-		"Everything else stays NCCL's choice.",
+		fmt.Sprintf("Everything else stays %s.", defaultChoice(result)),
 	}
 	if result.WorkloadGain != nil {
 		lines = append(lines, fmt.Sprintf(
 			"Weighted by the job's calls, time in the measured collectives falls by %.1f%%.", 100**result.WorkloadGain))
 	}
 	return lines
+}
+
+func defaultChoice(result *optimize.Result) string {
+	if result.BaseTuner != "" {
+		return "the base tuner's choice"
+	}
+	return "NCCL's choice"
+}
+
+func defaultIsBaseTuners(name string) string {
+	return fmt.Sprintf("The default is the choice of %s.", optimize.NameBaseTuner(name))
+}
+
+func keepBaseTuner(name string) string {
+	return fmt.Sprintf("Keep %s set wherever you use these rules, or the tuning of %s is lost.",
+		settings.BaseTuner.Key, safetext.Printable(name))
 }
 
 // setupVerdict says why a setup has no rule. It is empty for one that has.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"gotuner/config"
+	"gotuner/match"
 )
 
 // Channels is how many channels NCCL gave a communicator. The zero value means that the source does not say.
@@ -42,22 +43,20 @@ func (c Channels) Allow(candidate Candidate) bool {
 	return int(choice.Channels) <= c.Limit(choice.Cell)
 }
 
-// shape is a communicator's nodes and ranks. All its collectives share its channels.
-type shape struct{ nodes, ranks int }
-
-// noteChannels believes only launches of the baseline, since forcing a count through NCCL's variables changes it.
-func (set *Set) noteChannels(launch *Launch) {
+// NoteChannels takes a launch's channel counts, and none of its times. All of a communicator's collectives share them.
+// It believes only launches of the baseline, since forcing a count through NCCL's variables changes it.
+func (set *Set) NoteChannels(launch *Launch) {
 	if !slices.ContainsFunc(launch.Samples, func(s Sample) bool { return s.Candidate == Baseline }) {
 		return
 	}
 	if set.channels == nil {
-		set.channels = map[shape]Channels{}
+		set.channels = map[match.Comm]Channels{}
 	}
-	key := shape{launch.Setup.Nodes, launch.Setup.Ranks}
+	key := launch.Setup.Target().Comm()
 	set.channels[key] = set.channels[key].Min(launch.Channels)
 }
 
 // Channels returns the fewest channels that the target's communicator was seen to have.
 func (set *Set) Channels(target Target) Channels {
-	return set.channels[shape{target.Nodes, target.Ranks}]
+	return set.channels[target.Comm()]
 }

@@ -61,6 +61,11 @@ func (c Comparison) RulesOut(advantage float64) bool {
 	return c.ChanceOf(advantage-c.BestAdvantage) <= 1-confidence
 }
 
+// RulesOutLoss reports whether the true advantage is, with confidence, more than the negative of the given one.
+func (c Comparison) RulesOutLoss(loss float64) bool {
+	return c.ChanceOf(loss+c.Advantage) <= 1-confidence
+}
+
 // Margin returns how far below the measured gain the true one may lie, or 0 if the noise is unknown.
 func (c Comparison) Margin() float64 {
 	if !c.Known() {

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"gotuner/config"
+	"gotuner/match"
 )
 
 // These limits bound a Set's memory, however many launches it is given.
@@ -23,7 +24,7 @@ type Set struct {
 	setups    map[Setup]map[Candidate]map[uint64]*series
 	origins   map[Setup]map[Candidate]*origin
 	wrong     map[Target]map[Candidate]string // the first file with wrong values
-	channels  map[shape]Channels
+	channels  map[match.Comm]Channels
 	numSeries int
 }
 
@@ -45,7 +46,7 @@ type series struct {
 
 // Add takes a launch.
 func (set *Set) Add(launch *Launch) {
-	set.noteChannels(launch)
+	set.NoteChannels(launch)
 	for i, sample := range launch.Samples {
 		if sample.Wrong {
 			wrong := inner(&set.wrong, launch.Setup.Target())

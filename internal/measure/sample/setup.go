@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"gotuner/config"
-	"gotuner/internal/job/text/plural"
 	"gotuner/internal/job/text/safetext"
+	"gotuner/match"
 )
 
 // A Setup is everything but the candidate and the size that affects a time. Different setups are never pooled.
@@ -23,6 +23,8 @@ type Setup struct {
 	// Settings are the variables that can change a time, besides those that force the candidate, as sorted KEY=value
 	// words.
 	Settings string `json:"settings,omitempty"`
+	// BaseTuner names the tuner that stood behind ours, and so decided the baseline.
+	BaseTuner string `json:"base_tuner,omitempty"`
 }
 
 const rcclPrefix = "RCCL "
@@ -64,8 +66,11 @@ func (t Target) BusFactor() float64 {
 }
 
 func (t Target) String() string {
-	return fmt.Sprintf("%s, %s, %s", t.Collective, plural.Count(t.Nodes, "node"), plural.Count(t.Ranks, "rank"))
+	return fmt.Sprintf("%s, %s", t.Collective, t.Comm().Describe())
 }
+
+// Comm returns the target's shape.
+func (t Target) Comm() match.Comm { return match.Comm{Nodes: t.Nodes, Ranks: t.Ranks} }
 
 func (s Setup) String() string {
 	parts := []string{s.Target().String(), cmp.Or(s.GPU, "GPU unknown"), s.Library()}
@@ -76,6 +81,9 @@ func (s Setup) String() string {
 		if part != "" {
 			parts = append(parts, part)
 		}
+	}
+	if s.BaseTuner != "" {
+		parts = append(parts, "base tuner "+s.BaseTuner)
 	}
 	return safetext.Printable(strings.Join(parts, ", "))
 }

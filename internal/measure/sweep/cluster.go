@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"gotuner/internal/job/text/safetext"
+	"gotuner/internal/measure/launch"
 	"gotuner/internal/measure/optimize"
 )
 
@@ -22,7 +23,10 @@ func (s *sweep) checkSameCluster(l *logged) error {
 	if earlier == nil {
 		return nil
 	}
-	differences := differencesOfShape(earlier[0], l)
+	var differences []string
+	if alike := slices.IndexFunc(earlier, func(other *logged) bool { return other.Split == l.Split }); alike >= 0 {
+		differences = differencesOfShape(earlier[alike], l)
+	}
 	if withRows := slices.IndexFunc(earlier, func(other *logged) bool { return other.runs != nil }); withRows >= 0 {
 		differences = append(differences, differencesOfSetup(earlier[withRows], l)...)
 	}
@@ -57,7 +61,8 @@ func differencesOfSetup(before, now *logged) []string {
 	old, current := before.runs[0].Setup, now.runs[0].Setup
 	return slices.Concat(
 		difference("the GPU", cmp.Or(old.GPU, "unknown"), cmp.Or(current.GPU, "unknown")),
-		difference("the release", old.Library(), current.Library()))
+		difference("the release", old.Library(), current.Library()),
+		difference("the base tuner", cmp.Or(old.BaseTuner, "none"), cmp.Or(current.BaseTuner, "none")))
 }
 
 func differencesOfSettings(before, now *logged) (differences []string) {
@@ -66,6 +71,9 @@ func differencesOfSettings(before, now *logged) (differences []string) {
 	}
 	all := maps.Clone(before.Settings)
 	maps.Copy(all, now.Settings)
+	if before.Split != now.Split {
+		delete(all, splitKey)
+	}
 	for _, key := range slices.Sorted(maps.Keys(all)) {
 		old, current := cmp.Or(before.Settings[key], "unset"), cmp.Or(now.Settings[key], "unset")
 		differences = append(differences, difference(key, old, current)...)
@@ -75,17 +83,27 @@ func differencesOfSettings(before, now *logged) (differences []string) {
 
 const useOneAllocation = "run the sweep within one allocation (salloc or sbatch)"
 
+func (s *sweep) adviseOnQueue() {
+	if launch.QueuesEachTime(s.Launcher) {
+		fmt.Fprintf(s.Progress, "Each launch will wait in Slurm's queue, and may get other hosts; better %s.\n",
+			useOneAllocation)
+	}
+}
+
 func (s *sweep) warnOfHosts() {
-	var placements [][]string
+	var hosts []string
+	firstHosts, haveMoved := map[string][]string{}, false // by split
 	for _, l := range s.history.where(func(l *logged) bool { return s.counts(l) && !l.failed() }) {
 		for _, run := range l.runs {
-			if run.Hosts != nil {
-				placements = append(placements, run.Hosts)
+			if firstHosts[l.Split] == nil {
+				firstHosts[l.Split] = run.Hosts
 			}
+			haveMoved = haveMoved || run.Hosts != nil && !slices.Equal(run.Hosts, firstHosts[l.Split])
+			hosts = append(hosts, run.Hosts...)
 		}
 	}
-	if len(slices.CompactFunc(slices.Clone(placements), slices.Equal)) > 1 {
-		hosts := slices.Compact(slices.Sorted(slices.Values(slices.Concat(placements...))))
+	if haveMoved {
+		hosts = slices.Compact(slices.Sorted(slices.Values(hosts)))
 		s.warnf("the launches ran on different hosts (%s), which adds noise; %s",
 			optimize.NameHosts(hosts), useOneAllocation)
 	}

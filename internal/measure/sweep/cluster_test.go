@@ -34,7 +34,9 @@ type cluster struct {
 	fail     func(l *simulated) error   // may return launch.ErrTimeout to hang
 	wrong    string                     // a choice that gives wrong values
 
-	ranks, channels    int
+	nodes, ranks, channels int
+	// groups returns the shape that a value of NCCL_TESTS_SPLIT gives. Without it, the variable is ignored.
+	groups             func(split string) match.Comm
 	gpu, release, host string
 	types              []string
 	library            record.Library
@@ -47,6 +49,7 @@ type cluster struct {
 type simulated struct {
 	number      int // from 1
 	isVerifying bool
+	shape       match.Comm
 	forced      []string // the different choices
 }
 
@@ -54,6 +57,7 @@ type row struct {
 	choice string // "default" if nothing is forced
 	bytes  uint64
 	data   string
+	shape  match.Comm
 }
 
 func (l *simulated) forces(choice string) bool { return slices.Contains(l.forced, choice) }
@@ -79,7 +83,7 @@ func newSweep(t *testing.T, seed uint64) (*cluster, *sweep.Options) {
 	c := &cluster{
 		random: rand.New(rand.NewPCG(seed, 0)), clock: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC),
 		factor: twoWinners, noise: 0.01,
-		ranks: 2, channels: 8, gpu: "Simulated", release: "23203", host: "node1", types: []string{"float"},
+		nodes: 1, ranks: 2, channels: 8, gpu: "Simulated", release: "23203", host: "node1", types: []string{"float"},
 	}
 	return c, &sweep.Options{
 		Plan: sweep.Plan{
@@ -104,6 +108,12 @@ func (c *cluster) run(_ context.Context, argv []string, timeout time.Duration, s
 	file, _ := config.ParseInline("", strings.TrimPrefix(argv[2], "NCCL_GOTUNER_RULES="))
 	l := &simulated{number: len(c.launches) + 1}
 	l.isVerifying = slices.ContainsFunc(file.Rules, func(r config.Rule) bool { return r.Ranks != config.Range{} })
+	l.shape = match.Comm{Nodes: c.nodes, Ranks: c.ranks}
+	for _, word := range argv {
+		if split, isSplit := strings.CutPrefix(word, "NCCL_TESTS_SPLIT="); isSplit && c.groups != nil {
+			l.shape = c.groups(split)
+		}
+	}
 	c.launches = append(c.launches, l)
 
 	var rows []row
@@ -111,9 +121,9 @@ func (c *cluster) run(_ context.Context, argv []string, timeout time.Duration, s
 	for bytes := number("-b"); bytes <= number("-e"); bytes *= number("-f") {
 		call := match.Call{Collective: config.AllReduce, Bytes: bytes, PipeOps: 1}
 		costs := match.Costs{{9, 9, 9}, {9, 1, 9}}
-		choice, rule := match.Decide(file.Rules, config.FallbackNCCL, match.Comm{Nodes: 1, Ranks: c.ranks}, call, costs)
+		choice, rule := match.Decide(file.Rules, config.FallbackNCCL, l.shape, call, costs)
 		fmt.Fprintln(&records, record.Record{Event: record.Applied, Line: rule.Line, Offered: 0x3f, Cheapest: 4})
-		r := row{choice: "default", bytes: bytes}
+		r := row{choice: "default", bytes: bytes, shape: l.shape}
 		if choice.Cell != config.LeaveToNCCL() {
 			r.choice = choice.String()
 			l.forced = append(l.forced, r.choice)
@@ -125,7 +135,7 @@ func (c *cluster) run(_ context.Context, argv []string, timeout time.Duration, s
 	if err := c.spendTime(l, timeout); err != nil {
 		return err
 	}
-	loaded := record.Record{Event: record.Loaded, Nodes: 1, Ranks: c.ranks}
+	loaded := record.Record{Event: record.Loaded, Nodes: l.shape.Nodes, Ranks: l.shape.Ranks}
 	loaded.Host, loaded.Library, loaded.Settings = c.host, c.library, c.settings
 	fmt.Fprint(stderr, strings.Repeat(loaded.String()+"\n", c.ranks), &records)
 	c.printTable(stdout, l, rows, slices.Contains(argv, "NCCL_DEBUG=INFO"))
@@ -157,7 +167,7 @@ func (c *cluster) printTable(w io.Writer, l *simulated, rows []row, logsInit boo
 		fmt.Fprintf(w, "# Rank %d Group 0 Pid 1%[1]d on %s device %[1]d [0x0%[1]d] %[3]s\n", rank, c.host, c.gpu)
 	}
 	if logsInit && c.channels > 0 {
-		fmt.Fprintf(w, "node:1:1 [0] NCCL INFO %d coll channels, 0 nvls channels\n", c.channels)
+		fmt.Fprintf(w, "node:1:1 [0] NCCL INFO %d coll channels, 0 nvls channels\n", c.channels/l.shape.Nodes)
 	}
 	fmt.Fprintln(w, "# size count type redop root time algbw busbw #wrong")
 	for _, data := range c.types {

@@ -24,6 +24,8 @@ type launchStyle struct {
 	pluginByName bool
 	// survey runs only the largest size, which is sure to give a row, with NCCL's log of its start.
 	survey bool
+	// split, unless it is "", cuts the allocation into groups.
+	split string
 }
 
 // command returns what launches a benchmark under some rules. It sets the variables with env(1) behind the launcher,
@@ -35,13 +37,23 @@ func (p *Plan) command(b Benchmark, rules []config.Rule, style launchStyle) []st
 		plugin = filepath.Base(p.Plugin)
 		program = slices.Concat([]string{launch.Shell, "-c", prependLibraryPath, filepath.Dir(p.Plugin)}, program)
 	}
+	pin := config.Fingerprint(rules, config.FallbackNCCL)
+	if p.BaseTuner != "" {
+		pin = config.WithBaseTuner(pin)
+	}
 	variables := []string{
 		tunerlib.Key + "=" + plugin,
 		settings.Rules.Key + "=" + inline(rules),
 		settings.Fallback.Key + "=" + config.FallbackNCCL.String(),
-		settings.Fingerprint.Key + "=" + config.Fingerprint(rules, config.FallbackNCCL),
+		settings.Fingerprint.Key + "=" + pin,
 		settings.Confirm.Key + "=1",
 		settings.StatsDir.Key + "=",
+	}
+	if p.BaseTuner != "" {
+		variables = append(variables, settings.BaseTuner.Key+"="+p.BaseTuner)
+	}
+	if style.split != "" {
+		variables = append(variables, splitKey+"="+style.split)
 	}
 	if style.survey {
 		variables = append(variables, logInit...)
@@ -71,30 +83,4 @@ func inline(rules []config.Rule) string {
 		lines[i] = rule.String()
 	}
 	return strings.Join(lines, ";")
-}
-
-// reservedTestArgs are the options of nccl-tests that would undo the sweep's own, or make its times useless.
-var reservedTestArgs = []struct{ short, long, reason string }{
-	{"-b", "--minbytes", "use --min-size"},
-	{"-e", "--maxbytes", "use --max-size"},
-	{"-f", "--stepfactor", "use --factor"},
-	{"-i", "--stepbytes", "use --factor"},
-	{"-c", "--check", "validation stays on"},
-	{"-m", "--agg_iters", "it hides the size from the tuner"},
-	{"-C", "--report_cputime", "CPU times say nothing about the collective"},
-}
-
-func checkTestArgs(args []string) error {
-	for _, arg := range args {
-		name, _, _ := strings.Cut(arg, "=")
-		if !strings.HasPrefix(name, "--") {
-			name = name[:min(2, len(name))] // a short option may be joined to its value
-		}
-		for _, reserved := range reservedTestArgs {
-			if name == reserved.short || name == reserved.long {
-				return fmt.Errorf("%s cannot be passed to nccl-tests: %s", name, reserved.reason)
-			}
-		}
-	}
-	return nil
 }

@@ -59,8 +59,8 @@ func (f *folder) readManifest() error {
 func (f *folder) claim(plan Plan, hasLaunches bool) error {
 	isNew := f.manifest.Version == 0
 	if hasLaunches && !isNew && !f.manifest.measuresSame(plan) {
-		return fmt.Errorf("%s holds a sweep with another launcher, benchmarks or sizes (see %s); choose another --out",
-			f.dir, manifestName)
+		return fmt.Errorf("%s holds a sweep with another launcher, benchmarks, sizes or base tuner (see %s); "+
+			"choose another --out", f.dir, manifestName)
 	}
 	if !hasLaunches || f.manifest.MeasuredFrom == nil {
 		f.manifest.MeasuredFrom = map[int]int{}

@@ -10,6 +10,7 @@ import (
 	"gotuner/internal/measure/benchlog"
 	"gotuner/internal/measure/sample"
 	"gotuner/internal/measure/sweeplog"
+	"gotuner/match"
 )
 
 // A phase keeps verification from reusing the launches that suggested a rule.
@@ -49,6 +50,9 @@ type logged struct {
 }
 
 func (l *logged) failed() bool { return l.Failure != nil }
+
+// shape is the communicator's, as the plugin saw it.
+func (l *logged) shape() match.Comm { return match.Comm{Nodes: l.Nodes, Ranks: l.Ranks} }
 
 func (l *logged) hasWrongValues() bool {
 	return slices.ContainsFunc(l.runs, (*sample.Launch).HasWrongValues)
@@ -173,13 +177,18 @@ func (h *history) where(test func(*logged) bool) (launches []*logged) {
 func (h *history) failedTwice() (launches []*logged) {
 	for i := 1; i < len(h.launches); i++ {
 		first, second := h.launches[i-1], h.launches[i]
-		isRepeat := first.Rules == second.Rules && first.benchmark == second.benchmark
+		isRepeat := first.Rules == second.Rules && first.benchmark == second.benchmark && first.Split == second.Split
 		clusterWorks := slices.ContainsFunc(h.launches[i+1:], func(l *logged) bool { return !l.failed() })
 		if isRepeat && first.failed() && second.failed() && clusterWorks {
 			launches = append(launches, second)
 		}
 	}
 	return launches
+}
+
+// isToBlame reports whether a launch's rules made it fail.
+func (h *history) isToBlame(l *logged) bool {
+	return l.hasWrongValues() || slices.Contains(h.failedTwice(), l)
 }
 
 // calmRuns returns the runs of the launches that ended well, without those that were disturbed as a whole.

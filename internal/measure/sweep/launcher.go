@@ -26,7 +26,7 @@ const (
 var (
 	// errOutOfTime ends a phase, not the sweep.
 	errOutOfTime   = errors.New("the time budget is spent")
-	errInterrupted = errors.New("interrupted; the same command resumes the sweep")
+	errInterrupted = errors.New("interrupted")
 )
 
 // A baselineError says that a launch failed with nothing forced, so that no candidate is to blame.
@@ -53,6 +53,12 @@ type order struct {
 	benchmark int
 	name      string // for the progress line
 	rules     []config.Rule
+	split     string
+}
+
+// newOrder returns a launch of a benchmark on its own shape.
+func (s *sweep) newOrder(p phase, benchmark int, name string, rules []config.Rule) order {
+	return order{p, benchmark, name, rules, s.cuts.splits[s.Benchmarks[benchmark].shape()]}
 }
 
 // measure launches an order. If that fails twice, it launches the baseline to see whether the cluster still works,
@@ -89,9 +95,10 @@ func (s *sweep) launch(ctx context.Context, o order) (*logged, error) {
 	if !s.budget.hasTime() {
 		return nil, errOutOfTime
 	}
-	style := launchStyle{pluginByName: s.pluginByName, survey: o.phase == surveying}
+	style := launchStyle{pluginByName: s.pluginByName, survey: o.phase == surveying, split: o.split}
 	argv := s.command(s.Benchmarks[o.benchmark], o.rules, style)
-	header := sweeplog.Header{Rules: inline(o.rules), Command: launch.Quote(argv), Started: s.Now().Round(time.Second)}
+	header := sweeplog.Header{Rules: inline(o.rules), Command: launch.Quote(argv), Split: o.split}
+	header.Started = s.Now().Round(time.Second)
 	output, err := s.execute(ctx, argv, &header)
 	if err != nil {
 		return nil, err

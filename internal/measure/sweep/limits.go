@@ -7,6 +7,8 @@ const (
 	patientRepeats = 15
 	// verifyRepeats is how often the rules and the baseline each run afresh, at least.
 	verifyRepeats = 3
+	// auditRepeats is the same where no search came before. Three slow launches of the baseline are not rare enough.
+	auditRepeats = 5
 )
 
 // limits bound the launches of one candidate at one size.

@@ -7,6 +7,7 @@ import (
 
 	"gotuner/config"
 	"gotuner/internal/measure/sample"
+	"gotuner/match"
 )
 
 // A Plan is what a sweep measures, and how it starts the benchmarks. A folder holds one plan's launches.
@@ -15,11 +16,12 @@ type Plan struct {
 	Tests      string      `json:"tests"` // the folder of nccl-tests' binaries; empty for PATH
 	TestArgs   []string    `json:"test_args"`
 	Benchmarks []Benchmark `json:"tracks"`
+	BaseTuner  string      `json:"base_tuner,omitempty"`
 	Plugin     string      `json:"-"` // may move between resumptions
 }
 
 func (p *Plan) measuresSame(other Plan) bool {
-	return slices.Equal(p.Launcher, other.Launcher) && p.Tests == other.Tests &&
+	return slices.Equal(p.Launcher, other.Launcher) && p.Tests == other.Tests && p.BaseTuner == other.BaseTuner &&
 		slices.Equal(p.TestArgs, other.TestArgs) && slices.Equal(p.Benchmarks, other.Benchmarks)
 }
 
@@ -29,6 +31,33 @@ type Benchmark struct {
 	Min        uint64            `json:"min_bytes"`
 	Max        uint64            `json:"max_bytes"`
 	Factor     uint64            `json:"factor"`
+	// Nodes and Ranks are the shape to measure. They are 0 to take the allocation as it is.
+	Nodes int `json:"nodes,omitempty"`
+	Ranks int `json:"ranks,omitempty"`
+}
+
+func (b Benchmark) shape() match.Comm { return match.Comm{Nodes: b.Nodes, Ranks: b.Ranks} }
+
+func (b Benchmark) on(shape match.Comm) Benchmark {
+	b.Nodes, b.Ranks = shape.Nodes, shape.Ranks
+	return b
+}
+
+func (b Benchmark) hasShape(shape match.Comm) bool {
+	return b.shape() == anyShape || b.shape() == shape
+}
+
+func (b Benchmark) target() sample.Target {
+	return sample.Target{Collective: b.Collective, Nodes: b.Nodes, Ranks: b.Ranks}
+}
+
+func (b Benchmark) measures(target sample.Target) bool {
+	return b.Collective == target.Collective && b.hasShape(target.Comm())
+}
+
+// reaches reports whether the benchmark times a target at some size of a range. nccl-tests may round a size down.
+func (b Benchmark) reaches(target sample.Target, from, to uint64) bool {
+	return b.measures(target) && from <= b.Max && to > b.Min/2
 }
 
 func (b Benchmark) sizes() []uint64 {
@@ -40,7 +69,15 @@ func (b Benchmark) sizes() []uint64 {
 }
 
 func (b Benchmark) String() string {
-	return fmt.Sprintf("%s %s to %s", b.Collective, config.FormatSize(b.Min), config.FormatSize(b.Max))
+	return fmt.Sprintf("%s %s to %s%s", b.Collective, config.FormatSize(b.Min), config.FormatSize(b.Max), b.onShape())
+}
+
+// onShape ends a phrase with the benchmark's shape, if it has one.
+func (b Benchmark) onShape() string {
+	if b.shape() == anyShape {
+		return ""
+	}
+	return " on " + b.shape().Describe()
 }
 
 // program returns the name of the benchmark's binary, such as all_reduce_perf.

@@ -27,6 +27,7 @@ const (
 type planner struct {
 	*tally
 	benchmark    Benchmark
+	index        int // of the benchmark in the plan
 	sizes        []uint64
 	candidates   []sample.Candidate
 	limits       limits
@@ -62,7 +63,7 @@ func (p *planner) wantFirstLaunches() {
 
 // wantAt is want for the i-th size of a table, which may belong to another benchmark.
 func (p *planner) wantAt(table *sample.Table, candidate sample.Candidate, i, launches int) {
-	if table.Setup.Collective != p.benchmark.Collective || i < 0 || i >= len(table.Sizes) {
+	if !p.benchmark.measures(table.Setup.Target()) || i < 0 || i >= len(table.Sizes) {
 		return
 	}
 	if size, isOurs := indexOfSize(p.sizes, table.Sizes[i]); isOurs {

@@ -16,8 +16,12 @@ func (s *sweep) showProgress(o order, l *logged) {
 		note += ", FAILED: " + l.Failure.Message
 	}
 	done, left := len(s.history.launches), max(0, s.launchesLeft-1)
-	fmt.Fprintf(s.Progress, "[%d/%d] %s %s: %s (%s); about %s left\n",
-		done, done+left, o.phase, s.Benchmarks[o.benchmark], o.name, note, s.budget.timeFor(left))
+	what := string(o.phase)
+	if o.phase != surveying {
+		what += " " + s.Benchmarks[o.benchmark].String()
+	}
+	fmt.Fprintf(s.Progress, "[%d/%d] %s: %s (%s); about %s left\n",
+		done, done+left, what, o.name, note, s.budget.timeFor(left))
 }
 
 // showStored prints a line for each launch that an earlier run of the command made, and that still counts.

@@ -20,10 +20,11 @@ var usualCollectives = []config.Collective{config.AllReduce, config.AllGather, c
 
 // A Request is what the user asks to have measured, before the defaults are filled in.
 type Request struct {
-	Launcher []string
-	Tests    string
-	TestArgs []string
-	Plugin   string
+	Launcher  []string
+	Tests     string
+	TestArgs  []string
+	Plugin    string
+	BaseTuner string
 
 	Collectives              []config.Collective
 	MinSize, MaxSize, Factor uint64
@@ -42,7 +43,7 @@ func (r Request) Check() error {
 
 // Plan fills in the defaults. A workload, unless it is nil, takes the place of the request's sizes.
 func (r Request) Plan(workload *stats.Summary) (plan Plan, err error) {
-	plan = Plan{Launcher: r.Launcher, TestArgs: r.TestArgs, Benchmarks: r.benchmarks(workload)}
+	plan = Plan{Launcher: r.Launcher, TestArgs: r.TestArgs, BaseTuner: r.BaseTuner, Benchmarks: r.benchmarks(workload)}
 	if plan.Benchmarks == nil {
 		return Plan{}, errors.New("the workload has no calls to sweep")
 	}
@@ -65,7 +66,8 @@ func (r Request) benchmarks(workload *stats.Summary) (benchmarks []Benchmark) {
 		collectives = usualCollectives
 	}
 	for _, collective := range collectives {
-		benchmarks = append(benchmarks, Benchmark{collective, r.MinSize, r.MaxSize, r.Factor})
+		b := Benchmark{Collective: collective, Min: r.MinSize, Max: r.MaxSize, Factor: r.Factor}
+		benchmarks = append(benchmarks, b)
 	}
 	return benchmarks
 }

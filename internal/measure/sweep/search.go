@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	"gotuner/config"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/sample"
 )
@@ -16,7 +15,7 @@ import (
 type searchState struct {
 	findings *optimize.Findings // nil while there are no samples
 	misses   []optimize.Miss
-	planners []*planner // one per benchmark
+	planners []*planner // one per benchmark that can be measured
 }
 
 // search takes the benchmarks in turn, so that a budget is shared among them. It returns its state even with an error.
@@ -27,8 +26,8 @@ func (s *sweep) search(ctx context.Context) (*searchState, error) {
 			return nil, err
 		}
 		var next lineup
-		for range s.Benchmarks {
-			if next = state.planners[turn%len(s.Benchmarks)].next(); next != nil {
+		for range state.planners {
+			if next = state.planners[turn%len(state.planners)].next(); next != nil {
 				break
 			}
 			turn++
@@ -40,7 +39,7 @@ func (s *sweep) search(ctx context.Context) (*searchState, error) {
 		for _, p := range state.planners {
 			s.launchesLeft += p.launchesLeft()
 		}
-		benchmark := turn % len(s.Benchmarks)
+		benchmark := state.planners[turn%len(state.planners)].index
 		baseline := make(lineup, len(next))
 		if err := s.measure(ctx, s.searchOrder(benchmark, next), s.searchOrder(benchmark, baseline)); err != nil {
 			return state, err
@@ -49,7 +48,7 @@ func (s *sweep) search(ctx context.Context) (*searchState, error) {
 }
 
 func (s *sweep) searchOrder(benchmark int, l lineup) order {
-	return order{searching, benchmark, l.name(), s.Benchmarks[benchmark].rulesFor(l)}
+	return s.newOrder(searching, benchmark, l.name(), s.Benchmarks[benchmark].rulesFor(l))
 }
 
 func (l lineup) name() string {
@@ -81,10 +80,14 @@ func (s *sweep) reviewSearch(counts func(*logged) bool) (*searchState, error) {
 	}
 
 	for i, b := range s.Benchmarks {
+		if !s.cuts.canMeasure(b) {
+			continue
+		}
 		own := slices.DeleteFunc(slices.Clone(launches), func(l *logged) bool { return l.benchmark != i })
 		p := &planner{
 			tally:        newTally(b, own, calm, s.history.failedTwice()),
 			benchmark:    b,
+			index:        i,
 			sizes:        b.sizes(),
 			candidates:   s.usableCandidates(b, samples, dropped),
 			limits:       s.limits(),
@@ -109,10 +112,15 @@ func (s *sweep) reviewSearch(counts func(*logged) bool) (*searchState, error) {
 // and those that convict a candidate never expire.
 func (s *sweep) searchSamples(launches []*logged, calm []*sample.Launch, dropped []drop) *sample.Set {
 	samples := &sample.Set{}
+	for _, l := range s.surveys() {
+		for _, run := range l.runs {
+			samples.NoteChannels(run)
+		}
+	}
 	for _, run := range calm {
 		kept := *run
 		kept.Samples = slices.DeleteFunc(slices.Clone(run.Samples), func(timed sample.Sample) bool {
-			return isDropped(dropped, run.Setup.Collective, timed.Candidate)
+			return isDropped(dropped, run.Setup.Target(), timed.Candidate)
 		})
 		samples.Add(&kept)
 	}
@@ -127,12 +135,12 @@ func (s *sweep) searchSamples(launches []*logged, calm []*sample.Launch, dropped
 }
 
 func (s *sweep) usableCandidates(b Benchmark, samples *sample.Set, dropped []drop) []sample.Candidate {
-	wrong := samples.WrongValues()
+	wrong, channels := samples.WrongValues(), s.channelsOf(b)
 	return slices.DeleteFunc(b.candidates(s.Channels), func(c sample.Candidate) bool {
 		isDisqualified := slices.ContainsFunc(wrong, func(w sample.WrongValues) bool {
-			return w.Target.Collective == b.Collective && samples.Disqualified(w.Target, c)
+			return b.measures(w.Target) && samples.Disqualified(w.Target, c)
 		})
-		return isDisqualified || isDropped(dropped, b.Collective, c) || !s.channels.Allow(c)
+		return isDisqualified || isDropped(dropped, b.target(), c) || !channels.Allow(c)
 	})
 }
 
@@ -147,24 +155,24 @@ func (s *sweep) isFinishedByVersion1(findings *optimize.Findings) bool {
 
 // A drop is a candidate that failed twice while it ran alone.
 type drop struct {
-	collective config.Collective
-	candidate  sample.Candidate
-	launch     *logged
+	benchmark Benchmark
+	candidate sample.Candidate
+	launch    *logged
 }
 
 func (s *sweep) droppedCandidates(counts func(*logged) bool) (dropped []drop) {
 	for _, l := range s.history.failedTwice() {
 		forced := lineupOf(l).forced()
 		if l.phase == searching && counts(l) && len(forced) == 1 {
-			dropped = append(dropped, drop{s.Benchmarks[l.benchmark].Collective, forced[0], l})
+			dropped = append(dropped, drop{s.Benchmarks[l.benchmark], forced[0], l})
 		}
 	}
 	return dropped
 }
 
-func isDropped(dropped []drop, collective config.Collective, candidate sample.Candidate) bool {
+func isDropped(dropped []drop, target sample.Target, candidate sample.Candidate) bool {
 	return slices.ContainsFunc(dropped, func(d drop) bool {
-		return d.collective == collective && d.candidate == candidate
+		return d.benchmark.measures(target) && d.candidate == candidate
 	})
 }
 
@@ -182,15 +190,15 @@ func (s *sweep) doubtSearch(state *searchState) {
 	droppedBefore := s.droppedCandidates(func(l *logged) bool { return !s.counts(l) })
 	for _, d := range s.droppedCandidates(s.counts) {
 		s.warnf("dropped %s for %s: %s; see %s",
-			d.candidate, s.Benchmarks[d.launch.benchmark], d.launch.Failure, d.launch.path)
+			d.candidate, d.benchmark, d.launch.Failure, d.launch.path)
 		// A candidate that fails in two runs of the command is of no use, however fast it might be.
-		if !isDropped(droppedBefore, d.collective, d.candidate) {
-			s.doubtf(d.collective, "%s could not be measured (%s).", d.candidate, d.launch.Failure)
+		if !isDropped(droppedBefore, d.benchmark.target(), d.candidate) {
+			s.doubtf(d.benchmark.target(), "%s could not be measured (%s).", d.candidate, d.launch.Failure)
 		}
 	}
 	for _, p := range state.planners {
 		if p.lacksFirstLaunch() || p.calmRuns == nil {
-			s.doubtf(p.benchmark.Collective, "Too many launches of %s were slow, failed or gave no rows.", p.benchmark)
+			s.doubtf(p.benchmark.target(), "Too many launches of %s were slow, failed or gave no rows.", p.benchmark)
 		}
 	}
 }

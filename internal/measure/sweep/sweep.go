@@ -2,7 +2,10 @@
 //
 // Every launch leaves a log in the sweep's folder, and the sweep decides each next launch from those logs alone
 // (history.go). The search (search.go) asks package optimize what they prove, and has a planner launch what is still
-// in doubt (planner.go). The verification then runs the rules against the baseline (verify.go).
+// in doubt (planner.go). The verification then runs the rules against the baseline (verify.go). For a job's workload,
+// all this happens on each shape that can be cut from the allocation (shapes.go).
+//
+// An audit (audit.go) uses the same launches to judge the rules of any file.
 package sweep
 
 import (
@@ -21,6 +24,7 @@ import (
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report"
 	"gotuner/internal/measure/sample"
+	"gotuner/match"
 )
 
 // Options is a plan, and how hard to work on it. All but the plan may change when a sweep resumes.
@@ -33,7 +37,9 @@ type Options struct {
 	Timeout  time.Duration // for one launch
 	Budget   time.Duration // for this run; 0 for none
 	Workload *stats.Summary
-	Progress io.Writer
+	// CommandFor returns the command that sweeps a shape of the workload elsewhere.
+	CommandFor func(shape match.Comm) string
+	Progress   io.Writer
 
 	// Run and Now are launch.RunAfterQueue and time.Now, or a simulation of them.
 	Run func(ctx context.Context, argv []string, timeout time.Duration, stdout, stderr io.Writer) error
@@ -58,8 +64,9 @@ type sweep struct {
 	history *history
 	budget  *budget
 
-	channels          sample.Channels // of the communicator, if they were counted
-	pluginByName      bool            // NCCL did not load the plugin by its path
+	workloadShapes    []match.Comm
+	cuts              cuts
+	pluginByName      bool // NCCL did not load the plugin by its path
 	hasCheckedCluster bool
 	launchesLeft      int         // an estimate, with the launch in progress
 	tail              launch.Tail // of the latest launch's output
@@ -70,11 +77,17 @@ type sweep struct {
 }
 
 // Commands returns the launches that can be known beforehand: the baseline's and each candidate's first.
+// For a workload it takes the allocation to be like the job's.
 func Commands(options *Options) (commands [][]string) {
+	allocation := smallestAllocation(options.shapes())
 	for _, b := range options.Benchmarks {
+		var style launchStyle
+		if splits := splitsFor(b.shape(), allocation, options.RanksPerProcess()); splits != nil {
+			style.split = splits[0]
+		}
 		for _, candidate := range slices.Concat([]sample.Candidate{sample.Baseline}, b.candidates(options.Channels)) {
 			everywhere := slices.Repeat(lineup{candidate}, len(b.sizes()))
-			commands = append(commands, options.command(b, b.rulesFor(everywhere), launchStyle{}))
+			commands = append(commands, options.command(b, b.rulesFor(everywhere), style))
 		}
 	}
 	return commands
@@ -82,20 +95,32 @@ func Commands(options *Options) (commands [][]string) {
 
 // Run searches and verifies. It goes on from the launches that the folder already holds.
 func Run(ctx context.Context, options *Options) (*Outcome, error) {
+	s, err := open(options)
+	if err != nil {
+		return nil, err
+	}
+	defer s.folder.close()
+	outcome, err := s.run(ctx)
+	if errors.Is(err, errInterrupted) {
+		return nil, fmt.Errorf("%w; the same command resumes the sweep", err)
+	}
+	return outcome, err
+}
+
+// open locks and reads a folder, which the caller must close.
+func open(options *Options) (*sweep, error) {
 	folder, err := lockFolder(options.Dir)
 	if err != nil {
 		return nil, err
 	}
-	defer folder.close()
 	s := &sweep{Options: options, folder: folder, budget: newBudget(options.Budget, options.Now)}
+	s.workloadShapes = s.shapes()
 	if err := s.resume(); err != nil {
+		folder.close()
 		return nil, err
 	}
-	if launch.QueuesEachTime(s.Launcher) {
-		fmt.Fprintf(s.Progress, "Each launch will wait in Slurm's queue, and may get other hosts; better %s.\n",
-			useOneAllocation)
-	}
-	return s.run(ctx)
+	s.adviseOnQueue()
+	return s, nil
 }
 
 func (s *sweep) resume() (err error) {
@@ -104,6 +129,10 @@ func (s *sweep) resume() (err error) {
 	}
 	if s.history, err = readHistory(s.folder); err != nil {
 		return err
+	}
+	if stored := s.folder.manifest.Benchmarks; s.Workload != nil && s.history.launches != nil &&
+		isPooledPlanOf(s.Workload, stored) {
+		s.Benchmarks = stored
 	}
 	if err := s.folder.claim(s.Plan, s.history.launches != nil); err != nil {
 		return err
@@ -129,7 +158,6 @@ func (s *sweep) counts(l *logged) bool {
 }
 
 func (s *sweep) run(ctx context.Context) (*Outcome, error) {
-	s.budget.reserved = 2 * verifyRepeats * len(s.Benchmarks)
 	state, err := s.searchToTheEnd(ctx)
 	if err != nil {
 		return nil, err
@@ -152,6 +180,7 @@ func (s *sweep) run(ctx context.Context) (*Outcome, error) {
 	result.Incomplete = s.incomplete
 	if s.Workload != nil {
 		weigh(result, s.Workload)
+		result.Unswept = s.unsweptShapes()
 	}
 	outcome := &Outcome{Result: result, Inventory: &s.history.reader.Inventory, VerifyLaunches: len(v.launches)}
 	outcome.SearchLaunches = len(s.history.where(func(l *logged) bool { return l.phase == searching && s.counts(l) }))
@@ -163,8 +192,13 @@ func (s *sweep) run(ctx context.Context) (*Outcome, error) {
 
 // searchToTheEnd returns a state that has findings, or else an error.
 func (s *sweep) searchToTheEnd(ctx context.Context) (*searchState, error) {
-	if err := s.endPhase(surveying, s.countChannels(ctx)); err != nil {
+	if err := s.endPhase(surveying, s.surveyCluster(ctx)); err != nil {
 		return nil, err
+	}
+	for _, b := range s.Benchmarks {
+		if s.cuts.canMeasure(b) {
+			s.budget.reserved += 2 * verifyRepeats
+		}
 	}
 	state, err := s.search(ctx)
 	if err := s.endPhase(searching, err); err != nil {
@@ -175,6 +209,8 @@ func (s *sweep) searchToTheEnd(ctx context.Context) (*searchState, error) {
 		return s.withEarlierRuns(state)
 	case s.incomplete:
 		return nil, errors.New("the time budget ran out before any launch had ended well; the same command goes on")
+	case state.planners == nil:
+		return nil, cmp.Or(s.checkStoredResult(ctx), nothingToSweep(s.unsweptShapes()))
 	}
 	s.history.reader.Print(s.Progress)
 	return nil, errors.New("no launch gave usable rows")
@@ -211,18 +247,18 @@ func (s *sweep) save(outcome *Outcome) (err error) {
 	}
 	outcome.Warnings = slices.Concat(s.warnings, outcome.Warnings)
 	for i, b := range s.Benchmarks {
-		if !s.incomplete && !isConcluded(outcome.Result, b.Collective) {
+		if !s.incomplete && s.cuts.canMeasure(b) && !isConcluded(outcome.Result, b) {
 			s.folder.manifest.MeasuredFrom[i] = s.history.nextNumber
 		}
 	}
 	return s.folder.writeManifest()
 }
 
-// isConcluded reports whether a collective has a rule, or was measured and has no gain in any setup.
-func isConcluded(result *optimize.Result, collective config.Collective) bool {
+// isConcluded reports whether a benchmark's target has a rule, or was measured and has no gain in any setup.
+func isConcluded(result *optimize.Result, b Benchmark) bool {
 	var verdicts []optimize.Verdict
 	for _, setup := range result.Setups {
-		if setup.Setup.Collective == collective {
+		if b.measures(setup.Setup.Target()) {
 			verdicts = append(verdicts, setup.Verdict)
 		}
 	}
@@ -233,15 +269,21 @@ func isConcluded(result *optimize.Result, collective config.Collective) bool {
 }
 
 func (s *sweep) optimizeOptions() optimize.Options {
-	return optimize.Options{MinGain: s.MinGain, Sweep: true, Channels: s.channels}
+	return optimize.Options{MinGain: s.MinGain, Sweep: true}
 }
 
 func (s *sweep) warnf(format string, args ...any) {
-	s.warnings = append(s.warnings, fmt.Sprintf(format, args...))
+	if warning := fmt.Sprintf(format, args...); !slices.Contains(s.warnings, warning) {
+		s.warnings = append(s.warnings, warning)
+	}
 }
 
-// doubtf gives a reason why a lack of rules for a collective would be inconclusive.
-func (s *sweep) doubtf(collective config.Collective, format string, args ...any) {
-	reason := fmt.Sprintf(format, args...)
-	s.doubts = append(s.doubts, optimize.Doubt{Collective: collective, Reason: reason, NextStep: optimize.SweepAgain})
+// doubtf gives a reason why a lack of rules for a target would be inconclusive.
+func (s *sweep) doubtf(target sample.Target, format string, args ...any) {
+	s.doubts = append(s.doubts, optimize.Doubt{
+		Collective: target.Collective,
+		Shape:      target.Comm(),
+		Reason:     fmt.Sprintf(format, args...),
+		NextStep:   optimize.SweepAgain,
+	})
 }

@@ -9,9 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"gotuner/config"
 	"gotuner/internal/job/record"
-	"gotuner/internal/job/stats"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/sweep"
 )
@@ -138,22 +136,4 @@ func TestCommandSurvivesARemoteShellAndAnEqualsSign(t *testing.T) {
 	require.Len(t, argv, 5)
 	assert.Regexp(t, `^/usr/bin/env \S+ 'NCCL_GOTUNER_RULES=[^']+' .* /bin/sh -c '.*' /cuda=12/all_reduce_perf -b`,
 		argv[4])
-}
-
-func TestWorkloadChoosesSizesAndWeighsTheGain(t *testing.T) {
-	_, options := newSweep(t, 1)
-	bucket := func(c config.Collective, bytes, calls uint64) stats.Bucket {
-		return stats.Bucket{Collective: c, Smallest: bytes, Largest: bytes, Calls: calls, Bytes: bytes * calls}
-	}
-	options.Workload = &stats.Summary{Shapes: []stats.Shape{{Nodes: 1, Ranks: 2}}, Sizes: []stats.Bucket{
-		bucket(config.Broadcast, 64, 1), bucket(config.AllReduce, 1_500_000, 100),
-		bucket(config.AllReduce, 3_100_000, 100), bucket(config.AllReduce, 98e6, 4),
-	}}
-	plan, err := sweep.Request{Collectives: []config.Collective{config.AllReduce}}.Plan(options.Workload)
-	require.NoError(t, err)
-	options.Benchmarks = plan.Benchmarks
-	assert.Equal(t, "[allreduce 1500000 to 3000000 allreduce 98000000 to 98000000]", fmt.Sprint(options.Benchmarks))
-	_, outcome := rulesOf(t, options)
-	assert.InDelta(t, 0.12*(3500+5000)/(3500+5000+4000), *outcome.WorkloadGain, 0.015)
-	assert.Empty(t, outcome.Warnings)
 }

@@ -108,3 +108,14 @@ func (l lineup) forced() (candidates []sample.Candidate) {
 	}
 	return candidates
 }
+
+// only returns the lineup with the baseline in place of all other candidates.
+func (l lineup) only(candidate sample.Candidate) lineup {
+	alone := make(lineup, len(l))
+	for size := range l {
+		if l[size] == candidate {
+			alone[size] = candidate
+		}
+	}
+	return alone
+}

@@ -33,11 +33,10 @@ type verification struct {
 	tuned, baseline []config.Rule
 
 	// These follow from the history.
-	launches []*logged
-	faulty   []*logged // under the rules, with wrong values or a second failure
-	calm     []*sample.Launch
-	fresh    *sample.Set
-	checks   []optimize.Check // one per rule
+	scoreboard
+	faulty []*logged // under the rules, with wrong values or a second failure
+	fresh  *sample.Set
+	checks []optimize.Check // one per rule
 }
 
 // verify returns the verification as far as it got, even with an error.
@@ -46,7 +45,7 @@ func (s *sweep) verify(ctx context.Context, rules []optimize.Rule) (*verificatio
 	v.tuned, v.baseline = verificationRules(rules)
 	for {
 		v.review()
-		orders := v.pending()
+		orders := v.pending(v.contests(), s.verifyLimits())
 		if orders == nil {
 			return v, nil
 		}
@@ -60,28 +59,22 @@ func (s *sweep) verify(ctx context.Context, rules []optimize.Rule) (*verificatio
 }
 
 func (v *verification) tunedOrder(benchmark int) order {
-	return order{verifying, benchmark, tunedName, v.tuned}
+	return v.newOrder(verifying, benchmark, tunedName, v.tuned)
 }
 
 func (v *verification) baselineOrder(benchmark int) order {
-	return order{verifying, benchmark, sample.Baseline.String(), v.baseline}
+	return v.newOrder(verifying, benchmark, sample.Baseline.String(), v.baseline)
 }
 
 func (v *verification) review() {
 	texts := []string{inline(v.tuned), inline(v.baseline)}
-	v.launches = v.history.where(func(l *logged) bool {
+	v.scoreboard = newScoreboard(v.history.where(func(l *logged) bool {
 		return l.phase == verifying && v.counts(l) && slices.Contains(texts, l.Rules)
-	})
-	v.calm = calmRuns(v.launches)
-	v.fresh = sample.NewSet(v.calm...)
+	}))
+	v.fresh = v.samples()
 	v.faulty = nil
 	for _, l := range v.launches {
-		if l.hasWrongValues() {
-			for _, run := range l.runs {
-				v.fresh.Add(run)
-			}
-		}
-		if l.Rules == texts[0] && (l.hasWrongValues() || slices.Contains(v.history.failedTwice(), l)) {
+		if l.Rules == texts[0] && v.history.isToBlame(l) {
 			v.faulty = append(v.faulty, l)
 		}
 	}
@@ -101,64 +94,21 @@ func (v *verification) review() {
 }
 
 func (b Benchmark) exercises(rule optimize.Rule) bool {
-	return rule.Collective == b.Collective && rule.From <= b.Max && rule.To > b.Min/2
+	return b.reaches(rule.Setup.Target(), rule.From, rule.To)
 }
 
-// pending returns the launches that are sure to be needed, in their order. The rules and the baseline take turns at
-// going first, which cancels a steady drift.
-func (v *verification) pending() (orders []order) {
-	limits := v.verifyLimits()
-	for round := range limits.calm {
-		for benchmark := range v.Benchmarks {
-			if round >= v.roundsFor(benchmark) {
-				continue
-			}
-			pair := []order{v.baselineOrder(benchmark), v.tunedOrder(benchmark)}
-			if round%2 == 1 {
-				slices.Reverse(pair)
-			}
-			for _, o := range pair {
-				if calm, attempts := v.count(o); calm <= round && attempts < limits.attempts {
-					orders = append(orders, o)
-				}
-			}
+// contests returns one for each benchmark that exercises a rule, unless the rules have failed there.
+func (v *verification) contests() (contests []contest) {
+	for i, b := range v.Benchmarks {
+		isExercised := func(c optimize.Check) bool { return b.exercises(c.Rule) }
+		isUndecided := func(c optimize.Check) bool { return isExercised(c) && c.Status == optimize.Undecided }
+		hasFailed := slices.ContainsFunc(v.faulty, func(l *logged) bool { return l.benchmark == i })
+		if !hasFailed && slices.ContainsFunc(v.checks, isExercised) {
+			kinds := []order{v.baselineOrder(i), v.tunedOrder(i)}
+			contests = append(contests, contest{kinds, verifyRepeats, slices.ContainsFunc(v.checks, isUndecided)})
 		}
 	}
-	return orders
-}
-
-// roundsFor returns how many calm launches of each kind a benchmark should have: one more while a rule is undecided.
-func (v *verification) roundsFor(benchmark int) (rounds int) {
-	if slices.ContainsFunc(v.faulty, func(l *logged) bool { return l.benchmark == benchmark }) {
-		return 0
-	}
-	tuned, _ := v.count(v.tunedOrder(benchmark))
-	baseline, _ := v.count(v.baselineOrder(benchmark))
-	for i, rule := range v.rules {
-		if !v.Benchmarks[benchmark].exercises(rule) {
-			continue
-		}
-		rounds = max(rounds, verifyRepeats)
-		if v.checks[i].Status == optimize.Undecided {
-			rounds = max(rounds, min(tuned, baseline)+1)
-		}
-	}
-	return rounds
-}
-
-func (v *verification) count(o order) (calm, attempts int) {
-	rules := inline(o.rules)
-	isCalm := func(run *sample.Launch) bool { return slices.Contains(v.calm, run) }
-	for _, l := range v.launches {
-		if l.benchmark != o.benchmark || l.Rules != rules {
-			continue
-		}
-		attempts++
-		if slices.ContainsFunc(l.runs, isCalm) {
-			calm++
-		}
-	}
-	return calm, attempts
+	return contests
 }
 
 // conclude returns the rules that held, and notes why the others did not.
@@ -169,7 +119,7 @@ func (v *verification) conclude() (held []optimize.Rule) {
 			continue
 		}
 		v.warnf("dropped %s: %s", check.Rule.Text, check.Problem)
-		v.doubtf(check.Rule.Collective, "The rule %s was dropped: %s.", check.Rule.Text, check.Problem)
+		v.doubtf(check.Rule.Setup.Target(), "The rule %s was dropped: %s.", check.Rule.Text, check.Problem)
 	}
 	return held
 }

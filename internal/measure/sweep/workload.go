@@ -1,13 +1,16 @@
 package sweep
 
 import (
-	"fmt"
+	"cmp"
+	"errors"
 	"slices"
+	"strings"
 
 	"gotuner/config"
 	"gotuner/internal/job/stats"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/sample"
+	"gotuner/match"
 )
 
 const (
@@ -17,13 +20,24 @@ const (
 	smallestSize = 4
 )
 
-// benchmarksFor covers the sizes that a job used, for the given collectives or, if there are none, for all.
-// Sizes that roughly double share a benchmark, and so a launch.
+// benchmarksFor covers the sizes that a job used on each of its shapes, for the given collectives or, if there are
+// none, for all.
 func benchmarksFor(workload *stats.Summary, collectives []config.Collective) (benchmarks []Benchmark) {
-	for _, bucket := range workload.Sizes {
+	for _, shape := range workload.Shapes {
+		for _, b := range coverSizes(shape.Sizes) {
+			if collectives == nil || slices.Contains(collectives, b.Collective) {
+				benchmarks = append(benchmarks, b.on(shape.Comm()))
+			}
+		}
+	}
+	return benchmarks
+}
+
+// coverSizes lets sizes that roughly double share a benchmark, and so a launch.
+func coverSizes(buckets []stats.Bucket) (benchmarks []Benchmark) {
+	for _, bucket := range buckets {
 		size := bucket.MeanBytes()
-		isWanted := collectives == nil || slices.Contains(collectives, bucket.Collective)
-		if size < smallestSize || !isWanted {
+		if size < smallestSize {
 			continue
 		}
 		last := len(benchmarks) - 1
@@ -41,16 +55,19 @@ func benchmarksFor(workload *stats.Summary, collectives []config.Collective) (be
 
 func isNear(a, b uint64) bool { return float64(max(a, b)) <= maxMismatch*float64(min(a, b)) }
 
-// weigh sets the result's gain for a job: each size counts by its calls and the baseline's time for it.
+// isPooledPlanOf reports whether stored benchmarks are those that release 0.1.0 made of a workload. It pooled the sizes
+// of all shapes, and measured them on the allocation.
+func isPooledPlanOf(workload *stats.Summary, stored []Benchmark) bool {
+	pooled := coverSizes(workload.Sizes)
+	isOther := func(b Benchmark) bool { return !slices.Contains(pooled, b) }
+	return stored != nil && !slices.ContainsFunc(stored, isOther)
+}
+
+// weigh sets the result's gain for a job: each size counts by its calls on that shape, and the baseline's time for it.
 func weigh(result *optimize.Result, workload *stats.Summary) {
 	var before, after float64
 	for _, setup := range result.Setups {
-		if !hasShape(workload, setup.Setup) {
-			result.Warnings = append(result.Warnings, fmt.Sprintf(
-				"the job had no communicator like the one measured (%s), so these rules would not apply to it",
-				setup.Setup.Target()))
-		}
-		for _, bucket := range workload.Sizes {
+		for _, bucket := range trafficOn(workload, setup.Setup.Target().Comm()).Sizes {
 			size := bucket.MeanBytes()
 			nearest := slices.IndexFunc(setup.Rows, func(row optimize.Row) bool { return isNear(row.Bytes, size) })
 			if bucket.Collective != setup.Setup.Collective || nearest < 0 {
@@ -71,8 +88,43 @@ func weigh(result *optimize.Result, workload *stats.Summary) {
 	}
 }
 
-func hasShape(workload *stats.Summary, setup sample.Setup) bool {
-	return slices.ContainsFunc(workload.Shapes, func(shape stats.Shape) bool {
-		return shape.Nodes == setup.Nodes && shape.Ranks == setup.Ranks
-	})
+func trafficOn(workload *stats.Summary, shape match.Comm) stats.Traffic {
+	for _, s := range workload.Shapes {
+		if s.Comm() == shape {
+			return s.Traffic
+		}
+	}
+	return stats.Traffic{}
+}
+
+// unsweptShapes returns the workload's shapes for which this folder will have no result.
+func (s *sweep) unsweptShapes() (unswept []optimize.UnsweptShape) {
+	for _, shape := range s.workloadShapes {
+		obstacle := s.cuts.obstacles[shape]
+		if s.shapes() == nil && !slices.ContainsFunc(s.history.launches, shapeIs(shape)) {
+			obstacle = cmp.Or(obstacle, "an earlier release began this folder, and measured only the launcher's shape")
+		}
+		if obstacle != "" {
+			unswept = append(unswept, optimize.UnsweptShape{
+				Nodes:   shape.Nodes,
+				Ranks:   shape.Ranks,
+				Calls:   trafficOn(s.Workload, shape).Calls,
+				Reason:  obstacle,
+				Command: s.CommandFor(shape),
+			})
+		}
+	}
+	return unswept
+}
+
+func shapeIs(shape match.Comm) func(*logged) bool {
+	return func(l *logged) bool { return l.shape() == shape }
+}
+
+func nothingToSweep(unswept []optimize.UnsweptShape) error {
+	lines := []string{"none of the job's shapes can be measured through this launcher."}
+	for _, shape := range unswept {
+		lines = append(lines, shape.Sentences()...)
+	}
+	return errors.New(strings.Join(lines, "\n"))
 }

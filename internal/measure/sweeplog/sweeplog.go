@@ -30,6 +30,7 @@ const (
 type Header struct {
 	Rules   string   `json:"rules"` // with ; between them
 	Command string   `json:"command"`
+	Split   string   `json:"split,omitempty"`   // the value of NCCL_TESTS_SPLIT, if the sweep set it
 	Failure *Failure `json:"failure,omitempty"` // nil if the launch ended well
 
 	// Logs of version 1 have neither of these.
@@ -72,9 +73,11 @@ type Log struct {
 	Header
 	Version int
 
-	LoadedRanks  int // how many ranks confirmed that they loaded the plugin
-	Nodes, Ranks int // as the plugin saw them
-	Library      record.Library
+	LoadedRanks    int  // how many ranks confirmed that they loaded the plugin
+	Nodes, Ranks   int  // as the plugin saw them
+	HasMixedShapes bool // some ranks saw other counts
+	Library        record.Library
+	BaseTuner      string
 	// Settings are the NCCL variables on which all ranks agree, or nil if the plugin was too old to tell.
 	Settings map[string]string
 
@@ -146,9 +149,10 @@ func (l *Log) setHeader(header Header) {
 func (l *Log) addRecord(r record.Record) {
 	switch r.Event {
 	case record.Loaded:
+		l.HasMixedShapes = l.HasMixedShapes || l.LoadedRanks > 0 && (r.Nodes != l.Nodes || r.Ranks != l.Ranks)
 		l.LoadedRanks++
 		l.Nodes, l.Ranks = r.Nodes, r.Ranks
-		l.Library = r.Library
+		l.Library, l.BaseTuner = r.Library, r.BaseTuner
 		l.addSettings(r)
 	case record.Applied:
 		l.applied[r.Line] = r

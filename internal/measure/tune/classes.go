@@ -161,7 +161,7 @@ const numCells = config.NumAlgorithms * config.NumProtocols
 // chooseCandidates lists the other offered cells, and the usual one with fewer channels.
 //
 // A rule applies to every communicator of its shape, so the channels and data types come from the traces of all ranks.
-func (c *class) chooseCandidates(files []*trace.File) {
+func (c *class) chooseCandidates(files []*trace.File, hasBaseTuner bool) {
 	channels, hasFP8 := c.seenOnAllRanks(files)
 	reduces := c.Collective != config.Broadcast && c.Collective != config.AllGather
 	mayRun := func(index int) bool {
@@ -169,7 +169,8 @@ func (c *class) chooseCandidates(files []*trace.File) {
 		return c.Offered>>index&1 != 0 && !losesPrecision
 	}
 	for index := range numCells {
-		isWhatRuns := index == c.Usual.Cell && c.IsUniform
+		// A base tuner may have set the channels too, and a rule for its cell would give them back to NCCL.
+		isWhatRuns := index == c.Usual.Cell && c.IsUniform && !hasBaseTuner
 		if mayRun(index) && !isWhatRuns {
 			c.Candidates = append(c.Candidates, trial.Choice{Cell: index})
 		}

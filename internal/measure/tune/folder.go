@@ -35,10 +35,11 @@ func (p phase) noun() string {
 }
 
 type manifest struct {
-	Version  int      `json:"version"`
-	Command  []string `json:"command"`
-	Baseline Rules    `json:"baseline"`
-	Given    *Rules   `json:"given,omitempty"`
+	Version   int      `json:"version"`
+	Command   []string `json:"command"`
+	Baseline  Rules    `json:"baseline"`
+	Given     *Rules   `json:"given,omitempty"`
+	BaseTuner string   `json:"base_tuner,omitempty"`
 
 	Launches []entry `json:"launches"`
 	// Discarded is how many of the launches no longer count, because the tuning had to start over.
@@ -80,7 +81,7 @@ func (t *tuner) resume() error {
 				t.Dir, difference, manifestName)
 		}
 	}
-	m.Version, m.Baseline, m.Given = formatVersion, t.Baseline, t.Given
+	m.Version, m.Baseline, m.Given, m.BaseTuner = formatVersion, t.Baseline, t.Given, t.BaseTuner
 	if t.Command != nil {
 		m.Command = t.Command
 	}
@@ -101,6 +102,8 @@ func (t *tuner) differenceFromManifest() string {
 		return "command"
 	case !slices.Equal(t.Baseline.Lines, m.Baseline.Lines):
 		return "baseline"
+	case t.BaseTuner != m.BaseTuner:
+		return "base tuner"
 	case (t.Given == nil) != (m.Given == nil), t.Given != nil && !slices.Equal(t.Given.Lines, m.Given.Lines):
 		return "--rules"
 	}

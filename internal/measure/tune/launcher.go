@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"gotuner/internal/job/settings"
 	"gotuner/internal/job/text/plural"
 	"gotuner/internal/job/trial"
 	"gotuner/internal/job/tunerlib"
+	"gotuner/internal/measure/launch"
 )
 
 const (
@@ -25,8 +25,6 @@ const (
 	progressPause = 5 * time.Second
 )
 
-var variableKeys = []string{tunerlib.Key, profilerKey, settings.Plan.Key, settings.Fingerprint.Key}
-
 const caution = `The job will be started and stopped several times, so keep its checkpoints and logs apart from a
 real run's. Other algorithms round differently, and can take more GPU memory.
 `
@@ -37,6 +35,15 @@ type NextLaunch struct {
 	Variables []string `json:"variables"` // KEY=value
 }
 
+// variableKeys names the variables without which a rank cannot take part.
+func (t *tuner) variableKeys() []string {
+	keys := []string{tunerlib.Key, profilerKey, settings.Plan.Key, settings.Fingerprint.Key}
+	if t.BaseTuner != "" {
+		keys = append(keys, settings.BaseTuner.Key)
+	}
+	return keys
+}
+
 // variables returns what a launch needs in its environment.
 func (t *tuner) variables(number int, next *order) ([]string, error) {
 	planPath, err := filepath.Abs(filepath.Join(t.launchDir(number), planName))
@@ -44,8 +51,9 @@ func (t *tuner) variables(number int, next *order) ([]string, error) {
 		return nil, err
 	}
 	var variables []string
-	for i, value := range []string{t.Plugin, t.Plugin, planPath, trial.Pin(next.plan.Encode())} {
-		variables = append(variables, variableKeys[i]+"="+value)
+	values := []string{t.Plugin, t.Plugin, planPath, trial.Pin(next.plan.Encode()), t.BaseTuner}
+	for i, key := range t.variableKeys() {
+		variables = append(variables, key+"="+values[i])
 	}
 	if next.phase != observing && t.manifest.Observation.HasEstimates {
 		variables = append(variables, connectAtInit)
@@ -188,13 +196,11 @@ func (t *tuner) showObservation(seen *observation) {
 	fmt.Fprintf(t.Progress, "  Steps vary by %.1f%%; about %s left.\n", 100*seen.Scatter, left.Round(time.Second))
 }
 
-// Displaced returns a warning for each plugin in the environment that ours will take the place of.
-func Displaced() (warnings []string) {
-	for _, key := range []string{tunerlib.Key, profilerKey} {
-		if value := os.Getenv(key); value != "" && value != "none" && !strings.Contains(value, "gotuner") {
-			warnings = append(warnings, fmt.Sprintf("%s=%s is not loaded while tuning, and is no part of the baseline",
-				key, value))
-		}
+// DisplacedProfiler returns a warning if the environment names a profiler that ours will take the place of.
+func DisplacedProfiler() []string {
+	value := os.Getenv(profilerKey)
+	if value == "" || value == "none" || launch.IsOurs(value) {
+		return nil
 	}
-	return warnings
+	return []string{fmt.Sprintf("%s=%s is not loaded while tuning", profilerKey, value)}
 }

@@ -9,10 +9,10 @@ import (
 
 	"gotuner/config"
 	"gotuner/internal/job/trace"
-	"gotuner/internal/job/trial"
 	"gotuner/internal/measure/launch"
 	"gotuner/internal/measure/sample"
 	"gotuner/internal/measure/steps"
+	"gotuner/internal/rules/origin"
 )
 
 const (
@@ -41,11 +41,17 @@ type observation struct {
 	RecordsAtStart int     `json:"records_at_start"`
 	HasEstimates   bool    `json:"has_estimates,omitempty"`
 	Classes        []class `json:"classes"`
+
+	// These are as in trace.Description.
+	GPU       string `json:"gpu,omitempty"`
+	Library   string `json:"library,omitempty"`
+	BaseTuner string `json:"base_tuner,omitempty"`
 }
 
 // observe sets the manifest's observation if the latest launch gives one. Otherwise it returns what to do.
 func (t *tuner) observe() (*order, *problem) {
-	next := &order{phase: observing, plan: trial.Plan{Baseline: t.Baseline.ruleSet(), Capacity: observeCapacity}}
+	next := &order{phase: observing, plan: t.baselinePlan()}
+	next.plan.Capacity = observeCapacity
 	next.hasEnough = hasObservedEnough()
 	if t.launches == nil && t.cutShort[observing] {
 		return nil, outOfTime(observing)
@@ -130,7 +136,7 @@ func (t *tuner) withForwardingAdvice(p *problem) *problem {
 		return p
 	}
 	advised := *p
-	advised.nextStep += " To forward them: " + kind.HowToForward(variableKeys)
+	advised.nextStep += " To forward them: " + kind.HowToForward(t.variableKeys())
 	return &advised
 }
 
@@ -151,10 +157,7 @@ func newObservation(files []*trace.File, minGain float64) (*observation, error) 
 	}
 
 	seen := &observation{Pattern: pattern, Steps: len(cut)}
-	for _, file := range files {
-		seen.Hosts = append(seen.Hosts, file.Host)
-	}
-	seen.Hosts = slices.Compact(slices.Sorted(slices.Values(seen.Hosts)))
+	seen.describeCluster(files)
 	var nanos, shares []float64
 	for _, step := range typical {
 		nanos = append(nanos, float64(step.Nanos))
@@ -168,10 +171,22 @@ func newObservation(files []*trace.File, minGain float64) (*observation, error) 
 	seen.Classes = findClasses(leader, typical, seen.StepNanos)
 	for i := range seen.Classes {
 		if seen.Classes[i].matters(minGain) {
-			seen.Classes[i].chooseCandidates(files)
+			seen.Classes[i].chooseCandidates(files, seen.BaseTuner != "")
 		}
 	}
 	return seen, nil
+}
+
+func (o *observation) describeCluster(files []*trace.File) {
+	var models []string
+	for _, file := range files {
+		o.Hosts = append(o.Hosts, file.Host)
+		if file.GPU != "" {
+			models = append(models, file.GPU)
+		}
+	}
+	o.Hosts = slices.Compact(slices.Sorted(slices.Values(o.Hosts)))
+	o.GPU, o.Library, o.BaseTuner = origin.JoinGPUs(models), files[0].Library, files[0].BaseTuner
 }
 
 func (o *observation) measureRecords(leader *steps.Process, cut []steps.Step) {

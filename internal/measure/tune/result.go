@@ -10,6 +10,7 @@ import (
 	"gotuner/internal/job/text/safetext"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/sample"
+	"gotuner/internal/rules/origin"
 )
 
 // maxChance is how likely noise may be to explain a confirmed gain. At this chance its margin just reaches zero.
@@ -28,6 +29,7 @@ type Result struct {
 	Fingerprint string  `json:"fingerprint,omitempty"` // of the rule file, under the default fallback
 	MinGain     float64 `json:"min_gain"`
 	Baseline    string  `json:"baseline"`
+	BaseTuner   string  `json:"base_tuner,omitempty"` // its name; it is part of the baseline
 	Given       string  `json:"given,omitempty"`
 
 	Hosts           string  `json:"hosts,omitempty"` // of the observation, for people
@@ -88,6 +90,13 @@ func (t *tuner) newResult(found *searchFindings) *Result {
 	seen := t.manifest.Observation
 	if seen == nil {
 		return result
+	}
+	if seen.BaseTuner != "" {
+		result.BaseTuner = seen.BaseTuner
+		result.Baseline = optimize.NameBaseTuner(seen.BaseTuner)
+		if t.Baseline.Name != noRules {
+			result.Baseline = t.Baseline.Name + " over " + result.Baseline
+		}
 	}
 	result.Hosts = optimize.NameHosts(seen.Hosts)
 	result.StepMillis = seen.StepNanos / 1e6
@@ -185,10 +194,13 @@ func (t *tuner) writeRules(result *Result, p *proposal) {
 	own := p.rules.Lines[:len(p.finalists)]
 	var text strings.Builder
 	fmt.Fprintln(&text, "# Written by gotuner tune. This holds for that job, on its hardware and NCCL release.")
+	for _, o := range t.manifest.Observation.origins() {
+		fmt.Fprintln(&text, o.Comment())
+	}
 	switch result.Verdict {
 	case optimize.FoundRules:
 		fmt.Fprintf(&text, "# Confirmed: a step is %.1f%% faster (+/- %.1f) than under %s, over %d fresh steps.\n",
-			100**result.Gain, 100**result.Margin, safetext.Printable(t.Baseline.Name), result.ConfirmedSteps)
+			100**result.Gain, 100**result.Margin, safetext.Printable(result.Baseline), result.ConfirmedSteps)
 		if p.finalists == nil {
 			own = p.rules.Lines
 		}
@@ -202,11 +214,28 @@ func (t *tuner) writeRules(result *Result, p *proposal) {
 		result.Rules = append(result.Rules, Rule{line})
 	}
 	if rest := p.rules.Lines[len(own):]; len(rest) > 0 {
-		fmt.Fprintf(&text, "\n# The baseline: %s.\n%s\n", safetext.Printable(t.Baseline.Name), strings.Join(rest, "\n"))
+		fmt.Fprintf(&text, "\n# The baseline: %s.\n%s\n", safetext.Printable(result.Baseline), strings.Join(rest, "\n"))
 	}
 	result.RuleFile = text.String()
 	// The lines were written from rules, so they parse.
 	if file, err := config.Parse("", []byte(result.RuleFile)); err == nil {
-		result.Fingerprint = config.Fingerprint(file.Rules, config.FallbackRingSimple)
+		result.Fingerprint = optimize.FingerprintOf(file.Rules, result.BaseTuner)
 	}
+}
+
+// origins returns one for each collective and shape that the job used.
+func (o *observation) origins() (origins []origin.Origin) {
+	for _, c := range o.Classes {
+		found := origin.Origin{
+			Collective: c.Collective,
+			Comm:       c.Comm(),
+			GPU:        o.GPU,
+			Library:    o.Library,
+			BaseTuner:  cmp.Or(o.BaseTuner, origin.NoBaseTuner),
+		}
+		if !slices.Contains(origins, found) {
+			origins = append(origins, found)
+		}
+	}
+	return origins
 }

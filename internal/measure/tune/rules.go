@@ -67,5 +67,7 @@ func isSameFile(a, b string) bool {
 	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
 }
 
+const noRules = "NCCL's choice"
+
 // NCCLsChoice is the baseline of a job without rules.
-func NCCLsChoice() Rules { return NewRules(&config.File{Name: "NCCL's choice"}, config.FallbackNCCL) }
+func NCCLsChoice() Rules { return NewRules(&config.File{Name: noRules}, config.FallbackNCCL) }

@@ -29,11 +29,16 @@ func blockSteps(p phase) int {
 	return searchBlockSteps
 }
 
+// baselinePlan returns the plan that changes nothing.
+func (t *tuner) baselinePlan() trial.Plan {
+	return trial.Plan{Baseline: t.Baseline.ruleSet(), HasBaseTuner: t.BaseTuner != ""}
+}
+
 // newPlan turns a schedule for each class into a plan. A class whose schedule is nil stays at the baseline.
 // All schedules begin after the job's start and warm-up.
 func (t *tuner) newPlan(p phase, schedules [][]int) trial.Plan {
 	seen := t.manifest.Observation
-	plan := trial.Plan{Baseline: t.Baseline.ruleSet()}
+	plan := t.baselinePlan()
 	mostBlocks := 0
 	for i, c := range seen.Classes {
 		planned := trial.Class{Nodes: c.Nodes, Ranks: c.Ranks, Calls: c.calls()}

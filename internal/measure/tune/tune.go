@@ -24,11 +24,12 @@ import (
 	"gotuner/internal/measure/outdir"
 )
 
-// Options say what to tune. Command, Baseline and Given must stay the same when a run resumes.
+// Options say what to tune. Command, BaseTuner, Baseline and Given must stay the same when a run resumes.
 type Options struct {
-	Dir     string
-	Command []string // nil if the user launches the job
-	Plugin  string
+	Dir       string
+	Command   []string // nil if the user launches the job
+	Plugin    string
+	BaseTuner string // "" for none
 	// Baseline is what the job runs today. Given, unless it is nil, is compared with it in place of a search.
 	Baseline Rules
 	Given    *Rules

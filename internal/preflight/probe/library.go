@@ -2,14 +2,12 @@ package probe
 
 // #cgo CFLAGS: -I${SRCDIR}/../../../nccl_headers
 // #cgo LDFLAGS: -ldl
-// #include <dlfcn.h>
 // #include "probe.h"
 import "C"
 
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"unsafe"
 
 	"gotuner/internal/job/record"
@@ -21,9 +19,8 @@ var errNotNamed = errors.New(tunerlib.Key + " is not set")
 
 // A library is a tuner plugin, opened as NCCL would open it.
 type library struct {
-	handle unsafe.Pointer
-	tuner  *C.abiTunerV5 // nil if the library is not ours
-	path   string
+	*tunerlib.Library
+	tuner *C.abiTunerV5 // nil if the library is not ours
 }
 
 // cString returns a C string in Go's memory, which needs no freeing.
@@ -38,46 +35,39 @@ func open(value string) (*library, error) {
 	if names == nil {
 		return nil, errors.New(tunerlib.Key + "=none turns tuners off")
 	}
-	var causes []string
-	for _, name := range names {
-		var pathOrCause *C.char
-		handle := C.probeOpen(cString(name), &pathOrCause)
-		if handle != nil {
-			path := C.GoString(pathOrCause)
-			return &library{handle: handle, path: path, tuner: findOurTuner(handle)}, nil
-		}
-		causes = append(causes, C.GoString(pathOrCause))
-	}
-	if value == "" {
+	opened, err := tunerlib.Open(names)
+	switch {
+	case err == nil:
+		return &library{opened, findOurTuner(opened)}, nil
+	case value == "":
 		return nil, errNotNamed
 	}
-	return nil, errors.New(strings.Join(causes, "; "))
+	return nil, err
 }
 
-func findOurTuner(handle unsafe.Pointer) *C.abiTunerV5 {
-	// Newest first, as NCCL looks. v6 and v7 start with the fields of v5.
-	for _, symbol := range []string{"ncclTunerPlugin_v7", "ncclTunerPlugin_v6", "ncclTunerPlugin_v5"} {
-		tuner := (*C.abiTunerV5)(C.dlsym(handle, cString(symbol)))
-		if tuner != nil && C.GoString(tuner.name) == "gotuner" {
-			return tuner
+func findOurTuner(opened *tunerlib.Library) *C.abiTunerV5 {
+	// Newest first, as NCCL looks. Later versions start with the fields of v5.
+	for abi := tunerlib.NewestABI; abi >= 5; abi-- {
+		if name, _ := opened.TunerName(abi); name == tunerlib.OurTunerName {
+			return (*C.abiTunerV5)(opened.Tuner(abi))
 		}
 	}
 	return nil
 }
 
-func (l *library) version() string { return C.GoString(C.probeVersion(l.handle)) }
+func (l *library) version() string { return C.GoString(C.probeVersion(l.Handle)) }
 
 func (l *library) setting(key string) string {
-	return C.GoString(C.probeSetting(l.handle, cString(key)))
+	return C.GoString(C.probeSetting(l.Handle, cString(key)))
 }
 
 // initRecord returns the record of the latest init.
 func (l *library) initRecord() (*record.Init, error) {
-	if C.dlsym(l.handle, cString("gotunerGetInitRecord")) == nil {
+	if l.Symbol("gotunerGetInitRecord") == nil {
 		return nil, fmt.Errorf("the library (version %s) is older than this command, and cannot report on its rules; "+
 			"install both from one build", l.version())
 	}
-	text := C.probeInitRecord(l.handle)
+	text := C.probeInitRecord(l.Handle)
 	if text == nil {
 		return nil, errors.New("the library gave no record of its init; the process may be out of memory or threads")
 	}

@@ -2,7 +2,6 @@
 #include "probe.h"
 
 #include <dlfcn.h>
-#include <link.h>
 
 #include "gotuner.h"
 #include "gotuner_private.h"
@@ -13,17 +12,6 @@
 /* The log is for people. What the probe needs to know is in the init's record. */
 static void discardLog(int level, unsigned long subsystems, const char *file, int line, const char *format, ...) {
   (void)level, (void)subsystems, (void)file, (void)line, (void)format;
-}
-
-void *probeOpen(const char *name, const char **path) {
-  struct link_map *loaded;
-  void *library = dlopen(name, RTLD_NOW | RTLD_LOCAL); /* NCCL's flags since 2.26 */
-  if (library && dlinfo(library, RTLD_DI_LINKMAP, &loaded) == 0) {
-    *path = loaded->l_name;
-  } else {
-    *path = dlerror();
-  }
-  return library;
 }
 
 int probeInit(const abiTunerV5 *tuner, void **context, size_t nodes, size_t ranks) {

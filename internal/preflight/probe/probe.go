@@ -10,11 +10,13 @@ import (
 	"runtime"
 	"time"
 
+	"gotuner/config"
 	"gotuner/internal/job/record"
 	"gotuner/internal/job/settings"
 	"gotuner/internal/job/text/safetext"
 	"gotuner/internal/job/tunerlib"
 	"gotuner/internal/preflight/ncclconf"
+	"gotuner/internal/rules/origin"
 	"gotuner/match"
 )
 
@@ -53,6 +55,12 @@ type Findings struct {
 	// RecordError is why nothing is known of the library's rules. It is then also the only one of the Problems.
 	RecordError string `json:"record_error,omitempty"`
 
+	BaseTuner *BaseTuner `json:"base_tuner,omitempty"`
+	IdleBase  string     `json:"idle_base,omitempty"` // init's warning that no call can reach that tuner
+	Displaced string     `json:"displaced,omitempty"` // a tuner that NCCL would load without ours
+	// MeasuredOn is what the rule file says of its origin.
+	MeasuredOn origin.Facts `json:"measured_on,omitzero"`
+
 	Started      bool    `json:"started,omitempty"`
 	Source       string  `json:"source,omitempty"`
 	HasRuleFile  bool    `json:"has_rule_file,omitempty"`
@@ -72,6 +80,7 @@ func ReadVariables() map[string]string {
 	variables := map[string]string{}
 	for _, key := range []string{
 		tunerlib.Key, settings.Rules.Key, settings.ConfigFile.Key, settings.Fallback.Key, settings.Fingerprint.Key,
+		settings.BaseTuner.Key,
 	} {
 		if value := os.Getenv(key); value != "" {
 			variables[key] = oneLine(value)
@@ -103,7 +112,7 @@ func Run(ranks int, timeCalls bool) Findings {
 		f.NotNamed = errors.Is(err, errNotNamed)
 		return f
 	}
-	f.Library = lib.path
+	f.Library = lib.Path
 	f.Ours = lib.tuner != nil
 	if !f.Ours {
 		return f
@@ -121,6 +130,7 @@ func Run(ranks int, timeCalls bool) Findings {
 		return f
 	}
 
+	f.Displaced = findDisplaced()
 	f.InitMillis = float64(elapsed) / float64(time.Millisecond)
 	f.Decisions = hashDecisions(lib, commonShapes...)
 	f.JobRanks = ranks
@@ -170,9 +180,18 @@ func (f *Findings) addInit(init *record.Init) {
 	f.HasRuleFile = init.HasRuleFile
 	f.Fingerprint = init.Fingerprint
 	f.OnlyLacksRuleFile = init.Failure == nil && !init.HasRuleFile
+	f.BaseTuner = describeBase(init.BaseTuner)
+	// Rules in a variable have a source that is no file, and then no origin.
+	if lines, err := config.ReadLines(init.Source); err == nil {
+		f.MeasuredOn = origin.Summarize(origin.Find(lines))
+	}
 
 	warningBytes := 0
 	for _, warning := range init.Warnings {
+		if warning.Topic == record.AboutIdleBase {
+			f.IdleBase = oneLine(warning.Text)
+			continue
+		}
 		if warning.Topic != record.AboutNoRuleFile {
 			f.OnlyLacksRuleFile = false
 		}

@@ -4,9 +4,6 @@
 
 #include "nccl_tuner_abi.h"
 
-/* Sets *path to the file that was loaded, or to why none was. */
-void *probeOpen(const char *name, const char **path);
-
 int probeInit(const abiTunerV5 *tuner, void **context, size_t nodes, size_t ranks);
 void probeFinalize(const abiTunerV5 *tuner, void *context);
 

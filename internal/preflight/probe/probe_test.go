@@ -21,7 +21,7 @@ func TestOpenSaysWhyThereIsNoTuner(t *testing.T) {
 	foreign, err := open("libm.so.6")
 	require.NoError(t, err)
 	assert.Nil(t, foreign.tuner)
-	assert.FileExists(t, foreign.path)
+	assert.FileExists(t, foreign.Path)
 }
 
 func TestFindingsOfAnInit(t *testing.T) {

@@ -16,6 +16,7 @@ var (
 	rulesSuite   = suiteFor("Rules", loading)
 	setupSuite   = suiteFor("Settings", loading)
 	ncclSuite    = suiteFor("Nccl", reporting)
+	baseSuite    = suiteFor("BaseTuner", starting)
 	answersSuite = suiteFor("Decisions", starting)
 	limitsSuite  = suiteFor("Process", reporting)
 	perfSuite    = suiteFor("Perf", starting)
@@ -29,6 +30,7 @@ var checks = []Check{
 	{Suite: versionSuite, Name: "Agrees", Run: versionsAgree},
 	{Suite: rulesSuite, Name: "LoadCleanly", Run: rulesLoadCleanly, covers: starting},
 	{Suite: rulesSuite, Name: "FingerprintsAgree", Run: fingerprintsAgree, covers: starting},
+	{Suite: baseSuite, Name: "Agrees", Run: baseTunersAgree},
 	{Suite: setupSuite, Name: "Agree", Run: settingsAgree},
 	{Suite: ncclSuite, Name: "AlgoAndProtoAgree", Run: ncclVariablesAgree},
 	{Suite: ncclSuite, Name: "ConfHasUnixLines", Run: confHasUnixLines},

@@ -23,7 +23,8 @@ func requireIntent(t *T) {
 	case shell.pin != "":
 		t.Logf("whereas this shell pins %s", shell.pin)
 	case shell.fingerprint != "":
-		t.Logf("whereas this shell has %s from %s, with fallback %s", shell.fingerprint, shell.source, shell.fallback)
+		t.Logf("whereas this shell has %s from %s, with fallback %s",
+			shell.intended(shell.asksForBase()), shell.source, shell.fallback)
 	}
 	adviseOnLostVariables(t, odd)
 	if shell.source != "" && shell.rulesKey() == "" && slices.ContainsFunc(odd, shell.hasOtherRules) {
@@ -47,11 +48,11 @@ func (s *Shell) hasOtherFallback(r *Report) bool {
 }
 
 func (s *Shell) hasOtherRules(r *Report) bool {
-	switch {
+	switch intended := s.intended(r.Findings.BaseTuner != nil); {
 	case !r.Findings.Started:
 		return true
-	case s.intended() != "":
-		return r.Findings.Fingerprint != s.intended()
+	case intended != "":
+		return r.Findings.Fingerprint != intended
 	}
 	// The shell cannot read the rules that it names. It can still tell that a rank was never told of them.
 	lostRules := s.isLost(s.rulesKey(), r) && rulesKeyOf(r.Findings.Variables) == ""
@@ -111,7 +112,7 @@ func (s *Shell) lostVariables(r *Report) (lost []string) {
 			lost = append(lost, probe.LibraryPathKey)
 		}
 	}
-	for _, key := range []string{s.rulesKey(), settings.Fallback.Key, settings.Fingerprint.Key} {
+	for _, key := range []string{s.rulesKey(), settings.Fallback.Key, settings.Fingerprint.Key, settings.BaseTuner.Key} {
 		if s.isLost(key, r) {
 			lost = append(lost, key)
 		}

@@ -136,8 +136,8 @@ func TestTwoWorkersWithOneRankFail(t *testing.T) {
 
 func TestSelection(t *testing.T) {
 	for selection, want := range map[Selection]int{
-		{}: 13, {Filter: "Rules"}: 2, {Filter: "Rules,Found"}: 3, {Filter: "-Rules,Perf"}: 9,
-		{ExcludePerf: true}: 11, {OnlyPerf: true}: 2,
+		{}: 14, {Filter: "Rules"}: 2, {Filter: "Rules,Found"}: 3, {Filter: "-Rules,Perf"}: 10,
+		{ExcludePerf: true}: 12, {OnlyPerf: true}: 2,
 		{Filter: "Nothing"}: 0, {Filter: "Rules", OnlyPerf: true}: 0, {ExcludePerf: true, OnlyPerf: true}: 0,
 	} {
 		selected, err := Select(selection)

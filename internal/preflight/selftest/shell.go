@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"gotuner/config"
 	"gotuner/internal/job/loader"
 	"gotuner/internal/job/settings"
 	"gotuner/internal/job/tunerlib"
@@ -60,9 +61,10 @@ func ReadShell(launcher []string) Shell {
 
 func normalPin(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
 
-// readRules asks the plugin's own loader, without the two settings that would make it refuse rules that it can read.
+// readRules asks the plugin's own loader, without the settings that would make it refuse rules that it can read. This
+// host need not have the base tuner.
 func (s *Shell) readRules() {
-	for _, key := range []string{settings.Strict.Key, settings.Fingerprint.Key} {
+	for _, key := range []string{settings.Strict.Key, settings.Fingerprint.Key, settings.BaseTuner.Key} {
 		if value, isSet := os.LookupEnv(key); isSet {
 			_ = os.Unsetenv(key) // these fail only for a malformed key
 			defer func() { _ = os.Setenv(key, value) }()
@@ -79,10 +81,16 @@ func (s *Shell) readRules() {
 	}
 }
 
-// intended returns the fingerprint that every rank must have, or "" if the shell cannot tell.
-func (s *Shell) intended() string { return cmp.Or(s.pin, s.fingerprint) }
+// intended returns the fingerprint that a rank must have, or "" if the shell cannot tell. Without a pin it is about the
+// rules alone, because another check looks at the base tuners.
+func (s *Shell) intended(hasBaseTuner bool) string {
+	if s.pin == "" && s.fingerprint != "" && hasBaseTuner {
+		return config.WithBaseTuner(s.fingerprint)
+	}
+	return cmp.Or(s.pin, s.fingerprint)
+}
 
-func (s *Shell) namesRules() bool { return s.intended() != "" || s.unreadable != nil }
+func (s *Shell) namesRules() bool { return s.intended(false) != "" || s.unreadable != nil }
 
 // rulesKey returns the variable that gives the shell its rules, or "" if none does.
 func (s *Shell) rulesKey() string { return rulesKeyOf(s.variables) }

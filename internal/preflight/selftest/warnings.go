@@ -32,6 +32,15 @@ func warningsOf(job *Job) []string {
 	if namesOnlyFallback && slices.ContainsFunc(ranks, shell.hasOtherFallback) {
 		warnf("%s is %s in this shell, but not on every rank", settings.Fallback.Key, shell.fallback)
 	}
+	if mixed := mixedGPUsWarning(job.Reports); mixed != "" {
+		warnf("%s", mixed)
+	}
+	for _, warningOf := range []func(*Report) string{otherGPUWarning, baseWarning} {
+		groups := groupBy(keep(ranks, started), warningOf)
+		for _, group := range groups[:min(len(groups), shownGroups)] {
+			warnf("%s: %s", group.who(), group.Value)
+		}
+	}
 	return warnings
 }
 

@@ -25,6 +25,8 @@ const (
 	workerIDLength = 12
 	// maxCauseLength keeps a crash's cause to a few lines of the report.
 	maxCauseLength = 200
+	// gpuTimeoutShare leaves a worker the time to report even if both nvidia-smi and the probe hang.
+	gpuTimeoutShare = 6
 )
 
 // A Report is what one worker says: first who it is, and then that again with its findings.
@@ -38,6 +40,7 @@ type Report struct {
 	// Rank and Size are the worker's best guess among these. Only all reports together show which is right.
 	Positions Positions `json:"positions,omitempty"`
 
+	GPUs     []string        `json:"gpus,omitempty"` // the different models on its host
 	Findings *probe.Findings `json:"findings,omitempty"`
 	Crash    string          `json:"crash,omitempty"`
 }
@@ -56,6 +59,7 @@ func Work(ctx context.Context, out io.Writer, probeCommand []string, alone bool,
 	if err := report.send(out, "a"); err != nil {
 		return err
 	}
+	report.GPUs = listGPUs(ctx, timeout/gpuTimeoutShare)
 	argv := append(slices.Clone(probeCommand), strconv.Itoa(max(report.Size, 1)))
 	findings, err := runProbe(ctx, argv, timeout)
 	if err != nil {

@@ -11,26 +11,39 @@ import (
 
 // A Situation is everything that decides, apart from a call's collective and size.
 type Situation struct {
-	Rules    []config.Rule
-	Fallback config.Fallback
-	Comm     match.Comm
-	PipeOps  int
-	RegBuff  bool
+	Rules        []config.Rule
+	Fallback     config.Fallback
+	HasBaseTuner bool
+	Comm         match.Comm
+	PipeOps      int
+	RegBuff      bool
 }
 
 // An Option is a choice, and where it comes from.
 type Option struct {
-	Line      int    `json:"line"` // 0 for the fallback
-	Algorithm string `json:"algorithm"`
-	Protocol  string `json:"protocol"`
-	Channels  int    `json:"channels"` // -1 leaves NCCL's count
-	Certain   bool   `json:"-"`        // NCCL offers it unless NCCL_ALGO or NCCL_PROTO forbid it
+	Line        int    `json:"line"` // 0 for the fallback
+	Algorithm   string `json:"algorithm"`
+	Protocol    string `json:"protocol"`
+	Channels    int    `json:"channels"` // -1 leaves NCCL's count
+	ToBaseTuner bool   `json:"to_base_tuner,omitempty"`
+	Certain     bool   `json:"-"` // NCCL offers it unless NCCL_ALGO or NCCL_PROTO forbid it
 
 	choice config.Choice
 }
 
 // Choice describes what the option asks of NCCL.
-func (o Option) Choice() string { return o.choice.String() }
+func (o Option) Choice() string {
+	if !o.ToBaseTuner {
+		return o.choice.String()
+	}
+	if o.choice.Channels != 0 {
+		return fmt.Sprintf("the base tuner's choice (%d ch)", o.choice.Channels)
+	}
+	return "the base tuner's choice"
+}
+
+// Asked returns what the option asks of NCCL.
+func (o Option) Asked() config.Choice { return o.choice }
 
 // Origin names the option's line, or the fallback.
 func (o Option) Origin() string {
@@ -55,6 +68,9 @@ type Range struct {
 	Max        uint64 `json:"max_bytes"`
 	Decision
 }
+
+// Contains reports whether a size is in the range.
+func (r Range) Contains(bytes uint64) bool { return r.Min <= bytes && bytes <= r.Max }
 
 // Map returns the decisions for all sizes of the given collectives.
 func (s Situation) Map(collectives config.Collective) []Range {
@@ -101,11 +117,12 @@ func (s Situation) decide(table *match.Table, chain []int32, collective config.C
 			continue
 		}
 		option := Option{
-			Algorithm: choice.Algorithm.String(),
-			Protocol:  choice.Protocol.String(),
-			Channels:  config.Any,
-			Certain:   availability == config.Always,
-			choice:    choice,
+			Algorithm:   choice.Algorithm.String(),
+			Protocol:    choice.Protocol.String(),
+			Channels:    config.Any,
+			Certain:     availability == config.Always,
+			ToBaseTuner: s.HasBaseTuner && choice.Cell == config.LeaveToNCCL(),
+			choice:      choice,
 		}
 		if choice.Channels != 0 {
 			option.Channels = int(choice.Channels)

@@ -95,6 +95,23 @@ func isFormulaError(line string, at int) bool {
 	return slices.Contains(formulaErrors, strings.Trim(cell, `" `))
 }
 
+// Comment returns a line's comment from its #, without the quotes and empty cells that a spreadsheet adds, or "".
+func Comment(line string) string {
+	at := strings.IndexByte(line, '#')
+	if at < 0 || isFormulaError(line, at) {
+		return ""
+	}
+	comment := strings.TrimRight(line[at:], ",; \t")
+	if isQuoted := strings.Count(line[:at], `"`)%2 == 1; isQuoted {
+		return strings.ReplaceAll(strings.TrimSuffix(comment, `"`), `""`, `"`)
+	}
+	// One separator at the end is more likely the writer's own.
+	if len(strings.TrimSpace(line[at:]))-len(comment) == 1 {
+		return strings.TrimSpace(line[at:])
+	}
+	return comment
+}
+
 func cutComment(line string) string {
 	at := strings.IndexByte(line, '#')
 	if at < 0 || isFormulaError(line, at) {

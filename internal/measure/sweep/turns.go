@@ -1,0 +1,87 @@
+package sweep
+
+import (
+	"slices"
+
+	"gotuner/internal/measure/sample"
+)
+
+// A contest is the kinds of launch that are compared on one benchmark. The baseline's comes first.
+type contest struct {
+	kinds  []order
+	rounds int  // the fewest calm launches of each kind
+	isOpen bool // its result is undecided, so it gets another round
+}
+
+// A scoreboard is the launches that some contests have had.
+type scoreboard struct {
+	launches []*logged
+	calm     []*sample.Launch
+}
+
+func newScoreboard(launches []*logged) scoreboard { return scoreboard{launches, calmRuns(launches)} }
+
+// samples returns the calm times, and all rows of the launches that had wrong values.
+func (b scoreboard) samples() *sample.Set {
+	samples := sample.NewSet(b.calm...)
+	for _, l := range b.launches {
+		if l.hasWrongValues() {
+			for _, run := range l.runs {
+				samples.Add(run)
+			}
+		}
+	}
+	return samples
+}
+
+// pending returns the launches that are sure to be needed, in their order. The kinds take turns at going first, which
+// cancels a steady drift.
+func (b scoreboard) pending(contests []contest, limits limits) (orders []order) {
+	for round := range limits.calm {
+		for _, c := range contests {
+			if round >= b.roundsFor(c) {
+				continue
+			}
+			kinds := slices.Clone(c.kinds)
+			if round%2 == 1 {
+				slices.Reverse(kinds)
+			}
+			for _, o := range kinds {
+				if calm, attempts := b.count(o); calm <= round && attempts < limits.attempts {
+					orders = append(orders, o)
+				}
+			}
+		}
+	}
+	return orders
+}
+
+// roundsFor returns how many calm launches of each kind a contest should have.
+func (b scoreboard) roundsFor(c contest) int {
+	if !c.isOpen {
+		return c.rounds
+	}
+	var calms []int
+	for _, o := range c.kinds {
+		calm, _ := b.count(o)
+		calms = append(calms, calm)
+	}
+	return max(c.rounds, slices.Min(calms)+1)
+}
+
+func (b scoreboard) count(o order) (calm, attempts int) {
+	isCalm := func(run *sample.Launch) bool { return slices.Contains(b.calm, run) }
+	for _, l := range b.launchesOf(o) {
+		attempts++
+		if slices.ContainsFunc(l.runs, isCalm) {
+			calm++
+		}
+	}
+	return calm, attempts
+}
+
+func (b scoreboard) launchesOf(o order) []*logged {
+	rules := inline(o.rules)
+	isOther := func(l *logged) bool { return l.benchmark != o.benchmark || l.Rules != rules }
+	return slices.DeleteFunc(slices.Clone(b.launches), isOther)
+}
