@@ -51,7 +51,7 @@ func run(args []string, stdout, stderr io.Writer) int {
 	}
 	root.AddCommand(checkCommand(), explainCommand(), fingerprintCommand(), settingsCommand(), selftestCommand(),
 		workerCommand(), optimizeCommand(), sweepCommand(), tuneCommand(), statsCommand(), verifyCommand(),
-		versionCommand())
+		mergeCommand(), diffCommand(), versionCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

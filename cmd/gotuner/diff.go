@@ -1,0 +1,79 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"gotuner/internal/job/text/safetext"
+	"gotuner/internal/rules/diff"
+	"gotuner/internal/rules/explain"
+	"gotuner/match"
+)
+
+func diffCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "diff A B",
+		Short: "Show the calls that two rule files decide differently",
+		Long: "Print the ranges of calls that two files decide differently, and by which lines.\n" +
+			"Exit 0 if they decide alike, however they are written, and 1 if not.",
+		Example: "  gotuner diff old.conf new.conf\n  gotuner diff old.conf new.conf --nodes 2 --ranks 16",
+		Args:    cobra.ExactArgs(2),
+	}
+	var shape match.Comm
+	flags := cmd.Flags()
+	flags.IntVar(&shape.Nodes, "nodes", 0, "only communicators with so many nodes")
+	flags.IntVar(&shape.Ranks, "ranks", 0, "only communicators with so many ranks, on all nodes together")
+	readFallback := addFallbackFlag(cmd)
+
+	return withAction(cmd, func(c console, paths []string) error {
+		if flags.Changed("nodes") && shape.Nodes < 1 || flags.Changed("ranks") && shape.Ranks < max(shape.Nodes, 2) {
+			return misusef("--nodes must be at least 1, and --ranks at least 2 and at least --nodes")
+		}
+		files := diff.Files{Fallback: readFallback(), HasBaseTuner: readBaseTuner() != ""}
+		for side, path := range paths {
+			file, err := readSoundRules(c, path)
+			if err != nil {
+				return err
+			}
+			files.Rules[side] = file.Rules
+		}
+		differences, err := diff.Compare(files, diff.Everywhere().On(shape))
+		if errors.Is(err, diff.ErrTooMuchWork) {
+			return fmt.Errorf("%w; give --nodes and --ranks", err)
+		}
+		result := map[string]any{"alike": differences == nil, "differences": append([]diff.Difference{}, differences...)}
+		return c.report(result, differences != nil, func(w io.Writer) { printDifferences(w, differences, paths) })
+	})
+}
+
+func printDifferences(w io.Writer, differences []diff.Difference, paths []string) {
+	if differences == nil {
+		fmt.Fprintln(w, "The files decide alike.")
+		return
+	}
+	// The last two conditions are shown only where they matter, which is rare.
+	headings := []string{"NODES", "RANKS"}
+	if slices.ContainsFunc(differences, func(d diff.Difference) bool { return d.Region.NarrowsCalls() }) {
+		headings = append(headings, "PIPEOPS", "REGBUFF")
+	}
+	fmt.Fprintf(w, "COLLECTIVE\t%s\tFROM\tTO\t%s\t%s\n",
+		strings.Join(headings, "\t"), safetext.Printable(paths[0]), safetext.Printable(paths[1]))
+	for _, d := range differences {
+		conditions := d.Region.Conditions()
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\t%s\n", d.Collective, strings.Join(conditions[:len(headings)], "\t"),
+			d.From, d.To, describeOptions(d.Options[0]), describeOptions(d.Options[1]))
+	}
+}
+
+func describeOptions(options []explain.Option) string {
+	var texts []string
+	for _, option := range options {
+		texts = append(texts, option.String())
+	}
+	return strings.Join(texts, "; if not offered, ")
+}

@@ -1,0 +1,110 @@
+// Package diff finds the calls that two rule files decide differently.
+//
+// It cuts all calls into regions, within which the same rules apply in the same order of their bounds (regions.go). One
+// communicator then stands for each region, and package explain gives both files' decisions for it. Two decisions are
+// alike if no cost table that NCCL can offer tells them apart (chain.go).
+package diff
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"gotuner/config"
+	"gotuner/internal/rules/explain"
+	"gotuner/match"
+)
+
+// Files are what is compared.
+type Files struct {
+	Rules        [2][]config.Rule
+	Fallback     config.Fallback
+	HasBaseTuner bool
+}
+
+// A Difference is a run of sizes in a region that the files decide differently.
+type Difference struct {
+	Collective config.Collective
+	Region     Region
+	From, To   Edge // both inclusive
+	// Options has each file's choices in the order in which they get their turn, up to the first that differ.
+	Options [2][]explain.Option
+}
+
+// ErrTooMuchWork says that a comparison of all shapes was refused.
+var ErrTooMuchWork = errors.New("the rules name too many different nodes, ranks and bounds to compare all shapes")
+
+// Compare returns the differences within a region, in the order of its nodes, ranks, collectives and sizes.
+func Compare(files Files, region Region) ([]Difference, error) {
+	// A first pass only counts, so that a refusal comes at once.
+	counter := &comparer{Files: files, onlyCounts: true}
+	counter.split(region, nodesAxis, files.Rules)
+	if counter.work > maxWork {
+		return nil, ErrTooMuchWork
+	}
+	return (&comparer{Files: files}).split(region, nodesAxis, files.Rules), nil
+}
+
+type comparer struct {
+	Files
+	onlyCounts bool
+	work       int
+}
+
+// The unit of work is a test of one rule. These weigh the rest against it, and limit it to about ten seconds.
+const (
+	workPerRegion       = 5000
+	workPerCompiledRule = 100
+	maxWork             = 500_000_000
+)
+
+// compareSizes takes a region that no rule cuts, and the rules that apply there.
+func (c *comparer) compareSizes(region Region, rules [2][]config.Rule) (found []Difference) {
+	c.work += workPerRegion + workPerCompiledRule*(len(rules[0])+len(rules[1]))
+	if c.onlyCounts {
+		return nil
+	}
+	comm := region.firstComm()
+	var ranges [2][]explain.Range
+	for side := range ranges {
+		situation := explain.Situation{
+			Rules:        rules[side],
+			Fallback:     c.Fallback,
+			HasBaseTuner: c.HasBaseTuner,
+			Comm:         comm,
+			PipeOps:      region[pipeOpsAxis].Low,
+			RegBuff:      region[regBuffAxis].Low == 1,
+		}
+		ranges[side] = situation.Map(config.AnyCollective)
+	}
+	edges := edgesOf(slices.Concat(rules[0], rules[1]), comm)
+
+	// Both lists go through all sizes of one collective after another, so they end each collective together.
+	for len(ranges[0]) > 0 {
+		a, b := ranges[0][0], ranges[1][0]
+		collective, _ := config.ParseCollective(a.Collective)
+		// NCCL tunes no empty collective.
+		from, to := max(a.Min, b.Min, 1), min(a.Max, b.Max)
+		if options, differ := firstDifference(collective, a.Decision, b.Decision); differ && from <= to {
+			found = append(found, Difference{collective, region, edges.start(from), edges.end(to), options})
+		}
+		for side := range ranges {
+			if ranges[side][0].Max == to {
+				ranges[side] = ranges[side][1:]
+			}
+		}
+	}
+	return found
+}
+
+// identity is equal for two differences that are the same but for their place on an axis.
+func (d Difference) identity(axis int) string {
+	d.Region[axis] = Interval{}
+	return fmt.Sprint(d)
+}
+
+// Contains reports whether a call is among those that are decided differently.
+func (d Difference) Contains(comm match.Comm, call match.Call) bool {
+	return call.Collective == d.Collective && d.Region.contains(comm, call) &&
+		d.From.At(comm.Ranks) <= call.Bytes && call.Bytes <= d.To.At(comm.Ranks)
+}

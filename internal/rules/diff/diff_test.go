@@ -1,0 +1,144 @@
+package diff_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"gotuner/config"
+	"gotuner/internal/rules/diff"
+	"gotuner/match"
+	"gotuner/test/harness"
+)
+
+func parse(t *testing.T, text string) []config.Rule {
+	t.Helper()
+	file, err := config.ParseInline("", text)
+	require.NoError(t, err)
+	require.Empty(t, file.Problems)
+	return file.Rules
+}
+
+func describe(t *testing.T, region diff.Region, a, b string) (lines []string) {
+	t.Helper()
+	differences, err := diff.Compare(diff.Files{Rules: [2][]config.Rule{parse(t, a), parse(t, b)}}, region)
+	require.NoError(t, err)
+	for _, d := range differences {
+		lines = append(lines, fmt.Sprint(d.Collective, d.Region.Conditions(), d.From, d.To, d.Options))
+	}
+	return lines
+}
+
+func TestFilesThatDecideAlikeHoweverTheyAreWritten(t *testing.T) {
+	for a, b := range map[string]string{
+		"allreduce,0,2M,tree,ll,*,*,*":                   "allreduce,1048577,2M,tree,ll,*,*,*;AllReduce,1,1M,tree,ll,0,1..,2..",
+		"allreduce,0,1M,tree,ll,*,1..4,*":                "allreduce,0,1M,tree,ll,*,3..4,*;allreduce,0,1M,tree,ll,*,..2,*",
+		"*,0,1M,tree,ll,*,*,*":                           "allreduce,0,1M,tree,ll,*,*,*,*,1;allreduce,0,1M,tree,ll,*,*,*,*,0",
+		"allreduce,0,1M,nvls,*,*,*,*":                    "allreduce,0,1M,nvls,simple,*,*,*",
+		"allgather,0,1K/rank,ring,ll,*,*,8":              "allgather,0,8K,ring,ll,*,*,8",
+		"reduce,0,1M,ring,simple,*,*,*":                  "",
+		"reduce,0,1M,ring,ll,*,8,4":                      "",
+		"*,0,max,*,*,*,*,*;allreduce,0,1M,tree,ll,*,*,*": "*,0,max,*,*,*,*,*",
+	} {
+		assert.Empty(t, describe(t, diff.Everywhere(), a, b), "%s against %s", a, b)
+	}
+}
+
+func TestDifferencesAreWholeRanges(t *testing.T) {
+	assert.Equal(t, []string{
+		"allreduce [2..8 * * *] 64K+1 1M [[tree/ll (line 1)] [ring/simple (fallback)]]",
+		"allreduce [9.. * * *] 1 1M [[tree/ll (line 1)] [ring/simple (fallback)]]",
+	}, describe(t, diff.Everywhere(), "allreduce,0,1M,tree,ll,*,2..,*", "allreduce,0,64K,tree,ll,*,2..8,*"))
+
+	assert.Equal(t, []string{
+		"allreduce [* * 2 1] 1 1M [[nvls/simple (line 1) tree/ll (line 2)] [nvls/simple (line 1) ring/simple (fallback)]]",
+	}, describe(t, diff.Everywhere(),
+		"allreduce,0,1M,nvls,simple,*,*,*;allreduce,0,1M,tree,ll,*,*,*,2,1", "allreduce,0,1M,nvls,simple,*,*,*"))
+}
+
+func TestBoundsPerRankAreFollowedAcrossTheRanks(t *testing.T) {
+	const perRank, fixed = "reduce,0,1K/rank,ring,ll,*,*,*", "reduce,0,8K,ring,ll,*,*,*"
+	assert.Equal(t, []string{
+		"reduce [* 2..7 * *] 1K/rank+1 8K [[ring/simple (fallback)] [ring/ll (line 1)]]",
+		"reduce [* 9.. * *] 8K+1 1K/rank [[ring/ll (line 1)] [ring/simple (fallback)]]",
+	}, describe(t, diff.Everywhere(), perRank, fixed))
+	assert.Empty(t, describe(t, diff.Everywhere().On(match.Comm{Nodes: 1, Ranks: 8}), perRank, fixed))
+}
+
+func TestTooManyShapesAreRefusedUnlessOneIsNamed(t *testing.T) {
+	var text strings.Builder
+	for i := 1; i <= 3000; i++ {
+		fmt.Fprintf(&text, "allreduce,%d,%d,tree,ll,*,%d..,%d..;", i, i, i, 6000-i)
+	}
+	files := diff.Files{Rules: [2][]config.Rule{parse(t, text.String()), nil}}
+	_, err := diff.Compare(files, diff.Everywhere())
+	assert.ErrorIs(t, err, diff.ErrTooMuchWork)
+	differences, err := diff.Compare(files, diff.Everywhere().On(match.Comm{Nodes: 2, Ranks: 6000}))
+	require.NoError(t, err)
+	assert.Len(t, differences, 2)
+}
+
+// mutate returns rules that are much like the given ones, so that both outcomes are common.
+func mutate(g *harness.Generator, rules []config.Rule) []config.Rule {
+	other := slices.Clone(rules)
+	i, j := g.IntN(len(rules)), g.IntN(len(rules))
+	switch fresh := g.Rules(1)[0]; g.IntN(5) {
+	case 0:
+		other[i], other[j] = other[j], other[i]
+	case 1:
+		other[i].Choice = fresh.Choice
+	case 2:
+		other[i].Min, other[i].Max = fresh.Min, fresh.Max
+	case 3:
+		other[i].Nodes, other[i].Ranks = fresh.Nodes, fresh.Ranks
+	default:
+		other = slices.Delete(other, i, i+1)
+	}
+	return other
+}
+
+func TestDifferencesAreExactlyWhereDecideDiffers(t *testing.T) {
+	alike, different := 0, 0
+	for seed := range uint64(150) {
+		g := harness.NewGenerator(seed, 8)
+		rules := g.Rules(1 + g.IntN(12))
+		files := diff.Files{Rules: [2][]config.Rule{rules, mutate(g, rules)}, Fallback: config.Fallback(g.IntN(2))}
+		differences, err := diff.Compare(files, diff.Everywhere())
+		require.NoError(t, err)
+
+		check := func(comm match.Comm, call match.Call) {
+			holders := 0
+			for _, d := range differences {
+				if d.Contains(comm, call) {
+					holders++
+				}
+			}
+			want := 0
+			if harness.DecideDifferently(files.Rules, files.Fallback, comm, call) {
+				want = 1
+			}
+			require.Equal(t, want, holders, "seed %d: %+v %+v", seed, comm, call)
+			alike, different = alike+1-want, different+want
+		}
+		for range 150 {
+			check(g.RealCall())
+		}
+		// Random calls seldom meet a difference, so each is also tried at its own corners.
+		for _, d := range differences[:min(len(differences), 20)] {
+			nodes, pipeOps, regBuff := d.Region[0].Low, d.Region[2].Low, d.Region[3].Low == 1
+			for _, ranks := range []int{d.Region.FewestRanks(), min(d.Region[1].High, max(1<<20, d.Region.FewestRanks()))} {
+				from, to := d.From.At(ranks), d.To.At(ranks)
+				for _, bytes := range []uint64{from, to, max(from-1, 1), max(to+1, 1)} {
+					check(match.Comm{Nodes: nodes, Ranks: ranks},
+						match.Call{Collective: d.Collective, Bytes: bytes, PipeOps: pipeOps, RegBuff: regBuff})
+				}
+			}
+		}
+	}
+	t.Logf("%d calls alike, %d different", alike, different)
+	assert.Greater(t, min(alike, different), 500)
+}
