@@ -13,6 +13,8 @@ from pathlib import Path
 BUILD = Path(os.environ["GOTUNER_BUILD"]).resolve()
 # The libnccl to test, or "" for PyTorch's own.
 LIBNCCL = os.environ.get("GOTUNER_LIBNCCL", "")
+# Another tuner's library to put behind ours, or "".
+BASE_TUNER = os.environ.get("GOTUNER_BASE_TUNER", "")
 HANG_SECONDS = 90
 LOOPBACK = {"NCCL_SOCKET_IFNAME": "lo", "NCCL_IB_DISABLE": "1", "NCCL_RAS_ENABLE": "0"}
 
@@ -48,6 +50,9 @@ class JobTest(unittest.TestCase):
 
     def start(self, job: str, files: list[Path], **settings: str) -> None:
         """Starts a rank per rule file."""
+        self.kill()
+        self.ranks = []
+        (self.dir / "unique-id").unlink(missing_ok=True)
         shared = without_nccl_settings() | LOOPBACK | {
             "MASTER_ADDR": "127.0.0.1",
             "MASTER_PORT": str(free_port()),

@@ -1,9 +1,10 @@
 """Tests the library under any release of NCCL."""
 
 import re
+import unittest
 from pathlib import Path
 
-from job import BUILD, LIBNCCL, JobTest, gotuner
+from job import BASE_TUNER, BUILD, LIBNCCL, JobTest, gotuner
 
 # Releases before 2.24 log numbers instead of names, and no channels.
 DECISION = re.compile(r"Bytes -> Algo (\w+) proto (\w+)(?: channel\S+=\{(\d+)\.\.(\d+)\})?")
@@ -26,6 +27,34 @@ class AnyRelease(JobTest):
     def release(self) -> int:
         return int(re.findall(r"^release (\d+)", self.log(0), re.MULTILINE)[0])
 
+    def decisions(self) -> list[tuple[str, int]]:
+        """Returns each collective's cell and channels, which are 0 if the release does not log them."""
+        return [
+            (f"{ALGORITHMS.get(algo, algo)}/{PROTOCOLS.get(proto, proto)}", int(last) - int(first) + 1 if last else 0)
+            for algo, proto, first, last in DECISION.findall(self.log(0))
+        ]
+
+    @unittest.skipUnless(BASE_TUNER, "BASE_TUNER names no library")
+    def test_base_tuner_decides_where_no_rule_does(self) -> None:
+        # NVIDIA's example reads the rule file's variable too. So the file is the base tuner's, and ours are inline.
+        theirs = "allreduce,0,4294967295,tree,simple,1,-1,-1\nallgather,0,4294967295,ring,ll,1,-1,-1\n"
+        ours = {"NCCL_GOTUNER_RULES": "allreduce,1M,max,ring,ll,2,*,*;*,0,max,*,*,*,*,*"}
+        base = str(Path(BASE_TUNER).resolve())
+        seen = {}
+        for name, settings in {
+            "ours": ours,
+            "base": {"NCCL_TUNER_PLUGIN": base},
+            "both": ours | {"NCCL_GOTUNER_BASE_TUNER": base},
+        }.items():
+            self.assertEqual(self.run_job("collectives", theirs, **settings), [0, 0], self.tails())
+            seen[name] = self.decisions()
+            print(name, seen[name])
+
+        # Our rule is for the last collective alone.
+        self.assertEqual(seen["both"], seen["base"][:-1] + seen["ours"][-1:])
+        self.assertNotEqual(seen["base"][-1], seen["ours"][-1])
+        self.assertNotEqual(seen["base"][:-1], seen["ours"][:-1], "the base tuner changes nothing here")
+
     def test_nccl_runs_what_the_rules_choose(self) -> None:
         # NCCL left alone uses LL for the small size and Simple for the large one; these rules reverse that.
         rules = """broadcast,1M,max,ring,ll,1,2,2
@@ -37,11 +66,10 @@ class AnyRelease(JobTest):
         self.assertEqual(self.run_job("collectives", rules), [0, 0], self.tails())
         print("NCCL", self.release())
 
-        decisions = DECISION.findall(self.log(0))
-        cells = [f"{ALGORITHMS.get(algo, algo)}/{PROTOCOLS.get(proto, proto)}" for algo, proto, _, _ in decisions]
+        cells = [cell for cell, _ in self.decisions()]
         self.assertEqual(cells, ["RING/SIMPLE"] * 5 + ["RING/LL"] * 4 + ["TREE/LL"])
         if self.release() >= 22400:
-            channels = [int(last) - int(first) + 1 for _, _, first, last in decisions]
+            channels = [count for _, count in self.decisions()]
             self.assertEqual(channels, [1] * 5 + [1, 2, 1, 2, 1])
         self.assertEqual(self.log(1).count("rules.conf:5: NCCL does not offer nvls/simple"), 1)
 
