@@ -1,4 +1,4 @@
-/* The name of the calling thread's GPU, which NCCL does not tell. It comes from the CUDA driver that NCCL has loaded. */
+/* The name of the calling thread's GPU, which NCCL does not tell. The CUDA driver that NCCL has loaded does. */
 #include <dlfcn.h>
 
 #include "plugin.h"

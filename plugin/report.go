@@ -42,7 +42,8 @@ func report(request *C.initRequest, policy *loader.Policy, err error) {
 
 // reportBaseFailure takes back the success that report gave for the same request.
 func reportBaseFailure(request *C.initRequest) {
-	cause := fmt.Errorf("the init of %s failed with NCCL's result %d", C.GoString(request.base.name), request.base.result)
+	base := request.base
+	cause := fmt.Errorf("the init of %s failed with NCCL's result %d", C.GoString(base.name), base.result)
 	report(request, nil, loader.UnusableBaseTuner(cause))
 }
 

@@ -46,7 +46,10 @@ func diffCommand() *cobra.Command {
 		if errors.Is(err, diff.ErrTooMuchWork) {
 			return fmt.Errorf("%w; give --nodes and --ranks", err)
 		}
-		result := map[string]any{"alike": differences == nil, "differences": append([]diff.Difference{}, differences...)}
+		result := map[string]any{
+			"alike":       differences == nil,
+			"differences": append([]diff.Difference{}, differences...), // JSON shows this as [], not as null
+		}
 		return c.report(result, differences != nil, func(w io.Writer) { printDifferences(w, differences, paths) })
 	})
 }

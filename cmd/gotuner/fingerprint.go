@@ -13,9 +13,9 @@ func fingerprintCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "fingerprint FILE",
 		Short: "Print the hash of a file's rules and the fallback",
-		Long: "Print the hash of what decides: the rules in order, the fallback, and whether NCCL_GOTUNER_BASE_TUNER\n" +
-			"asks for a base tuner. Comments, spelling, units and separators do not change it. With it in\n" +
-			"NCCL_GOTUNER_FINGERPRINT, a rank with other rules fails init.",
+		Long: `Print the hash of what decides: the rules in order, the fallback, and whether NCCL_GOTUNER_BASE_TUNER
+asks for a base tuner. Comments, spelling, units and separators do not change it. With it in
+NCCL_GOTUNER_FINGERPRINT, a rank with other rules fails init.`,
 		Example: "  export NCCL_GOTUNER_FINGERPRINT=$(gotuner fingerprint nccl_tuner.conf)",
 		Args:    cobra.ExactArgs(1),
 	}

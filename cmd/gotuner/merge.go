@@ -30,7 +30,8 @@ nothing and exit 1, unless --prefer says which file wins.`,
 	}
 	var options merge.Options
 	output := cmd.Flags().StringP("output", "o", "", "the rule `file` to write (required)")
-	preferred := cmd.Flags().StringArray("prefer", nil, "this `file` wins; repeat it to rank several, the strongest first")
+	preferred := cmd.Flags().StringArray("prefer", nil,
+		"this `file` wins; repeat it to rank several, the strongest first")
 	cmd.Flags().BoolVar(&options.Span, "span", false, "also write rules for the scales between those that agree")
 	must(cmd.MarkFlagRequired("output"))
 	readFallback := addFallbackFlag(cmd)

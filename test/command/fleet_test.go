@@ -33,7 +33,8 @@ func TestMergeRefusesAConflictUnlessAFileIsPreferred(t *testing.T) {
 	s := newShell(t)
 	s.write("a", goodRules)
 	s.write("b", "# theirs\nallreduce,1M,2M,ring,simple,*,*,*\n")
-	assert.Contains(t, s.gotuner(1, "merge", "a", "b", "-o", "out").out, "a:1 differs from b:2\n  allreduce from 1M to 1M")
+	assert.Contains(t, s.gotuner(1, "merge", "a", "b", "-o", "out").out,
+		"a:1 differs from b:2\n  allreduce from 1M to 1M")
 	assert.NoFileExists(t, filepath.Join(s.dir, "out"))
 	s.gotuner(2, "merge", "a", "b", "-o", "out", "--prefer", "c")
 

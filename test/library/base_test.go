@@ -173,7 +173,8 @@ func TestPinnedRankStopsWithoutItsBaseTuner(t *testing.T) {
 	base := baseKey + harness.FakeTuner(t, 6)
 
 	tunerWith(t, rulesOverBase, pinWithBase, base)
-	requireRefusal(t, hostWith(t, rulesOverBase, pinWithBase), "with a base tuner, but NCCL_GOTUNER_BASE_TUNER names none")
+	requireRefusal(t, hostWith(t, rulesOverBase, pinWithBase),
+		"with a base tuner, but NCCL_GOTUNER_BASE_TUNER names none")
 	requireRefusal(t, hostWith(t, rulesOverBase, pinWithBase, baseKey+"auto"), "=auto found none here")
 	requireRefusal(t, hostWith(t, rulesOverBase, pinPlain, base), "without a base tuner, but this rank has")
 }

@@ -39,7 +39,8 @@ func (p *Policy) BaseTunerName() string {
 // warnOfIdleBase warns of a base tuner that gets no calls, since its tuning is then lost although it was asked for.
 func (l *Loader) warnOfIdleBase(policy *Policy) {
 	leavesCell := func(rule config.Rule) bool { return rule.Choice.Cell == config.LeaveToNCCL() }
-	if policy.BaseTuner == nil || policy.Fallback == config.FallbackNCCL || slices.ContainsFunc(policy.Rules, leavesCell) {
+	leavesCalls := policy.Fallback == config.FallbackNCCL || slices.ContainsFunc(policy.Rules, leavesCell)
+	if policy.BaseTuner == nil || leavesCalls {
 		return
 	}
 	l.Warn(record.AboutIdleBase, fmt.Sprintf(

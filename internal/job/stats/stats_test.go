@@ -71,9 +71,13 @@ func TestMergeSumsOverRanksAndFolders(t *testing.T) {
 		Processes:     2,
 		Shapes: []Shape{
 			{1, 16, Traffic{Calls: 2, Fallbacks: 1, Differed: 1, Sizes: []Bucket{allreduces(1100, 1500, 2, 2600)}}, 0},
-			{2, 16, Traffic{Calls: 3, Fallbacks: 2, Differed: 1, Sizes: []Bucket{reduces, allreduces(1200, 2000, 2, 3200)}}, 1},
+			{2, 16, Traffic{
+				Calls: 3, Fallbacks: 2, Differed: 1, Sizes: []Bucket{reduces, allreduces(1200, 2000, 2, 3200)},
+			}, 1},
 		},
-		Traffic: Traffic{Calls: 5, Fallbacks: 3, Differed: 2, Sizes: []Bucket{reduces, allreduces(1100, 2000, 4, 5800)}},
+		Traffic: Traffic{
+			Calls: 5, Fallbacks: 3, Differed: 2, Sizes: []Bucket{reduces, allreduces(1100, 2000, 4, 5800)},
+		},
 		Policies: []*Policy{{
 			Fingerprint: "aaaa", Source: "rules", Fallback: "nccl", Hosts: []string{"a", "b/c"},
 			Rules:  []RuleCounts{{Line: 3, Rule: twoNodeRule, Hits: 2, PassedOver: 3, Differed: 1}},

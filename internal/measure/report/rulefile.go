@@ -43,7 +43,12 @@ func RuleFile(result *optimize.Result) string {
 }
 
 func originOf(setup sample.Setup, isFromSweep bool) origin.Origin {
-	o := origin.Origin{Collective: setup.Collective, Comm: setup.Target().Comm(), GPU: setup.GPU, BaseTuner: setup.BaseTuner}
+	o := origin.Origin{
+		Collective: setup.Collective,
+		Comm:       setup.Target().Comm(),
+		GPU:        setup.GPU,
+		BaseTuner:  setup.BaseTuner,
+	}
 	if setup.NCCL != "" {
 		o.Library = setup.Library()
 	}

@@ -100,7 +100,8 @@ func TestAuditCutsTheShapesThatTheRulesName(t *testing.T) {
 	options.Workload = nil
 	options.Benchmarks = []sweep.Benchmark{{Collective: config.AllReduce, Min: 4 << 10, Max: 16 << 20, Factor: 2}}
 	audit := mustAudit(t, options,
-		rulesOfShapes[0]+";"+rulesOfShapes[1]+";allreduce,1M,2M,tree,ll,*,4,32;allreduce,1M,2M,tree,ll,*,8,64"+leaveTheRest)
+		rulesOfShapes[0]+";"+rulesOfShapes[1]+
+			";allreduce,1M,2M,tree,ll,*,4,32;allreduce,1M,2M,tree,ll,*,8,64"+leaveTheRest)
 	assert.Equal(t, []string{"1 faster 1M..2M", "2 faster 1M..2M", "3 slower 1M..2M"}, standings(audit.Rules))
 	assert.Contains(t, audit.Unmeasured[0].Reason, "cannot be cut from the launcher's 4 nodes, 32 ranks")
 }

@@ -22,7 +22,9 @@ var (
 )
 
 func allreduces(bytes, calls uint64) stats.Bucket {
-	return stats.Bucket{Collective: config.AllReduce, Smallest: bytes, Largest: bytes, Calls: calls, Bytes: bytes * calls}
+	return stats.Bucket{
+		Collective: config.AllReduce, Smallest: bytes, Largest: bytes, Calls: calls, Bytes: bytes * calls,
+	}
 }
 
 func traffic(shape match.Comm, sizes ...stats.Bucket) stats.Shape {
@@ -66,7 +68,8 @@ func TestWorkloadChoosesSizesAndWeighsTheGain(t *testing.T) {
 	broadcast.Collective = config.Broadcast
 	setWorkload(t, options, traffic(match.Comm{Nodes: 1, Ranks: 2},
 		broadcast, allreduces(1_500_000, 100), allreduces(3_100_000, 100), allreduces(98e6, 4)))
-	assert.Equal(t, "[allreduce 1500000 to 3000000 on 1 node, 2 ranks allreduce 98000000 to 98000000 on 1 node, 2 ranks]",
+	assert.Equal(t,
+		"[allreduce 1500000 to 3000000 on 1 node, 2 ranks allreduce 98000000 to 98000000 on 1 node, 2 ranks]",
 		fmt.Sprint(options.Benchmarks))
 	_, outcome := rulesOf(t, options)
 	assert.InDelta(t, 0.12*(3500+5000)/(3500+5000+4000), *outcome.WorkloadGain, 0.015)

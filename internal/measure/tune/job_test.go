@@ -218,7 +218,8 @@ func (r *run) step(number int) tune.EndingKind {
 	if r.wander > 0 {
 		r.wandered = 0.9*r.wandered + math.Sqrt(1-0.9*0.9)*r.wander*r.random.NormFloat64()
 	}
-	nanos := stepNanos * factor * math.Exp(r.level+r.wandered+r.drift*float64(number)/1000+r.noise*r.random.NormFloat64())
+	drifted := r.drift * float64(number) / 1000
+	nanos := stepNanos * factor * math.Exp(r.level+r.wandered+drifted+r.noise*r.random.NormFloat64())
 	if number < 3 || r.random.Float64() < r.stalls {
 		nanos *= 1.5 + 10*r.random.Float64()
 	}

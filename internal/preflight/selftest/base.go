@@ -49,7 +49,8 @@ func baseWarning(r *Report) string {
 	}
 	switch measuredOver := f.MeasuredOn.BaseTuners; {
 	case f.Displaced != "":
-		return fmt.Sprintf("gotuner displaces the tuner %s; set %s=%s to keep it for the calls without a rule, or =none",
+		return fmt.Sprintf(
+			"gotuner displaces the tuner %s; set %s=%s to keep it for the calls without a rule, or =none",
 			f.Displaced, settings.BaseTuner.Key, tunerlib.Auto)
 	case f.BaseTuner == nil && asksForBase(r):
 		return fmt.Sprintf("%s=%s finds no tuner; unset it before you pin the fingerprint",

@@ -112,7 +112,8 @@ func (s *Shell) lostVariables(r *Report) (lost []string) {
 			lost = append(lost, probe.LibraryPathKey)
 		}
 	}
-	for _, key := range []string{s.rulesKey(), settings.Fallback.Key, settings.Fingerprint.Key, settings.BaseTuner.Key} {
+	keys := []string{s.rulesKey(), settings.Fallback.Key, settings.Fingerprint.Key, settings.BaseTuner.Key}
+	for _, key := range keys {
 		if s.isLost(key, r) {
 			lost = append(lost, key)
 		}

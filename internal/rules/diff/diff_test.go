@@ -34,17 +34,17 @@ func describe(t *testing.T, region diff.Region, a, b string) (lines []string) {
 }
 
 func TestFilesThatDecideAlikeHoweverTheyAreWritten(t *testing.T) {
-	for a, b := range map[string]string{
-		"allreduce,0,2M,tree,ll,*,*,*":                   "allreduce,1048577,2M,tree,ll,*,*,*;AllReduce,1,1M,tree,ll,0,1..,2..",
-		"allreduce,0,1M,tree,ll,*,1..4,*":                "allreduce,0,1M,tree,ll,*,3..4,*;allreduce,0,1M,tree,ll,*,..2,*",
-		"*,0,1M,tree,ll,*,*,*":                           "allreduce,0,1M,tree,ll,*,*,*,*,1;allreduce,0,1M,tree,ll,*,*,*,*,0",
-		"allreduce,0,1M,nvls,*,*,*,*":                    "allreduce,0,1M,nvls,simple,*,*,*",
-		"allgather,0,1K/rank,ring,ll,*,*,8":              "allgather,0,8K,ring,ll,*,*,8",
-		"reduce,0,1M,ring,simple,*,*,*":                  "",
-		"reduce,0,1M,ring,ll,*,8,4":                      "",
-		"*,0,max,*,*,*,*,*;allreduce,0,1M,tree,ll,*,*,*": "*,0,max,*,*,*,*,*",
+	for _, pair := range [][2]string{
+		{"allreduce,0,2M,tree,ll,*,*,*", "allreduce,1048577,2M,tree,ll,*,*,*;AllReduce,1,1M,tree,ll,0,1..,2.."},
+		{"allreduce,0,1M,tree,ll,*,1..4,*", "allreduce,0,1M,tree,ll,*,3..4,*;allreduce,0,1M,tree,ll,*,..2,*"},
+		{"*,0,1M,tree,ll,*,*,*", "allreduce,0,1M,tree,ll,*,*,*,*,1;allreduce,0,1M,tree,ll,*,*,*,*,0"},
+		{"allreduce,0,1M,nvls,*,*,*,*", "allreduce,0,1M,nvls,simple,*,*,*"},
+		{"allgather,0,1K/rank,ring,ll,*,*,8", "allgather,0,8K,ring,ll,*,*,8"},
+		{"reduce,0,1M,ring,simple,*,*,*", ""},
+		{"reduce,0,1M,ring,ll,*,8,4", ""},
+		{"*,0,max,*,*,*,*,*;allreduce,0,1M,tree,ll,*,*,*", "*,0,max,*,*,*,*,*"},
 	} {
-		assert.Empty(t, describe(t, diff.Everywhere(), a, b), "%s against %s", a, b)
+		assert.Empty(t, describe(t, diff.Everywhere(), pair[0], pair[1]), "%q", pair)
 	}
 }
 
@@ -55,7 +55,8 @@ func TestDifferencesAreWholeRanges(t *testing.T) {
 	}, describe(t, diff.Everywhere(), "allreduce,0,1M,tree,ll,*,2..,*", "allreduce,0,64K,tree,ll,*,2..8,*"))
 
 	assert.Equal(t, []string{
-		"allreduce [* * 2 1] 1 1M [[nvls/simple (line 1) tree/ll (line 2)] [nvls/simple (line 1) ring/simple (fallback)]]",
+		"allreduce [* * 2 1] 1 1M [[nvls/simple (line 1) tree/ll (line 2)] " +
+			"[nvls/simple (line 1) ring/simple (fallback)]]",
 	}, describe(t, diff.Everywhere(),
 		"allreduce,0,1M,nvls,simple,*,*,*;allreduce,0,1M,tree,ll,*,*,*,2,1", "allreduce,0,1M,nvls,simple,*,*,*"))
 }
@@ -130,7 +131,8 @@ func TestDifferencesAreExactlyWhereDecideDiffers(t *testing.T) {
 		// Random calls seldom meet a difference, so each is also tried at its own corners.
 		for _, d := range differences[:min(len(differences), 20)] {
 			nodes, pipeOps, regBuff := d.Region[0].Low, d.Region[2].Low, d.Region[3].Low == 1
-			for _, ranks := range []int{d.Region.FewestRanks(), min(d.Region[1].High, max(1<<20, d.Region.FewestRanks()))} {
+			fewest := d.Region.FewestRanks()
+			for _, ranks := range []int{fewest, min(d.Region[1].High, max(1<<20, fewest))} {
 				from, to := d.From.At(ranks), d.To.At(ranks)
 				for _, bytes := range []uint64{from, to, max(from-1, 1), max(to+1, 1)} {
 					check(match.Comm{Nodes: nodes, Ranks: ranks},

@@ -120,10 +120,12 @@ func TestMergedFileDecidesAsItsFilesDo(t *testing.T) {
 			refused++
 			d, ranks := c.Calls, c.Calls.Region.FewestRanks()
 			call := match.Call{
-				Collective: d.Collective, Bytes: d.From.At(ranks), PipeOps: d.Region[2].Low, RegBuff: d.Region[3].Low == 1,
+				Collective: d.Collective, Bytes: d.From.At(ranks),
+				PipeOps: d.Region[2].Low, RegBuff: d.Region[3].Low == 1,
 			}
 			pair := [2][]config.Rule{files[c.Files[0][0]-'a'], files[c.Files[1][0]-'a']}
-			require.True(t, harness.DecideDifferently(pair, 0, match.Comm{Nodes: d.Region[0].Low, Ranks: ranks}, call), seed)
+			comm := match.Comm{Nodes: d.Region[0].Low, Ranks: ranks}
+			require.True(t, harness.DecideDifferently(pair, 0, comm, call), seed)
 		}
 		if len(result.Conflicts) > 0 {
 			continue

@@ -100,7 +100,8 @@ func claimsInOrder(rules []config.Rule, collective config.Collective) (claims []
 	for i, rule := range rules {
 		_, isExact := match.ExactShape(&rules[i])
 		c := claimOf(rule, collective)
-		if isExact && rule.Collective.Includes(collective) && !rule.Choice.AsksNothing() && !slices.Contains(claims, c) {
+		isClaim := isExact && rule.Collective.Includes(collective) && !rule.Choice.AsksNothing()
+		if isClaim && !slices.Contains(claims, c) {
 			claims = append(claims, c)
 		}
 	}
@@ -186,7 +187,8 @@ func spansAlong(line, scales []match.Comm, proven map[match.Comm][]sizeRange) (s
 
 func (s span) holds(shape match.Comm) bool {
 	first, last := s.scales[0], s.scales[len(s.scales)-1]
-	return first.Nodes <= shape.Nodes && shape.Nodes <= last.Nodes && first.Ranks <= shape.Ranks && shape.Ranks <= last.Ranks
+	return first.Nodes <= shape.Nodes && shape.Nodes <= last.Nodes &&
+		first.Ranks <= shape.Ranks && shape.Ranks <= last.Ranks
 }
 
 // hasGap reports whether some shape in line lies between the scales, and is none of them.

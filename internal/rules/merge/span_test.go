@@ -16,7 +16,8 @@ import (
 )
 
 func measuredAt(nodes, ranks int, gpu string) string {
-	return origin.Origin{Collective: config.AllReduce, Comm: match.Comm{Nodes: nodes, Ranks: ranks}, GPU: gpu}.Comment() +
+	comm := match.Comm{Nodes: nodes, Ranks: ranks}
+	return origin.Origin{Collective: config.AllReduce, Comm: comm, GPU: gpu}.Comment() +
 		"\n"
 }
 
@@ -42,7 +43,9 @@ func TestSpanJoinsScalesThatAgree(t *testing.T) {
 		"other ranks on each node": {[]string{two, "allreduce,4M,64M,tree,ll128,*,8,32\n"}, nil},
 		"no size in common":        {[]string{two, "allreduce,32M,64M,tree,ll128,*,8,64\n"}, nil},
 		"no scale between":         {[]string{two, "allreduce,4M,64M,tree,ll128,*,3,24\n"}, nil},
-		"channels that can crash":  {[]string{"allgather,0,1M,ring,ll,8,2,16\n", "allgather,0,1M,ring,ll,8,8,64\n"}, nil},
+		"channels that can crash": {
+			[]string{"allgather,0,1M,ring,ll,8,2,16\n", "allgather,0,1M,ring,ll,8,8,64\n"}, nil,
+		},
 	} {
 		result := mustMerge(t, merge.Options{Span: true}, append(c.files, catchAll)...)
 		assert.ElementsMatch(t, c.want, result.Interpolated, name)
@@ -82,7 +85,8 @@ func TestSpanNeverReachesBeyondWhatWasMeasured(t *testing.T) {
 		for bytes := range uint64(14) {
 			decide := func(rules []config.Rule, nodes int) config.Choice {
 				call := match.Call{Collective: config.AllReduce, Bytes: bytes, PipeOps: 1}
-				choice, _ := match.Decide(rules, 0, match.Comm{Nodes: nodes, Ranks: 8 * nodes}, call, harness.OfferAll())
+				comm := match.Comm{Nodes: nodes, Ranks: 8 * nodes}
+				choice, _ := match.Decide(rules, 0, comm, call, harness.OfferAll())
 				return choice
 			}
 			for nodes := 1; nodes <= 12; nodes++ {
