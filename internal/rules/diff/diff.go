@@ -7,7 +7,6 @@ package diff
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"gotuner/config"
@@ -97,10 +96,22 @@ func (c *comparer) compareSizes(region Region, rules [2][]config.Rule) (found []
 	return found
 }
 
-// identity is equal for two differences that are the same but for their place on an axis.
-func (d Difference) identity(axis int) string {
+// A row is where a difference lies, apart from one axis.
+type row struct {
+	collective config.Collective
+	region     Region
+	from, to   Edge
+}
+
+func (d Difference) rowAlong(axis int) row {
 	d.Region[axis] = Interval{}
-	return fmt.Sprint(d)
+	return row{d.Collective, d.Region, d.From, d.To}
+}
+
+// continues reports whether a difference takes up where an earlier one in its row ends.
+func (d Difference) continues(earlier Difference, axis int) bool {
+	return earlier.Region[axis].High == d.Region[axis].Low-1 &&
+		slices.Equal(earlier.Options[0], d.Options[0]) && slices.Equal(earlier.Options[1], d.Options[1])
 }
 
 // Contains reports whether a call is among those that are decided differently.

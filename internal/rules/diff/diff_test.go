@@ -15,7 +15,7 @@ import (
 	"gotuner/test/harness"
 )
 
-func parse(t *testing.T, text string) []config.Rule {
+func parse(t testing.TB, text string) []config.Rule {
 	t.Helper()
 	file, err := config.ParseInline("", text)
 	require.NoError(t, err)
@@ -70,12 +70,26 @@ func TestBoundsPerRankAreFollowedAcrossTheRanks(t *testing.T) {
 	assert.Empty(t, describe(t, diff.Everywhere().On(match.Comm{Nodes: 1, Ranks: 8}), perRank, fixed))
 }
 
-func TestTooManyShapesAreRefusedUnlessOneIsNamed(t *testing.T) {
+// manyShapes has rules whose nodes and ranks cut all shapes into the square of their count.
+func manyShapes(t testing.TB, count int) diff.Files {
 	var text strings.Builder
-	for i := 1; i <= 3000; i++ {
-		fmt.Fprintf(&text, "allreduce,%d,%d,tree,ll,*,%d..,%d..;", i, i, i, 6000-i)
+	for i := 1; i <= count; i++ {
+		fmt.Fprintf(&text, "allreduce,%d,%d,tree,ll,*,%d..,%d..;", i, i, i, 2*count-i)
 	}
-	files := diff.Files{Rules: [2][]config.Rule{parse(t, text.String()), nil}}
+	return diff.Files{Rules: [2][]config.Rule{parse(t, text.String()), nil}}
+}
+
+// This is nearly the most work that is not refused.
+func BenchmarkManyShapes(b *testing.B) {
+	files := manyShapes(b, 200)
+	for b.Loop() {
+		_, err := diff.Compare(files, diff.Everywhere())
+		require.NoError(b, err)
+	}
+}
+
+func TestTooManyShapesAreRefusedUnlessOneIsNamed(t *testing.T) {
+	files := manyShapes(t, 3000)
 	_, err := diff.Compare(files, diff.Everywhere())
 	assert.ErrorIs(t, err, diff.ErrTooMuchWork)
 	differences, err := diff.Compare(files, diff.Everywhere().On(match.Comm{Nodes: 2, Ranks: 6000}))

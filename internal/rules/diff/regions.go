@@ -116,7 +116,7 @@ func (c *comparer) split(region Region, axis int, rules [2][]config.Rule) (found
 	case axis == numAxes:
 		return c.compareSizes(region, rules)
 	}
-	latest := map[string]int{} // where found has a difference of each identity
+	latest := map[row]int{} // where found has each row's last difference
 	for _, interval := range c.cut(region[axis], axis, slices.Concat(rules[0], rules[1])) {
 		if c.work += len(rules[0]) + len(rules[1]); c.work > maxWork {
 			return nil
@@ -124,11 +124,11 @@ func (c *comparer) split(region Region, axis int, rules [2][]config.Rule) (found
 		region[axis] = interval
 		within := [2][]config.Rule{rulesAt(rules[0], axis, interval.Low), rulesAt(rules[1], axis, interval.Low)}
 		for _, d := range c.split(region, axis+1, within) {
-			identity := d.identity(axis)
-			if i, isKnown := latest[identity]; isKnown && found[i].Region[axis].High == interval.Low-1 {
+			row := d.rowAlong(axis)
+			if i, isKnown := latest[row]; isKnown && d.continues(found[i], axis) {
 				found[i].Region[axis].High = interval.High
 			} else {
-				latest[identity] = len(found)
+				latest[row] = len(found)
 				found = append(found, d)
 			}
 		}
