@@ -11,6 +11,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"gotuner/config"
+	"gotuner/internal/rules/origin"
+	"gotuner/match"
 	"gotuner/test/harness"
 )
 
@@ -165,4 +168,21 @@ func TestTuneFolderOfVersion1(t *testing.T) {
 	require.Equal(t, "84434c2eee4c37fe", got.Fingerprint)
 	require.Equal(t, 3, got.Launches)
 	require.Empty(t, got.Warnings)
+}
+
+// The file is what tune wrote on a GPU, over another tuner.
+func TestOriginOfVersion1AndItsFingerprintOverABaseTuner(t *testing.T) {
+	const file = "origin-v1/nccl_tuner.conf"
+	lines, err := config.ReadLines(filepath.Join("testdata/stored", file))
+	require.NoError(t, err)
+	require.Equal(t, []origin.Origin{{
+		Collective: config.AllReduce,
+		Comm:       match.Comm{Nodes: 1, Ranks: 4},
+		GPU:        "NVIDIA H200",
+		Library:    "NCCL 2.32.3",
+		BaseTuner:  "Example",
+	}}, origin.Find(lines))
+
+	result := runInStoredFiles(t, use{args: "fingerprint " + file, env: "NCCL_GOTUNER_BASE_TUNER=auto"})
+	require.Equal(t, "e8feaf494821fca8\n", result.stdout)
 }
