@@ -30,13 +30,15 @@ static int loadRules(communicator *comm, const initArguments *arguments) {
     logWarnings(&comm->caller, request.warnings);
     if (request.crashWarning) logCrashWarning(&comm->caller, request.crashWarning);
     logInfo(&comm->caller, request.summary);
-    if (request.loadedRecord) recordLoaded(request.loadedRecord);
+    if (request.loadedRecord) recordInit(request.loadedRecord);
   } else {
     logFailure(&comm->caller, request.warnings, request.failure ? request.failure : outOfResources);
+    if (request.failedRecord) recordInit(request.failedRecord);
   }
   free(request.warnings);
   free(request.crashWarning);
   free(request.loadedRecord);
+  free(request.failedRecord);
   free(request.failure);
   free(request.summary);
   return result;

@@ -18,6 +18,7 @@ typedef struct {
   char *warnings;     /* a line each, or NULL */
   char *crashWarning; /* or NULL */
   char *loadedRecord; /* a whole line, or NULL if none is wanted */
+  char *failedRecord; /* the same */
   char *summary;      /* on success */
   char *failure;      /* otherwise */
 } initRequest;
@@ -76,7 +77,7 @@ void logFailure(const callerLibrary *caller, char *warnings, const char *failure
 const char *logFilterRemedy(void);
 
 /* records.c */
-void recordLoaded(const char *line);
+void recordInit(const char *line);
 void recordApplied(uint32_t line, uint64_t offered, ptrdiff_t cheapest);
 void recordPassedOver(uint32_t line);
 

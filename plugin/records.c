@@ -11,7 +11,7 @@
 #define RECORD(event, fields) LOG_PREFIX "record {\"v\":1,\"event\":\"" event "\"," fields "}\n"
 
 /* Go composes this one, because it holds text that needs escaping. */
-void recordLoaded(const char *line) { fputs(line, stderr); }
+void recordInit(const char *line) { fputs(line, stderr); }
 
 void recordApplied(uint32_t line, uint64_t offered, ptrdiff_t cheapest) {
   fprintf(stderr, RECORD("applied", "\"line\":%" PRIu32 ",\"offered\":%" PRIu64 ",\"cheapest\":%td"), line, offered,

@@ -9,6 +9,7 @@ import (
 	"gotuner/internal/job/channels"
 	"gotuner/internal/job/loader"
 	"gotuner/internal/job/record"
+	"gotuner/internal/job/settings"
 )
 
 var (
@@ -34,9 +35,16 @@ func report(request *C.initRequest, policy *loader.Policy, err error) {
 		request.warnings = cLines(texts...)
 	}
 	if err != nil {
-		request.failure = cLines(err.Error())
+		reportFailure(request, err)
 	} else {
 		reportSuccess(request, policy)
+	}
+}
+
+func reportFailure(request *C.initRequest, err error) {
+	request.failure = cLines(err.Error())
+	if state.Settings.Read(settings.Confirm).Bool() {
+		request.failedRecord = C.CString(loader.FailedRecord(err).String() + "\n")
 	}
 }
 

@@ -34,7 +34,7 @@ func diffCommand() *cobra.Command {
 		if flags.Changed("nodes") && shape.Nodes < 1 || flags.Changed("ranks") && shape.Ranks < max(shape.Nodes, 2) {
 			return misusef("--nodes must be at least 1, and --ranks at least 2 and at least --nodes")
 		}
-		files := diff.Files{Fallback: readFallback(), HasBaseTuner: readBaseTuner() != ""}
+		files := diff.Files{Fallback: readFallback(), HasBaseTuner: readBaseTuner(c) != ""}
 		for side, path := range paths {
 			file, err := readSoundRules(c, path)
 			if err != nil {
@@ -42,7 +42,8 @@ func diffCommand() *cobra.Command {
 			}
 			files.Rules[side] = file.Rules
 		}
-		differences, err := diff.Compare(files, diff.Everywhere().On(shape))
+		region := diff.Everywhere().On(shape)
+		differences, err := diff.Compare(files, region)
 		if errors.Is(err, diff.ErrTooMuchWork) {
 			return fmt.Errorf("%w; give --nodes and --ranks", err)
 		}
@@ -50,15 +51,27 @@ func diffCommand() *cobra.Command {
 			"alike":       differences == nil,
 			"differences": append([]diff.Difference{}, differences...), // JSON shows this as [], not as null
 		}
-		return c.report(result, differences != nil, func(w io.Writer) { printDifferences(w, differences, paths) })
+		return c.report(result, differences != nil, func(w io.Writer) {
+			if differences == nil {
+				printAlike(w, region)
+			} else {
+				printDifferences(w, differences, paths)
+			}
+		})
 	})
 }
 
-func printDifferences(w io.Writer, differences []diff.Difference, paths []string) {
-	if differences == nil {
+func printAlike(w io.Writer, region diff.Region) {
+	if region == diff.Everywhere() {
 		fmt.Fprintln(w, "The files decide alike.")
 		return
 	}
+	conditions := region.Conditions()
+	fmt.Fprintf(w, "The files decide alike where the nodes are %s, and the ranks on all of them together are %s.\n",
+		conditions[0], conditions[1])
+}
+
+func printDifferences(w io.Writer, differences []diff.Difference, paths []string) {
 	// The last two conditions are shown only where they matter, which is rare.
 	headings := []string{"NODES", "RANKS"}
 	if slices.ContainsFunc(differences, func(d diff.Difference) bool { return d.Region.NarrowsCalls() }) {

@@ -56,7 +56,7 @@ and by which line. With --collective and --size, explain that one call.`,
 		}
 		s.Rules = file.Rules
 		s.Fallback = readFallback()
-		s.HasBaseTuner = readBaseTuner() != ""
+		s.HasBaseTuner = readBaseTuner(c) != ""
 		if flags.Changed("size") {
 			trace := s.Trace(collective, size)
 			return c.report(trace, file.BadLines > 0, func(w io.Writer) { printTrace(w, trace) })

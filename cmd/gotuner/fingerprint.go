@@ -28,7 +28,7 @@ NCCL_GOTUNER_FINGERPRINT, a rank with other rules fails init.`,
 		fallback := readFallback()
 		fingerprint := config.Fingerprint(file.Rules, fallback)
 		result := map[string]any{"rules": len(file.Rules), "fallback": fallback.String()}
-		if base := readBaseTuner(); base != "" {
+		if base := readBaseTuner(c); base != "" {
 			fingerprint = config.WithBaseTuner(fingerprint)
 			result["base_tuner"] = base
 		}

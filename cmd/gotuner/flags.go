@@ -80,9 +80,15 @@ func addFallbackFlag(cmd *cobra.Command) func() config.Fallback {
 	}
 }
 
-// readBaseTuner returns the base tuner that a job started here would ask for, or "".
-func readBaseTuner() string {
+// readEnvironment adds what nccl.conf sets, and warns of variables that the result would silently leave out.
+func readEnvironment(c console) {
 	ncclconf.Apply()
+	printWarnings(c, settings.Misspelt())
+}
+
+// readBaseTuner returns the base tuner that a job started here would ask for, or "".
+func readBaseTuner(c console) string {
+	readEnvironment(c)
 	var registry settings.Registry
 	if value := registry.Read(settings.BaseTuner).Text; tunerlib.AsksForBase(value) {
 		return value
@@ -92,7 +98,7 @@ func readBaseTuner() string {
 
 // chooseBaseTuner returns the base tuner for launches that load our plugin in any other's place.
 func chooseBaseTuner(c console) (string, error) {
-	ncclconf.Apply()
+	readEnvironment(c)
 	base, warning, err := launch.ChooseBaseTuner()
 	if warning != "" {
 		printWarnings(c, []string{warning})

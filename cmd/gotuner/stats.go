@@ -153,7 +153,7 @@ func printOutcomes(w io.Writer, t stats.Traffic, baseTuner string) {
 	fmt.Fprintf(w, "Fell back: %d (%s). Differed from NCCL's choice: %d (%s).\n",
 		t.Fallbacks, shareOfCalls(t, t.Fallbacks), t.Differed, shareOfCalls(t, t.Differed))
 	if baseTuner != "" {
-		fmt.Fprintf(w, "Went to the base tuner %s: %d (%s).\n",
+		fmt.Fprintf(w, "Went to the base tuner %s: %d (%s). Its own choices do not count as differing.\n",
 			safetext.Printable(baseTuner), t.ToBaseTuner, shareOfCalls(t, t.ToBaseTuner))
 	}
 }

@@ -57,11 +57,10 @@ func printCommands(c console, commands [][]string, note string) error {
 
 // checkBeforeLaunching drops the benchmarks that are missing, and warns of what limits the others.
 func checkBeforeLaunching(c console, options *sweep.Options) error {
-	missing, err := options.DropMissingBenchmarks()
-	if err != nil {
+	if err := options.DropMissingBenchmarks(); err != nil {
 		return err
 	}
-	if missing != nil {
+	if missing := options.Missing; missing != nil {
 		printWarnings(c, []string{"not measured, because the benchmark is missing: " + strings.Join(missing, ", ")})
 	}
 	for _, key := range probe.NCCLKeys {

@@ -35,7 +35,7 @@ func TestSelftestHoldsRanksToOneBaseTuner(t *testing.T) {
 		"unset " + baseKey: baseKey + " names no base tuner there",
 		"export " + baseKey + "=" + harness.FakeTuner(t, 5): `the base tuner is Vendor of build \w+ in \S+-v5.so`,
 		"export " + baseKey + "=auto":                       "the base tuner is none",
-		"export FAKE_TUNER_INIT=2":                          "cannot use the base tuner: the init of Vendor",
+		"export FAKE_TUNER_INIT=2":                          "init fails: cannot use the base tuner: the init of",
 	} {
 		s := healthyCluster(t)
 		s.env = append(s.env, baseKey+"="+harness.FakeTuner(t, 6))
@@ -70,7 +70,9 @@ func TestSelftestWarnsOfOtherGPUs(t *testing.T) {
 // The fake tuner runs tree/simple, which is slower than NCCL's own choice in the stand-in benchmark. So that choice
 // must be a candidate now, and wins wherever ring/simple does not.
 func TestSweepAndVerifyMeasureAgainstTheBaseTuner(t *testing.T) {
-	vendor := harness.FakeTuner(t, 36)
+	vendor := filepath.Join(t.TempDir(), "gotuner", "libvendor.so") // its folder does not make it ours
+	require.NoError(t, os.Mkdir(filepath.Dir(vendor), 0o755))
+	require.NoError(t, os.Symlink(harness.FakeTuner(t, 36), vendor))
 	s := newShell(t, "NCCL_TUNER_PLUGIN="+vendor)
 	dryRun := s.gotuner(0, sweepArgs(t, "--dry-run")...)
 	assert.Contains(t, dryRun.errOut, "is displaced, and is no part of the baseline")
@@ -78,6 +80,7 @@ func TestSweepAndVerifyMeasureAgainstTheBaseTuner(t *testing.T) {
 	s.env = append(s.env, baseKey+"=auto")
 	out := s.gotuner(0, sweepArgs(t, "--min-size 1M --max-size 8M")...).out
 	assert.Contains(t, out, "The default is the choice of the base tuner Vendor.")
+	assert.Contains(t, out, "Set "+baseKey+"="+vendor+" wherever", "auto will not find it behind our plugin")
 	assert.Contains(t, out, strings.TrimSpace(s.gotuner(0, "fingerprint", "tuned/nccl_tuner.conf").out))
 	assert.Regexp(t, `(?s)gpu=Stand-in \| library=NCCL 2.32.3 \| base-tuner=Vendor\n.*,ring,ll128,.*,ring,simple,.*`+
 		`the base tuner's choice.\n\*,0,max,\*,\*,`, s.read("tuned/nccl_tuner.conf"))
@@ -88,6 +91,18 @@ func TestSweepAndVerifyMeasureAgainstTheBaseTuner(t *testing.T) {
 	assert.Contains(t, s.gotuner(1, sweepArgs(t, "--min-size 1M --max-size 8M")...).errOut, "or base tuner")
 	s.env = append(s.env, "NCCL_TUNER_PLUGIN="+harness.Library(t), fileKey+"=tuned/nccl_tuner.conf")
 	assert.Contains(t, s.gotuner(0, "selftest").out, "measured with the base tuner Vendor, and here it is none")
+}
+
+func TestVerifySaysWhyThereIsNoBaseTuner(t *testing.T) {
+	for setting, want := range map[string]string{
+		baseKey + "=ofi":              "the plugin refused to start: cannot use the base tuner: .*-ofi.so",
+		baseKey + "=auto":             "the plugin refused to start: base tuner mismatch: .*found none",
+		"NCCL_GOTUNER_BASETUNER=auto": "warning: .*NCCL_GOTUNER_BASETUNER.*" + baseKey,
+	} {
+		s := newShell(t, setting, "TMPDIR="+t.TempDir())
+		s.write("rules", goodRules) // which is slower than the default here
+		assert.Regexp(t, want, s.gotuner(1, verifyArgs(t, "rules --min-size 1M")...).errOut)
+	}
 }
 
 func TestTuneMeasuresAgainstTheBaseTuner(t *testing.T) {

@@ -19,6 +19,7 @@ func TestDiffExitsByWhetherTheFilesDecideAlike(t *testing.T) {
 	s.write("bad", "allreduce,0,1M,tre,ll,*,*,*\n")
 
 	assert.Equal(t, "The files decide alike.\n", s.gotuner(0, "diff", "a", "alike").out)
+	assert.Contains(t, s.gotuner(0, "diff", "a", "alike", "--nodes", "2").out, "alike where the nodes are 2,")
 	assert.Regexp(t, `allreduce +2\.\. +\* +64K\+1 +1M +tree/ll \(line 1\) +NCCL's choice \(line 2\)`,
 		s.gotuner(1, "diff", "a", "other").out)
 	got := decode[struct{ Differences []map[string]any }](t,
@@ -69,4 +70,11 @@ func TestVerifyFailsForARuleThatIsSlower(t *testing.T) {
 	logs, _ := filepath.Glob(filepath.Join(s.dir, "kept/*/logs/*"))
 	assert.NotEmpty(t, logs)
 	s.gotuner(2, "verify", "good", "srun")
+}
+
+func TestSweepsVerdictNamesAMissingBenchmark(t *testing.T) {
+	s := newShell(t)
+	out := s.gotuner(0, sweepArgs(t, "--collectives allreduce,allgather --min-size 64K --max-size 256K")...).out
+	assert.Regexp(t, `already best.*\nThat leaves out the benchmarks that are missing: \S+/all_gather_perf`, out)
+	assert.Contains(t, s.read("tuned/report.html"), "all_gather_perf")
 }

@@ -84,7 +84,7 @@ func baseMismatch(whatIsPinned string, wantsBase bool, found string) *Failure {
 	}
 	return &Failure{
 		Kind:     record.PinMismatch,
-		headline: "fingerprint mismatch",
+		headline: "base tuner mismatch",
 		host:     hostname(),
 		detail:   fmt.Sprintf("%s %s, but %s; stopping, because %s", whatIsPinned, wanted, found, whyRanksMustAgree),
 	}

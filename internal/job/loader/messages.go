@@ -71,6 +71,11 @@ func (p *Policy) LoadedRecord(shape match.Comm, library record.Library) record.R
 	}
 }
 
+// FailedRecord describes a communicator that could not start.
+func FailedRecord(err error) record.Record {
+	return record.Record{Event: record.Failed, Host: hostname(), Reason: failureRecord(err).Text}
+}
+
 // InitRecord describes an init that ended with an error, or else with a policy.
 func InitRecord(policy *Policy, warnings []record.Warning, err error) *record.Init {
 	if err != nil {

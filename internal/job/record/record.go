@@ -25,6 +25,7 @@ type Event string
 // The events.
 const (
 	Loaded     Event = "loaded"      // a communicator started with the plugin
+	Failed     Event = "failed"      // a communicator's init failed
 	Applied    Event = "applied"     // a rule decided its first call
 	PassedOver Event = "passed-over" // a rule matched, but NCCL did not offer its cell
 )
@@ -54,6 +55,9 @@ type Record struct {
 	// Settings are the rank's variables that steer that library. OmittedSettings counts those that did not fit.
 	Settings        map[string]string `json:"settings,omitempty"`
 	OmittedSettings int               `json:"omitted_settings,omitempty"`
+
+	// Reason is why the init Failed, for people.
+	Reason string `json:"reason,omitempty"`
 
 	// Line is the line of the rule that was Applied or PassedOver.
 	Line int `json:"line,omitempty"`

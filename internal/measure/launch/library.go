@@ -35,4 +35,5 @@ func ChooseLibrary(given string) (string, error) {
 }
 
 // IsOurs reports whether the value of a variable that names a plugin seems to name ours.
-func IsOurs(value string) bool { return strings.Contains(value, tunerlib.OurTunerName) }
+// The folder does not count, because a vendor's library may be installed beside ours.
+func IsOurs(value string) bool { return strings.Contains(filepath.Base(value), tunerlib.OurTunerName) }

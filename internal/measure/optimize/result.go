@@ -26,6 +26,9 @@ type Result struct {
 	// WorkloadGain, if a workload was given, is the share of its collectives' time that the rules save.
 	WorkloadGain *float64       `json:"workload_gain,omitempty"`
 	Unswept      []UnsweptShape `json:"unswept_shapes,omitempty"`
+	// Only a sweep knows which programs it lacked, and the value that loaded the base tuner.
+	MissingBenchmarks []string `json:"missing_benchmarks,omitempty"`
+	BaseTunerSetting  string   `json:"base_tuner_setting,omitempty"`
 
 	HasWrongValues bool `json:"-"`
 	IsFromSweep    bool `json:"-"`

@@ -82,6 +82,9 @@ func AuditVerdict(audit *optimize.Audit) (lines []string) {
 		lines = append(lines, fmt.Sprintf("Passed: no rule that was measured is %s slower than the default.",
 			share(audit.MinGain)))
 	}
+	if audit.Passes() && len(audit.Unmeasured) > 0 {
+		lines = append(lines, "That leaves out "+plural.Count(len(audit.Unmeasured), "unmeasured rule")+".")
+	}
 	if slices.ContainsFunc(audit.Fallback, func(f optimize.Finding) bool {
 		return f.Standing == optimize.Slower || f.Standing == optimize.Fails
 	}) {

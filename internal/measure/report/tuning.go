@@ -32,7 +32,7 @@ func TuneVerdict(result *tune.Result) (lines []string) {
 			gainWithMargin(*result.Gain, *result.Margin), safetext.Printable(result.Baseline), result.ConfirmedSteps))
 	}
 	if result.BaseTuner != "" && result.Verdict != optimize.Inconclusive {
-		lines = append(lines, keepBaseTuner(result.BaseTuner))
+		lines = append(lines, keepBaseTuner(result.BaseTuner, result.BaseTunerSetting))
 	}
 	if result.Incomplete && result.Verdict == optimize.FoundRules {
 		lines = append(lines, "The time budget ran out, so there may be more to find.")

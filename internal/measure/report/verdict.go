@@ -29,12 +29,17 @@ func Verdict(result *optimize.Result) (lines []string) {
 		lines = []string{headline, safetext.Printable(result.Reason), nextStep(result.Judgement)}
 	}
 	if result.BaseTuner != "" {
-		lines = append(lines, defaultIsBaseTuners(result.BaseTuner), keepBaseTuner(result.BaseTuner))
+		lines = append(lines, defaultIsBaseTuners(result.BaseTuner),
+			keepBaseTuner(result.BaseTuner, result.BaseTunerSetting))
 	}
 	// An inconclusive run's reason already names one setup.
 	if open := inconclusiveSetups(result); len(open) > 1 || (len(open) == 1 && len(result.Rules) > 0) {
 		lines = append(lines, fmt.Sprintf("Inconclusive for %d of %s: %s.",
 			len(open), plural.Count(len(result.Setups), "setup"), firstFew(open, maxListed, "; ")))
+	}
+	if result.MissingBenchmarks != nil {
+		missing := safetext.Printable(strings.Join(result.MissingBenchmarks, ", "))
+		lines = append(lines, "That leaves out the benchmarks that are missing: "+missing+".")
 	}
 	for _, shape := range result.Unswept {
 		lines = append(lines, shape.Sentences()...)
@@ -84,9 +89,14 @@ func defaultIsBaseTuners(name string) string {
 	return fmt.Sprintf("The default is the choice of %s.", optimize.NameBaseTuner(name))
 }
 
-func keepBaseTuner(name string) string {
-	return fmt.Sprintf("Keep %s set wherever you use these rules, or the tuning of %s is lost.",
-		settings.BaseTuner.Key, safetext.Printable(name))
+// keepBaseTuner takes the value that loaded the tuner, or "" if that is unknown.
+func keepBaseTuner(name, value string) string {
+	setting := settings.BaseTuner.Key
+	if value != "" {
+		setting += "=" + value
+	}
+	return safetext.Printable(
+		fmt.Sprintf("Set %s wherever you use these rules, or the tuning of %s is lost.", setting, name))
 }
 
 // setupVerdict says why a setup has no rule. It is empty for one that has.

@@ -24,6 +24,7 @@ type Subject struct {
 type audit struct {
 	*sweep
 	Subject
+	requested []Benchmark // before they were fitted to the rules
 
 	// These follow from the history.
 	scoreboard
@@ -41,7 +42,7 @@ func Audit(ctx context.Context, options *Options, subject Subject) (*optimize.Au
 		return nil, err
 	}
 	defer s.folder.close()
-	a := &audit{sweep: s, Subject: subject}
+	a := &audit{sweep: s, Subject: subject, requested: options.Benchmarks}
 	err = a.measureAll(ctx)
 	if err != nil && (!errors.Is(err, errOutOfTime) || a.findings == nil) {
 		return nil, err

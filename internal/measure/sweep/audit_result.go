@@ -3,6 +3,7 @@ package sweep
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"gotuner/config"
@@ -95,13 +96,40 @@ func (a *audit) whyUnmeasured(rule *config.Rule) string {
 	if a.passedOver[rule.Line] {
 		return fmt.Sprintf("NCCL does not offer %s here", rule.Choice.Cell)
 	}
-	for shape := range a.cuts.splits {
-		if match.IsFor(rule, shape) {
-			return "it decides none of the calls that were measured"
-		}
+	isOther := func(shape match.Comm) bool { return !match.IsFor(rule, shape) }
+	if shapes := slices.DeleteFunc(slices.Collect(maps.Keys(a.cuts.splits)), isOther); len(shapes) > 0 {
+		return a.whyUnreached(rule, shapes)
 	}
 	if shape, isExact := match.ExactShape(rule); isExact && a.cuts.obstacles[shape] != "" {
 		return fmt.Sprintf("it is for %s, and %s", shape.Describe(), a.cuts.obstacles[shape])
 	}
 	return "it is for other nodes or ranks"
+}
+
+// whyUnreached takes the measured shapes that a rule is for.
+func (a *audit) whyUnreached(rule *config.Rule, shapes []match.Comm) string {
+	var own []Benchmark
+	for _, shape := range shapes {
+		for _, b := range a.requested {
+			if b.hasShape(shape) && rule.Collective.Includes(b.Collective) {
+				own = append(own, b.on(shape))
+			}
+		}
+	}
+	hasItsSizes := slices.ContainsFunc(own, func(b Benchmark) bool {
+		low, high, _ := rule.Sizes(b.Ranks)
+		return low <= b.Max && high >= b.Min
+	})
+	switch {
+	case own == nil:
+		return fmt.Sprintf("no benchmark of %s was asked for or found", rule.Collective)
+	case !hasItsSizes && a.Workload != nil:
+		return "the job made no calls of its sizes"
+	case !hasItsSizes:
+		return fmt.Sprintf("its sizes lie outside --min-size %s and --max-size %s",
+			config.FormatSize(own[0].Min), config.FormatSize(own[0].Max))
+	case rule.PipeOps > 1, rule.RegBuff != config.Any && (rule.RegBuff == 1) != a.registersBuffers():
+		return "it is for another numPipeOps or regBuff than the benchmark's; --test-args '-R 1' registers buffers"
+	}
+	return "earlier rules decide its sizes, or it lies between the measured ones"
 }

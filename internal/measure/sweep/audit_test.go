@@ -39,17 +39,26 @@ func TestAuditGivesEachRuleAVerdictAndAFigure(t *testing.T) {
 	_, options := newSweep(t, 1)
 	audit := mustAudit(t, options, "allreduce,0,16K,tree,ll,*,*,*;allreduce,32K,64K,tree,simple,*,*,*;"+
 		"allreduce,128K,512K,ring,ll,*,*,*;*,1M,4M,nvls,simple,*,*,*;*,1M,4M,ring,simple,*,*,*;"+
-		"allreduce,0,max,tree,ll,*,2..,*;allreduce,1G,max,tree,ll,*,*,*"+leaveTheRest)
+		"allreduce,0,max,tree,ll,*,2..,*;allreduce,1G,max,tree,ll,*,*,*;reduce,0,1M,ring,ll,*,*,*;"+
+		"allreduce,8M,8M,tree,ll,*,*,*,*,1;allreduce,8K,8K,ring,ll,*,*,*"+leaveTheRest)
 	assert.Equal(t, optimize.Slower, audit.Verdict)
 	assert.Equal(t, []string{"1 faster 4K..16K", "2 slower 32K..64K", "3 neutral 128K..512K", "5 faster 1M..4M"},
 		standings(audit.Rules))
 	assert.InDelta(t, 0.2, audit.Rules[0].Gain, 0.01)
 	assert.InDelta(t, -0.4, audit.Rules[1].Gain, 0.02)
-	assert.Equal(t, []optimize.Unmeasured{
-		{Line: 4, Rule: "*,1M,4M,nvls,simple,*,*,*", Reason: "NCCL does not offer nvls/simple here"},
-		{Line: 6, Rule: "allreduce,0,max,tree,ll,*,2..,*", Reason: "it is for other nodes or ranks"},
-		{Line: 7, Rule: "allreduce,1G,max,tree,ll,*,*,*", Reason: "it decides none of the calls that were measured"},
-	}, audit.Unmeasured)
+
+	reasons := map[int]string{}
+	for _, unmeasured := range audit.Unmeasured {
+		reasons[unmeasured.Line] = unmeasured.Reason
+	}
+	assert.Equal(t, map[int]string{
+		4:  "NCCL does not offer nvls/simple here",
+		6:  "it is for other nodes or ranks",
+		7:  "its sizes lie outside --min-size 4K and --max-size 16M",
+		8:  "no benchmark of reduce was asked for or found",
+		9:  "it is for another numPipeOps or regBuff than the benchmark's; --test-args '-R 1' registers buffers",
+		10: "earlier rules decide its sizes, or it lies between the measured ones",
+	}, reasons)
 }
 
 func TestAuditSeesALossThatAGainWouldHide(t *testing.T) {

@@ -42,6 +42,10 @@ func (p *Plan) findFault(runErr error, output []byte, log *sweeplog.Log) (sweepl
 	losesStderr := launch.Recognize(p.Launcher).Kind == launch.Srun &&
 		slices.ContainsFunc(p.Launcher, sendsStderrAway.MatchString)
 	switch {
+	// The other ranks may wait for that one until the timeout.
+	case log.InitFailure != nil:
+		return sweeplog.Crashed, safetext.Printable(
+			fmt.Sprintf("the plugin refused to start: %s (on %s)", log.InitFailure.Reason, log.InitFailure.Host))
 	case errors.Is(runErr, launch.ErrTimeout):
 		return sweeplog.TimedOut, runErr.Error()
 	// A launcher refuses its own options in the same words, but then it exits with an error.

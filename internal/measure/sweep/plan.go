@@ -18,6 +18,7 @@ type Plan struct {
 	Benchmarks []Benchmark `json:"tracks"`
 	BaseTuner  string      `json:"base_tuner,omitempty"`
 	Plugin     string      `json:"-"` // may move between resumptions
+	Missing    []string    `json:"-"` // the programs whose benchmarks were dropped
 }
 
 func (p *Plan) measuresSame(other Plan) bool {

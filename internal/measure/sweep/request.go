@@ -72,9 +72,10 @@ func (r Request) benchmarks(workload *stats.Summary) (benchmarks []Benchmark) {
 	return benchmarks
 }
 
-// DropMissingBenchmarks keeps the benchmarks that were built, and returns the paths of the others.
+// DropMissingBenchmarks keeps the benchmarks that were built, and notes the paths of the others.
 // If this machine has none of them it keeps them all, because the launcher's ranks still may have them.
-func (p *Plan) DropMissingBenchmarks() (missing []string, err error) {
+func (p *Plan) DropMissingBenchmarks() error {
+	var missing []string
 	var built []Benchmark
 	for _, b := range p.Benchmarks {
 		path := p.programPath(b)
@@ -86,10 +87,9 @@ func (p *Plan) DropMissingBenchmarks() (missing []string, err error) {
 	}
 	switch {
 	case built != nil:
-		p.Benchmarks = built
-		return missing, nil
+		p.Benchmarks, p.Missing = built, missing
 	case len(p.Launcher) == 0:
-		return nil, fmt.Errorf("cannot find %s; --tests names the folder of the nccl-tests binaries", missing[0])
+		return fmt.Errorf("cannot find %s; --tests names the folder of the nccl-tests binaries", missing[0])
 	}
-	return nil, nil
+	return nil
 }

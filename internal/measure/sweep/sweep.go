@@ -177,7 +177,7 @@ func (s *sweep) run(ctx context.Context) (*Outcome, error) {
 	s.warnOfHosts()
 
 	result := optimize.Summarize(state.findings, &optimize.Review{Rules: held, Fresh: v.fresh, Doubts: s.doubts})
-	result.Incomplete = s.incomplete
+	result.Incomplete, result.MissingBenchmarks, result.BaseTunerSetting = s.incomplete, s.Missing, s.BaseTuner
 	if s.Workload != nil {
 		weigh(result, s.Workload)
 		result.Unswept = s.unsweptShapes()

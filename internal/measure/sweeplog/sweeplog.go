@@ -78,6 +78,8 @@ type Log struct {
 	HasMixedShapes bool // some ranks saw other counts
 	Library        record.Library
 	BaseTuner      string
+	// InitFailure is the record of a rank whose init failed, or nil.
+	InitFailure *record.Record
 	// Settings are the NCCL variables on which all ranks agree, or nil if the plugin was too old to tell.
 	Settings map[string]string
 
@@ -154,6 +156,8 @@ func (l *Log) addRecord(r record.Record) {
 		l.Nodes, l.Ranks = r.Nodes, r.Ranks
 		l.Library, l.BaseTuner = r.Library, r.BaseTuner
 		l.addSettings(r)
+	case record.Failed:
+		l.InitFailure = &r
 	case record.Applied:
 		l.applied[r.Line] = r
 	case record.PassedOver:

@@ -31,6 +31,8 @@ type Result struct {
 	Baseline    string  `json:"baseline"`
 	BaseTuner   string  `json:"base_tuner,omitempty"` // its name; it is part of the baseline
 	Given       string  `json:"given,omitempty"`
+	// BaseTunerSetting is the value that loaded the base tuner.
+	BaseTunerSetting string `json:"base_tuner_setting,omitempty"`
 
 	Hosts           string  `json:"hosts,omitempty"` // of the observation, for people
 	StepMillis      float64 `json:"step_ms,omitempty"`
@@ -92,7 +94,7 @@ func (t *tuner) newResult(found *searchFindings) *Result {
 		return result
 	}
 	if seen.BaseTuner != "" {
-		result.BaseTuner = seen.BaseTuner
+		result.BaseTuner, result.BaseTunerSetting = seen.BaseTuner, t.BaseTuner
 		result.Baseline = optimize.NameBaseTuner(seen.BaseTuner)
 		if t.Baseline.Name != noRules {
 			result.Baseline = t.Baseline.Name + " over " + result.Baseline

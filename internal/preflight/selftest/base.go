@@ -53,7 +53,7 @@ func baseWarning(r *Report) string {
 			"gotuner displaces the tuner %s; set %s=%s to keep it for the calls without a rule, or =none",
 			f.Displaced, settings.BaseTuner.Key, tunerlib.Auto)
 	case f.BaseTuner == nil && asksForBase(r):
-		return fmt.Sprintf("%s=%s finds no tuner; unset it before you pin the fingerprint",
+		return fmt.Sprintf("%s=%s finds no tuner; name your vendor's library there, or unset it if you have none",
 			settings.BaseTuner.Key, tunerlib.Auto)
 	case f.IdleBase != "":
 		return f.IdleBase

@@ -2,9 +2,11 @@ package merge
 
 import (
 	"slices"
+	"strings"
 
 	"gotuner/config"
 	"gotuner/internal/rules/origin"
+	"gotuner/match"
 )
 
 // An Input is a rule file, taken apart.
@@ -15,6 +17,7 @@ type Input struct {
 	body     []config.Rule
 	catchAll []config.Rule // the last rules that can apply, if they match every call
 	hidden   []config.Rule // after a catch-all that always wins
+	oldSpans []config.Rule // taken out of the body by dropSpans
 
 	comments []string // by the index of their line
 	origins  []origin.Origin
@@ -34,6 +37,30 @@ func NewInput(file *config.File, lines []string) *Input {
 	}
 	in.body, in.catchAll, in.hidden = file.Rules[:start], file.Rules[start:end], file.Rules[end:]
 	return in
+}
+
+// dropSpans takes out the rules that an earlier merge interpolated, with their marks.
+func (in *Input) dropSpans() {
+	var body []config.Rule
+	for _, rule := range in.body {
+		if above := rule.Line - 2; above >= 0 && strings.HasPrefix(in.comments[above], interpolatedMark) {
+			in.comments[above] = ""
+			in.oldSpans = append(in.oldSpans, rule)
+		} else {
+			body = append(body, rule)
+		}
+	}
+	in.body = body
+}
+
+// rulesFor returns the rules of the body that ask for something in a setup that some file measured.
+func (in *Input) rulesFor(o origin.Origin) (rules []config.Rule) {
+	for _, rule := range in.body {
+		if rule.Collective.Includes(o.Collective) && match.IsFor(&rule, o.Comm) && !rule.Choice.AsksNothing() {
+			rules = append(rules, rule)
+		}
+	}
+	return rules
 }
 
 // catchAllLines returns the indexes of the catch-all's lines, with the comments right above it.

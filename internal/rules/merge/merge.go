@@ -53,6 +53,9 @@ func Merge(inputs []*Input, options Options) (*Result, error) {
 		m.catchAll = inputs[first].catchAll
 	}
 	for i := range inputs {
+		if options.Span {
+			inputs[i].dropSpans()
+		}
 		for j := range i {
 			if err := m.compare(j, i); err != nil {
 				return nil, fmt.Errorf("%s and %s: %w", inputs[j].Name, inputs[i].Name, err)
@@ -156,6 +159,22 @@ func (m *merger) warnOfInputs() {
 		if len(in.hidden) > 0 {
 			m.warnf("%s:%d and the rules after it are hidden by a catch-all, so they are kept only as comments",
 				in.Name, in.hidden[0].Line)
+		}
+		for _, o := range in.origins {
+			if in.rulesFor(o) == nil {
+				m.warnOfDoubtedRules(in, o)
+			}
+		}
+	}
+}
+
+// warnOfDoubtedRules takes a setup for which a file found no rule. That is no conflict, since it may have measured
+// other sizes, but another file's rule may also have aged.
+func (m *merger) warnOfDoubtedRules(measured *Input, o origin.Origin) {
+	for _, other := range m.inputs {
+		if rules := other.rulesFor(o); rules != nil {
+			m.warnf("%s measured %s on %s and has no rule there, but %s:%d still applies; remove it if it is outdated",
+				measured.Name, o.Collective, o.Comm.Describe(), other.Name, rules[0].Line)
 		}
 	}
 }

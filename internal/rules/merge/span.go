@@ -1,7 +1,6 @@
 package merge
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -15,6 +14,9 @@ import (
 // A scale is a shape that was measured: a rule or an origin names it exactly. Scales are in line if they have equally
 // many ranks on each node, or if all are one node. A span joins scales in line that have the same choice for some
 // sizes. Its ranges of nodes and ranks also hold shapes that are not in line, so every scale in them must agree.
+
+// interpolatedMark starts the comment above a span's rule. Stored files have it, so it must stay as it is.
+const interpolatedMark = "# Interpolated, and not measured, between "
 
 // A claim is a rule without its sizes and shape.
 type claim = config.Rule
@@ -46,6 +48,14 @@ func (m *merger) writeSpans(w *writer) {
 			}
 		}
 	}
+	for _, in := range m.inputs {
+		for _, rule := range in.oldSpans {
+			if !w.has(rule) {
+				m.warnf("%s:%d was interpolated, and is dropped because the files no longer support it",
+					in.Name, rule.Line)
+			}
+		}
+	}
 	if len(m.Interpolated) == 0 {
 		m.warnf("nothing was interpolated: that takes the same choice for the same sizes at two scales, " +
 			"with equally many ranks on each node, and no scale between them that was measured without it")
@@ -68,7 +78,7 @@ func (m *merger) writeSpan(w *writer, c claim, s span) {
 		case needsKnownChannels(&rule):
 			m.warnf("%s was not written, because a communicator between the scales may have fewer channels", rule)
 		default:
-			w.paragraph(fmt.Sprintf("# Interpolated, and not measured, between %s.", strings.Join(names, "; ")))
+			w.paragraph(interpolatedMark + strings.Join(names, "; ") + ".")
 			w.rule(rule, "")
 			m.Interpolated = append(m.Interpolated, rule.String())
 		}

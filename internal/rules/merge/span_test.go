@@ -3,6 +3,7 @@ package merge_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -17,8 +18,7 @@ import (
 
 func measuredAt(nodes, ranks int, gpu string) string {
 	comm := match.Comm{Nodes: nodes, Ranks: ranks}
-	return origin.Origin{Collective: config.AllReduce, Comm: comm, GPU: gpu}.Comment() +
-		"\n"
+	return origin.Origin{Collective: config.AllReduce, Comm: comm, GPU: gpu}.Comment() + "\n"
 }
 
 func TestSpanJoinsScalesThatAgree(t *testing.T) {
@@ -53,6 +53,27 @@ func TestSpanJoinsScalesThatAgree(t *testing.T) {
 			assert.Regexp(t, `# Interpolated, and not measured, between .*\n\Q`+rule+`\E\n\n\*,0,max`, result.Text)
 		}
 	}
+}
+
+func TestAScaleThatIsMeasuredLaterCounts(t *testing.T) {
+	spanning := merge.Options{Span: true}
+	first := mustMerge(t, spanning, "allreduce,1M,16M,tree,ll,*,2,16\n", "allreduce,1M,16M,tree,ll,*,8,64\n"+catchAll)
+
+	again := mustMerge(t, spanning, first.Text)
+	assert.Equal(t, first.Interpolated, again.Interpolated)
+	assert.Equal(t, 1, strings.Count(again.Text, "# Interpolated"))
+	assert.Empty(t, again.Warnings)
+
+	for _, later := range []string{measuredAt(4, 32, ""), "allreduce,1M,16M,ring,ll,*,4,32\n"} {
+		result := mustMerge(t, spanning, first.Text, later+catchAll)
+		assert.Empty(t, result.Conflicts)
+		assert.NotContains(t, result.Text, "2..8")
+		assert.Contains(t, result.Warnings[0], "a:10 was interpolated, and is dropped")
+	}
+	assert.Equal(t, []string{
+		"b measured allreduce on 4 nodes, 32 ranks and has no rule there, but a:10 still applies; " +
+			"remove it if it is outdated",
+	}, mustMerge(t, merge.Options{}, first.Text, measuredAt(4, 32, "")+catchAll).Warnings)
 }
 
 func TestSpanRefusesFilesFromDifferentGPUs(t *testing.T) {
