@@ -144,7 +144,7 @@ test-memory: $(LIBRARY_TESTS) ## run the library's tests under valgrind and ASan
 
 # A GPU host may have no Go, and then tests the files that were copied to it.
 GPU_BUILD = $(if $(shell command -v $(GO)),all)
-GPU_TEST  = GOTUNER_BUILD='$(BUILD)' GOTUNER_LIBNCCL='$(LIBNCCL)' GOTUNER_BASE_TUNER='$(BASE_TUNER)' \
+GPU_TEST  = GOTUNER_BUILD='$(BUILD)' GOTUNER_LIBNCCL='$(LIBNCCL)' GOTUNER_TEST_BASE='$(BASE_TUNER)' \
             $(PYTHON) -m unittest discover --start-directory test/gpu --verbose --failfast $(addprefix -k ,$(TEST_CASE))
 
 test-gpu: $(GPU_BUILD) ## test on one GPU, under PyTorch's NCCL or LIBNCCL=some/libnccl.so, and over any BASE_TUNER

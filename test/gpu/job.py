@@ -14,7 +14,7 @@ BUILD = Path(os.environ["GOTUNER_BUILD"]).resolve()
 # The libnccl to test, or "" for PyTorch's own.
 LIBNCCL = os.environ.get("GOTUNER_LIBNCCL", "")
 # Another tuner's library to put behind ours, or "".
-BASE_TUNER = os.environ.get("GOTUNER_BASE_TUNER", "")
+BASE_TUNER = os.environ.get("GOTUNER_TEST_BASE", "")
 HANG_SECONDS = 90
 LOOPBACK = {"NCCL_SOCKET_IFNAME": "lo", "NCCL_IB_DISABLE": "1", "NCCL_RAS_ENABLE": "0"}
 
