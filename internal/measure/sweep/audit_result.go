@@ -116,19 +116,22 @@ func (a *audit) whyUnreached(rule *config.Rule, shapes []match.Comm) string {
 			}
 		}
 	}
+	if own == nil {
+		return fmt.Sprintf("no benchmark of %s was asked for or found", rule.Collective)
+	}
+	first := own[0]
+	mismatch := match.Test(rule, first.shape(), a.callOf(first.Collective, first.Min))
 	hasItsSizes := slices.ContainsFunc(own, func(b Benchmark) bool {
 		low, high, _ := rule.Sizes(b.Ranks)
 		return low <= b.Max && high >= b.Min
 	})
 	switch {
-	case own == nil:
-		return fmt.Sprintf("no benchmark of %s was asked for or found", rule.Collective)
 	case !hasItsSizes && a.Workload != nil:
 		return "the job made no calls of its sizes"
 	case !hasItsSizes:
 		return fmt.Sprintf("its sizes lie outside --min-size %s and --max-size %s",
-			config.FormatSize(own[0].Min), config.FormatSize(own[0].Max))
-	case rule.PipeOps > 1, rule.RegBuff != config.Any && (rule.RegBuff == 1) != a.registersBuffers():
+			config.FormatSize(first.Min), config.FormatSize(first.Max))
+	case mismatch == match.OtherPipeOps, mismatch == match.OtherRegBuff:
 		return "it is for another numPipeOps or regBuff than the benchmark's; --test-args '-R 1' registers buffers"
 	}
 	return "earlier rules decide its sizes, or it lies between the measured ones"

@@ -46,19 +46,17 @@ func TestAuditGivesEachRuleAVerdictAndAFigure(t *testing.T) {
 		standings(audit.Rules))
 	assert.InDelta(t, 0.2, audit.Rules[0].Gain, 0.01)
 	assert.InDelta(t, -0.4, audit.Rules[1].Gain, 0.02)
-
-	reasons := map[int]string{}
-	for _, unmeasured := range audit.Unmeasured {
-		reasons[unmeasured.Line] = unmeasured.Reason
-	}
-	assert.Equal(t, map[int]string{
-		4:  "NCCL does not offer nvls/simple here",
-		6:  "it is for other nodes or ranks",
-		7:  "its sizes lie outside --min-size 4K and --max-size 16M",
-		8:  "no benchmark of reduce was asked for or found",
-		9:  "it is for another numPipeOps or regBuff than the benchmark's; --test-args '-R 1' registers buffers",
-		10: "earlier rules decide its sizes, or it lies between the measured ones",
-	}, reasons)
+	assert.Equal(t, []optimize.Unmeasured{
+		{Line: 4, Rule: "*,1M,4M,nvls,simple,*,*,*", Reason: "NCCL does not offer nvls/simple here"},
+		{Line: 6, Rule: "allreduce,0,max,tree,ll,*,2..,*", Reason: "it is for other nodes or ranks"},
+		{Line: 7, Rule: "allreduce,1G,max,tree,ll,*,*,*",
+			Reason: "its sizes lie outside --min-size 4K and --max-size 16M"},
+		{Line: 8, Rule: "reduce,0,1M,ring,ll,*,*,*", Reason: "no benchmark of reduce was asked for or found"},
+		{Line: 9, Rule: "allreduce,8M,8M,tree,ll,*,*,*,*,1", Reason: "it is for another numPipeOps or regBuff " +
+			"than the benchmark's; --test-args '-R 1' registers buffers"},
+		{Line: 10, Rule: "allreduce,8K,8K,ring,ll,*,*,*",
+			Reason: "earlier rules decide its sizes, or it lies between the measured ones"},
+	}, audit.Unmeasured)
 }
 
 func TestAuditSeesALossThatAGainWouldHide(t *testing.T) {
@@ -163,5 +161,14 @@ func TestAuditMeasuresTheCollectivesThatTheFileMayChange(t *testing.T) {
 		file, err := config.ParseInline("", rules)
 		require.NoError(t, err)
 		assert.Equal(t, want, sweep.Subject{Rules: file.Rules}.Collectives(), rules)
+	}
+}
+
+func TestAuditBlamesNumPipeOpsBelowAndAboveTheBenchmarks(t *testing.T) {
+	_, options := newSweep(t, 1)
+	audit := mustAudit(t, options, "allreduce,0,16K,tree,ll,*,*,*,0;allreduce,0,16K,tree,ll,*,*,*,2"+leaveTheRest)
+	require.Len(t, audit.Unmeasured, 2)
+	for _, unmeasured := range audit.Unmeasured {
+		assert.Contains(t, unmeasured.Reason, "another numPipeOps", unmeasured.Rule)
 	}
 }
