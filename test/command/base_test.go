@@ -35,7 +35,8 @@ func TestSelftestHoldsRanksToOneBaseTuner(t *testing.T) {
 		"unset " + baseKey: baseKey + " names no base tuner there",
 		"export " + baseKey + "=" + harness.FakeTuner(t, 5): `the base tuner is Vendor of build \w+ in \S+-v5.so`,
 		"export " + baseKey + "=auto":                       "the base tuner is none",
-		"export FAKE_TUNER_INIT=2":                          "init fails: cannot use the base tuner: the init of",
+
+		"export FAKE_TUNER_INIT=2": "init fails: cannot use the base tuner: the init of Vendor",
 	} {
 		s := healthyCluster(t)
 		s.env = append(s.env, baseKey+"="+harness.FakeTuner(t, 6))
