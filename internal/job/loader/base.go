@@ -38,9 +38,11 @@ func (p *Policy) BaseTunerName() string {
 
 // warnOfIdleBase warns of a base tuner that gets no calls, since its tuning is then lost although it was asked for.
 func (l *Loader) warnOfIdleBase(policy *Policy) {
+	if policy.BaseTuner == nil {
+		return
+	}
 	leavesCell := func(rule config.Rule) bool { return rule.Choice.Cell == config.LeaveToNCCL() }
-	leavesCalls := policy.Fallback == config.FallbackNCCL || slices.ContainsFunc(policy.Rules, leavesCell)
-	if policy.BaseTuner == nil || leavesCalls {
+	if policy.Fallback == config.FallbackNCCL || slices.ContainsFunc(policy.Rules, leavesCell) {
 		return
 	}
 	l.Warn(record.AboutIdleBase, fmt.Sprintf(
