@@ -177,7 +177,9 @@ func (s *sweep) run(ctx context.Context) (*Outcome, error) {
 	s.warnOfHosts()
 
 	result := optimize.Summarize(state.findings, &optimize.Review{Rules: held, Fresh: v.fresh, Doubts: s.doubts})
-	result.Incomplete, result.MissingBenchmarks, result.BaseTunerSetting = s.incomplete, s.Missing, s.BaseTuner
+	result.Incomplete = s.incomplete
+	result.MissingBenchmarks = s.Missing
+	result.BaseTunerSetting = s.BaseTuner
 	if s.Workload != nil {
 		weigh(result, s.Workload)
 		result.Unswept = s.unsweptShapes()

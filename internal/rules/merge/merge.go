@@ -52,10 +52,12 @@ func Merge(inputs []*Input, options Options) (*Result, error) {
 	if first := slices.IndexFunc(inputs, func(in *Input) bool { return len(in.catchAll) > 0 }); first >= 0 {
 		m.catchAll = inputs[first].catchAll
 	}
-	for i := range inputs {
-		if options.Span {
-			inputs[i].dropSpans()
+	if options.Span {
+		for _, in := range inputs {
+			in.dropSpans()
 		}
+	}
+	for i := range inputs {
 		for j := range i {
 			if err := m.compare(j, i); err != nil {
 				return nil, fmt.Errorf("%s and %s: %w", inputs[j].Name, inputs[i].Name, err)
