@@ -22,6 +22,8 @@ type use struct {
 	name string
 	args string
 	env  string
+	// packed names an archive there that it needs. Traces of version 1 are packed, because they are mostly zeros.
+	packed string
 	// exact names the JSON fields whose values are promised too. Of the others, only the name and type are.
 	exact string
 }
@@ -32,6 +34,8 @@ const (
 		"bytes fingerprint source fallback line rule hits passed_over"
 	storedSweep = "sweep --collectives allreduce --plugin libgotuner.so --out sweep-v1 " +
 		"--min-size 1M --max-size 64M "
+	traceCounts = statsCounts + " traces nanos dropped_times type algorithm protocol channels replays timed_calls " +
+		"replayed"
 	deployed = "NCCL_TUNER_PLUGIN=libgotuner.so NCCL_TUNER_CONFIG_FILE=rules-v1/every-form.conf"
 )
 
@@ -76,6 +80,31 @@ var uses = []use{
 		args:  "sweep --json --plugin libgotuner.so --out new --workload workload-v1 -- ./two-ranks",
 		exact: "rule verified workload_calls",
 	},
+
+	{name: "diff", args: "diff --json sweep-v1/nccl_tuner.conf origin-v1/nccl_tuner.conf"},
+	{name: "diff-none", args: "diff --json sweep-v1/nccl_tuner.conf sweep-v1/nccl_tuner.conf"},
+	{name: "merge", args: "merge --json sweep-v1/nccl_tuner.conf origin-v1/nccl_tuner.conf -o out.conf"},
+	{
+		name: "verify",
+		args: "verify sweep-v1/nccl_tuner.conf --json --plugin libgotuner.so --min-size 1M --max-size 64M " +
+			"-- ./two-ranks",
+		exact: "rule",
+	},
+
+	{name: "traces-wrapped", args: "stats --json traces-v1/wrapped", packed: "traces-v1", exact: traceCounts},
+	{name: "traces-graph", args: "stats --json traces-v1/graph", packed: "traces-v1", exact: traceCounts},
+
+	// There is no ./job, so these results can only come from the stored traces.
+	{
+		name:   "tune-stored",
+		args:   "tune --out tune-v1 --min-gain 3% --json -- ./job",
+		packed: "tune-v1",
+		exact:  "verdict rule fingerprint launches",
+	},
+	{name: "tune-observed", args: "tune --out observed-v1 --json", packed: "observed-v1", exact: "phase"},
+	{name: "tune-first", args: "tune --out new --json", exact: "phase"},
+	{name: "tune-other-job", args: "tune --out tune-v1 -- ./other-job", packed: "tune-v1"},
+	{name: "tune-failing", args: "tune --out new --json -- false", exact: "verdict"},
 }
 
 func TestExitCodesJSONAndStoredFiles(t *testing.T) {
@@ -99,6 +128,9 @@ func TestExitCodesJSONAndStoredFiles(t *testing.T) {
 func runInStoredFiles(t *testing.T, use use) output {
 	dir := t.TempDir()
 	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata/stored")))
+	if use.packed != "" {
+		require.Zero(t, run(t, dir, nil, "tar", "-xf", use.packed+".tar.xz").exitCode)
+	}
 	env := append(strings.Fields(use.env),
 		"LD_LIBRARY_PATH="+filepath.Dir(harness.Library(t)),
 		"PATH="+filepath.Dir(harness.Built(t, "standin/all_reduce_perf"))+":"+os.Getenv("PATH"))
@@ -149,12 +181,9 @@ func TestSweepFolderOfVersion2(t *testing.T) {
 	require.NotRegexp(t, "dropped|was edited", result.stderr)
 }
 
-// The folder is packed because its traces are mostly zeros. There is no ./job, so the result can only come from them.
+// There is no ./job, so the result can only come from the stored traces.
 func TestTuneFolderOfVersion1(t *testing.T) {
-	dir := t.TempDir()
-	mustRun(t, "tar", "-xf", "test/compat/testdata/stored/tune-v1.tar.xz", "-C", dir)
-	result := run(t, dir, nil, harness.Built(t, "gotuner"),
-		strings.Fields("tune --out tune-v1 --min-gain 3% --json -- ./job")...)
+	result := runInStoredFiles(t, use{args: "tune --out tune-v1 --min-gain 3% --json -- ./job", packed: "tune-v1"})
 	require.Zero(t, result.exitCode, result.stderr)
 
 	var got struct {

@@ -1,7 +1,8 @@
-// Package compat_test holds the built artefacts to what the latest release promised.
+// Package compat_test holds the built artefacts to what each release promised.
 //
-// testdata/released was recorded from that release's build, and testdata/stored holds files that a release wrote.
-// Both stand for users' programs and files, so a failure here is mended in the product and never in testdata.
+// Each folder of testdata/released was recorded from that commit's build, and testdata/stored holds files that a
+// release wrote. Both stand for users' programs and files, so a failure here is mended in the product and never in
+// testdata.
 package compat_test
 
 import (
@@ -20,30 +21,35 @@ import (
 	"gotuner/test/harness"
 )
 
-var record = flag.Bool("record", false, "once the checks pass, take this build as the release to compare with")
+var record = flag.String("record", "", "once the checks pass, take this build as the release of that `commit`")
 
-func releasedPath(name string) string {
-	return filepath.Join(harness.Root(), "test", "compat", "testdata", "released", name)
+func releasedPath(release, name string) string {
+	return filepath.Join(harness.Root(), "test", "compat", "testdata", "released", release, name)
 }
 
-// released returns what the release showed under a name. With -record, current replaces it if the test passes.
-func released(t *testing.T, name, current string) string {
+// releasedPaths returns a file of each release that has one under a name.
+func releasedPaths(t *testing.T, name string) []string {
 	t.Helper()
-	path := releasedPath(name)
-	text, err := os.ReadFile(path)
-	if !*record {
+	paths, err := filepath.Glob(releasedPath("*", name))
+	require.NoError(t, err)
+	require.True(t, paths != nil || *record != "", "no release has %s", name)
+	return paths
+}
+
+// released returns what the releases showed under a name. With -record, current joins them if the test passes.
+func released(t *testing.T, name, current string) (text string) {
+	t.Helper()
+	for _, path := range releasedPaths(t, name) {
+		contents, err := os.ReadFile(path)
 		require.NoError(t, err)
-		return string(text)
+		text += string(contents)
 	}
 	t.Cleanup(func() {
-		if !t.Failed() {
-			harness.WriteFile(t, filepath.Dir(path), filepath.Base(path), current)
+		if *record != "" && !t.Failed() {
+			harness.WriteFile(t, releasedPath(*record, ""), name, current)
 		}
 	})
-	if err != nil {
-		return current
-	}
-	return string(text)
+	return text
 }
 
 // requireNothingRemoved lets a list grow, but not lose or change a line.
@@ -53,7 +59,7 @@ func requireNothingRemoved(t *testing.T, name string, current []string) {
 	slices.Sort(current)
 	for line := range strings.Lines(released(t, name, strings.Join(current, "\n")+"\n")) {
 		line = strings.TrimSpace(line)
-		assert.True(t, slices.Contains(current, line), "%s: the release has %q, and this build does not", name, line)
+		assert.True(t, slices.Contains(current, line), "%s: a release has %q, and this build does not", name, line)
 	}
 }
 

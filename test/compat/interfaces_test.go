@@ -3,6 +3,7 @@ package compat_test
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -16,10 +17,12 @@ import (
 
 func TestGoAPI(t *testing.T) {
 	for _, name := range []string{"config", "match", "costtable"} {
-		snapshot := releasedPath(name + ".api")
-		assert.Empty(t, apidiff(t, "-incompatible", snapshot, "gotuner/"+name), "package %s", name)
-		if *record && !t.Failed() {
-			apidiff(t, "-w", snapshot, "gotuner/"+name)
+		for _, snapshot := range releasedPaths(t, name+".api") {
+			assert.Empty(t, apidiff(t, "-incompatible", snapshot, "gotuner/"+name), snapshot)
+		}
+		if *record != "" && !t.Failed() {
+			require.NoError(t, os.MkdirAll(releasedPath(*record, ""), 0o777))
+			apidiff(t, "-w", releasedPath(*record, name+".api"), "gotuner/"+name)
 		}
 	}
 }
@@ -34,7 +37,7 @@ func TestCSymbols(t *testing.T) {
 	requireNothingRemoved(t, "symbols.txt", harness.ExportedSymbols(t, harness.Library(t)))
 }
 
-// C refuses a second declaration that differs from the first, so today's header must agree with the release's.
+// C refuses a second declaration that differs from the first, so today's header must agree with the releases'.
 func TestCDeclarations(t *testing.T) {
 	header := mustRun(t, "cc", "-E", "-P", "nccl_headers/gotuner.h")
 	declarations := regexp.MustCompile(`(?m)^\w.*\bgotuner\w+\([^;]*;`).FindAllString(header, -1)
