@@ -39,7 +39,7 @@ func (l *Loader) TakeWarnings() []record.Warning {
 }
 
 // Summary is the line logged for each communicator. The path comes last, because NCCL truncates long lines.
-// The preflight of release 0.1.0 reads the fingerprint and the source from it.
+// The preflight of release 65e6cc4 reads the fingerprint and the source from it.
 func (p *Policy) Summary(shape match.Comm) string {
 	base := ""
 	if p.BaseTuner != nil {

@@ -47,7 +47,7 @@ type Record struct {
 	// Nodes and Ranks are the shape of the communicator that was Loaded.
 	Nodes int `json:"nodes,omitempty"`
 	Ranks int `json:"ranks,omitempty"`
-	// Host is where it was Loaded, and Library by what, if the plugin could tell. Release 0.1.0 gives neither.
+	// Host is where it was Loaded, and Library by what, if the plugin could tell. Release 65e6cc4 gives neither.
 	Host    string  `json:"host,omitempty"`
 	Library Library `json:"library,omitempty"`
 	// BaseTuner is the name of the tuner that stands behind ours there, if one does.

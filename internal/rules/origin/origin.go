@@ -96,7 +96,7 @@ func parse(line string) (Origin, bool) {
 	return o, ok
 }
 
-// setupHeading is all that the files of release 0.1.0 say of their origin.
+// setupHeading is all that the files of release 65e6cc4 say of their origin.
 var setupHeading = regexp.MustCompile(`^# (\w+), (\d+) nodes?, (\d+) ranks, (?:GPU unknown|([^,]+)), [NR]CCL `)
 
 func parseSetupHeading(line string) (Origin, bool) {
