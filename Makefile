@@ -69,7 +69,7 @@ $(NOTICES): $(LIBRARY) $(COMMAND) $(wildcard scripts/notices/*.go)
 	CGO_ENABLED=0 GOOS= GOARCH= $(GO) run ./scripts/notices $(LIBRARY) $(COMMAND) >$@.new
 	@mv $@.new $@
 
-$(HOST): $(wildcard test/host/*.[ch]) $(HEADERS)
+$(HOST): $(wildcard test/host/*.[ch]) test/host/fakes/cuda.h $(HEADERS)
 	@mkdir -p $(@D)
 	$(C_PROGRAM)
 
@@ -91,7 +91,7 @@ $(BUILD)/fakes/librccl.so: test/host/fakes/nccl.c $(BUILD)/fakes/libhip.so
 $(BUILD)/fakes/libframework.so: test/host/fakes/nccl.c $(BUILD)/fakes/libnccl.so
 	$(FAKE) -lnccl -fvisibility=hidden
 
-$(BUILD)/fakes/libcuda.so.1: test/host/fakes/cuda.c
+$(BUILD)/fakes/libcuda.so.1: test/host/fakes/cuda.c test/host/fakes/cuda.h
 	@mkdir -p $(@D)
 	$(FAKE) -Wl,-soname,$(@F)
 
@@ -108,9 +108,10 @@ $(BUILD)/standin/all_reduce_perf: test/standin/standin.c test/host/tuner.c test/
 	$(C_PROGRAM)
 
 # It exports its symbols, because the plugin looks for ncclGetVersion in whatever calls it.
-$(BUILD)/standin/job: $(wildcard test/standin/job/*.[ch]) test/host/tuner.c test/host/tuner.h $(HEADERS)
+$(BUILD)/standin/job: $(wildcard test/standin/job/*.[ch]) test/host/tuner.c test/host/tuner.h $(HEADERS) \
+                      $(BUILD)/fakes/libcuda.so.1
 	@mkdir -p $(@D)
-	$(C_PROGRAM) -rdynamic
+	$(C_PROGRAM) -rdynamic -Wl,-rpath,'$(abspath $(BUILD))/fakes'
 
 $(BUILD)/empty.so: test/bench/empty.c $(HEADERS)
 	@mkdir -p $(@D)

@@ -20,7 +20,8 @@ enum {
 /* The state in which a KernelCh event reports its end. */
 enum { abiStateKernelChStop = 22 };
 
-enum { abiMaxChannels = 64 };
+/* NCCL has up to 64, and RCCL this many. */
+enum { abiMaxChannels = 128 };
 
 typedef struct {
   const char *collective;
@@ -30,6 +31,18 @@ typedef struct {
   void *stream;
   bool isCaptured;
 } abiCollApi;
+
+typedef struct {
+  const char *direction; /* Send or Recv, also within an all-to-all, a gather or a scatter */
+  size_t count;
+  const char *dataType;
+  void *stream;
+  bool isCaptured;
+} abiP2pApi;
+
+typedef struct {
+  void *stream;
+} abiKernelLaunch;
 
 typedef struct {
   uint64_t sequence;
@@ -55,6 +68,8 @@ typedef struct {
   int rank;
   union {
     abiCollApi collApi;
+    abiP2pApi p2pApi;
+    abiKernelLaunch kernelLaunch;
     abiColl coll;
     abiKernelCh kernelCh;
   };

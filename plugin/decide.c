@@ -47,8 +47,6 @@ static __attribute__((noinline)) costtableAnswer decideInTrial(communicator *com
                                                                costtableAnswer baseline) {
   if (isProbe(call)) return baseline;
   launchState *launches = &comm->prof->launches;
-  launchesNoteAsk(launches, call->collective);
-
   const trialClass *class = trialClassOf(comm->plan, call->collective, call->bytes);
   int candidate = class ? launchesCandidate(launches, class, call->collective) : trialBaselineCandidate;
   costtableAnswer answer = baseline;
@@ -56,6 +54,7 @@ static __attribute__((noinline)) costtableAnswer decideInTrial(communicator *com
     candidate = trialBaselineCandidate;
     answer = baseline;
   }
+  launchesNoteAsk(launches, call, class, candidate);
   observeAsk(comm, call, class, candidate);
   return answer;
 }

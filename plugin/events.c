@@ -1,17 +1,21 @@
-/* NCCL's events, read and passed on: calls and launches to launches.c, what ran to tracer.c, and times to timing.c.
+/* NCCL's events, read and passed on: calls and launches to launches.c, what ran to tracer.c, and kernels to one of the
+ * two clocks, stopwatch.c and channeltimes.c.
  *
  * NCCL hands our handles back as parents long after their events have ended, and a parent can come from another
- * process. So a handle is a tagged number. Only that of a channel's run, which is no event's parent, is a pointer. */
+ * process. So a handle is a tagged number. Only those of events that are no parents hold an address. */
 #include <string.h>
 
+#include "names.h"
 #include "profiler.h"
 
 typedef enum {
-  tagPointer, /* the low bits of an aligned address */
-  tagGroup,   /* holds the group's number */
-  tagCall,    /* holds a packedCall */
-  tagOp,      /* holds the op's position in the ring */
-  tagIgnored, /* a collective that has no record */
+  tagRun,      /* is the aligned address of a channelRun */
+  tagKernel,   /* holds the address of a tracer */
+  tagGroup,    /* holds the event's number */
+  tagCall,     /* holds a packedCall */
+  tagOp,       /* holds a tracerTicket */
+  tagTransfer, /* the same, or 0 */
+  tagIgnored,  /* a collective that has no record */
 } handleTag;
 
 enum { tagBits = 3 };
@@ -30,120 +34,162 @@ static void *handleOf(handleTag tag, uint64_t contents) { return (void *)(uintpt
 static handleTag tagOf(const void *handle) { return (uintptr_t)handle & ((1 << tagBits) - 1); }
 static uint64_t contentsOf(const void *handle) { return (uintptr_t)handle >> tagBits; }
 
-static const char *const collectiveNames[abiNumCollectives] = {"Broadcast", "Reduce", "AllGather", "ReduceScatter",
-                                                               "AllReduce"};
-static const char *const algorithmNames[abiNumAlgorithms] = {"TREE", "RING",      "COLLNET_DIRECT", "COLLNET_CHAIN",
-                                                             "NVLS", "NVLS_TREE", "PAT"};
-static const char *const protocolNames[abiNumProtocols] = {"LL", "LL128", "SIMPLE"};
-
-static const struct {
-  const char *name;
-  uint8_t bytes;
-} dataTypes[traceNumTypes] = {
-    [traceUnknownType] = {"Unknown", 1}, /* what NCCL calls ncclUint8, at least up to 2.30 */
-    [traceInt8] = {"ncclInt8", 1},
-    [traceUint8] = {"ncclUint8", 1},
-    [traceInt32] = {"ncclInt32", 4},
-    [traceUint32] = {"ncclUint32", 4},
-    [traceInt64] = {"ncclInt64", 8},
-    [traceUint64] = {"ncclUint64", 8},
-    [traceFloat16] = {"ncclFloat16", 2},
-    [traceFloat32] = {"ncclFloat32", 4},
-    [traceFloat64] = {"ncclFloat64", 8},
-    [traceBfloat16] = {"ncclBfloat16", 2},
-    [traceFloat8e4m3] = {"ncclFloat8e4m3", 1},
-    [traceFloat8e5m2] = {"ncclFloat8e5m2", 1},
-};
-
-/* Returns -1 for a name that is NULL or not among the names. */
-static int indexOf(const char *name, const char *const *names, int count) {
-  for (int i = 0; name && i < count; i++) {
-    if (name[0] == names[i][0] && strcmp(name, names[i]) == 0) return i;
-  }
-  return -1;
-}
-
-/* Searches from the end, where the types that jobs use most are. */
-static int dataTypeOf(const char *name) {
-  for (int type = traceNumTypes - 1; name && type > traceUnknownType; type--) {
-    if (strcmp(name, dataTypes[type].name) == 0) return type;
-  }
-  return traceUnknownType;
-}
-
-static uint8_t cellOf(const abiColl *coll) {
-  int algorithm = indexOf(coll->algorithm, algorithmNames, abiNumAlgorithms);
-  int protocol = indexOf(coll->protocol, protocolNames, abiNumProtocols);
-  return algorithm < 0 || protocol < 0 ? traceNone : algorithm * abiNumProtocols + protocol;
-}
-
 /* Returns a collective's size as a tuner is told it. */
 static uint64_t bytesOf(const profiler *prof, int collective, size_t count, int dataType) {
-  uint64_t bytes = count * dataTypes[dataType].bytes;
+  uint64_t bytes = count * namesBytesOfType(dataType);
   bool countsOneRank = collective == abiAllGather || collective == abiReduceScatter;
   return countsOneRank ? bytes * prof->identity.ranks : bytes;
 }
 
 static void *startGroup(void) {
-  static uint64_t groupsInProcess;
-  return handleOf(tagGroup, __atomic_add_fetch(&groupsInProcess, 1, __ATOMIC_RELAXED));
+  static uint64_t eventsInProcess;
+  return handleOf(tagGroup, ADD(eventsInProcess, 1));
+}
+
+static void *handleOfCall(const profiler *prof, const launchCall *call) {
+  packedCall packed = {.word = 0};
+  packed.dataType = call->dataType;
+  packed.isCaptured = call->isCaptured;
+  packed.group = prof->launches.group.number;
+  return handleOf(tagCall, packed.word);
+}
+
+static void upsetChannelTimes(tracer *trace) {
+  if (trace->channelTimes.losesCount) STORE(trace->channelTimes.isOutOfStep, true);
 }
 
 static void *startCall(profiler *prof, const void *parent, const abiCollApi *api) {
-  int collective = indexOf(api->collective, collectiveNames, abiNumCollectives);
+  int collective = namesCollective(api->collective);
   if (tagOf(parent) != tagGroup || collective < 0) return NULL;
-  int dataType = dataTypeOf(api->dataType);
+  int dataType = namesDataType(api->dataType);
   launchCall call = {
-      .group = contentsOf(parent),
+      .event = contentsOf(parent),
       .bytes = bytesOf(prof, collective, api->count, dataType),
       .collective = collective,
       .dataType = dataType,
       .root = api->root,
       .isCaptured = api->isCaptured,
   };
-  launchesNoteCall(&prof->launches, &prof->trace, &call);
-  packedCall packed = {.word = 0};
-  packed.dataType = dataType;
-  packed.isCaptured = call.isCaptured;
-  packed.group = call.group;
-  return handleOf(tagCall, packed.word);
+  launchesNoteCall(&prof->launches, prof->trace, &call);
+  if (call.isCaptured) {
+    RAISE(prof->trace->capturedCalls, 1);
+    RAISE(prof->trace->capturedBytes, call.bytes);
+  }
+  if (collective == abiBroadcast) upsetChannelTimes(prof->trace);
+  return handleOfCall(prof, &call);
 }
 
-static void *startKernel(profiler *prof, const void *parent) {
-  tracerRaise(&prof->trace.tables->header.kernelLaunches, 1);
-  if (tagOf(parent) == tagGroup) launchesNoteKernel(&prof->launches, &prof->trace, contentsOf(parent));
-  return NULL;
+static void *startTransferCall(profiler *prof, const void *parent, const abiP2pApi *api) {
+  if (tagOf(parent) != tagGroup) return NULL;
+  int dataType = namesDataType(api->dataType);
+  launchCall call = {
+      .event = contentsOf(parent),
+      .bytes = api->count * namesBytesOfType(dataType),
+      .collective = api->direction && strcmp(api->direction, "Recv") == 0 ? traceReceive : traceSend,
+      .dataType = dataType,
+      .isCaptured = api->isCaptured,
+  };
+  launchesNoteTransfer(&prof->launches, prof->trace, &call);
+  upsetChannelTimes(prof->trace);
+  return handleOfCall(prof, &call);
+}
+
+static int directionOf(const pendingGroup *group, size_t ranks) {
+  if (group->receives.calls == 0) return traceSend;
+  if (group->sends.calls == 0) return traceReceive;
+  return group->sends.calls >= ranks && group->receives.calls >= ranks ? traceAllToAll : traceSendAndReceive;
+}
+
+static uint64_t transferredBytes(const pendingGroup *group) {
+  return group->sends.bytes > group->receives.bytes ? group->sends.bytes : group->receives.bytes;
+}
+
+/* All sends and receives of a group run together, and are recorded as one transfer. */
+static void addTransfer(profiler *prof) {
+  const pendingGroup *group = &prof->launches.group;
+  if (group->sends.calls + group->receives.calls == 0) return;
+  traceTraits traits = {.fields = {.kind = traceKindTransfer,
+                                   .collective = directionOf(group, prof->identity.ranks),
+                                   .dataType = group->transferType}};
+  tracerTicket ticket = tracerAddOp(prof->trace, group->number, transferredBytes(group), traits);
+  STORE(prof->trace->channelTimes.latestTransfer, ticket.word);
+}
+
+static uint32_t sampleGroup(profiler *prof) {
+  const pendingGroup *group = &prof->launches.group;
+  int kind = group->collectives ? __builtin_ctz(group->collectives) : stopwatchTransfers;
+  uint32_t standsFor = stopwatchSample(&prof->trace->stopwatch, kind, group->bytes + transferredBytes(group));
+  /* If the job fails later, only the end of a candidate's first kernel can clear it. */
+  if (standsFor == 0 && prof->launches.hasNewCandidate) standsFor = 1;
+  prof->launches.hasNewCandidate = false;
+  return standsFor;
+}
+
+static void *startKernel(profiler *prof, const void *parent, const abiKernelLaunch *launch) {
+  tracer *trace = prof->trace;
+  RAISE(trace->kernelLaunches, 1);
+  if (tagOf(parent) != tagGroup || !launchesNoteKernel(&prof->launches, trace, contentsOf(parent))) return NULL;
+
+  pendingGroup *group = &prof->launches.group;
+  bool isFirst = group->kernels == 1;
+  bool isTimed = trace->hasOwnClock && tracerIsLogging(trace);
+  if (isFirst) addTransfer(prof);
+  if (isFirst && isTimed) group->standsFor = sampleGroup(prof);
+  if (!isTimed || !stopwatchStart(&trace->stopwatch, launch->stream, group->number, group->standsFor)) return NULL;
+  return handleOf(tagKernel, (uintptr_t)trace);
+}
+
+static void stopKernel(tracer *trace) {
+  timer *launched = stopwatchStop(&trace->stopwatch);
+  if (launched && !notesPut(&(hookNote){.trace = trace, .kind = noteTimer, .timer = launched})) {
+    stopwatchReturn(&trace->stopwatch, launched);
+  }
 }
 
 static void *startOp(profiler *prof, const void *parent, const abiColl *coll) {
-  int collective = indexOf(coll->collective, collectiveNames, abiNumCollectives);
-  if (tagOf(parent) != tagCall || collective < 0) return handleOf(tagIgnored, 0);
+  int collective = namesCollective(coll->collective);
   packedCall call = {.word = contentsOf(parent)};
+  /* Unless NCCL gives the times, it reports a captured collective once, or at some replays only. */
+  bool isUnreliable = call.isCaptured && prof->trace->hasOwnClock;
+  if (tagOf(parent) != tagCall || collective < 0 || isUnreliable) return handleOf(tagIgnored, 0);
   traceTraits traits = {.fields = {.kind = traceKindOp,
                                    .collective = collective,
                                    .dataType = call.dataType,
-                                   .cell = cellOf(coll),
+                                   .cell = namesCell(coll->algorithm, coll->protocol),
                                    .channels = coll->channels,
                                    .isReplayed = call.isCaptured}};
-  uint64_t bytes = bytesOf(prof, collective, coll->count, dataTypeOf(coll->dataType));
-  return handleOf(tagOp, tracerAddOp(&prof->trace, call.group, bytes, traits));
+  uint64_t bytes = bytesOf(prof, collective, coll->count, namesDataType(coll->dataType));
+  return handleOf(tagOp, tracerAddOp(prof->trace, call.group, bytes, traits).word);
 }
 
-/* A send or a receive gets no handle, so its channels have no parent. */
-static void *startChannel(profiler *prof, const void *parent, const abiKernelCh *event) {
-  if (!parent) return timingStart(prof, TIMING_TRANSFER, event);
-  return tagOf(parent) == tagOp ? timingStart(prof, contentsOf(parent), event) : NULL;
+/* A send or a receive is reported just after its launch, so it is a part of the latest transfer, unless it is a
+ * replay. */
+static void *startTransfer(profiler *prof, const void *parent) {
+  packedCall call = {.word = contentsOf(parent)};
+  tracerTicket latest = {.word = LOAD(prof->trace->channelTimes.latestTransfer)};
+  tracerTicket own = latest;
+  own.group = call.group;
+  bool isLatest = tagOf(parent) == tagCall && !call.isCaptured && own.word == latest.word;
+  return handleOf(tagTransfer, isLatest ? latest.word : 0);
+}
+
+static void *startChannel(tracer *trace, const void *parent, const abiKernelCh *event) {
+  bool isTransfer = !parent || tagOf(parent) == tagTransfer;
+  if (trace->hasOwnClock || !(isTransfer || tagOf(parent) == tagOp)) return NULL;
+  return channelTimesStart(trace, contentsOf(parent), isTransfer, event);
 }
 
 static void *start(profiler *prof, const abiEvent *event) {
   /* A group is reported to the first communicator that it uses, which may have no trace while the others do. */
   if (event->type == abiEventGroupApi) return startGroup();
-  if (!prof || !prof->trace.tables) return NULL;
+  if (!prof || !prof->trace) return NULL;
   switch (event->type) {
   case abiEventCollApi: return startCall(prof, event->parent, &event->collApi);
-  case abiEventKernelLaunch: return startKernel(prof, event->parent);
+  case abiEventP2pApi: return startTransferCall(prof, event->parent, &event->p2pApi);
+  case abiEventKernelLaunch: return startKernel(prof, event->parent, &event->kernelLaunch);
   case abiEventColl: return startOp(prof, event->parent, &event->coll);
-  case abiEventKernelCh: return startChannel(prof, event->parent, &event->kernelCh);
+  case abiEventP2p: return startTransfer(prof, event->parent);
+  case abiEventKernelCh: return startChannel(prof->trace, event->parent, &event->kernelCh);
   default: return NULL;
   }
 }
@@ -153,14 +199,15 @@ int eventStart(void *context, void **handle, abiEvent *event) {
   return abiSuccess;
 }
 
-static bool isRun(const void *handle) { return handle && tagOf(handle) == tagPointer; }
+static bool isRun(const void *handle) { return handle && tagOf(handle) == tagRun; }
 
 int eventRecordState(void *handle, int state, abiEventState *details) {
-  if (isRun(handle) && state == abiStateKernelChStop && details) timingEnd(handle, details->gpuNanos);
+  if (isRun(handle) && state == abiStateKernelChStop && details) channelTimesEnd(handle, details->gpuNanos);
   return abiSuccess;
 }
 
 int eventStop(void *handle) {
   if (isRun(handle)) ((channelRun *)handle)->owner = NULL;
+  if (tagOf(handle) == tagKernel) stopKernel((tracer *)(uintptr_t)contentsOf(handle));
   return abiSuccess;
 }

@@ -58,6 +58,14 @@ static void moveHandlerToSignalStack(int signal) {
 /* A forked child has none of the runtime's threads, so entering Go there hangs. */
 bool hostIsForkedChild(void) { return getpid() != loadingProcess; }
 
+int hostStartThread(pthread_t *thread, void *(*run)(void *), void *argument) {
+  sigset_t callerMask;
+  blockAllSignals(&callerMask);
+  int failure = pthread_create(thread, NULL, run, argument);
+  pthread_sigmask(SIG_SETMASK, &callerMask, NULL);
+  return failure;
+}
+
 typedef struct {
   int (*entry)(void *);
   void *argument;
@@ -85,11 +93,7 @@ int hostRunInGo(int (*entry)(void *), void *argument) {
 
   goCall call = {.entry = entry, .argument = argument, .result = abiSystemError};
   pthread_t thread;
-  sigset_t callerMask;
-  blockAllSignals(&callerMask);
-  bool started = pthread_create(&thread, NULL, runGoCall, &call) == 0;
-  pthread_sigmask(SIG_SETMASK, &callerMask, NULL);
-  if (started) pthread_join(thread, NULL);
+  if (hostStartThread(&thread, runGoCall, &call) == 0) pthread_join(thread, NULL);
 
   pthread_mutex_unlock(&turn);
   pthread_setcancelstate(cancelState, NULL);

@@ -1,6 +1,16 @@
 #include "launches.h"
 
+/* The pending collectives that belong to the group: those of the ring from a call on, and perhaps the spilled ones. */
+typedef struct {
+  uint64_t firstCall;
+  bool withSpilled;
+} ownCalls;
+
 static int numClocks(const launchState *launches) { return launches->plan ? launches->plan->numClasses : 0; }
+
+static bool isCounted(const launchState *launches, int clock, const pendingCall *call) {
+  return trialContains(&launches->plan->classes[clock].clock, call->collective, call->bytes);
+}
 
 static bool hasCollective(const pendingGroup *group, int collective) { return group->collectives >> collective & 1; }
 
@@ -9,48 +19,119 @@ static bool isFp8Reduction(const launchCall *call) {
   return isFp8 && call->collective != abiBroadcast && call->collective != abiAllGather;
 }
 
+static const pendingCall *callAt(const launchState *launches, uint64_t index) {
+  return &launches->ring[index % launchesRingLength];
+}
+
+static ownCalls findOwnCalls(const launchState *launches) {
+  const pendingGroup *group = &launches->group;
+  uint64_t oldest = group->calls > launchesRingLength ? group->calls - launchesRingLength : 0;
+  uint64_t bytes = 0;
+  for (uint64_t index = group->calls - 1; index > oldest; index--) {
+    bytes += callAt(launches, index)->bytes;
+    bool beginsEvent = callAt(launches, index)->event != callAt(launches, index - 1)->event;
+    if (beginsEvent && bytes >= group->askedBytes) return (ownCalls){.firstCall = index};
+  }
+  return (ownCalls){.firstCall = oldest, .withSpilled = true};
+}
+
+static void advanceClocks(launchState *launches) {
+  ownCalls own = findOwnCalls(launches);
+  for (int clock = 0; clock < numClocks(launches); clock++) {
+    if (own.withSpilled) launches->clocks[clock].launched += launches->clocks[clock].spilled;
+    for (uint64_t index = own.firstCall; index < launches->group.calls; index++) {
+      launches->clocks[clock].launched += isCounted(launches, clock, callAt(launches, index));
+    }
+  }
+}
+
+static uint64_t hashOfGroup(const launchState *launches) {
+  ownCalls own = findOwnCalls(launches);
+  uint64_t hash = own.withSpilled ? launches->group.spilledHash : 0;
+  for (uint64_t index = own.firstCall; index < launches->group.calls; index++) {
+    hash = traceMix(hash, callAt(launches, index)->hash);
+  }
+  return traceMix(hash, launches->group.decisionsHash);
+}
+
 void launchesCloseGroup(launchState *launches, tracer *trace) {
   pendingGroup *group = &launches->group;
-  for (int i = 0; i < numClocks(launches); i++) {
-    if (group->wasLaunched) launches->clocks[i].launched += launches->clocks[i].pending;
-    launches->clocks[i].pending = 0;
+  if (group->wasLaunched) advanceClocks(launches);
+  if (group->wasAsked && !group->wasLaunched && !group->isCaptured) RAISE(trace->unlaunchedGroups, 1);
+  if (group->calls > launchesRingLength) {
+    for (int clock = 0; clock < numClocks(launches); clock++) launches->clocks[clock].spilled = 0;
   }
-  if (group->collectives && !group->wasLaunched && !group->isCaptured) {
-    tracerRaise(&trace->tables->header.unlaunchedGroups, 1);
+  *group = (pendingGroup){.earlierHash = launches->hash};
+}
+
+static void joinGroup(launchState *launches, tracer *trace, const launchCall *call) {
+  pendingGroup *group = &launches->group;
+  if (group->hasEnded || group->isCaptured != call->isCaptured) launchesCloseGroup(launches, trace);
+  if (group->number == 0) group->number = call->event;
+  group->lastEvent = call->event;
+  group->isCaptured = call->isCaptured;
+}
+
+static void spill(launchState *launches, const pendingCall *call) {
+  launches->group.spilledHash = traceMix(launches->group.spilledHash, call->hash);
+  for (int clock = 0; clock < numClocks(launches); clock++) {
+    launches->clocks[clock].spilled += isCounted(launches, clock, call);
   }
-  *group = (pendingGroup){.hash = launches->hash};
 }
 
 void launchesNoteCall(launchState *launches, tracer *trace, const launchCall *call) {
+  joinGroup(launches, trace, call);
   pendingGroup *group = &launches->group;
-  if (call->group != group->number || group->wasLaunched) launchesCloseGroup(launches, trace);
-  group->number = call->group;
+  pendingCall *place = &launches->ring[group->calls % launchesRingLength];
+  if (group->calls >= launchesRingLength) spill(launches, place);
+  uint64_t traits = (uint64_t)call->root << 16 | call->dataType << 8 | call->collective;
+  *place = (pendingCall){call->event, call->bytes, traceMix(traceMix(0, call->bytes), traits), call->collective};
+
+  group->calls++;
+  group->bytes += call->bytes;
   group->collectives |= 1u << call->collective;
-  group->isCaptured |= call->isCaptured;
   group->reducesFp8 |= isFp8Reduction(call);
-  group->hash = traceMix(group->hash, call->bytes);
-  group->hash = traceMix(group->hash, (uint64_t)call->root << 16 | call->dataType << 8 | call->collective);
-  for (int i = 0; i < numClocks(launches); i++) {
-    launches->clocks[i].pending += trialContains(&launches->plan->classes[i].clock, call->collective, call->bytes);
-  }
 }
 
-void launchesNoteAsk(launchState *launches, int collective) {
-  if (hasCollective(&launches->group, collective)) launches->group.wasAsked = true;
-}
-
-void launchesNoteKernel(launchState *launches, tracer *trace, uint64_t groupNumber) {
+void launchesNoteTransfer(launchState *launches, tracer *trace, const launchCall *call) {
+  joinGroup(launches, trace, call);
   pendingGroup *group = &launches->group;
-  if (groupNumber != group->number || !group->collectives || group->wasLaunched || group->isCaptured) return;
-  /* NCCL reports no launch of the collectives that bypass the tuner, such as those of the copy engines. In a group
-   * of only those, this launch is of sends and receives, which other ranks may not have. */
-  if (launches->plan && !group->wasAsked) return;
+  pendingTransfers *transfers = call->collective == traceSend ? &group->sends : &group->receives;
+  transfers->calls++;
+  transfers->bytes += call->bytes;
+  group->transferType = call->dataType;
+}
 
-  const uint64_t endOfGroup = UINT64_MAX;
+void launchesNoteAsk(launchState *launches, const costtableCall *call, const trialClass *class, int candidate) {
+  pendingGroup *group = &launches->group;
+  group->hasEnded = true;
+  if (!hasCollective(group, call->collective)) return;
+  group->wasAsked = true;
+  group->askedBytes += call->bytes;
+  if (candidate == trialBaselineCandidate) return;
+
+  /* A sum does not depend on the order in which NCCL asks. */
+  group->decisionsHash += traceMix(traceMix(0, class->index), candidate);
+  uint64_t *used = &launches->clocks[class - launches->plan->classes].usedCandidates;
+  launches->hasNewCandidate |= !(*used >> candidate & 1);
+  *used |= UINT64_C(1) << candidate;
+}
+
+bool launchesNoteKernel(launchState *launches, tracer *trace, uint64_t event) {
+  pendingGroup *group = &launches->group;
+  if (event < group->number || event > group->lastEvent) return false;
+  group->hasEnded = true;
+  if (group->isCaptured) return false;
+  group->kernels++;
+  /* NCCL reports no launch of some collectives that bypass the tuner, such as those of the copy engines. In a group
+   * of only those, this launch is of sends and receives, which other ranks may not have. */
+  if (group->calls == 0 || (launches->plan && !group->wasAsked)) return true;
+
+  launches->launchedGroups += !group->wasLaunched;
   group->wasLaunched = true;
-  launches->hash = traceMix(group->hash, endOfGroup);
-  launches->launchedGroups++;
-  tracerSetLaunched(trace, launches->launchedGroups, launches->hash);
+  launches->hash = traceMix(group->earlierHash, hashOfGroup(launches));
+  checkpointsSet(&trace->checkpoints, launches->launchedGroups, launches->hash);
+  return true;
 }
 
 int launchesCandidate(const launchState *launches, const trialClass *class, int collective) {

@@ -61,15 +61,10 @@ void observeFirstUse(communicator *comm, const costtableCall *call, uint32_t cho
 }
 
 void observeAsk(communicator *comm, const costtableCall *call, const trialClass *class, int candidate) {
-  traceRecord ask = {
-      .group = comm->prof->launches.group.number,
-      .bytes = call->bytes,
-      .traits.fields = {.kind = traceKindAsk,
-                        .collective = call->collective,
-                        .classIndex = class ? class->index : traceNone,
-                        .candidate = candidate},
-      .offered = offeredCells(call),
-  };
-  static_assert(abiNumCells <= sizeof ask.offered * CHAR_BIT, "an ask needs a bit for each cell");
-  tracerAdd(&comm->prof->trace, &ask);
+  static_assert(abiNumCells <= sizeof(uint32_t) * CHAR_BIT, "an ask needs a bit for each cell");
+  traceTraits traits = {.fields = {.kind = traceKindAsk,
+                                   .collective = call->collective,
+                                   .classIndex = class ? class->index : traceNone,
+                                   .candidate = candidate}};
+  tracerAddAsk(comm->prof->trace, comm->prof->launches.group.number, call->bytes, traits, offeredCells(call));
 }

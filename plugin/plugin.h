@@ -23,13 +23,14 @@ typedef struct {
   char *failure;      /* otherwise */
 } initRequest;
 
-/* Go reads the profiler's identity, and maps its trace or says why it cannot. */
+/* Go reads the profiler's identity, and gives it a tracer or says why it cannot. */
 typedef struct {
   profiler *prof;
   int rank;
   callerLibrary caller;
   char gpu[256]; /* its name, or empty */
   bool isWanted; /* whether the process records at all */
+  bool hasOwnClock;
   char *warning; /* or NULL; C frees it */
 } profilerRequest;
 
@@ -56,11 +57,9 @@ int goQuery(void *query);
 abiGetCollInfoV4 decideCall;
 void decideChoosePath(communicator *comm);
 
-/* device.c. The name is empty if it is unknown. */
-void deviceName(char *name, int capacity);
-
-/* host.c */
+/* host.c. A thread of ours takes none of the host's signals. Starting one returns 0 or an errno. */
 bool hostIsForkedChild(void);
+int hostStartThread(pthread_t *thread, void *(*run)(void *), void *argument);
 int hostRunInGo(int (*entry)(void *), void *argument);
 void hostRestoreFileLimit(void);
 

@@ -4,15 +4,20 @@
  * profiler and then its tuner on one thread, so the thread and the commId together name the rank. */
 #include <stdlib.h>
 
-#include "mapguard.h"
 #include "plugin.h"
+#include "recorder.h"
 
-/* NCCL has one mask for the process, and reports stale times after a change. So once set, it stays. */
-enum { eventMask = abiEventGroupApi | abiEventCollApi | abiEventKernelLaunch | abiEventColl | abiEventKernelCh };
+/* NCCL's own times slow a graph down, and give work to its proxy thread, so they are asked for only if need be. */
+enum {
+  ownClockEvents = abiEventGroupApi | abiEventCollApi | abiEventP2pApi | abiEventKernelLaunch | abiEventColl,
+  ncclClockEvents = ownClockEvents | abiEventP2p | abiEventKernelCh,
+};
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static profiler *newestUnclaimed;
-static bool wantsEvents;
+
+/* NCCL has one mask for the process, and reports stale times after a change. So once set, it stays. */
+static int wantedEvents;
 
 static void lock(void) { pthread_mutex_lock(&mutex); }
 static void unlock(void) { pthread_mutex_unlock(&mutex); }
@@ -38,7 +43,7 @@ int profilerInit(void **context, int *mask, communicatorIdentity identity, int r
   prof->holders = 1;
 
   profilerRequest request = {.prof = prof, .rank = rank, .caller = callerIdentify(logger)};
-  deviceName(request.gpu, sizeof request.gpu);
+  cudaDeviceName(request.gpu, sizeof request.gpu);
   int result = hostRunInGo(goProfilerInit, &request);
   if (request.warning) {
     logWarning(&request.caller, request.warning);
@@ -48,12 +53,12 @@ int profilerInit(void **context, int *mask, communicatorIdentity identity, int r
 
   lock();
   if (isKept) {
-    wantsEvents = true;
+    wantedEvents = request.hasOwnClock ? ownClockEvents : ncclClockEvents;
     prof->nextUnclaimed = newestUnclaimed;
     newestUnclaimed = prof;
     *context = prof;
   }
-  __atomic_store_n(mask, wantsEvents ? eventMask : 0, __ATOMIC_RELAXED);
+  STORE(*mask, wantedEvents);
   unlock();
   if (!isKept) profilerRelease(prof);
   return result;
@@ -61,8 +66,7 @@ int profilerInit(void **context, int *mask, communicatorIdentity identity, int r
 
 int profilerFinalize(void *context) {
   profiler *prof = context;
-  /* A forked child shares its parent's file, and must leave it alone. */
-  if (prof && prof->trace.tables && !hostIsForkedChild()) launchesCloseGroup(&prof->launches, &prof->trace);
+  if (prof && prof->trace) launchesCloseGroup(&prof->launches, prof->trace);
   profilerRelease(prof);
   return abiSuccess;
 }
@@ -83,7 +87,9 @@ profiler *profilerClaim(uint64_t commId) {
 
 void profilerJoin(profiler *prof, const trial *plan) {
   prof->launches.plan = plan;
-  if (prof->trace.tables) prof->trace.tables->header.hasTuner = true;
+  if (!prof->trace) return;
+  STORE(prof->trace->hasTuner, true);
+  recorderHurry();
 }
 
 void profilerRelease(profiler *prof) {
@@ -93,7 +99,8 @@ void profilerRelease(profiler *prof) {
   int holders = --prof->holders;
   unlock();
   if (holders > 0) return;
-  if (prof->trace.tables) mapguardUnmap(prof->trace.tables, prof->trace.mappedBytes);
+  /* A forked child has none of the recorder's threads, and the files are its parent's. */
+  if (prof->trace && !hostIsForkedChild()) recorderRemove(prof->trace);
   free(prof->failure);
   free(prof);
 }

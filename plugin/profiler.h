@@ -6,12 +6,10 @@
 
 #include "communicator.h"
 #include "launches.h"
-#include "timing.h"
 
 typedef struct profiler {
-  tracer trace;
+  tracer *trace; /* or NULL */
   launchState launches;
-  timingState timing;
 
   communicatorIdentity identity;
   char *failure; /* why it has no trace, or NULL */
@@ -35,7 +33,7 @@ void profilerJoin(profiler *prof, const trial *plan);
 /* Takes NULL too. */
 void profilerRelease(profiler *prof);
 
-/* events.c. These never fail, enter Go, wait, allocate or make a system call. */
+/* events.c. These never fail, enter Go, touch a file or wait. Only a timed launch calls the driver, or allocates. */
 abiStartEvent eventStart;
 abiStopEvent eventStop;
 abiRecordEventState eventRecordState;

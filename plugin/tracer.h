@@ -1,39 +1,67 @@
-/* Writes a trace file through its mapping. Any thread may call these functions, and none of them waits.
- *
- * The mapping turns into zeros if its file is lost, so nothing that is read from it may decide a call. */
+/* What is recorded of one rank of a communicator. The hooks add to it, and recorder.h takes it to the files.
+ * No decision reads any of it. */
 #ifndef TRACER_H
 #define TRACER_H
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "channeltimes.h"
+#include "checkpoints.h"
+#include "communicator.h"
+#include "shared.h"
+#include "timeline.h"
+#include "totals.h"
 
-#include "layout.h"
+/* Ops and transfers are numbered modulo this, which leaves room in a ticket. */
+enum { tracerNumberBits = 28, tracerNumbers = 1 << tracerNumberBits };
 
-typedef struct {
-  traceTables *tables; /* the start of the mapping, or NULL if there is none */
-  size_t mappedBytes;
-  uint64_t capacity;
-  bool keepsFirst; /* a job that outlives its trial must not overwrite it */
+typedef struct tracer {
+  /* These are set before the first event. */
+  communicatorIdentity identity;
+  int rank;
+  uint64_t number;   /* among the process's tracers */
+  char *description; /* JSON */
+  uint64_t capacity; /* how many calls the log takes of it */
+  bool hasOwnClock;  /* or else NCCL gives the times */
+
+  bool hasTuner;
+  bool leads, isTimed; /* they can change when the process joins another communicator */
+
+  checkpoints checkpoints;
+  totals totals;
+  uint64_t unlaunchedGroups, capturedCalls, capturedBytes, droppedTimes;
+  uint64_t kernelLaunches, gpuProgress;
+  uint64_t calls, ops; /* that were offered to the log */
+
+  stopwatch stopwatch;
+  channelTimes channelTimes;
+
+  /* These belong to the recorder's threads. */
+  timeline timeline;
+  uint64_t loggedNumber;
+  struct tracer *next;
 } tracer;
 
-/* Adds a record to the ring, given the fields that its check covers, and its total. Returns its position. */
-uint64_t tracerAdd(tracer *trace, const traceRecord *record);
+/* What NCCL's times of an op or a transfer need to find it. It fits in the handle of an event. */
+typedef union {
+  struct {
+    uint64_t number : tracerNumberBits, total : 11, channels : 8, group : 13, isLogged : 1;
+  };
+  uint64_t word;
+} tracerTicket;
 
-/* Adds an op to its total and to the ring. Returns its position. */
-uint64_t tracerAddOp(tracer *trace, uint64_t group, uint64_t bytes, traceTraits traits);
+/* The hooks call these, and none of them waits. */
+void tracerAddAsk(tracer *trace, uint64_t group, uint64_t bytes, traceTraits traits, uint32_t offered);
+tracerTicket tracerAddOp(tracer *trace, uint64_t group, uint64_t bytes, traceTraits traits);
 
-/* Returns an op for the caller alone, or NULL if it was overwritten. tracerEndChannel gives it back. */
-traceRecord *tracerHoldOp(tracer *trace, uint64_t position);
-
-/* Adds a channel's times to an op that is held. If they are not credible, the op's times are dropped. */
-void tracerEndChannel(tracer *trace, traceRecord *op, uint64_t position, uint64_t start, uint64_t end, bool isCredible);
-
-/* Stores the count of launched groups, and their hash if the count has a checkpoint. */
-void tracerSetLaunched(tracer *trace, uint64_t groups, uint64_t hash);
-
-/* Raises a counter that one thread at a time writes. */
-static inline void tracerRaise(uint64_t *counter, uint64_t amount) {
-  __atomic_store_n(counter, __atomic_load_n(counter, __ATOMIC_RELAXED) + amount, __ATOMIC_RELAXED);
+/* Reports whether the log still takes the tracer's calls and their times. */
+static inline bool tracerIsLogging(const tracer *trace) {
+  return LOAD(trace->isTimed) && LOAD(trace->calls) < trace->capacity;
 }
+
+typedef struct {
+  bool withTotals, withRecentGroups;
+} tracerParts;
+
+/* Adds the state of a communicator, as layout.h has it. Returns false if it would not hold still. */
+bool tracerEncode(const tracer *trace, tracerParts parts, byteBuffer *to);
 
 #endif

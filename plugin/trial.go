@@ -14,11 +14,12 @@ import (
 	"gotuner/match"
 )
 
-// Each line fails to compile if C and Go disagree, or if a class or a candidate does not fit in a record's byte.
+// Each line fails to compile if C and Go disagree, or if a class or a candidate does not fit in its byte or its bit.
 var (
 	_ [C.trialMaxClasses]bool        = [trial.MaxClasses]bool{}
 	_ [C.trialBaselineCandidate]bool = [trial.BaselineCandidate]bool{}
 	_ uint8                          = C.traceNone - max(trial.MaxClasses, trial.MaxCandidates)
+	_ uint64                         = 1 << (trial.MaxCandidates - 1)
 )
 
 // trials holds the process's one plan, laid out for each shape.
@@ -35,7 +36,7 @@ func startTrial(comm *C.communicator, planned *loader.Trial) error {
 	case comm.prof == nil:
 		return loader.CannotFollowPlan("NCCL has not started gotuner as this communicator's profiler; " +
 			"NCCL_PROFILER_PLUGIN must name the same library as NCCL_TUNER_PLUGIN")
-	case comm.prof.trace.tables == nil:
+	case comm.prof.trace == nil:
 		return loader.CannotFollowPlan("cannot write a trace: " + C.GoString(comm.prof.failure))
 	}
 	if trials[shape] == nil {

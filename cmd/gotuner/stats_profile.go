@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 
+	"gotuner/internal/job/settings"
 	"gotuner/internal/job/text/plural"
 	"gotuner/internal/job/text/safetext"
 	"gotuner/internal/measure/gputime"
@@ -29,20 +31,22 @@ func printProfile(w io.Writer, profile *gputime.Summary) {
 func printShapeTimes(w io.Writer, shape *gputime.Shape) {
 	fmt.Fprintf(w, "\nGPU time on %s. Calls and totals are summed over %s, one per rank and communicator.\n",
 		match.Comm{Nodes: shape.Nodes, Ranks: shape.Ranks}.Describe(), plural.Count(shape.Traces, "trace"))
-	shown := shape.Rows[:min(len(shape.Rows), statsShownLines)]
-	if len(shown) == 0 {
-		fmt.Fprintln(w, "No collective ran.")
+	if len(shape.Rows)+len(shape.Transfers) == 0 {
+		fmt.Fprintln(w, "No collective was seen to run.")
 	} else {
-		fmt.Fprintln(w, "COLLECTIVE\tSIZES\tTYPE\tRAN\tCHANNELS\tCALLS\tREPLAYS\tPER CALL\tTOTAL\tSHARE")
+		printTimesTable(w, shape)
 	}
-	for _, row := range shown {
-		printRowTimes(w, row, shape.Nanos)
+	if shape.TransferNanos > 0 {
+		fmt.Fprintf(w, "Sends, receives and all-to-all take %.1f%% of this time. No rule applies to them.\n",
+			percentOfTime(shape, shape.TransferNanos))
 	}
-	if rest := len(shape.Rows) - len(shown); rest > 0 {
-		fmt.Fprintf(w, "--json has %s.\n", plural.Count(rest, "more row"))
+	if shape.CapturedCalls > 0 {
+		fmt.Fprintf(w, "The rows leave out %s that CUDA graphs captured. %s=1 shows their replays, "+
+			"and makes a graph of small collectives about 10%% slower.\n",
+			plural.Count(shape.CapturedCalls, "call"), settings.Replays.Key)
 	}
 	if shape.DroppedTimes > 0 {
-		fmt.Fprintf(w, "The times leave out %s, for which NCCL gave stale or impossible ones.\n",
+		fmt.Fprintf(w, "The times leave out %s, for which NCCL gave none that can be believed.\n",
 			plural.Count(shape.DroppedTimes, "call"))
 	}
 	if shape.UnlistedCalls > 0 {
@@ -51,22 +55,51 @@ func printShapeTimes(w io.Writer, shape *gputime.Shape) {
 	}
 }
 
-func printRowTimes(w io.Writer, row *gputime.Row, shapeNanos uint64) {
-	sizes := bytesize.Format(row.Smallest)
-	if row.Largest != row.Smallest {
-		sizes += " to " + bytesize.Format(row.Largest)
+// A timesRow is a row of collectives or of transfers.
+type timesRow struct {
+	gputime.Sums
+	name, dataType, ran, channels string
+}
+
+func timesRowsOf(shape *gputime.Shape) (rows []timesRow) {
+	for _, row := range shape.Rows {
+		ran := "other"
+		if row.Algorithm != "" {
+			ran = row.Algorithm + "/" + row.Protocol
+		}
+		rows = append(rows, timesRow{row.Sums, row.Collective.String(), string(row.Type), ran, fmt.Sprint(row.Channels)})
 	}
-	ran := "other"
-	if row.Algorithm != "" {
-		ran = row.Algorithm + "/" + row.Protocol
+	for _, row := range shape.Transfers {
+		rows = append(rows, timesRow{row.Sums, string(row.Direction), string(row.Type), "-", "-"})
 	}
-	times := "-\t-\t-"
-	if row.TimedCalls > 0 {
-		times = fmt.Sprintf("%s\t%s\t%.1f%%", formatNanos(row.Nanos/row.TimedCalls), formatNanos(row.Nanos),
-			100*float64(row.Nanos)/float64(max(shapeNanos, 1)))
+	slices.SortStableFunc(rows, func(a, b timesRow) int { return cmp.Compare(b.Nanos, a.Nanos) })
+	return rows
+}
+
+func printTimesTable(w io.Writer, shape *gputime.Shape) {
+	fmt.Fprintln(w, "COLLECTIVE\tSIZES\tTYPE\tRAN\tCHANNELS\tCALLS\tREPLAYS\tPER CALL\tTOTAL\tSHARE\tSAMPLES")
+	rows := timesRowsOf(shape)
+	shown := rows[:min(len(rows), statsShownLines)]
+	for _, row := range shown {
+		sizes := bytesize.Format(row.Smallest)
+		if row.Largest != row.Smallest {
+			sizes += " to " + bytesize.Format(row.Largest)
+		}
+		times := "-\t-\t-"
+		if row.TimedCalls > 0 {
+			times = fmt.Sprintf("%s\t%s\t%.1f%%",
+				formatNanos(row.Nanos/row.TimedCalls), formatNanos(row.Nanos), percentOfTime(shape, row.Nanos))
+		}
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\t%d\t%d\t%s\t%d\n", row.name, sizes, cmp.Or(row.dataType, "other"),
+			row.ran, row.channels, row.Calls, row.Replays, times, row.Samples)
 	}
-	fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%d\t%d\t%d\t%s\n",
-		row.Collective, sizes, cmp.Or(row.Type, "other"), ran, row.Channels, row.Calls, row.Replays, times)
+	if rest := len(rows) - len(shown); rest > 0 {
+		fmt.Fprintf(w, "--json has %s.\n", plural.Count(rest, "more row"))
+	}
+}
+
+func percentOfTime(shape *gputime.Shape, nanos uint64) float64 {
+	return 100 * float64(nanos) / float64(max(shape.Nanos+shape.TransferNanos, 1))
 }
 
 func printStep(w io.Writer, job gputime.Job) {
@@ -83,6 +116,9 @@ func printStep(w io.Writer, job gputime.Job) {
 			100**step.CollectiveShare)
 	} else {
 		fmt.Fprintln(w, "The share of collectives is unknown, as one communicator's trace holds less than a step.")
+	}
+	if step.TransferShare > 0 {
+		fmt.Fprintf(w, "Sends, receives and all-to-all run during %.1f%% of it.\n", 100*step.TransferShare)
 	}
 	if step.Replayed {
 		fmt.Fprintln(w, "Most of its traffic is replayed from CUDA graphs, where the tuner is asked only at capture.")

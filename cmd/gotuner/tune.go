@@ -35,7 +35,7 @@ Without a job, print the variables for its next launch; run the same command aga
   gotuner tune --out tuned > next.env`,
 		Args: launcherArgs,
 	}
-	options := &tune.Options{Launch: tune.Watch, ReadTraces: tune.ReadTraces}
+	options := &tune.Options{Launch: tune.Watch, OpenRecords: tune.OpenRecords}
 	flags := cmd.Flags()
 	flags.StringVarP(&options.Dir, "out", "o", "", "the `folder` for the rules, the report and the traces (required)")
 	givenPath := flags.String("rules", "", "skip the search, and measure this rule `file` against the baseline")
@@ -54,6 +54,7 @@ Without a job, print the variables for its next launch; run the same command aga
 			options.Command = job
 		}
 		options.Progress = c.err
+		options.Patience = min(options.Timeout, tune.LongestLateness)
 		if options.Plugin, err = launch.ChooseLibrary(*plugin); err != nil {
 			return err
 		}

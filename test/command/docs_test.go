@@ -88,3 +88,14 @@ func TestDocsTableOfSettingsIsTheRegistry(t *testing.T) {
 	page := pages(t)[filepath.Join(harness.Root(), "docs", "commands.md")]
 	assert.True(t, strings.Contains(page, "|\n"+table.String()+"\n"), "docs/commands.md must hold:\n%s", &table)
 }
+
+// architecture.md promises this.
+func TestAnAlgorithmWithoutItsNameInEventsFailsTheBuild(t *testing.T) {
+	s := newShell(t)
+	inTree := func(path string) string { return filepath.Join(harness.Root(), path) }
+	header, err := os.ReadFile(inTree("nccl_headers/nccl_tuner_abi.h"))
+	require.NoError(t, err)
+	s.write("nccl_tuner_abi.h", strings.Replace(string(header), "abiNumAlgorithms = 7", "abiNumAlgorithms = 8", 1))
+	r := s.expect(1, "cc", "-fsyntax-only", "-I.", "-I"+inTree("internal/job/trace"), inTree("plugin/names.c"))
+	require.Contains(t, r.errOut, "each algorithm needs the name")
+}

@@ -51,6 +51,7 @@ func TestStatsShowsWhereTheTimeWent(t *testing.T) {
 		h := profiledRank(s, rank)
 		require.Equal(t, harness.Success, h.Init(0, 1, 2))
 		playSteps(h, 30, false)
+		h.End()
 	}
 	s.write("stats/cut.gttrace", "gotuner")
 
@@ -72,7 +73,9 @@ func TestStatsShowsWhereTheTimeWent(t *testing.T) {
 
 func TestStatsOfReplaysWithoutTheTuner(t *testing.T) {
 	s := newShell(t)
-	playSteps(profiledRank(s, 0), 30, true)
+	h := profiledRank(s, 0)
+	playSteps(h, 30, true)
+	h.End()
 	out := s.gotuner(0, "stats", "stats").out
 	assert.Contains(t, out, "no counts of the tuner")
 	assert.Regexp(t, `ring/ll128 +1 +30 +30 +250.00 ms`, out)
@@ -85,9 +88,51 @@ func TestStatsSaysWhyThereIsNoStepAndWhatItDropped(t *testing.T) {
 	h := profiledRank(s, 0)
 	playSteps(h, 5, false)
 	playSteps(h, 2, false) // with the first times again
+	h.End()
 	out := s.gotuner(0, "stats", "stats").out
 	assert.Contains(t, out, "The times leave out 2 calls")
 	assert.Regexp(t, `No step time for process \d+ on .*: the job has not run enough steps`, out)
+}
+
+// profileJob returns the stats of the stand-in job, as text and as JSON.
+func profileJob(t *testing.T, env ...string) (string, *gputime.Summary) {
+	profiler := "NCCL_PROFILER_PLUGIN=" + harness.Library(t)
+	s := newShell(t, append(env, profiler, "NCCL_GOTUNER_STATS_DIR=stats", "STANDIN_STEPS=140")...)
+	s.expect(0, harness.Built(t, "standin/job"))
+	summary := decode[profiledStats](t, s.gotuner(0, "stats", "--json", "stats"))
+	require.Len(t, summary.Profile.Jobs, 1)
+	return s.gotuner(0, "stats", "stats").out, summary.Profile
+}
+
+func TestStatsHasTheStepAndTheTransfersByEitherClock(t *testing.T) {
+	for _, variable := range []string{"STANDIN_STALE_TIMES=1", "STANDIN_NO_DRIVER=1", "STANDIN_SHARED_ID=1"} {
+		text, profile := profileJob(t, variable)
+		step := profile.Jobs[0].Step
+		require.NotNil(t, step, text)
+		assert.InEpsilon(t, trueStepMillis*1e6, step.MedianNanos, 0.03, variable)
+		assert.InEpsilon(t, 0.24, *step.CollectiveShare, 0.05, variable)
+		assert.InEpsilon(t, 0.05/trueStepMillis, step.TransferShare, 0.05, variable)
+		assert.Regexp(t, `\n *send +1 MiB +int8 +- +- +420 `, text)
+		assert.Regexp(t, `Sends, receives and all-to-all take [1-9]\.\d% of this time`, text)
+	}
+}
+
+func TestStatsRefusesImplausibleTimes(t *testing.T) {
+	text, profile := profileJob(t, "STANDIN_NO_DRIVER=1", "STANDIN_STALE_TIMES=1")
+	assert.Nil(t, profile.Jobs[0].Step)
+	assert.Contains(t, text, "missing or implausible")
+}
+
+func TestStatsRecognisesAGraphAndShowsItsReplaysOnRequest(t *testing.T) {
+	text, profile := profileJob(t, "STANDIN_GRAPH=1")
+	assert.Nil(t, profile.Jobs[0].Step)
+	assert.Contains(t, profile.Jobs[0].NoStep, "CUDA graphs")
+	assert.Regexp(t, `NCCL_GOTUNER_REPLAYS=1 shows their replays.*slower`, text)
+
+	_, profile = profileJob(t, "STANDIN_GRAPH=1", "NCCL_GOTUNER_REPLAYS=1")
+	require.NotNil(t, profile.Jobs[0].Step)
+	assert.True(t, profile.Jobs[0].Step.Replayed)
+	assert.InEpsilon(t, trueStepMillis*1e6, profile.Jobs[0].Step.MedianNanos, 0.03)
 }
 
 func TestStatsWithoutTracesHasNoProfile(t *testing.T) {

@@ -50,8 +50,21 @@ func TestTuneCoversSizesThatVary(t *testing.T) {
 	s.assertGains(bestGain, got)
 }
 
+func TestTuneFindsTheSameRulesWhateverNCCLReports(t *testing.T) {
+	for _, variable := range []string{
+		"STANDIN_NESTING_RANK=2", "STANDIN_SHARED_ID=1", "STANDIN_NO_DRIVER=1", "STANDIN_STALE_TIMES=1",
+	} {
+		t.Run(variable, func(t *testing.T) {
+			s := newTuneShell(t, variable)
+			got, _ := s.tune("rules")
+			s.assertGains(bestGain, got)
+			assert.Equal(t, 3, got.Launches)
+		})
+	}
+}
+
 func TestTuneNeverTriesRingForFP8(t *testing.T) {
-	s := newTuneShell(t, "STANDIN_FP8=1")
+	s := newTuneShell(t, "STANDIN_FP8=1", "STANDIN_NESTING_RANK=2")
 	got, _ := s.tune("rules")
 	s.assertGains(activationsGain, got)
 }

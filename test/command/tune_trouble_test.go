@@ -1,6 +1,7 @@
 package command_test
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -35,15 +36,26 @@ func TestTuneLosesOnlyTheCandidateThatFails(t *testing.T) {
 	}
 }
 
+func TestTuneLosesOnlyTheCandidateThatKillsARankBeforeItIsRecorded(t *testing.T) {
+	// The pace is that of the job's own clock, as the records lose a stretch of real time.
+	s := newTuneShell(t, "STANDIN_DIE_AT=tree/ll128", "STANDIN_PACE_MICROS=20000")
+	got, said := s.tune("rules", "--min-gain", "3%", "--timeout", "10s")
+	assert.Contains(t, said, "dropped tree/ll128")
+	assert.Equal(t, strings.Count(said, "dropped tree/ll128"), strings.Count(said, "dropped "), said)
+	s.assertGains(bestGain, got)
+}
+
 func TestTuneMakesNoGuessAboutAJobThatItCannotTime(t *testing.T) {
-	for variable, statement := range map[string]string{
-		"STANDIN_GRAPH":        "CUDA graphs",
-		"STANDIN_RANDOM_CALLS": "steady step",
+	for variables, statement := range map[string]string{
+		"STANDIN_GRAPH=1":                           "CUDA graphs",
+		"STANDIN_GRAPH=1 STANDIN_NO_DRIVER=1":       "CUDA graphs",
+		"STANDIN_RANDOM_CALLS=1":                    "steady step",
+		"STANDIN_STALE_TIMES=1 STANDIN_NO_DRIVER=1": "missing or implausible",
 	} {
-		t.Run(variable, func(t *testing.T) {
+		t.Run(variables, func(t *testing.T) {
 			// Tune gives such a job until its trace is full, in case it is only starting.
-			s := newTuneShell(t, variable+"=1", "STANDIN_PACE_MICROS=0")
-			got, said := s.tune("inconclusive")
+			s := newTuneShell(t, append(strings.Fields(variables), "STANDIN_PACE_MICROS=0")...)
+			got, said := s.tune("inconclusive", "--timeout", "6s")
 			assert.Contains(t, said, statement)
 			assert.Empty(t, got.Rules)
 			s.requireNothingSwitched()
@@ -51,20 +63,64 @@ func TestTuneMakesNoGuessAboutAJobThatItCannotTime(t *testing.T) {
 	}
 }
 
+// fromLaunch makes the job a script that sets variables from a launch on.
+func (s *tuneShell) fromLaunch(number int, variables string) {
+	s.job = s.writeScript("job.sh", fmt.Sprintf(`[ -d tuned/launches/%03d ] && export %s
+		exec %s`, number, variables, s.job))
+}
+
+func TestTuneNoticesAJobThatCapturesOnlyAfterItsObservation(t *testing.T) {
+	s := newTuneShell(t)
+	s.fromLaunch(2, "STANDIN_GRAPH=1")
+	got, said := s.tune("inconclusive")
+	assert.Contains(t, got.Reason, "CUDA graphs")
+	assert.NotContains(t, said, "dropped")
+}
+
 func TestTuneSwitchesNothingUnlessAllRanksAreAlike(t *testing.T) {
-	for variable, cause := range map[string]string{
-		"STANDIN_BARE_RANK":      "variable",
-		"STANDIN_UNGROUPED_RANK": "group",
+	for variables, reason := range map[string]string{
+		"STANDIN_BARE_RANK=3":                          "no trace came from rank 3, so a variable",
+		"STANDIN_BARE_RANK=0":                          "no trace came from rank 0, so a variable",
+		"STANDIN_UNGROUPED_RANK=3":                     "rank 3 launched other collectives .* or grouped them",
+		"STANDIN_UNCOUNTED_RANK=3":                     "the record of rank 3 ends early, after 0 groups",
+		"STANDIN_UNCOUNTED_RANK=3 STANDIN_STEPS=100":   "the record of rank 3 ends early, after 0 groups",
+		"STANDIN_SHARED_ID=1 STANDIN_BARE_RANK=3":      "no trace came from rank 3",
+		"STANDIN_SHARED_ID=1 STANDIN_UNGROUPED_RANK=3": "rank 3 launched other collectives",
 	} {
-		t.Run(variable, func(t *testing.T) {
-			s := newTuneShell(t, variable+"=3")
-			r := s.gotuner(1, s.args()...)
-			assert.Regexp(t, `[Rr]anks? 3\b`, r.out+r.errOut)
-			assert.Contains(t, r.out+r.errOut, cause)
+		t.Run(variables, func(t *testing.T) {
+			s := newTuneShell(t, strings.Fields(variables)...)
+			got, said := s.tune("inconclusive", "--timeout", "3s")
+			assert.Regexp(t, reason, got.Reason)
+			assert.NotContains(t, said, "All ranks agree")
 			s.requireNothingSwitched()
 			s.assertJobHasEnded()
 		})
 	}
+}
+
+func TestAHangDoesNotExcuseADisagreement(t *testing.T) {
+	for variable, reason := range map[string]string{
+		"STANDIN_UNGROUPED_RANK=3": "rank 3 launched other collectives",
+		"STANDIN_BARE_RANK=3":      "no trace came from rank 3",
+	} {
+		t.Run(variable, func(t *testing.T) {
+			// NCCL's own choice for the smallest calls hangs, before the job's referee can see a difference.
+			s := newTuneShell(t)
+			s.fromLaunch(2, variable+" STANDIN_HANG_IN=tree/ll")
+			got, said := s.tune("inconclusive", "--timeout", "3s")
+			assert.Contains(t, said, "It FAILED: no collective ran")
+			assert.Contains(t, got.Reason, reason)
+			assert.NotContains(t, said, "dropped")
+			assert.Len(t, s.launchOutputs(), 2)
+		})
+	}
+}
+
+func TestTuneRefusesAFolderThatTakesNoRecordsBeforeItLaunches(t *testing.T) {
+	s := newTuneShell(t)
+	withoutRoom := append([]string{"-c", `ulimit -f 0; exec "$0" "$@"`, harness.Built(t, "gotuner")}, s.args()...)
+	assert.Contains(t, s.expect(1, "sh", withoutRoom...).errOut, "could not keep their records in tuned")
+	assert.Empty(t, s.launchOutputs())
 }
 
 func TestTuneNamesTheReleaseThatTheProfilerNeeds(t *testing.T) {

@@ -215,3 +215,11 @@ func TestOriginOfVersion1AndItsFingerprintOverABaseTuner(t *testing.T) {
 	result := runInStoredFiles(t, use{args: "fingerprint " + file, env: "NCCL_GOTUNER_BASE_TUNER=auto"})
 	require.Equal(t, "e8feaf494821fca8\n", result.stdout)
 }
+
+// There is no ./job, so the result can only come from the stored traces, which are of version 2 too.
+func TestTuneFolderOfVersion2(t *testing.T) {
+	result := runInStoredFiles(t, use{args: "tune --out tune-v2 --min-gain 3% --json -- ./job", packed: "tune-v2"})
+	require.Zero(t, result.exitCode, result.stderr)
+	require.Contains(t, result.stdout, `"fingerprint": "84434c2eee4c37fe"`)
+	require.Contains(t, result.stdout, `"launches": 3`)
+}

@@ -55,12 +55,15 @@ class Library:
         self.call("ncclGetVersion", ctypes.byref(code))
         return code.value
 
+    def make_id(self) -> UniqueId:
+        made = UniqueId()
+        self.call("ncclGetUniqueId", ctypes.byref(made))
+        return made
+
     def share_id(self, rank: int, file: Path) -> UniqueId:
         """Rank 0 makes the communicator's ID, and the others wait for it in a file."""
         if rank == 0:
-            made = UniqueId()
-            self.call("ncclGetUniqueId", ctypes.byref(made))
-            file.with_suffix(".new").write_bytes(bytes(made))
+            file.with_suffix(".new").write_bytes(bytes(self.make_id()))
             file.with_suffix(".new").rename(file)
         while not file.exists():
             time.sleep(0.05)

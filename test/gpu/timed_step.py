@@ -1,61 +1,29 @@
-"""A training step with a stopwatch of its own. PyTorch computes, and four ranks of another NCCL share its GPU.
+"""A training step with a stopwatch of its own. PyTorch computes, and several ranks of another NCCL share its GPU.
 
 That NCCL is the file in GOTUNER_LIBNCCL, and must be 2.30 or later. The last line of output is JSON.
 """
 
 import argparse
-import ctypes
 import itertools
 import json
-import os
 import signal
 import statistics
 import time
 from collections.abc import Callable
 
 import torch
-from libnccl import FLOAT32, SUM, Library
+from shared_gpu import Ranks
 
-RANKS = 4
 ALLREDUCE_BYTES = 16 << 20
+TWO_COLLECTIVES = {"ncclAllReduce": 64 << 20, "ncclAllGather": 4 << 20}
+ALL_TO_ALL_BYTES = 32 << 20
+# The GPU works for about a tenth of a second while a capture is open for longer.
+CAPTURE_CYCLES, CAPTURE_SECONDS = 200_000_000, 0.3
 WARM_UP_STEPS = 40
 # The job ends itself after this long, in case whatever launched it has died.
 LIFE_SECONDS = 240
 
-# The ranks' kernels wait for each other, so they all need room on the GPU, and a hardware queue each.
-SHARED_GPU = {"NCCL_MULTI_RANK_GPU_ENABLE": "1", "NCCL_MAX_CTAS": "16", "CUDA_DEVICE_MAX_CONNECTIONS": "32"}
-
 Step = Callable[[], None]
-
-
-class Ranks:
-    """All ranks of one communicator, each with a buffer and a stream of its own."""
-
-    def __init__(self, library: Library) -> None:
-        self.library = library
-        self.buffers = [torch.zeros(ALLREDUCE_BYTES // 4, device="cuda", dtype=torch.float32) for _ in range(RANKS)]
-        self.streams = [torch.cuda.Stream() for _ in range(RANKS)]
-        torch.cuda.synchronize()
-        handles = (ctypes.c_void_p * RANKS)()
-        devices = (ctypes.c_int * RANKS)()  # all 0
-        library.call("ncclCommInitAll", handles, RANKS, devices)
-        self.handles = [ctypes.c_void_p(handle) for handle in handles]
-
-    def start_allreduce(self) -> None:
-        """Starts an allreduce that follows what has been computed so far."""
-        computed = torch.cuda.current_stream().record_event()
-        for stream in self.streams:
-            stream.wait_event(computed)
-        with self.library.group():
-            for handle, buffer, stream in zip(self.handles, self.buffers, self.streams, strict=True):
-                data, count = ctypes.c_void_p(buffer.data_ptr()), ctypes.c_size_t(buffer.numel())
-                queue = ctypes.c_void_p(stream.cuda_stream)
-                self.library.call("ncclAllReduce", data, data, count, FLOAT32, SUM, handle, queue)
-
-    def wait(self) -> None:
-        """Makes further computation wait for the allreduces."""
-        for stream in self.streams:
-            torch.cuda.current_stream().wait_stream(stream)
 
 
 def exposed(ranks: Ranks) -> Step:
@@ -67,7 +35,7 @@ def exposed(ranks: Ranks) -> Step:
     def step() -> None:
         for _ in range(24):
             torch.mm(left, right, out=product)
-            ranks.start_allreduce()
+            ranks.start("ncclAllReduce", ALLREDUCE_BYTES)
             ranks.wait()
 
     return step
@@ -86,7 +54,7 @@ def overlapped(ranks: Ranks) -> Step:
     tokens = torch.randn(8, 1024, width, device="cuda", dtype=torch.bfloat16)
     for parameter in model.parameters():
         if parameter.dim() == 2:
-            parameter.register_post_accumulate_grad_hook(lambda _: ranks.start_allreduce())
+            parameter.register_post_accumulate_grad_hook(lambda _: ranks.start("ncclAllReduce", ALLREDUCE_BYTES))
 
     def step() -> None:
         model(tokens).float().square().mean().backward()
@@ -96,6 +64,75 @@ def overlapped(ranks: Ranks) -> Step:
     return step
 
 
+def beside(ranks: Ranks) -> Step:
+    """Computes beside one large allreduce that takes about as long, so a step without overlap takes twice the time."""
+    left, right = (torch.randn(4096, 4096, device="cuda", dtype=torch.bfloat16) for _ in range(2))
+    product = torch.empty_like(left)
+
+    def step() -> None:
+        ranks.start("ncclAllReduce", 512 << 20)
+        for _ in range(16):
+            torch.mm(left, right, out=product)
+        ranks.wait()
+
+    return step
+
+
+def decode(ranks: Ranks) -> Step:
+    """Replays a graph of 64 small products, each with an allreduce of 256 KiB, as a server does for each token.
+
+    The graph is captured in global mode, while the profiler's thread still has the earlier launches to read.
+    """
+    left = torch.randn(32, 4096, device="cuda", dtype=torch.bfloat16)
+    right = torch.randn(4096, 4096, device="cuda", dtype=torch.bfloat16)
+    product = torch.empty_like(left)
+
+    def layers() -> None:
+        for _ in range(64):
+            torch.mm(left, right, out=product)
+            ranks.start("ncclAllReduce", 256 << 10)
+            ranks.wait()
+
+    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    with torch.cuda.stream(stream):
+        layers()
+        torch.cuda._sleep(CAPTURE_CYCLES)
+        ranks.start("ncclAllReduce", 256 << 10)
+        ranks.wait()
+        graph.capture_begin(capture_error_mode="global")
+        layers()
+        time.sleep(CAPTURE_SECONDS)
+        graph.capture_end()
+    replay: Step = graph.replay
+    return replay
+
+
+def collectives(ranks: Ranks) -> Step:
+    """Runs an allreduce of 64 MiB and an allgather of 4 MiB, and nothing else."""
+
+    def step() -> None:
+        for name, size in TWO_COLLECTIVES.items():
+            ranks.start(name, size)
+        ranks.wait()
+
+    return step
+
+
+def after_all_to_all(ranks: Ranks) -> Step:
+    rest = collectives(ranks)
+
+    def step() -> None:
+        ranks.start("ncclAlltoAll", ALL_TO_ALL_BYTES)
+        rest()
+
+    return step
+
+
+def after_a_broadcast(ranks: Ranks) -> Step:
+    ranks.start("ncclBroadcast", 1 << 20)
+    return collectives(ranks)
+
+
 def milliseconds(step: Step) -> float:
     start = time.perf_counter()
     step()
@@ -103,25 +140,32 @@ def milliseconds(step: Step) -> float:
     return 1000 * (time.perf_counter() - start)
 
 
-STEPS: dict[str, Callable[[Ranks], Step]] = {"exposed": exposed, "overlapped": overlapped}
+STEPS: dict[str, Callable[[Ranks], Step]] = {
+    make.__name__: make for make in (exposed, overlapped, beside, decode, after_all_to_all, after_a_broadcast)
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kind", choices=STEPS)
     parser.add_argument("--steps", type=int, help="time so many steps after the warm-up, and not until terminated")
+    parser.add_argument("--ranks", type=int, default=4)
+    parser.add_argument("--alone", action="store_true", help="also time each large collective by itself")
     arguments = parser.parse_args()
 
     signal.alarm(LIFE_SECONDS)
-    os.environ.update(SHARED_GPU)  # before CUDA starts
-    torch.cuda.set_device(0)
+    ranks = Ranks(arguments.ranks)
     torch.manual_seed(0)
-    step = STEPS[arguments.kind](Ranks(Library(os.path.abspath(os.environ["GOTUNER_LIBNCCL"]))))
+    step = STEPS[arguments.kind](ranks)
 
     for _ in range(WARM_UP_STEPS):
         milliseconds(step)
     times = [milliseconds(step) for _ in itertools.islice(itertools.count(), arguments.steps)]
-    print(json.dumps({"median_ms": statistics.median(times), "mean_ms": statistics.fmean(times)}), flush=True)
+    figures = {"median_ms": statistics.median(times), "mean_ms": statistics.fmean(times)}
+    if arguments.alone:
+        sizes = TWO_COLLECTIVES | {"ncclAlltoAll": ALL_TO_ALL_BYTES}
+        figures |= {name: ranks.milliseconds_alone(name, size) for name, size in sizes.items()}
+    print(json.dumps(figures), flush=True)
 
 
 if __name__ == "__main__":

@@ -8,9 +8,11 @@ import itertools
 import os
 import signal
 import sys
+import time
 
 import torch
 import torch.distributed as dist
+from libnccl import SUM, Communicator, Library, UniqueId, pytorchs_library
 from torch.distributed.fsdp import fully_shard
 
 # The two layers have 4 MiB and 2 MiB of weights. A step makes two collectives under DDP, and four under FSDP2.
@@ -25,6 +27,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("parallelism", choices=["ddp", "fsdp2"])
     parser.add_argument("--steps", type=int, help="end after so many steps, and not only when terminated")
     parser.add_argument("--estimate-every", type=int, metavar="STEPS", help="estimate a collective on rank 0 alone")
+    parser.add_argument("--all-to-all", action="store_true", help="exchange the inputs among the ranks in each step")
+    parser.add_argument("--inner-group", action="store_true", help="add a group that only rank 0 nests another in")
     return parser.parse_args()
 
 
@@ -55,6 +59,35 @@ def estimate_an_allreduce() -> None:
     say(f"estimated {estimate.estimated_time}")
 
 
+def exchange(inputs: torch.Tensor) -> torch.Tensor:
+    """Does what a layer of experts does with its tokens."""
+    received = torch.empty_like(inputs)
+    dist.all_to_all_single(received, inputs)
+    return received
+
+
+class GroupedSums:
+    """Two allreduces in one group, with an empty group between them on rank 0. NCCL then reports two group events."""
+
+    def __init__(self) -> None:
+        self.library = Library(pytorchs_library())
+        rank, ranks = dist.get_rank(), dist.get_world_size()
+        unique_id = [bytes(self.library.make_id())]
+        dist.broadcast_object_list(unique_id)
+        self.comm = Communicator(self.library, rank, ranks, UniqueId.from_buffer_copy(unique_id[0]))
+
+    def run(self) -> None:
+        first, second = torch.ones(1 << 16, device="cuda"), torch.ones(1 << 20, device="cuda")
+        with self.library.group():
+            self.comm.run("ncclAllReduce", first, first, SUM)
+            if dist.get_rank() == 0:
+                with self.library.group():
+                    pass
+            self.comm.run("ncclAllReduce", second, second, SUM)
+        if not (first == dist.get_world_size()).all() or not (second == dist.get_world_size()).all():
+            sys.exit("a grouped sum is wrong")
+
+
 def say(line: str) -> None:
     """Writes a line in one piece, so that NCCL's log cannot split it."""
     sys.stdout.write(line + "\n")
@@ -66,17 +99,24 @@ def train(arguments: argparse.Namespace) -> None:
     model = build_model(arguments.parallelism)
     optimizer = torch.optim.SGD(model.parameters(), lr=LEARNING_RATE)
     data = torch.Generator(device="cuda").manual_seed(1 + rank)
+    grouped = GroupedSums() if arguments.inner_group else None
 
     for step in itertools.islice(itertools.count(1), arguments.steps):
+        start = time.perf_counter()
         if rank == 0 and arguments.estimate_every and step % arguments.estimate_every == 0:
             estimate_an_allreduce()
         inputs = torch.randn(BATCH, WIDTH, device="cuda", generator=data)
+        if arguments.all_to_all:
+            inputs = exchange(inputs)
+        if grouped:
+            grouped.run()
         loss = (model(inputs) - inputs[:, :OUTPUTS]).square().sum() / BATCH
         loss.backward()
         optimizer.step()
         optimizer.zero_grad()
         value = loss.item()  # on every rank, so that none runs ahead
         if rank == 0:
+            say(f"step {step} took {1000 * (time.perf_counter() - start):.3f} ms")
             say(f"step {step} loss {value!r}")
 
 

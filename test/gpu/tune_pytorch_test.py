@@ -2,13 +2,12 @@
 
 import math
 import re
-import sys
 from collections import defaultdict
 
-from job import free_port
-from tuning import HERE, TuneTest
+from tuning import Tuned, TuneTest, own_step_ms, torchrun
 
 COMPARED_STEPS = 200
+STEP_TOLERANCE = 0.05
 ROUNDING = 1e-4  # of a loss; float32 sums in another order differ by far less
 # A large gain takes few steps to rule out.
 FLAGS = ["--min-gain", "20%", "--timeout", "45s"]
@@ -18,12 +17,6 @@ TUNE_SECONDS, LAUNCH_SECONDS = 150, 60
 LOG_DECISIONS = {"NCCL_DEBUG": "INFO", "NCCL_DEBUG_SUBSYS": "TUNING"}
 DECISION = re.compile(r"(\w+: \d+) Bytes -> Algo (\w+ proto \w+) channel\S+=\{(\d+)\.\.(\d+)\}")
 LOSS = re.compile(r"step \d+ loss (\S+)\n")
-
-
-def torchrun(*arguments: str) -> list[str]:
-    launcher = [sys.executable, "-m", "torch.distributed.run", "--nnodes=1", "--nproc-per-node=2"]
-    address = ["--master-addr=127.0.0.1", f"--master-port={free_port()}"]
-    return [*launcher, *address, str(HERE / "train.py"), *arguments]
 
 
 def losses(output: str) -> list[float]:
@@ -39,15 +32,19 @@ def switched_calls(output: str) -> dict[str, set[str]]:
 
 
 class PyTorchJobs(TuneTest):
-    def check(self, parallelism: str, *options: str) -> list[str]:
-        """Checks that tuning switches candidates and leaves the losses alone. Returns each launch's output."""
-        untuned = self.launch(torchrun(parallelism, f"--steps={COMPARED_STEPS}"), LAUNCH_SECONDS, **LOG_DECISIONS)
+    def check(self, parallelism: str, *options: str) -> Tuned:
+        """Checks that tuning finds the job's step, switches candidates and leaves the losses alone."""
+        job = torchrun(parallelism, *options, f"--steps={COMPARED_STEPS}")
+        untuned = self.launch(job, LAUNCH_SECONDS, **LOG_DECISIONS)
         expected = losses(untuned)
         self.assertEqual(len(expected), COMPARED_STEPS)
         print(f"\nuntuned, the loss goes from {expected[0]} to {expected[-1]}", flush=True)
         self.assertLess(expected[-1], 0.9 * expected[0], "the loss must depend on the gradients")
 
-        outputs = self.tune(FLAGS, torchrun(parallelism, *options), TUNE_SECONDS, **LOG_DECISIONS).outputs
+        tuned = self.tune(FLAGS, torchrun(parallelism, *options), TUNE_SECONDS, **LOG_DECISIONS)
+        outputs = tuned.outputs
+        print(f"by the job's stopwatch, an observed step took {own_step_ms(outputs[0]):.2f} ms", flush=True)
+        self.assertAlmostEqual(tuned.result["step_ms"] / own_step_ms(outputs[0]), 1, delta=STEP_TOLERANCE)
         for number, output in enumerate(outputs, 1):
             pairs = list(zip(losses(output), expected, strict=False))
             worst = max((abs(got / want - 1) for got, want in pairs), default=0.0)
@@ -63,11 +60,18 @@ class PyTorchJobs(TuneTest):
         searches = [output for output in compared if switched_calls(output)]
         self.assertTrue(searches, "no candidate was switched within the compared steps")
         self.assertGreater(max(len(losses(output)) for output in searches), COMPARED_STEPS // 2)
-        return outputs
+        return tuned
 
     def test_ddp_with_estimates_on_one_rank(self) -> None:
-        for output in self.check("ddp", "--estimate-every=7"):
+        for output in self.check("ddp", "--estimate-every=7").outputs:
             self.assertTrue("estimated" in output, "rank 0 made no estimate")
+
+    def test_ddp_with_all_to_all(self) -> None:
+        self.check("ddp", "--all-to-all")
+
+    def test_inner_group_on_one_rank(self) -> None:
+        """The job itself fails if a sum of that group is wrong."""
+        self.check("ddp", "--inner-group")
 
     def test_fsdp2(self) -> None:
         self.check("fsdp2")

@@ -3,16 +3,13 @@
 import json
 import math
 import statistics
-import sys
 import unittest
 from dataclasses import dataclass
 from pathlib import Path
 
 from job import LIBNCCL
-from libnccl import Library
-from tuning import HERE, PLUGIN, Tuned, TuneTest
+from tuning import HERE, PLUGIN, Tuned, TuneTest, shares_a_gpu, timed_step
 
-FIRST_RELEASE_THAT_SHARES_A_GPU = 23000
 MIN_GAIN = 0.01
 FLAGS = ["--min-gain", f"{MIN_GAIN:.0%}", "--timeout", "120s"]
 TUNE_SECONDS, LAUNCH_SECONDS = 200, 45
@@ -27,10 +24,6 @@ NO_RULES = CONFIGS / "nccl-default.conf"
 BENCHMARKS_RULES = CONFIGS / "h200-one-gpu.conf"
 
 
-def job(kind: str, *options: str) -> list[str]:
-    return [sys.executable, str(HERE / "timed_step.py"), kind, *options]
-
-
 @dataclass
 class Gain:
     """A share of the step time, and half the width of its interval."""
@@ -42,15 +35,11 @@ class Gain:
         return f"{self.share:.2%} +/- {self.margin:.2%}"
 
 
+@unittest.skipUnless(shares_a_gpu(LIBNCCL), "several ranks in one process need a LIBNCCL of 2.30 or later")
 class Stopwatch(TuneTest):
-    @classmethod
-    def setUpClass(cls) -> None:
-        if not LIBNCCL or Library(str(Path(LIBNCCL).resolve())).version() < FIRST_RELEASE_THAT_SHARES_A_GPU:
-            raise unittest.SkipTest("several ranks in one process need a LIBNCCL of 2.30 or later")
-
     def step_ms(self, kind: str, rules: Path) -> float:
         settings = {"NCCL_TUNER_PLUGIN": str(PLUGIN), "NCCL_TUNER_CONFIG_FILE": str(rules)}
-        output = self.launch(job(kind, f"--steps={TIMED_STEPS[kind]}"), LAUNCH_SECONDS, **settings)
+        output = self.launch(timed_step(kind, f"--steps={TIMED_STEPS[kind]}"), LAUNCH_SECONDS, **settings)
         times = json.loads(output[output.rindex('{"median_ms"') :].splitlines()[0])
         print(f"{kind}, {rules.name}: median {times['median_ms']:.3f} ms, mean {times['mean_ms']:.3f} ms", flush=True)
         return float(times["median_ms"])
@@ -75,12 +64,12 @@ class Stopwatch(TuneTest):
         self.assertAlmostEqual(claimed.share, measured.share, delta=claimed.margin + measured.margin)
 
     def test_exposed_step_gets_a_rule_with_its_true_gain(self) -> None:
-        tuned = self.tune(FLAGS, job("exposed"), TUNE_SECONDS)
+        tuned = self.tune(FLAGS, timed_step("exposed"), TUNE_SECONDS)
         self.assertEqual(tuned.result["verdict"], "rules")
         self.check_claimed_gain("exposed", tuned)
 
     def test_overlapped_step_gets_no_claim_that_the_stopwatch_denies(self) -> None:
-        tuned = self.tune(FLAGS, job("overlapped"), TUNE_SECONDS)
+        tuned = self.tune(FLAGS, timed_step("overlapped"), TUNE_SECONDS)
         if tuned.result["verdict"] == "rules":
             self.check_claimed_gain("overlapped", tuned)
             return

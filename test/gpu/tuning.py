@@ -2,7 +2,10 @@
 
 import json
 import os
+import re
+import statistics
 import subprocess
+import sys
 import tempfile
 import time
 import unittest
@@ -10,11 +13,41 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from job import BUILD, LOOPBACK, without_nccl_settings
+from job import BUILD, LIBNCCL, LOOPBACK, free_port, without_nccl_settings
+from libnccl import Library
 
 HERE = Path(__file__).resolve().parent
 PLUGIN = BUILD / "libgotuner.so"
 KEEP = os.environ.get("GOTUNER_KEEP", "")
+FIRST_RELEASE_THAT_SHARES_A_GPU = 23000
+
+
+def shares_a_gpu(libnccl: str) -> bool:
+    return bool(libnccl) and Library(str(Path(libnccl).resolve())).version() >= FIRST_RELEASE_THAT_SHARES_A_GPU
+
+
+def timed_step(kind: str, *options: str) -> list[str]:
+    return [sys.executable, str(HERE / "timed_step.py"), kind, *options]
+
+
+def torchrun(*arguments: str) -> list[str]:
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nnodes=1", "--nproc-per-node=2"]
+    address = ["--master-addr=127.0.0.1", f"--master-port={free_port()}"]
+    return [*launcher, *address, str(HERE / "train.py"), *arguments]
+
+
+def under_libnccl(test: "TuneTest") -> dict[str, str]:
+    """Returns the settings that put PyTorch on LIBNCCL, if there is one."""
+    if not LIBNCCL:
+        return {}
+    link = test.folder() / "libnccl.so.2"
+    link.symlink_to(Path(LIBNCCL).resolve())
+    return {"LD_PRELOAD": str(link)}
+
+
+def own_step_ms(output: str) -> float:
+    """Returns the median step of train.py, by its own stopwatch."""
+    return statistics.median(float(took) for took in re.findall(r"step \d+ took (\S+) ms", output))
 
 
 def run(command: list[str], seconds: int, **settings: str) -> subprocess.CompletedProcess[str]:

@@ -68,10 +68,7 @@ func StartHost(t testing.TB, library string, env ...string) *Host {
 	require.NoError(t, h.cmd.Start())
 	t.Cleanup(func() {
 		defer cancel()
-		if !h.ended {
-			stderr, err := h.Wait()
-			require.NoError(t, err, stderr)
-		}
+		h.End()
 	})
 	h.Offer(OfferAll())
 	return h
@@ -216,6 +213,15 @@ func (h *Host) ParseAnswer(line string) config.Choice {
 		}
 	}
 	return choice
+}
+
+// End has the host exit, unless it has, and requires that to go well.
+func (h *Host) End() {
+	h.t.Helper()
+	if !h.ended {
+		stderr, err := h.Wait()
+		require.NoError(h.t, err, stderr)
+	}
 }
 
 // Wait ends the host's input, and returns its stderr and how it exited.

@@ -2,6 +2,7 @@
 #ifndef TEST_PLAY_H
 #define TEST_PLAY_H
 
+#include "fakes/cuda.h"
 #include "nccl_profiler_abi.h"
 #include "tuner.h"
 
@@ -10,6 +11,7 @@ typedef struct {
   void *context;
   const loadedTuner *tuner;
   void *tunerContext;
+  fakeStream *stream; /* or NULL */
 } player;
 
 static inline void *playStart(const player *rank, abiEvent event) {
@@ -20,6 +22,19 @@ static inline void *playStart(const player *rank, abiEvent event) {
 
 static inline void playStop(const player *rank, void *handle) {
   if (handle) rank->profiler->stopEvent(handle);
+}
+
+/* Queues a kernel that runs from one time to another. */
+static inline void playKernel(const player *rank, void *group, uint64_t start, uint64_t end) {
+  fakeStream *stream = rank->stream;
+  if (stream) stream->queuedNanos = start;
+  void *launch = playStart(rank, (abiEvent){.type = abiEventKernelLaunch, .parent = group, .kernelLaunch = {stream}});
+  if (stream) {
+    stream->queuedNanos = end;
+    stream->endsInKernel = true;
+  }
+  playStop(rank, launch);
+  if (stream) stream->endsInKernel = false;
 }
 
 static inline void playAllreduce(const player *rank, size_t floats, int channels, uint64_t start, uint64_t end) {
@@ -34,7 +49,7 @@ static inline void playAllreduce(const player *rank, size_t floats, int channels
   tunerAsk(rank->tuner, rank->tunerContext, allreduce, floats * sizeof(float), 1, costs, abiNumAlgorithms,
            abiNumProtocols, 0, &chosenChannels);
 
-  playStop(rank, playStart(rank, (abiEvent){.type = abiEventKernelLaunch, .parent = group}));
+  playKernel(rank, group, start, end);
   abiColl coll = {.collective = api.collective, .count = floats, .dataType = api.dataType,
                   .channels = channels, .algorithm = "RING", .protocol = "SIMPLE"};
   void *op = playStart(rank, (abiEvent){.type = abiEventColl, .parent = call, .coll = coll});

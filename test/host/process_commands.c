@@ -19,6 +19,9 @@ static void setVariable(void) {
   setenv(key, restOfLine(), 1);
 }
 
+/* sleep MILLISECONDS */
+static void sleepFor(void) { usleep(1000 * number()); }
+
 static void changeDirectory(void) { printf("%d\n", chdir(restOfLine())); }
 
 /* Needs more stack than a goroutine has to spare. */
@@ -133,5 +136,6 @@ const command processCommands[] = {
     {"exit-on", exitOn},     {"caught", printCaught},    {"handler", printHandler},
     {"block", block},        {"sigwait", waitForSignal}, {"thread-signals", printThreadSignals},
     {"storm", startStorm},   {"end-storm", endStorm},    {"limit", limit},
-    {"fault", fault},        {"runtime", printRuntime},  {NULL, NULL},
+    {"fault", fault},        {"runtime", printRuntime},  {"sleep", sleepFor},
+    {NULL, NULL},
 };

@@ -1,5 +1,6 @@
 /* Commands that use the profiler ABI. Contexts live in numbered slots, and so do the handles of events, where slot 0
  * always holds NULL. A name of "-" stands for NULL. */
+#include <dlfcn.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
@@ -20,6 +21,9 @@ enum { numHandles = 1 << 16 };
 static void *contexts[numSlots];
 static void *handles[numHandles];
 static int mask;
+
+/* Each slot has a stream, for the fake CUDA driver. */
+static fakeStream streams[numSlots];
 
 static const abiProfilerV5 *profiler(void) { return symbol("ncclProfiler_v5"); }
 static void **handleSlot(void) { return &handles[number() % numHandles]; }
@@ -98,6 +102,15 @@ static void readColl(abiEvent *event) {
   event->coll.channels = number();
 }
 
+/* DIRECTION COUNT TYPE CAPTURED, or nothing */
+static void readP2pApi(abiEvent *event) {
+  if (!*restOfLine()) return;
+  event->p2pApi.direction = name();
+  event->p2pApi.count = number();
+  event->p2pApi.dataType = name();
+  event->p2pApi.isCaptured = number();
+}
+
 /* CHANNEL NANOSECONDS */
 static void readKernelCh(abiEvent *event) {
   event->kernelCh.channel = number();
@@ -106,7 +119,8 @@ static void readKernelCh(abiEvent *event) {
 
 static void startGroupApi(void) { startEvent(abiEventGroupApi, NULL); }
 static void startCollApi(void) { startEvent(abiEventCollApi, readCollApi); }
-static void startP2pApi(void) { startEvent(abiEventP2pApi, NULL); }
+static void startP2pApi(void) { startEvent(abiEventP2pApi, readP2pApi); }
+static void startP2p(void) { startEvent(abiEventP2p, NULL); }
 static void startLaunch(void) { startEvent(abiEventKernelLaunch, NULL); }
 static void startColl(void) { startEvent(abiEventColl, readColl); }
 static void startKernelCh(void) { startEvent(abiEventKernelCh, readKernelCh); }
@@ -128,8 +142,39 @@ static void setForeignHandle(void) { *handleSlot() = (void *)0x7e0000001000; }
 /* Takes SLOT. */
 static player readPlayer(void) {
   int slot = number() % numSlots;
-  return (player){.profiler = profiler(), .context = contexts[slot], .tuner = &tuner, .tunerContext = *tunerSlot(slot)};
+  return (player){profiler(), contexts[slot], &tuner, *tunerSlot(slot), &streams[slot]};
 }
+
+/* kernel SLOT GROUP START END: launches a kernel on the slot's stream. */
+static void launchKernel(void) {
+  player rank = readPlayer();
+  void *group = *handleSlot();
+  uint64_t start = number();
+  playKernel(&rank, group, start, number());
+}
+
+/* gpu-passes NANOSECONDS: lets the GPU get that far on all streams. */
+static void passOnGpu(void) {
+  uint64_t nanos = number();
+  for (int slot = 0; slot < numSlots; slot++) __atomic_store_n(&streams[slot].passedNanos, nanos, __ATOMIC_RELEASE);
+}
+
+static fakeDriverState *driver(void) {
+  void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+  dlclose(library);
+  return dlsym(library, "fakeDriver");
+}
+
+/* capture SLOT ON: begins or ends the capture of a graph on the slot's stream, in global mode. */
+static void capture(void) {
+  fakeStream *stream = &streams[number() % numSlots];
+  stream->isCapturing = number();
+  __atomic_store_n(&driver()->isCapturingGlobally, stream->isCapturing, __ATOMIC_RELAXED);
+}
+
+static void resetDevice(void) { __atomic_add_fetch(&driver()->resets, 1, __ATOMIC_RELAXED); }
+static void printEvents(void) { printf("%d\n", __atomic_load_n(&driver()->events, __ATOMIC_RELAXED)); }
+static void printHoldUps(void) { printf("%d\n", driver()->holdUps); }
 
 /* Takes FIRST COUNT. The allreduce of number n has n floats, and runs from 1000n to 1000n + 500 on two channels. */
 static void playRange(const player *rank) {
@@ -142,6 +187,20 @@ static void playRange(const player *rank) {
 static void play(void) {
   player rank = readPlayer();
   playRange(&rank);
+}
+
+/* play-steps SLOT FIRST STEPS CALLS: plays steps that last a millisecond for each call. A step is allreduces of four
+ * sizes in turn, and a larger one. */
+static void playSteps(void) {
+  enum { callNanos = 1000 * 1000, smallestFloats = 1 << 18 };
+  player rank = readPlayer();
+  uint64_t first = number();
+  uint64_t steps = number();
+  uint64_t calls = number();
+  for (uint64_t n = first * calls; n < (first + steps) * calls; n++) {
+    size_t floats = smallestFloats << (n % calls == calls - 1 ? 8 : n % calls % 4);
+    playAllreduce(&rank, floats, 1, (n + 1) * callNanos, (n + 1) * callNanos + callNanos / 2);
+  }
 }
 
 /* play-confined SLOT FIRST COUNT: plays in a child that any system call but its exit kills. Prints the child's status,
@@ -178,13 +237,21 @@ const command profilerCommands[] = {
     {"group-api", startGroupApi},
     {"coll-api", startCollApi},
     {"p2p-api", startP2pApi},
+    {"p2p", startP2p},
     {"launch", startLaunch},
+    {"kernel", launchKernel},
+    {"gpu-passes", passOnGpu},
+    {"capture", capture},
+    {"reset-device", resetDevice},
+    {"events", printEvents},
+    {"hold-ups", printHoldUps},
     {"coll", startColl},
     {"kernel-start", startKernelCh},
     {"kernel-stop", stopKernelCh},
     {"stop", stopEvent},
     {"foreign-handle", setForeignHandle},
     {"play", play},
+    {"play-steps", playSteps},
     {"play-confined", playConfined},
     {NULL, NULL},
 };

@@ -182,10 +182,19 @@ func (r *jobRank) play(group jobGroup, launches bool) []config.Choice {
 		first = r.random.IntN(len(jobShapes))
 	}
 	handle := r.start("group-api", first, 0, "")
-	r.start("p2p-api", first, handle, "")
 	captured := map[bool]int{true: 1}[group.isCaptured]
+	r.start("p2p-api", first, handle, fmt.Sprint("Send 1 ncclInt8 ", captured))
 	var ops []string
-	for _, c := range group.calls {
+	handles := make([]int, len(group.calls)) // of their group events
+	firstHandle := handle
+	for i, c := range group.calls {
+		if r.sometimes() {
+			// An inner group ends the event, and the next call begins another.
+			r.start("p2p-api", c.comm, handle, fmt.Sprint("Send 1 ncclInt8 ", captured))
+			r.h.Do("stop %d", handle)
+			handle = r.start("group-api", c.comm, 0, "")
+		}
+		handles[i] = handle
 		called := r.start("coll-api", c.comm, handle, fmt.Sprint(c, " 0 ", captured))
 		ops = append(ops, fmt.Sprintf("coll %d 0 %d %s RING LL 1", c.comm, called, c))
 		r.disturb()
@@ -202,11 +211,11 @@ func (r *jobRank) play(group jobGroup, launches bool) []config.Choice {
 		answers[i] = r.h.ParseAnswer(r.h.Line("%sask %d %d %d 1 0", thread, c.comm, c.collective, c.bytes()))
 		r.disturb()
 		if launches {
-			r.h.Do("%slaunch %d 0 %d", thread, c.comm, handle)
+			r.h.Do("%slaunch %d 0 %d", thread, c.comm, handles[i])
 		}
 	}
 	if launches {
-		r.h.Do("%slaunch %d 0 %d", thread, first, handle)
+		r.h.Do("%slaunch %d 0 %d", thread, first, firstHandle)
 		if group.isCaptured {
 			r.replays = append(r.replays, ops...)
 		} else {
@@ -253,7 +262,7 @@ func TestRanksAgree(t *testing.T) {
 				require.NotEmpty(t, first.Checkpoints)
 				for _, h := range hosts[1:] {
 					other := tracesOf(t, h)[comm]
-					assert.Equal(t, first.Checkpoints, other.Checkpoints)
+					assert.Equal(t, hashesOf(first), hashesOf(other))
 					assert.Equal(t, first.LaunchedGroups, other.LaunchedGroups)
 				}
 			}

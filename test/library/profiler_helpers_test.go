@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -54,13 +55,32 @@ func startRank(t *testing.T, h *harness.Host, slot, rank int) {
 	mustInit(t, h, slot)
 }
 
-// tracesOf returns a host's traces, by communicator and rank.
+// tracesOf has a host exit, which writes all that it has recorded, and returns its files by communicator and rank.
 func tracesOf(t *testing.T, h *harness.Host) []*trace.File {
 	t.Helper()
-	files, skipped, err := trace.ReadAll(filepath.Join(h.Dir, traceDir))
+	h.End()
+	return tracesSoFar(t, h)
+}
+
+// awaitTrace returns the only file of a host that is still running, once that meets a condition.
+func awaitTrace(t *testing.T, h *harness.Host, isReady func(*trace.File) bool) *trace.File {
+	t.Helper()
+	// The limit only turns a hang into a failure.
+	for start := time.Now(); time.Since(start) < time.Minute; time.Sleep(5 * time.Millisecond) {
+		if files := tracesSoFar(t, h); len(files) == 1 && isReady(files[0]) {
+			return files[0]
+		}
+	}
+	require.FailNow(t, "the trace never showed it")
+	return nil
+}
+
+func tracesSoFar(t *testing.T, h *harness.Host) []*trace.File {
+	t.Helper()
+	files, skipped, err := trace.ReadAll(filepath.Join(h.Dir, traceDir), trace.Read)
 	require.NoError(t, err)
 	require.Empty(t, skipped)
-	slices.SortFunc(files, func(a, b *trace.File) int {
+	slices.SortStableFunc(files, func(a, b *trace.File) int {
 		return cmp.Or(cmp.Compare(a.CommID, b.CommID), cmp.Compare(a.Rank, b.Rank))
 	})
 	return files
@@ -82,9 +102,32 @@ func candidatesOf(file *trace.File) []int {
 }
 
 // tracingHost returns a host that records without a plan.
-func tracingHost(t *testing.T) *harness.Host {
+func tracingHost(t *testing.T, env ...string) *harness.Host {
 	t.Helper()
-	return hostWith(t, treeRule, "NCCL_GOTUNER_STATS_DIR="+traceDir)
+	return hostWith(t, treeRule, append(env, "NCCL_GOTUNER_STATS_DIR="+traceDir)...)
+}
+
+// withDriver loads the fake CUDA driver.
+func withDriver(t *testing.T, h *harness.Host) *harness.Host {
+	t.Helper()
+	require.Empty(t, h.Do("load %s", harness.Fake(t, "libcuda.so.1")))
+	return h
+}
+
+// withoutHostTimes returns ops that can be compared with what a test expects.
+func withoutHostTimes(ops []trace.Op) []trace.Op {
+	for i := range ops {
+		ops[i].Noted = 0
+	}
+	return ops
+}
+
+func hashesOf(file *trace.File) map[uint64]uint64 {
+	hashes := map[uint64]uint64{}
+	for _, checkpoint := range file.Checkpoints {
+		hashes[checkpoint.Groups] = checkpoint.Hash
+	}
+	return hashes
 }
 
 // doAll gives a host each line of a script.

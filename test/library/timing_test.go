@@ -37,7 +37,7 @@ func TestGPUTimes(t *testing.T) {
 			h := tracingHost(t)
 			startRank(t, h, 0, 0)
 			for _, channels := range c.ops {
-				doAll(h, "group-api 0 1 0 \n coll-api 0 2 1 AllReduce 1 ncclInt8 0 0")
+				doAll(h, "group-api 0 1 0 \n coll-api 0 2 1 AllReduce 1 ncclInt8 0 0 \n launch 0 0 1")
 				h.Do("coll 0 3 2 AllReduce 1 ncclInt8 RING LL %d", c.channels)
 				for channel, run := range channels {
 					h.Do("kernel-start 0 4 3 %d %d", channel, run.start)
@@ -97,7 +97,7 @@ func (r *recording) replay(t *testing.T, line string) {
 	event := fmt.Sprint(slot, " ", v["event"], " ", v["parent"])
 	switch kind {
 	case "profiler-init":
-		require.Equal(t, "0", r.h.Line("profiler-init %d %s %s %s", slot, v["nodes"], v["ranks"], v["rank"]))
+		require.Equal(t, "0", r.h.Line("profiler-init %d %s %s 0", slot, v["nodes"], v["ranks"]))
 	case "tuner-init":
 		require.Equal(t, "0", r.h.Line("init %d %s %s", slot, v["nodes"], v["ranks"]))
 	case "group-api":
@@ -129,6 +129,7 @@ func (r *recording) replay(t *testing.T, line string) {
 }
 
 // replayRecording returns the traces of a recording, under a plan that changes its candidate with each allreduce.
+// It is played as rank 0, so that its calls are logged.
 func replayRecording(t *testing.T, name string) []*trace.File {
 	text, err := os.ReadFile(harness.Shared(t, filepath.Join("traces", name+".txt")))
 	require.NoError(t, err)
@@ -159,7 +160,7 @@ func TestRecordedCorners(t *testing.T) {
 			assert.Equal(t, []int{0, 1, 1, 2, 2, 0, 1}, candidatesOf(estimating))
 			assert.Equal(t, []int{0, 1, 2, 2, 0, 1}, candidatesOf(other))
 			assert.Equal(t, []uint64{1, 0}, []uint64{estimating.UnlaunchedGroups, other.UnlaunchedGroups})
-			assert.Equal(t, estimating.Checkpoints, other.Checkpoints)
+			assert.Equal(t, hashesOf(estimating), hashesOf(other))
 			for _, file := range []*trace.File{estimating, other} {
 				assert.EqualValues(t, 4, file.LaunchedGroups)
 				assert.EqualValues(t, dropped, file.DroppedTimes)

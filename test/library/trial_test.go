@@ -2,6 +2,7 @@ package library_test
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gotuner/config"
+	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
 	"gotuner/test/harness"
 )
@@ -52,10 +54,10 @@ func TestTrialRefusals(t *testing.T) {
 	t.Run("full disk", func(t *testing.T) {
 		harness.SkipUnlessNative(t)
 		h := hostUnder(t, good)
-		h.Do("limit %d 4096", syscall.RLIMIT_FSIZE)
+		h.Do("limit %d 64", syscall.RLIMIT_FSIZE)
 		h.Do(startProfiler)
 		requireRefusal(t, h, "file too large")
-		left, err := os.ReadDir(h.Dir + "/" + traceDir)
+		left, err := trace.List(h.Dir + "/" + traceDir)
 		require.NoError(t, err)
 		assert.Empty(t, left)
 	})
@@ -104,11 +106,10 @@ func TestTrialOfAnAlternative(t *testing.T) {
 }
 
 func TestTrialOutlivesItsTrace(t *testing.T) {
-	harness.SkipUnlessNative(t)
 	h := hostUnder(t, twoCandidates().Encode())
 	startRank(t, h, 0, 0)
 	h.Do("play 0 1 2")
-	require.NoError(t, os.Truncate(onlyTrace(t, h).Path, 0))
+	require.NoError(t, os.Rename(filepath.Join(h.Dir, traceDir), filepath.Join(h.Dir, "gone")))
 	assert.Equal(t, "ring/ll", askInGroup(h, 0, "ncclInt8"))
 	h.Do("play 0 3 3")
 	assert.Equal(t, "tree/ll (4 ch)", askInGroup(h, 0, "ncclInt8"))
@@ -135,8 +136,43 @@ func TestTrialWithSeveralRanksInOneProcess(t *testing.T) {
 	for _, file := range files[1:] {
 		assert.False(t, file.Leads)
 		assert.Equal(t, files[0].Process, file.Process)
-		assert.Equal(t, candidates[:ranks-file.Rank], candidatesOf(file))
+		assert.EqualValues(t, ranks-file.Rank, file.LaunchedGroups)
+		assert.Empty(t, file.Asks, "one rank of a communicator is enough to time")
 	}
+}
+
+func TestAGroupWithInnerGroupsCountsOnceAndKeepsItsGuard(t *testing.T) {
+	plan := twoCandidates()
+	plan.Classes[0].Schedule = []int{2, 1, 2}
+	// The first call is of fp8. Each inner group ends NCCL's event, and the launch names the first.
+	const inner = "p2p-api 0 3 1 Send 1 ncclInt8 0 \n stop 1 \n group-api 0 4 0"
+	var files []*trace.File
+	for rank, between := range []string{inner, "group-api 0 4 0 \n stop 4"} {
+		h := hostUnder(t, plan.Encode())
+		startRank(t, h, 0, rank)
+		doAll(h, "group-api 0 1 0 \n coll-api 0 2 1 AllReduce 4 ncclFloat8e4m3 0 0 \n"+between)
+		h.Do("coll-api 0 2 %d AllReduce 4 ncclInt8 0 0", []int{4, 1}[rank])
+		assert.Equal(t, "tree/simple", allreduce(h, 0, 8), "Ring is scheduled, and the group reduces fp8")
+		h.Do("launch 0 0 1")
+		assert.Equal(t, "tree/ll (4 ch)", askInGroup(h, 0, "ncclInt8"), "both calls have advanced the clock")
+		files = append(files, onlyTrace(t, h))
+	}
+	assert.Len(t, hashesOf(files[0]), 2)
+	assert.Equal(t, hashesOf(files[0]), hashesOf(files[1]))
+}
+
+func TestAGroupOfMoreCallsThanAreHeldCountsThemAll(t *testing.T) {
+	const calls = 300
+	plan := twoCandidates()
+	plan.Classes[0].Clock.CallsPerBlock = calls
+	h := hostUnder(t, plan.Encode())
+	startRank(t, h, 0, 0)
+	for range calls {
+		doAll(h, "group-api 0 1 0 \n coll-api 0 2 1 AllReduce 1 ncclInt8 0 0")
+	}
+	assert.Equal(t, "tree/ll (4 ch)", allreduce(h, 0, calls))
+	h.Do("launch 0 0 1")
+	assert.Equal(t, "ring/ll", askInGroup(h, 0, "ncclInt8"))
 }
 
 func TestCheckpointsTellSequencesApart(t *testing.T) {

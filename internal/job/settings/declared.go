@@ -32,6 +32,11 @@ var (
 		Key: Prefix + "STATS_DIR", Type: String, Cached: true,
 		Description: "Where the tuner counts calls, and the profiler writes its traces, for gotuner stats.",
 	})
+	Replays = declare(Setting{
+		Key: Prefix + "REPLAYS", Type: Bool, Default: falseText, Cached: true,
+		Description: "Let the profiler see the replays of CUDA graphs, by NCCL's own times. " +
+			"That makes a graph of small collectives about 10% slower.",
+	})
 	Plan = declare(Setting{
 		Key: Prefix + "PLAN", Type: String, Cached: true,
 		Description: "The plan of a trial, which gotuner tune writes and sets. " +

@@ -4,116 +4,95 @@ package trace
 import "C"
 
 import (
-	"encoding/json"
+	"cmp"
+	"crypto/rand"
+	"encoding/binary"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
-	"unsafe"
 )
 
-// Extension ends the name of every trace file.
+// Extension ends the name of a trace's main file. The names of its other files go on from there.
 const Extension = ".gttrace"
-
-// DefaultCapacity is how many ops and asks a file holds, unless a plan gives it more room.
-const DefaultCapacity = 4096
 
 const (
 	magic         = "gotuner trace\n\x00\x00"
-	formatVersion = 1
+	formatVersion = 2
+	headerBytes   = C.traceHeaderBytes
 
-	// unfinished follows the Extension while a file is being made.
-	unfinished = ".new"
-
-	tablesBytes = C.sizeof_traceTables
-	recordBytes = C.sizeof_traceRecord
-
-	// chunkBytes is how much is read or written at a time.
-	chunkBytes = 256 << 10
+	// logsFolder holds the logs apart, so that listing it finds the few processes that are timed.
+	logsFolder = "calls"
 )
 
-// IsTraceName reports whether a file's name is that of a trace, even of one that is still being made.
-func IsTraceName(name string) bool {
-	return filepath.Ext(strings.TrimSuffix(name, unfinished)) == Extension
+// IsTraceName reports whether a file's name is that of a part of a trace.
+func IsTraceName(name string) bool { return strings.Contains(filepath.Base(name), Extension) }
+
+// Paths are those of the files of one trace.
+type Paths struct {
+	Main         string
+	States, Logs [2]string
 }
 
-// mappedBytes returns the size of all that comes before the description.
-func mappedBytes(capacity int) int { return tablesBytes + capacity*recordBytes }
-
-// bytesOf returns the memory of values that hold no pointers. Both architectures that NCCL runs on are little-endian.
-func bytesOf[T any](first *T, count int) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(first)), count*int(unsafe.Sizeof(*first)))
+func pathsOf(main string) Paths {
+	paths := Paths{Main: main}
+	for i := range 2 {
+		paths.States[i] = fmt.Sprint(main, ".state", i)
+		paths.Logs[i] = filepath.Join(filepath.Dir(main), logsFolder, fmt.Sprint(filepath.Base(main), ".calls", i))
+	}
+	return paths
 }
 
-// A Blank is a file that has recorded nothing yet.
-type Blank struct {
-	Description
-	Leads    bool
-	Capacity int
-}
-
-// Create writes the file in dir, and has mapFile map its first bytes. On failure no file remains.
-func (b Blank) Create(dir string, mapFile func(file *os.File, bytes int) error) error {
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return err
+// Create begins this process's trace in dir, and returns absolute paths. On failure no file remains.
+func Create(dir string) (Paths, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return Paths{}, err
+	}
+	if err := os.MkdirAll(filepath.Join(dir, logsFolder), 0o777); err != nil {
+		return Paths{}, err
 	}
 	// Containers repeat host names and process IDs, hence the random part.
-	name := fmt.Sprintf("%s-%d-%016x%s", strings.ReplaceAll(b.Host, "/", "_"), b.PID, rand.Uint64(), Extension)
+	host, _ := os.Hostname()
+	name := fmt.Sprintf("%s-%d-%.12s%s", strings.ReplaceAll(host, "/", "_"), os.Getpid(), rand.Text(), Extension)
 	path := filepath.Join(dir, name)
-	// Readers pass over the file until it is whole and has its name.
-	file, err := os.OpenFile(path+unfinished, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
 
-	err = b.write(file)
-	if err == nil {
-		err = os.Rename(file.Name(), path)
+	header := make([]byte, headerBytes)
+	binary.LittleEndian.PutUint32(header[copy(header, magic):], formatVersion)
+	if err := os.WriteFile(path, header, 0o666); err != nil {
+		_ = os.Remove(path) // it may not have been made
+		return Paths{}, err
 	}
-	if err != nil {
-		return errors.Join(err, os.Remove(file.Name()))
-	}
-	if err := mapFile(file, mappedBytes(b.Capacity)); err != nil {
-		return errors.Join(err, os.Remove(path))
-	}
-	return nil
+	return pathsOf(path), nil
 }
 
-func (b Blank) write(file *os.File) error {
-	description, err := json.Marshal(b.Description)
+// CheckFolder tries in dir what the ranks will do to their files: to add to one that exists, to overwrite a part of it,
+// and to write it through. Object stores that are mounted as folders refuse some of that.
+func CheckFolder(dir string) error {
+	file, err := os.CreateTemp(dir, "check")
 	if err != nil {
 		return err
 	}
-	header := C.traceHeader{
-		version:          formatVersion,
-		capacity:         C.uint32_t(b.Capacity),
-		descriptionBytes: C.uint32_t(len(description)),
-	}
-	copy(bytesOf(&header.magic, 1), magic)
-	if b.Leads {
-		header.leads = 1
-	}
-	if _, err := file.Write(bytesOf(&header, 1)); err != nil {
-		return err
-	}
-	// Writing the zeros, where a hole would do, makes a full disk fail here and not in a collective.
-	zeros := make([]byte, chunkBytes)
-	for left := mappedBytes(b.Capacity) - C.sizeof_traceHeader; left > 0; left -= chunkBytes {
-		if _, err := file.Write(zeros[:min(left, chunkBytes)]); err != nil {
-			return err
-		}
-	}
-	if _, err := file.Write(description); err != nil {
-		return err
-	}
-	// A network file system shows other hosts the file, and reports a full quota, only when it is flushed. Closing a
-	// second descriptor does that, and unlike Sync it does not wait for a local disk.
-	second, err := os.OpenFile(file.Name(), os.O_WRONLY, 0)
+	defer os.Remove(file.Name()) //nolint:errcheck // a leftover does no harm
+	path := file.Name()
+	err = cmp.Or(file.Close(), writeThrough(path, 0, "first"), writeThrough(path, 5, " second"),
+		writeThrough(path, 0, "third"))
 	if err != nil {
 		return err
 	}
-	return second.Close()
+	text, err := os.ReadFile(path)
+	if err == nil && string(text) != "third second" {
+		return errors.New("a file there does not hold what was written to it")
+	}
+	return err
+}
+
+func writeThrough(path string, offset int64, text string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteAt([]byte(text), offset)
+	return cmp.Or(err, file.Sync(), file.Close())
 }

@@ -1,36 +1,71 @@
-/* The part of a trace file that the profiler maps. A JSON description follows it. All of this is format version 1. */
+/* A trace of format version 2, which the plugin's C writes and this package reads. It is one process's, in these files:
+ *
+ *   NAME.gttrace               A header, and then a frame with the last state of each communicator that has ended.
+ *   NAME.gttrace.state0 and 1  One frame with the state of the process. They are overwritten in turn, so that one is
+ *                              whole whenever the process dies.
+ *   calls/NAME.gttrace.calls0  The log of a process that is timed. Its first frame has the number of the segment. Each
+ *                              other has the count of communicators that it needs, and then entries. Without a plan,
+ *                              it takes turns with calls1.
+ *
+ * The files may reach another host in any order, and in part. So a frame is the length and the FNV-1a hash of its
+ * contents, in 32 bits each, and then the contents, and the state says how much the other files should hold.
+ *
+ * Numbers are varints as in Go's encoding/binary. A text is its length and its bytes, and a list its length and its
+ * items. Times of the host are nanoseconds since 1970.
+ *
+ *   process       number of the state, time, flags, communicators ever, segment of the log, its bytes, list of the
+ *                 living communicators
+ *   communicator  number, text of its JSON description, flags, groups launched, groups not launched, progress,
+ *                 dropped times, ops without a total, captured calls, their bytes, list of checkpoints, text with
+ *                 a byte of the hash for each of the latest groups, list of totals
+ *   checkpoint    groups, the low 32 bits of their hash, time
+ *   total         traits, smallest size, largest size, bytes, calls, replays, nanoseconds, calls that those stand for,
+ *                 samples */
 #ifndef TRACE_LAYOUT_H
 #define TRACE_LAYOUT_H
 
 #include <stdint.h>
 
+enum { traceHeaderBytes = 128, traceLargestFrame = 32 << 20 };
+
+/* The flags of a process. */
+enum { traceIsExiting = 1 };
+
+/* The flags of a communicator. */
+enum { traceHasTuner = 1, traceLeads = 2, traceIsFull = 4, traceHasOwnClock = 8 };
+
+/* An entry of the log begins with one of these bytes. A difference is signed, and from the last value of its kind since
+ * the segment's start or the last gap. `back` names an op or a transfer by how far its number lies behind the latest.
+ *
+ * A byte below traceSlots repeats the call that was last put in that slot. The difference of its group follows. Unless
+ * it is an ask, so does the difference of its number from the last on its communicator, which is usually 1. */
 enum {
-  traceCheckpointBits = 4, /* a count has a checkpoint if it has at most this many significant bits */
-  traceCheckpoints = 496,  /* one for each such count in 64 bits */
-  traceTotals = 1024,
-  traceNone = 0xff, /* an unknown cell, or no class */
+  traceSlots = 240,
+  traceEntrySlot = traceSlots, /* slot, communicator, traits, bytes, offered cells */
+  traceEntryStart,             /* communicator, back, difference of the GPU's time */
+  traceEntryEnded,             /* the same, and the op has ended */
+  traceEntrySpan,              /* the same, and the duration */
+  traceEntryDropped,           /* communicator, back: it ended, and its times are not credible */
+  traceEntryHostTime,          /* difference; the entries that follow happened by then */
+  traceEntryGap,               /* entries were lost here */
+  traceEntryEnd,               /* the next segment goes on from here */
 };
 
-/* NCCL's data types. dataTypes in ring.go has their names. */
+enum { traceNone = 0xff }; /* an unknown cell, or no class */
+
+/* NCCL's data types. dataTypes in traits.go has their names. */
 enum {
   traceUnknownType, traceInt8, traceUint8, traceInt32, traceUint32, traceInt64, traceUint64,
   traceFloat16, traceFloat32, traceFloat64, traceBfloat16, traceFloat8e4m3, traceFloat8e5m2,
   traceNumTypes
 };
 
-typedef struct {
-  char magic[16];
-  uint32_t version, capacity, descriptionBytes;
-  uint8_t leads, hasTuner, unused[2];
-  uint64_t records; /* how many the ring has ever been given */
-  uint64_t launchedGroups, unlaunchedGroups, kernelLaunches;
-  /* NCCL's own thread raises the first two, so they start a cache line. */
-  uint64_t endedChannels, droppedTimes, opsWithoutTotal, reserved[5];
-} traceHeader;
+enum { traceKindOp = 1, traceKindAsk, traceKindTransfer };
 
-enum { traceKindOp = 1, traceKindAsk };
+/* What a transfer has in place of a collective. */
+enum { traceSend, traceReceive, traceSendAndReceive, traceAllToAll, traceNumDirections };
 
-/* A record's small fields, which are hashed and compared as one word. */
+/* A call's small fields, which are hashed, compared and stored as one word. Version 1 has them too. */
 typedef union {
   struct {
     uint8_t kind, collective;
@@ -44,41 +79,12 @@ typedef union {
   uint64_t word;
 } traceTraits;
 
-/* A record's stamp is its position among all records, shifted left by traceStateBits, plus one of these states. */
-enum { traceEmpty, traceWriting, traceWritten, traceTiming, traceEnded, traceStateBits = 3 };
-
-/* A reader cannot lock the writer out, and may be on another host, so it tells a whole record by its checks. */
-typedef struct {
-  uint64_t stamp;
-  uint64_t group, bytes;
-  traceTraits traits;
-  uint32_t offered;
-  uint32_t check; /* of the position and the four fields above, which never change */
-
-  /* An op's channels fill these in as they end. */
-  uint64_t start, end;
-  uint32_t timesCheck; /* of the position, start and end */
-  uint16_t total;      /* its index, or traceTotals for none */
-  uint8_t endedChannels, isDropped;
-} traceRecord;
-
-typedef struct {
-  uint64_t key; /* 0 while it is free; else an op's traits, with sizeBit set */
-  uint64_t invertedSmallest, largest, bytes, replays, calls, nanos, timedCalls;
-} traceTotal;
-
-typedef struct {
-  traceHeader header;
-  uint64_t checkpoints[traceCheckpoints]; /* hashes, by ascending count from 0 */
-  traceTotal totals[traceTotals];
-} traceTables;
-
-/* The ring of header.capacity records follows the tables. */
-
-/* Adds a word to a hash. The factor is 2^64 divided by the golden ratio. mix in ring.go is the same. */
+/* Adds a word to a hash. The factor is 2^64 divided by the golden ratio. */
 static inline uint64_t traceMix(uint64_t hash, uint64_t word) {
   hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15) + 1;
   return hash ^ hash >> 32;
 }
+
+static inline int traceSizeBit(uint64_t bytes) { return 63 - __builtin_clzll(bytes | 1); }
 
 #endif

@@ -1,190 +1,152 @@
 package trace
 
-// #include "layout.h"
-import "C"
-
 import (
-	"cmp"
-	"encoding/json"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"math/bits"
-	"os"
+	"maps"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
 )
 
-// Read reads a trace file, which a job may still be writing. It leaves out the records that are not whole.
-func Read(path string) (*File, error) {
-	contents, err := read(path)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return contents, nil
+// Read reads a trace, which its process may still be writing, given the path of its main file.
+func Read(path string) ([]*File, error) {
+	r := &reader{path: path}
+	_, err := r.update(math.MaxInt)
+	return r.files, err
 }
 
-// ReadAll reads the trace files below dir, and says why it skipped any. A dir that does not exist has none.
-func ReadAll(dir string) (files []*File, skipped []error, err error) {
-	paths, err := list(dir)
+// ReadOutline is like Read, but leaves out the log, and so is quick however long the job has run.
+func ReadOutline(path string) ([]*File, error) {
+	r := &reader{path: path}
+	_, err := r.update(0)
+	return r.files, err
+}
+
+// ReadAll reads the traces below dir with Read or ReadOutline, and says why it skipped any.
+func ReadAll(dir string, read func(path string) ([]*File, error)) (files []*File, skipped []error, err error) {
+	paths, err := List(dir)
 	for _, path := range paths {
-		if file, err := Read(path); err != nil {
+		own, err := read(path)
+		if err != nil {
 			skipped = append(skipped, err)
-		} else {
-			files = append(files, file)
 		}
+		files = append(files, own...)
 	}
 	return files, skipped, err
 }
 
-// Progress returns a number that rises while any rank with a trace below dir launches, or its GPU finishes work.
-// It reads only headers, and passes over the files that ReadAll would skip for theirs.
-func Progress(dir string) (uint64, error) {
-	paths, err := list(dir)
-	var progress uint64
-	for _, path := range paths {
-		if file, header, err := open(path); err == nil {
-			progress += uint64(header.kernelLaunches + header.endedChannels)
-			file.Close()
+// List returns the main files of the traces below dir, and the first error of a folder that it could not read.
+// A dir that does not exist has none.
+func List(dir string) (paths []string, first error) {
+	// The slash makes the walk follow dir if it is a link.
+	_ = filepath.WalkDir(filepath.Clean(dir)+"/", func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err == nil && !entry.IsDir() && filepath.Ext(path) == Extension:
+			paths = append(paths, path)
+		case first == nil && !errors.Is(err, fs.ErrNotExist):
+			first = err
 		}
-	}
-	return progress, err
+		return nil
+	})
+	return paths, first
 }
 
-func list(dir string) ([]string, error) {
-	var paths []string
-	// The slash makes the walk follow dir if it is a link.
-	err := filepath.WalkDir(filepath.Clean(dir)+"/", func(path string, entry fs.DirEntry, err error) error {
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil
+// A reader keeps the files of one trace up to date.
+type reader struct {
+	path  string
+	files []*File // in the order in which the process joined their communicators
+	log   logReader
+}
+
+// update reads the state again, and about so many more calls of the log. It reports whether more may be there.
+func (r *reader) update(mostCalls int) (hasMore bool, err error) {
+	err = withFile(r.path, func(main *io.SectionReader) error {
+		version, err := readVersion(main)
+		switch {
+		case err != nil:
+			return err
+		case version == 1:
+			return r.updateVersion1(main, mostCalls > 0)
 		}
-		if err == nil && !entry.IsDir() && filepath.Ext(path) == Extension {
-			paths = append(paths, path)
-		}
+		hasMore, err = r.updateVersion2(main, mostCalls)
 		return err
 	})
-	return paths, err
+	if err != nil {
+		r.files = nil
+		return false, fmt.Errorf("%s: %w", r.path, err)
+	}
+	return hasMore, nil
 }
 
-func open(path string) (*os.File, *C.traceHeader, error) {
-	// Opening a FIFO would wait for a writer, so the kind of file is checked first.
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, nil, errors.Unwrap(err)
-	}
-	if !info.Mode().IsRegular() {
-		return nil, nil, errors.New("not a regular file")
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, nil, errors.Unwrap(err)
-	}
-	header, err := readHeader(file, info.Size())
-	if err != nil {
-		file.Close()
-		return nil, nil, err
-	}
-	return file, header, nil
-}
-
-// readHeader also checks that a file of the given size can hold what the header announces.
-func readHeader(file io.Reader, size int64) (*C.traceHeader, error) {
-	var header C.traceHeader
-	raw := bytesOf(&header, 1)
-	n, _ := io.ReadFull(file, raw) // a short read is judged below
+func readVersion(main *io.SectionReader) (uint32, error) {
+	header := make([]byte, headerBytes)
+	size, _ := main.ReadAt(header, 0) // a short read is judged below
+	version := binary.LittleEndian.Uint32(header[len(magic):])
 	switch {
-	case !strings.HasPrefix(magic, string(raw[:min(n, len(magic))])):
-		return nil, errors.New("not a gotuner trace file")
-	case n == len(raw) && header.version != formatVersion:
-		return nil, fmt.Errorf("format version %d needs a newer gotuner; this one reads version %d",
-			header.version, formatVersion)
-	case size < int64(mappedBytes(int(header.capacity)))+int64(header.descriptionBytes):
-		return nil, fmt.Errorf("truncated at %d bytes", size)
-	case header.capacity == 0:
-		return nil, errors.New("damaged: it has no room for records")
+	case !strings.HasPrefix(magic, string(header[:min(size, len(magic))])):
+		return 0, errors.New("not a gotuner trace file")
+	case size < headerBytes:
+		return 0, truncated(main.Size())
+	case version < 1 || version > formatVersion:
+		return 0, fmt.Errorf("format version %d needs a newer gotuner; this one reads up to version %d",
+			version, formatVersion)
 	}
-	return &header, nil
+	return version, nil
 }
 
-func read(path string) (*File, error) {
-	file, header, err := open(path)
+func (r *reader) updateVersion1(main *io.SectionReader, withCalls bool) error {
+	file, err := readVersion1(main, withCalls)
 	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	contents := &File{
-		Path:             path,
-		Leads:            header.leads != 0,
-		HasTuner:         header.hasTuner != 0,
-		LaunchedGroups:   uint64(header.launchedGroups),
-		UnlaunchedGroups: uint64(header.unlaunchedGroups),
-		DroppedTimes:     uint64(header.droppedTimes),
-		OpsWithoutTotal:  uint64(header.opsWithoutTotal),
-	}
-	if err := contents.readBody(file, header); err != nil {
-		return nil, fmt.Errorf("damaged: %w", err)
-	}
-	return contents, nil
-}
-
-// readBody comes after the header was read, so all that the header counts has been written.
-func (f *File) readBody(file io.ReaderAt, header *C.traceHeader) error {
-	description := io.NewSectionReader(file, int64(mappedBytes(int(header.capacity))), int64(header.descriptionBytes))
-	if err := json.NewDecoder(description).Decode(&f.Description); err != nil {
 		return err
 	}
-	tables := new(C.traceTables)
-	if _, err := file.ReadAt(bytesOf(tables, 1), 0); err != nil {
-		return err
-	}
-	f.Checkpoints = checkpointsOf(tables, f.LaunchedGroups)
-	f.Totals = totalsOf(tables)
-	end, capacity := uint64(header.records), uint64(header.capacity)
-	f.IsFull = end >= capacity
-	if f.Leads && f.Pin != "" {
-		end = min(end, capacity)
-	}
-	return f.readRing(file, end, capacity)
+	file.Path = r.path
+	r.files = []*File{file}
+	return nil
 }
 
-func checkpointsOf(tables *C.traceTables, launched uint64) []Checkpoint {
-	var checkpoints []Checkpoint
-	groups := uint64(1)
-	for _, hash := range tables.checkpoints[1:] {
-		// A network file system may show a hash later than the count.
-		if groups > launched || hash == 0 {
-			break
+func (r *reader) updateVersion2(main *io.SectionReader, mostCalls int) (hasMore bool, err error) {
+	paths := pathsOf(r.path)
+	latest, err := readState(paths, main)
+	if err != nil {
+		return false, err
+	}
+	r.adopt(latest)
+	lacksCalls := false
+	if mostCalls > 0 {
+		if hasMore, err = r.log.read(paths, mostCalls); err != nil {
+			return false, err
 		}
-		checkpoints = append(checkpoints, Checkpoint{Groups: groups, Hash: uint64(hash)})
-		groups += 1 << max(bits.Len64(groups)-C.traceCheckpointBits, 0)
+		lacksCalls = latest.logEnd.offset > 0 && r.log.place.isBefore(latest.logEnd) && !r.log.isCut
 	}
-	return checkpoints
+	for _, file := range r.files {
+		file.IsBehind = latest.isBehind || lacksCalls
+		file.IsFull = file.IsFull && !lacksCalls || r.log.isCut
+		file.completeTimes()
+	}
+	return hasMore, nil
 }
 
-func totalsOf(tables *C.traceTables) []Total {
-	stored := tables.totals[:]
-	slices.SortFunc(stored, func(a, b C.traceTotal) int { return cmp.Compare(a.key, b.key) })
-	var totals []Total
-	for _, total := range stored {
-		key := traitsOf(uint64(total.key))
-		if total.calls == 0 || total.invertedSmallest == 0 || !key.isValid() {
+// adopt gives the files a new state. They keep their addresses and their calls.
+func (r *reader) adopt(latest *state) {
+	if r.log.comms == nil {
+		r.log.comms = map[uint64]*loggedComm{}
+	}
+	for number, file := range latest.comms {
+		known := r.log.comms[number]
+		if known == nil {
+			r.log.comms[number] = &loggedComm{File: file}
 			continue
 		}
-		totals = append(totals, Total{
-			Collective: key.collective,
-			Type:       dataTypes[key.dataType],
-			Ran:        key.ran(),
-			Smallest:   ^uint64(total.invertedSmallest),
-			Largest:    uint64(total.largest),
-			Calls:      uint64(total.calls),
-			Bytes:      uint64(total.bytes),
-			// A running job may raise these while they are read.
-			Replays:    uint64(min(total.replays, total.calls)),
-			TimedCalls: uint64(min(total.timedCalls, total.calls)),
-			Nanos:      uint64(total.nanos),
-		})
+		file.Ops, file.Transfers, file.Asks = known.Ops, known.Transfers, known.Asks
+		*known.File = *file
 	}
-	return totals
+	r.files = nil
+	for _, number := range slices.Sorted(maps.Keys(r.log.comms)) {
+		r.files = append(r.files, r.log.comms[number].File)
+	}
 }

@@ -1,42 +1,74 @@
-// Package trace defines the file in which the profiler records what one rank of a communicator ran, and reads it.
+// Package trace defines the files in which the profiler records what a process ran, and reads them.
+//
+// Every process keeps a small state of its communicators up to date: counts, totals and the evidence that their ranks
+// agree. A process that is timed also keeps a log of each call. layout.h has the format.
 package trace
 
 import (
+	"math"
 	"time"
 
 	"gotuner/config"
 )
 
+// A HostTime is nanoseconds since 1970 on a host's clock.
+type HostTime int64
+
+// Forever is later than all that can be recorded.
+const Forever HostTime = math.MaxInt64
+
+// HostTimeOf converts a time.
+func HostTimeOf(t time.Time) HostTime { return HostTime(t.UnixNano()) }
+
 // A File is one rank's record of one communicator.
 type File struct {
-	Path string
+	Path   string // of its process's trace
+	Format int    // the version
 	Description
 
-	// Leads says that the file's process was rank 0 in this communicator and in all that it had before.
-	// Under a plan, only such a file has room for a whole launch.
+	// Written is when the record was last brought up to date, or Forever if nothing can follow.
+	Written HostTime
+	// IsBehind says that a part of its process's trace has been written, and has not arrived here.
+	IsBehind bool
+	// Leads says that this rank is the one to time for its communicator; see Leadership. Under a plan, only such a
+	// rank has a log of its calls.
 	Leads bool
 	// HasTuner says that gotuner is this communicator's tuner too, and that its init succeeded.
 	HasTuner bool
+	// HasOwnClock says that the times come from our CUDA events, and not from NCCL. Every op then has a start, a
+	// sample of them have their true end, and replays are not seen.
+	HasOwnClock bool
 
 	// LaunchedGroups counts the groups with collectives that were launched. A collective alone is a group of one.
 	LaunchedGroups uint64
-	// UnlaunchedGroups counts those that never were, such as estimates of a time.
+	// UnlaunchedGroups counts those that NCCL asked about and never launched, such as estimates of a time.
 	UnlaunchedGroups uint64
-	// Checkpoints ascend. The latest is at most an eighth behind LaunchedGroups.
-	Checkpoints []Checkpoint
-	// DroppedTimes counts the collectives whose GPU times were stale or impossible.
+	// Progress rises while the rank launches kernels, or its GPU gets on with them.
+	Progress uint64
+	// CapturedCalls counts the collectives that were captured in CUDA graphs, each once.
+	CapturedCalls, CapturedBytes uint64
+	// DroppedTimes counts the collectives for which NCCL gave times that are not credible.
 	DroppedTimes uint64
 
-	// Totals cover the communicator's whole life.
-	Totals []Total
-	// OpsWithoutTotal counts the ops that are in no Total, because the file had no room for another.
+	// Checkpoints ascend, and lie closer together towards LaunchedGroups.
+	Checkpoints []Checkpoint
+	// RecentHashes has the low byte of the hash for each of the latest groups, if the process was standing still.
+	RecentHashes []byte
+
+	// Totals and TransferTotals cover the communicator's whole life. Under a plan, only rank 0 is sure to have them.
+	Totals, TransferTotals []Total
+	// OpsWithoutTotal counts the ops and transfers that are in no Total, because there was no room for another.
 	OpsWithoutTotal uint64
-	// IsFull says that the file has no room for more ops and asks.
+
+	// Ops, Transfers and Asks come from the log, oldest first. Without a plan it holds only the latest.
+	Ops, Transfers []Op
+	Asks           []Ask
+	// IsFull says that a log under a plan takes no more of them.
 	IsFull bool
-	// Ops and Asks are those that it had room for, oldest first. They are the latest, unless it leads under a plan.
-	Ops  []Op
-	Asks []Ask
 }
+
+// HasEnded reports whether the communicator was destroyed, or its process has exited.
+func (f *File) HasEnded() bool { return f.Written == Forever && f.Format > 1 }
 
 // A Description says whose record a file is.
 type Description struct {
@@ -60,10 +92,11 @@ type Description struct {
 }
 
 // A Checkpoint is a hash of a communicator's first launched groups: their collectives, sizes, types and bounds.
-// Ranks that launched the same have checkpoints at the same counts, with the same hashes.
+// It also covers the candidates that decided them. Ranks that launched the same have the same hash at a count.
 type Checkpoint struct {
 	Groups uint64
 	Hash   uint64
+	Time   HostTime // of the last group's launch
 }
 
 // A DataType is NCCL's name for one, in lower case and without its prefix, such as bfloat16. It is "" if unknown.
@@ -80,24 +113,39 @@ type Ran struct {
 	Channels  int
 }
 
-// An Op is one run of a collective.
+// A Direction says what a transfer is. A transfer is all the sends and receives of one group.
+type Direction string
+
+// The directions. A gather or a scatter is one of the first three, by the rank's part in it.
+const (
+	Send           Direction = "send"
+	Receive        Direction = "recv"
+	SendAndReceive Direction = "sendrecv"
+	AllToAll       Direction = "alltoall"
+)
+
+// An Op is one run of a collective, or a transfer.
 type Op struct {
 	// Group numbers the group in which the job called it. The numbers rise in the order of a process's calls, across
 	// all its communicators. A replay has the number of its capture.
 	Group      uint64
 	Collective config.Collective
-	Bytes      uint64 // as a tuner is told them
+	Direction  Direction // of a transfer, which has no Collective and no Ran
+	Bytes      uint64    // as a tuner is told them; of a transfer, the larger of those sent and those received
 	Type       DataType
 	Ran
-	Replayed bool // from a CUDA graph
-	// Start and End are nanoseconds on the GPU's clock. Both are 0 if it has not ended, or its times were dropped.
+	// Start and End are nanoseconds on the GPU's clock, or 0 if they are unknown or were dropped.
 	Start, End uint64
-	// Ended says that the GPU finished it, even if its times were dropped.
+	Noted      HostTime // it was launched by then
+	// Ended says that the GPU is known to have finished it, even if its times were dropped.
 	Ended bool
+	// IsEstimated says that it is not in the sample, and has the duration of those like it.
+	IsEstimated bool
+	Replayed    bool // from a CUDA graph
 }
 
-// IsTimed reports whether the op has GPU times.
-func (o Op) IsTimed() bool { return o.End != 0 }
+// IsTimed reports whether the op has a start.
+func (o Op) IsTimed() bool { return o.Start != 0 }
 
 // An Ask is one question to the tuner. It is recorded only under a plan, and only if it is no probe.
 // An estimate asks too, and then no Op has its Group.
@@ -110,19 +158,21 @@ type Ask struct {
 	// scheduled candidate could not.
 	Class     int
 	Candidate int
+	Noted     HostTime // it was made by then
 }
 
 // NoClass is the Class of an Ask that is in none.
 const NoClass = -1
 
-// A Total sums up the collectives that are alike, and whose sizes have the same highest bit.
+// A Total sums up the collectives or transfers that are alike, and whose sizes have the same highest bit.
 type Total struct {
 	Collective config.Collective
+	Direction  Direction // as in Op
 	Type       DataType
 	Ran
 	Smallest, Largest uint64
 	Calls, Bytes      uint64
 	Replays           uint64 // among the calls
-	TimedCalls        uint64
-	Nanos             uint64 // of the timed calls
+	// Nanos is the time of TimedCalls. It is scaled up from so many Samples, if those are fewer.
+	Nanos, TimedCalls, Samples uint64
 }

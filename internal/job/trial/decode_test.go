@@ -45,7 +45,7 @@ func TestDamagedPlansAreRefused(t *testing.T) {
 		{`"capacity":6}`, `"capacity":6} {}`, "not a plan"},
 		{`"capacity"`, `"room"`, "unknown field"},
 		{`"capacity":6`, `"capacity":-1`, "capacity -1"},
-		{`"capacity":6`, `"capacity":2097153`, "capacity 2097153"},
+		{`"capacity":6`, `"capacity":1099511627777`, "capacity 1099511627777"},
 		{`"nccl"`, `""`, "the baseline: the fallback is missing"},
 		{`"classes"`, `"alternative":{},"classes"`, "the alternative: the fallback is missing"},
 		{`"classes"`, `"alternative":{"fallback":"nccl"},"classes"`, "it has choices"},

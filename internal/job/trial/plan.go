@@ -20,8 +20,11 @@ const (
 	MaxClasses    = 64
 	MaxCandidates = 64
 	MaxBlocks     = 1 << 16
-	MaxCapacity   = 1 << 21
+	MaxCapacity   = 1 << 40
 )
+
+// DefaultCapacity is that of a plan which names none.
+const DefaultCapacity = 4096
 
 // RecordsFolder is where the ranks write their traces, beside the plan's file.
 const RecordsFolder = "records"
@@ -36,7 +39,8 @@ type Plan struct {
 	Classes     []Class  `json:"classes,omitempty"`
 	// HasBaseTuner says whether every rank has a base tuner, or none has.
 	HasBaseTuner bool `json:"has_base_tuner,omitempty"`
-	// Capacity is how many ops and asks together a trace holds, if its process leads. 0 is the usual size.
+	// Capacity is how many ops, transfers and asks of each communicator a process that leads records. 0 is the usual
+	// number.
 	Capacity int `json:"capacity"`
 }
 

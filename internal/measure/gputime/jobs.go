@@ -1,7 +1,7 @@
 package gputime
 
 import (
-	"fmt"
+	"errors"
 
 	"gotuner/internal/job/trace"
 	"gotuner/internal/measure/sample"
@@ -24,15 +24,10 @@ type Step struct {
 	// CollectiveShare is the median share of a step in which some collective was running. It is absent if no typical
 	// step is still in the traces of all the communicators.
 	CollectiveShare *float64 `json:"collective_share,omitempty"`
+	// TransferShare is the same for sends, receives and all-to-alls.
+	TransferShare float64 `json:"transfer_share,omitempty"`
 	// Replayed says that most of the traffic came from CUDA graphs.
 	Replayed bool `json:"replayed"`
-}
-
-// outlineOf returns as much of a file as it takes to choose among processes.
-func outlineOf(file *trace.File) *trace.File {
-	return &trace.File{
-		Path: file.Path, Description: file.Description, Leads: file.Leads, LaunchedGroups: file.LaunchedGroups,
-	}
 }
 
 func (s *Summary) addJobs(outlines []*trace.File) {
@@ -47,31 +42,48 @@ func (s *Summary) addJobs(outlines []*trace.File) {
 	}
 }
 
-// stepOf reads the files of a process again, and describes its step.
-func stepOf(outline *steps.Process) (*Step, error) {
-	var process steps.Process
+// withCalls reads the traces of a process again. In version 1 it has one for each communicator.
+func withCalls(outline *steps.Process) (*steps.Process, error) {
+	var files []*trace.File
+	isRead := map[string]bool{}
 	for _, comm := range outline.Comms {
-		file, err := trace.Read(comm.Path)
-		if err != nil {
-			return nil, fmt.Errorf("a trace changed while it was read: %w", err)
+		if isRead[comm.Path] {
+			continue
 		}
-		process.Comms = append(process.Comms, file)
+		isRead[comm.Path] = true
+		own, err := trace.Read(comm.Path)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, own...)
 	}
-	pattern, err := steps.FindAnyPattern(&process)
+	if files == nil {
+		return nil, errors.New("its trace changed while it was read")
+	}
+	return steps.Leaders(files)[0], nil
+}
+
+func stepOf(outline *steps.Process) (*Step, error) {
+	process, err := withCalls(outline)
 	if err != nil {
 		return nil, err
 	}
-	all := pattern.Cut(&process)
+	pattern, err := steps.FindAnyPattern(process)
+	if err != nil {
+		return nil, err
+	}
+	all := pattern.Cut(process)
 	nanos := steps.TypicalNanos(all)
 	step := &Step{Count: len(nanos), MedianNanos: uint64(sample.Median(nanos)), Replayed: pattern.Replayed}
-	var shares []float64
+	var inCollectives, inTransfers []float64
 	for _, each := range all {
 		if each.Typical && !each.Partial {
-			shares = append(shares, float64(each.CollectiveNanos)/float64(each.Nanos))
+			inCollectives = append(inCollectives, float64(each.CollectiveNanos)/float64(each.Nanos))
+			inTransfers = append(inTransfers, float64(each.TransferNanos)/float64(each.Nanos))
 		}
 	}
-	if shares != nil {
-		step.CollectiveShare = new(sample.Median(shares))
+	if inCollectives != nil {
+		step.CollectiveShare, step.TransferShare = new(sample.Median(inCollectives)), sample.Median(inTransfers)
 	}
 	return step, nil
 }

@@ -10,38 +10,45 @@ import (
 // A span is a stretch of the GPU's clock.
 type span struct{ start, end uint64 }
 
-// addCollectiveNanos sets the time of each step in which any collective ran. Overlapping ones count once.
-func addCollectiveNanos(steps []Step, p *Process) {
-	busy := busySpans(p.Comms)
-	for i := range steps {
-		step := &steps[i]
-		if step.Nanos == 0 {
-			continue
-		}
-		end := step.start + step.Nanos
-		first, _ := slices.BinarySearchFunc(busy, step.start, func(s span, time uint64) int {
-			return cmp.Compare(s.end, time)
-		})
-		for _, s := range busy[first:] {
-			if s.start >= end {
-				break
-			}
-			step.CollectiveNanos += min(s.end, end) - max(s.start, step.start)
+// addBusyNanos sets the time of each step in which any collective ran, and that in which any transfer did.
+func addBusyNanos(steps []Step, p *Process) {
+	var ops, transfers [][]trace.Op
+	for _, comm := range p.Comms {
+		ops, transfers = append(ops, comm.Ops), append(transfers, comm.Transfers)
+	}
+	inCollectives, inTransfers := busySpans(ops), busySpans(transfers)
+	for i, step := range steps {
+		if step.Nanos > 0 {
+			whole := span{step.start, step.start + step.Nanos}
+			steps[i].CollectiveNanos, steps[i].TransferNanos = whole.overlap(inCollectives), whole.overlap(inTransfers)
 		}
 	}
 }
 
-// busySpans returns the times at which some collective ran, ascending and disjoint.
-func busySpans(comms []*trace.File) []span {
-	if len(comms) > 1 {
-		half := len(comms) / 2
-		return unite(busySpans(comms[:half]), busySpans(comms[half:]))
+// overlap takes spans that ascend and are disjoint.
+func (whole span) overlap(busy []span) (nanos uint64) {
+	first, _ := slices.BinarySearchFunc(busy, whole.start, func(s span, time uint64) int {
+		return cmp.Compare(s.end, time)
+	})
+	for _, s := range busy[first:] {
+		if s.start >= whole.end {
+			break
+		}
+		nanos += min(s.end, whole.end) - max(s.start, whole.start)
+	}
+	return nanos
+}
+
+// busySpans returns the times at which an op of some communicator ran, ascending and disjoint.
+func busySpans(opsByComm [][]trace.Op) []span {
+	if len(opsByComm) > 1 {
+		half := len(opsByComm) / 2
+		return unite(busySpans(opsByComm[:half]), busySpans(opsByComm[half:]))
 	}
 	var spans []span
-	for _, comm := range comms {
-		spans = slices.Grow(spans, len(comm.Ops))
-		for i := range comm.Ops {
-			if op := &comm.Ops[i]; op.End > op.Start {
+	for _, ops := range opsByComm {
+		for i := range ops {
+			if op := &ops[i]; op.End > op.Start {
 				spans = append(spans, span{op.Start, op.End})
 			}
 		}

@@ -23,7 +23,7 @@ func (pattern Pattern) Cut(p *Process) []Step {
 			best, mostTypical = steps, typical
 		}
 	}
-	addCollectiveNanos(best, p)
+	addBusyNanos(best, p)
 	return best
 }
 
@@ -107,7 +107,8 @@ func (pattern Pattern) steps(rounds []round) (steps []Step) {
 
 func markPartial(steps []Step, comms []*trace.File) {
 	for _, comm := range comms {
-		if !hasLostOps(comm) {
+		// From version 2, a process has one log, whose communicators all reach back equally far.
+		if comm.Format > 1 || !hasLostOps(comm) {
 			continue
 		}
 		oldest := comm.Ops[0]

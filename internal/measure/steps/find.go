@@ -42,7 +42,7 @@ func FindPattern(p *Process) (Pattern, error) {
 	if seen.isReplayed() {
 		return Pattern{}, fmt.Errorf("%w: replays carry %.0f%% of its bytes", ErrReplayed, 100*seen.replayedShare())
 	}
-	return seen.findPattern()
+	return seen.findEagerPattern(p)
 }
 
 // FindAnyPattern is like FindPattern, for showing a step and not for tuning by it. It also finds the step of a job
@@ -50,12 +50,34 @@ func FindPattern(p *Process) (Pattern, error) {
 func FindAnyPattern(p *Process) (Pattern, error) {
 	seen := surveyOf(p)
 	seen.settlesForFew = slices.ContainsFunc(p.Comms, hasLostOps)
-	return seen.findPattern()
+	return seen.findEagerPattern(p)
+}
+
+// findEagerPattern does not take what a job does beside graphs that it cannot see for the job's step.
+func (s survey) findEagerPattern(p *Process) (Pattern, error) {
+	pattern, err := s.findPattern()
+	if err == nil {
+		return pattern, pattern.CheckCaptures(p)
+	}
+	if calls, _ := p.Captured(); calls > 0 {
+		return Pattern{}, fmt.Errorf("%w: it captured %s, and apart from those %w",
+			ErrReplayed, plural.Count(calls, "collective"), err)
+	}
+	return Pattern{}, err
+}
+
+// CheckCaptures returns an ErrReplayed if the process's graphs hold over half as many bytes as a step moves. A graph is
+// taken to be replayed in every step.
+func (pattern Pattern) CheckCaptures(p *Process) error {
+	if calls, bytes := p.Captured(); pattern.Bytes > 0 && float64(bytes) > pattern.Bytes/2 {
+		return fmt.Errorf("%w: it captured %s", ErrReplayed, plural.Count(calls, "collective"))
+	}
+	return nil
 }
 
 func (s survey) findPattern() (Pattern, error) {
 	if s.lacksTimes() {
-		return Pattern{}, fmt.Errorf("%w: %d of %d have one", ErrNoTimes, s.timedOps, s.ops)
+		return Pattern{}, s.noTimes()
 	}
 	var findings []*finding
 	for _, comm := range s.comms {
@@ -81,7 +103,12 @@ func (s survey) findPattern() (Pattern, error) {
 	if err := best.judge(s); err != nil {
 		return Pattern{}, err
 	}
+	best.pattern.Bytes = s.bytes / float64(best.steps)
 	return best.pattern, nil
+}
+
+func (s survey) noTimes() error {
+	return fmt.Errorf("%w: %d of %d have no time that can be believed", ErrNoTimes, s.lostTimes, s.ops)
 }
 
 func (s survey) noRound() error {
@@ -96,6 +123,7 @@ func (s survey) noRound() error {
 type finding struct {
 	pattern      Pattern
 	steps        int
+	untimedSteps int
 	typicalNanos []float64
 	medianNanos  float64
 	isClear      bool // the calls alone show a step
@@ -141,6 +169,11 @@ func (s survey) follow(c cutting, pattern Pattern, calls []call) *finding {
 		pattern.checkCalls(steps, s.comms)
 	}
 	f.pattern, f.steps, f.typicalNanos = pattern, len(steps), TypicalNanos(steps)
+	for _, step := range steps {
+		if step.Nanos == 0 {
+			f.untimedSteps++
+		}
+	}
 	f.medianNanos = sample.Median(f.typicalNanos)
 	if len(f.typicalNanos) == 0 {
 		f.medianNanos = medianNanos(rounds) * float64(pattern.Rounds)
@@ -190,6 +223,9 @@ func (f *finding) judge(s survey) error {
 	}
 	if s.settlesForFew {
 		needed = fewSteps
+	}
+	if typical < needed && f.untimedSteps >= needed && s.lostTimes >= f.untimedSteps {
+		return s.noTimes()
 	}
 	if typical < needed && f.steps >= plentySteps && s.isPlenty() {
 		return fmt.Errorf("%w: only %d of %d steps have a time and the usual calls", ErrNoSteadyStep, typical, f.steps)

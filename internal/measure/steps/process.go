@@ -21,40 +21,52 @@ func Leaders(files []*trace.File) []*Process {
 	jobs := connect(files)
 	leaders := map[string]*Process{}
 	for _, p := range processes(files) {
-		job := jobs.root(p.Comms[0].Process)
+		job := jobs.root(p.ID())
 		if leaders[job] == nil || compareViews(p, leaders[job]) > 0 {
 			leaders[job] = p
 		}
 	}
 	return slices.SortedFunc(maps.Values(leaders), func(a, b *Process) int {
-		return cmp.Or(a.created().Compare(b.created()), cmp.Compare(a.Comms[0].Process, b.Comms[0].Process))
+		return cmp.Or(a.Created().Compare(b.Created()), cmp.Compare(a.ID(), b.ID()))
 	})
 }
 
 // processes groups files by process, and keeps the lowest rank of each communicator, oldest communicator first.
 func processes(files []*trace.File) map[string]*Process {
-	type membership struct{ process, comm string }
-	lowest := map[membership]*trace.File{}
+	byProcess := map[string][]*trace.File{}
 	for _, file := range files {
-		key := membership{file.Process, file.CommID}
-		if lowest[key] == nil || file.Rank < lowest[key].Rank {
-			lowest[key] = file
-		}
-	}
-	byAge := func(a, b *trace.File) int {
-		return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.CommID, b.CommID))
+		byProcess[file.Process] = append(byProcess[file.Process], file)
 	}
 	all := map[string]*Process{}
-	for _, file := range slices.SortedFunc(maps.Values(lowest), byAge) {
-		if all[file.Process] == nil {
-			all[file.Process] = &Process{}
+	for id, own := range byProcess {
+		all[id] = &Process{}
+		for _, comm := range trace.Communicators(own) {
+			all[id].Comms = append(all[id].Comms, comm[0])
 		}
-		all[file.Process].Comms = append(all[file.Process].Comms, file)
+		slices.SortStableFunc(all[id].Comms, func(a, b *trace.File) int {
+			return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.CommID, b.CommID))
+		})
 	}
 	return all
 }
 
-func (p *Process) created() time.Time { return p.Comms[0].Created }
+// ID tells a process from any other.
+func (p *Process) ID() string { return p.Comms[0].Process }
+
+// Captured returns how many collectives the process captured in CUDA graphs whose replays it cannot see, and their
+// bytes.
+func (p *Process) Captured() (calls, bytes uint64) {
+	for _, comm := range p.Comms {
+		if comm.HasOwnClock {
+			calls += comm.CapturedCalls
+			bytes += comm.CapturedBytes
+		}
+	}
+	return calls, bytes
+}
+
+// Created returns when the process joined its first communicator.
+func (p *Process) Created() time.Time { return p.Comms[0].Created }
 
 // hasLostOps reports whether a file had no room for its oldest ops.
 func hasLostOps(comm *trace.File) bool {
@@ -89,7 +101,7 @@ func compareViews(a, b *Process) int {
 		cmp.Compare(viewA.leadingOps, viewB.leadingOps),
 		cmp.Compare(viewA.ops, viewB.ops),
 		cmp.Compare(viewB.rankSum, viewA.rankSum),
-		cmp.Compare(b.Comms[0].Process, a.Comms[0].Process))
+		cmp.Compare(b.ID(), a.ID()))
 }
 
 // A forest maps a process to another of its job. One process of each job, its root, has no entry.
@@ -97,16 +109,12 @@ type forest map[string]string
 
 func connect(files []*trace.File) forest {
 	jobs := forest{}
-	member := map[string]string{} // a process of each communicator
-	for _, file := range files {
-		other, known := member[file.CommID]
-		if !known {
-			member[file.CommID] = file.Process
-			continue
-		}
-		mine, theirs := jobs.root(file.Process), jobs.root(other)
-		if mine != theirs {
-			jobs[mine] = theirs
+	for _, comm := range trace.Communicators(files) {
+		for _, file := range comm[1:] {
+			mine, theirs := jobs.root(file.Process), jobs.root(comm[0].Process)
+			if mine != theirs {
+				jobs[mine] = theirs
+			}
 		}
 	}
 	return jobs

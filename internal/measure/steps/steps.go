@@ -19,7 +19,7 @@ var (
 	ErrTooShort     = errors.New("the job has not run enough steps")
 	ErrNoSteadyStep = errors.New("the job's collectives do not repeat in a steady step")
 	ErrReplayed     = errors.New("the job replays its collectives from CUDA graphs, for which NCCL asks no tuner")
-	ErrNoTimes      = errors.New("NCCL gave no usable GPU times for the job's collectives")
+	ErrNoTimes      = errors.New("the GPU times of the job's collectives are missing or implausible")
 )
 
 // A Pattern tells where a job's steps begin, and which are like the others. It holds for later launches of that job.
@@ -38,6 +38,8 @@ type Pattern struct {
 	// FewestCalls and MostCalls bound the calls of a typical step, light or not, over all communicators.
 	FewestCalls int `json:"fewest_calls"`
 	MostCalls   int `json:"most_calls"`
+	// Bytes is about how much the process's collectives move in a step.
+	Bytes float64 `json:"bytes,omitempty"`
 	// Replayed says that the steps are replays of CUDA graphs. The groups of such steps mean nothing.
 	Replayed bool `json:"replayed,omitempty"`
 }
@@ -55,7 +57,8 @@ type Step struct {
 	// Nanos is the time on the GPU's clock to the next step's beginning, or 0 if either has no time.
 	Nanos uint64
 	// CollectiveNanos is the part of that time in which some collective of the process was running.
-	CollectiveNanos uint64
+	// TransferNanos is the same for its sends, receives and all-to-alls.
+	CollectiveNanos, TransferNanos uint64
 	// Typical says that it has a time, and the usual collectives. A step with an evaluation in it has not.
 	// The first step of a trace is never typical, as it may be the job's warm-up.
 	Typical bool

@@ -238,7 +238,7 @@ func TestStepsOlderThanAnotherTraceArePartial(t *testing.T) {
 
 func TestAFullTraceShowsAStepButIsTooShortToTuneBy(t *testing.T) {
 	j := newJob(1, 1).run(20, sharded(200))
-	j.keepLatest(0, trace.DefaultCapacity)
+	j.keepLatest(0, 4096)
 	_, err := steps.FindPattern(&j.Process)
 	require.ErrorIs(t, err, steps.ErrTooShort)
 	pattern, err := steps.FindAnyPattern(&j.Process)

@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"slices"
 	"time"
 
 	"gotuner/internal/job/trace"
@@ -17,18 +18,21 @@ const (
 	// longestCounted caps the time between two collectives, so that loading and compiling do not count as running.
 	longestCounted = time.Second
 
-	// A job lacks times if fewer than this share of at least so many finished collectives have one.
-	leastTimedShare = 0.25
-	judgedOps       = 200
+	// NCCL's times are refused once so many are lost, if they are this share of all. When it has lost count, the times
+	// that look right are those of other collectives.
+	leastLostTimes = 20
+	mostLostShare  = 0.1
+	// mostOpsAhead is further than CUDA lets a host run ahead of its GPU.
+	mostOpsAhead = 4096
 )
 
 // A survey is the latest ops of a process, and their sums.
 type survey struct {
-	comms                   []*trace.File
-	ops, endedOps, timedOps int
-	bytes, replayedBytes    float64
-	running                 time.Duration // of the communicator that ran longest
-	settlesForFew           bool
+	comms                []*trace.File
+	ops, lostTimes       int
+	bytes, replayedBytes float64
+	running              time.Duration // of the communicator that ran longest
+	settlesForFew        bool
 }
 
 func surveyOf(p *Process) (s survey) {
@@ -53,6 +57,7 @@ func surveyOf(p *Process) (s survey) {
 func (s *survey) add(comm *trace.File) {
 	s.comms = append(s.comms, comm)
 	s.ops += len(comm.Ops)
+	s.lostTimes += countLostTimes(comm)
 	var running time.Duration
 	var lastStart uint64
 	for _, op := range comm.Ops {
@@ -60,13 +65,9 @@ func (s *survey) add(comm *trace.File) {
 		if op.Replayed {
 			s.replayedBytes += float64(op.Bytes)
 		}
-		if op.Ended {
-			s.endedOps++
-		}
 		if !op.IsTimed() {
 			continue
 		}
-		s.timedOps++
 		if lastStart != 0 && op.Start > lastStart {
 			running += time.Duration(min(op.Start-lastStart, uint64(longestCounted)))
 		}
@@ -83,9 +84,20 @@ func (s survey) isPlenty() bool {
 	return s.ops >= plentyOps || s.ops >= plentySlowOps && s.running >= plentyTime
 }
 
+// countLostTimes counts the ops that have no time, although the GPU must have run them.
+func countLostTimes(comm *trace.File) (lost int) {
+	hasRun := comm.HasEnded() && !comm.HasOwnClock
+	for i, op := range slices.Backward(comm.Ops) {
+		hasRun = hasRun || op.Ended || len(comm.Ops)-i > mostOpsAhead
+		if hasRun && !op.IsTimed() {
+			lost++
+		}
+	}
+	return lost
+}
+
 func (s survey) lacksTimes() bool {
-	mostlyDropped := s.endedOps >= judgedOps && float64(s.timedOps) < leastTimedShare*float64(s.endedOps)
-	return mostlyDropped || s.timedOps == 0 && s.isPlenty()
+	return s.lostTimes >= leastLostTimes && float64(s.lostTimes) > mostLostShare*float64(s.ops)
 }
 
 // matters reports whether a communicator has real traffic, and has it for most of the survey. One that only spread

@@ -1,114 +1,161 @@
 package tune
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"gotuner/internal/job/text/plural"
+	"gotuner/internal/job/text/safetext"
 	"gotuner/internal/job/trace"
 )
 
 // maxRanksNamed keeps a message about a large job readable.
 const maxRanksNamed = 16
 
-// findDisagreement returns why the ranks could not be trusted to switch together, or nil.
-func findDisagreement(files []*trace.File, pin string) *problem {
-	byComm := map[string][]*trace.File{}
-	for _, file := range files {
-		byComm[file.CommID] = append(byComm[file.CommID], file)
-	}
-	comms := slices.Collect(maps.Values(byComm))
+// Ranks that switch candidates must have launched the same collectives in the same groups. Each rank's record has
+// hashes of what it launched, at some counts of groups. A difference at any count is a conflict. Equal hashes prove
+// agreement only up to the last count that all ranks hold, so each communicator's evidence reaches up to a time.
+
+// An evidence is what the records of all ranks show.
+type evidence struct {
+	conflict *problem
+	reaches  []reach
+}
+
+// A reach is how far the ranks of a communicator are proven to agree.
+type reach struct {
+	comm  trace.Communicator
+	until trace.HostTime
+}
+
+func weighEvidence(files []*trace.File, pin string) (e evidence) {
+	lists := trace.Namesakes(files)
 	// The largest communicator comes first, because its ranks are most likely the job's own numbers.
-	slices.SortFunc(comms, func(a, b []*trace.File) int {
-		if a[0].Ranks != b[0].Ranks {
-			return b[0].Ranks - a[0].Ranks
+	slices.SortStableFunc(lists, func(a, b []*trace.File) int { return b[0].Ranks - a[0].Ranks })
+	for _, namesakes := range lists {
+		comms, conflict := pairAndCompare(namesakes)
+		e.conflict = cmp.Or(e.conflict, checkTuners(namesakes, pin), conflict)
+		for _, comm := range comms {
+			e.reaches = append(e.reaches, reach{comm, provenUntil(comm)})
 		}
-		return strings.Compare(a[0].CommID, b[0].CommID)
-	})
-	for _, ranks := range comms {
-		// The launch may have been ended while this communicator was still starting.
-		if !slices.ContainsFunc(ranks, func(file *trace.File) bool { return file.LaunchedGroups > 0 }) {
-			continue
+	}
+	return e
+}
+
+// shortest returns the reach that ends first. It passes over the jobs that were over before a time.
+func (e evidence) shortest(since time.Time) reach {
+	shortest := reach{until: trace.Forever}
+	isCurrent := func(file *trace.File) bool { return lastHeard(file) >= trace.HostTimeOf(since.Add(-endSlack)) }
+	for _, r := range e.reaches {
+		if r.until < shortest.until && slices.ContainsFunc(r.comm, isCurrent) {
+			shortest = r
 		}
-		slices.SortFunc(ranks, func(a, b *trace.File) int { return a.Rank - b.Rank })
-		if p := checkReporting(ranks, pin); p != nil {
-			return p
-		}
-		if p := checkSequences(ranks); p != nil {
-			return p
+	}
+	return shortest
+}
+
+// findSilence returns a problem if a communicator that has run lacks the record of a rank.
+func (e evidence) findSilence() *problem {
+	for _, r := range e.reaches {
+		if hasLaunched(r.comm) && silentRanks(r.comm) != nil {
+			return r.shortfall()
 		}
 	}
 	return nil
+}
+
+// lastHeard returns the latest time at which a rank is known to have lived.
+func lastHeard(file *trace.File) trace.HostTime {
+	if !file.HasEnded() {
+		return file.Written
+	}
+	latest := trace.HostTimeOf(file.Created)
+	for _, checkpoint := range file.Checkpoints {
+		latest = max(latest, checkpoint.Time)
+	}
+	return latest
+}
+
+func hasLaunched(files []*trace.File) bool {
+	return slices.ContainsFunc(files, func(file *trace.File) bool { return file.LaunchedGroups > 0 })
+}
+
+func silentRanks(comm trace.Communicator) (silent []int) {
+	for rank := range comm[0].Ranks {
+		_, isThere := slices.BinarySearchFunc(comm, rank, func(file *trace.File, rank int) int { return file.Rank - rank })
+		if !isThere {
+			silent = append(silent, rank)
+		}
+	}
+	return silent
+}
+
+func provenUntil(comm trace.Communicator) trace.HostTime {
+	created, written := trace.Forever, trace.Forever
+	isLevel, isBehind := true, false
+	for _, file := range comm {
+		created, written = min(created, trace.HostTimeOf(file.Created)), min(written, file.Written)
+		isLevel = isLevel && file.LaunchedGroups == comm[0].LaunchedGroups
+		isBehind = isBehind || file.IsBehind
+	}
+	switch {
+	case comm[0].Format == 1 && !hasLaunched(comm):
+		return trace.Forever // it may have been starting when the job ended, and version 1 does not say when that was
+	case isBehind || silentRanks(comm) != nil:
+		return created
+	case isLevel:
+		return written
+	}
+	return max(created, timeOfLastCommonCheckpoint(comm))
+}
+
+// timeOfLastCommonCheckpoint returns 0 if the ranks have none in common.
+func timeOfLastCommonCheckpoint(comm trace.Communicator) trace.HostTime {
+	for _, checkpoint := range slices.Backward(comm[0].Checkpoints) {
+		earliest := checkpoint.Time
+		lacksIt := func(file *trace.File) bool {
+			own := slices.IndexFunc(file.Checkpoints, func(c trace.Checkpoint) bool { return c.Groups == checkpoint.Groups })
+			if own >= 0 {
+				earliest = min(earliest, file.Checkpoints[own].Time)
+			}
+			return own < 0
+		}
+		if !slices.ContainsFunc(comm, lacksIt) {
+			return earliest
+		}
+	}
+	return 0
 }
 
 const forwardAndShare = "Make sure that the launcher forwards the variables to every rank, that every host has the " +
 	"plugin at the same path, and that the folder is shared."
 
-func checkReporting(files []*trace.File, pin string) *problem {
-	byRank := make([]*trace.File, files[0].Ranks)
-	for _, file := range files {
-		if file.Rank < len(byRank) {
-			byRank[file.Rank] = file
-		}
+// shortfall says which ranks cut the reach short. It returns nil if none does.
+func (r reach) shortfall() *problem {
+	if r.until == trace.Forever {
+		return nil
 	}
-	var silent, untuned []int
-	for rank, file := range byRank {
-		switch {
-		case file == nil:
-			silent = append(silent, rank)
-		case !file.HasTuner || file.Pin != pin:
-			untuned = append(untuned, rank)
-		}
-	}
-	switch {
-	case silent != nil:
+	if silent := silentRanks(r.comm); silent != nil {
 		reason := fmt.Sprintf(
 			"In %s, no trace came from %s, so a variable was not forwarded or the folder is not shared.",
-			describeComm(files[0]), nameRanks(silent))
-		return &problem{reason: reason, nextStep: forwardAndShare}
-	case untuned != nil:
-		reason := fmt.Sprintf("In %s, gotuner is the profiler but not the tuner under this plan on %s.",
-			describeComm(files[0]), nameRanks(untuned))
-		return &problem{reason: reason, nextStep: forwardAndShare}
+			describeComm(r.comm[0]), nameRanks(silent))
+		return &problem{reason: reason, nextStep: forwardAndShare, mayResume: true}
 	}
-	return nil
-}
-
-// checkSequences compares the ranks at each checkpoint. They were ended at different moments, so some have fewer.
-func checkSequences(files []*trace.File) *problem {
-	ranksByHash := map[uint64]map[uint64][]int{}
-	for _, file := range files {
-		for _, checkpoint := range file.Checkpoints {
-			if ranksByHash[checkpoint.Groups] == nil {
-				ranksByHash[checkpoint.Groups] = map[uint64][]int{}
-			}
-			byHash := ranksByHash[checkpoint.Groups]
-			byHash[checkpoint.Hash] = append(byHash[checkpoint.Hash], file.Rank)
-		}
+	byProgress := func(a, b *trace.File) int {
+		return cmp.Or(cmp.Compare(a.LaunchedGroups, b.LaunchedGroups), cmp.Compare(a.Written, b.Written))
 	}
-	for _, groups := range slices.Sorted(maps.Keys(ranksByHash)) {
-		camps := slices.Collect(maps.Values(ranksByHash[groups]))
-		if len(camps) == 1 {
-			continue
-		}
-		// The largest camp comes first, and of equals the one with the lowest rank.
-		slices.SortFunc(camps, func(a, b []int) int {
-			if len(a) != len(b) {
-				return len(b) - len(a)
-			}
-			return a[0] - b[0]
-		})
-		others := slices.Sorted(slices.Values(slices.Concat(camps[1:]...)))
-		return &problem{
-			reason: fmt.Sprintf("In %s, %s launched other collectives than %s, or grouped them differently, "+
-				"within the first %s. They would not switch at the same call, and would hang or return wrong sums.",
-				describeComm(files[0]), nameRanks(others), nameRanks(camps[0]), plural.Count(groups, "group")),
-			nextStep: "Make all ranks group their collectives alike, or use gotuner sweep.",
-		}
+	last, first := slices.MinFunc(r.comm, byProgress), slices.MaxFunc(r.comm, byProgress)
+	return &problem{
+		reason: fmt.Sprintf("In %s, the record of rank %d ends early, after %s where rank %d has %d. "+
+			"So nothing shows that the ranks agree.",
+			describeComm(last), last.Rank, plural.Count(last.LaunchedGroups, "group"), first.Rank, first.LaunchedGroups),
+		nextStep: fmt.Sprintf("Check that %s can write to the folder, has the right time, and runs the same NCCL. "+
+			"Then run the same command again.", safetext.Printable(last.Host)),
+		mayResume: true,
 	}
-	return nil
 }
 
 func describeComm(file *trace.File) string {
@@ -130,12 +177,11 @@ func nameRanks(ranks []int) string {
 	return text
 }
 
-// findLaterDisagreement stops the tuning if the ranks differ in a launch after the observation.
-// A launch that failed may lack ranks for that reason alone.
+// findLaterDisagreement stops the tuning unless the ranks agree in every launch, however that ended.
 func (t *tuner) findLaterDisagreement() *problem {
 	for _, l := range t.launches {
-		if l.Phase != observing && !l.Ending.isFailure() && l.disagreement != nil {
-			return l.disagreement
+		if l.Phase != observing && l.disagreement() != nil {
+			return t.withForwardingAdvice(l.disagreement())
 		}
 	}
 	return nil

@@ -58,14 +58,19 @@ func (l *launched) suspects(proven map[candidate]bool) (suspects []candidate, is
 		}
 	}
 	untried := slices.DeleteFunc(slices.Clone(running), func(c candidate) bool { return proven[c] })
+	hasDied := l.Ending.Kind == Crashed || l.Ending.Kind == Unknown
+	isRecorded := len(untried) > 0
+	if hasDied && l.due != nil && !proven[*l.due] {
+		untried = append(untried, *l.due)
+	}
 	// The host runs ahead of its GPU. A hang or a faulty kernel is at the oldest call that has not ended, and a crash
-	// of the host at the latest.
+	// of the host at the latest, which the records may just lack.
 	switch {
 	case len(untried) > 0 && l.Ending.Kind == Hung:
 		return untried[:1], true
-	case len(untried) > 0 && (l.Ending.Kind == Crashed || l.Ending.Kind == Unknown):
-		suspects = slices.Compact([]candidate{untried[0], untried[len(untried)-1]})
-		return suspects, len(suspects) == 1 && l.Ending.Kind == Crashed
+	case len(untried) > 0 && hasDied:
+		suspects = slices.Compact(slices.Concat(untried[:1], untried[max(len(untried)-2, 0):]))
+		return suspects, len(suspects) == 1 && isRecorded && l.Ending.Kind == Crashed
 	case l.Ending.isFailure():
 		return running, false
 	}

@@ -142,7 +142,9 @@ func newClass(target sample.Target, calls []call, numSteps int, stepNanos float6
 	opsByCell := map[config.Cell]int{}
 	for _, op := range ops {
 		c.SmallestOp = min(c.SmallestOp, op.Bytes)
-		c.Share += float64(op.End-op.Start) / float64(numSteps) / stepNanos
+		if op.End > op.Start {
+			c.Share += float64(op.End-op.Start) / float64(numSteps) / stepNanos
+		}
 		if op.KnownCell {
 			opsByCell[op.Cell]++
 		}

@@ -1,13 +1,13 @@
 package tune
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 
-	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/outdir"
@@ -19,7 +19,7 @@ const (
 	launchesName  = "launches"
 	planName      = "plan.json"
 	outputName    = "output.log"
-	formatVersion = 1
+	formatVersion = 2
 )
 
 type phase string
@@ -67,7 +67,7 @@ func (t *tuner) saveManifest() error {
 }
 
 // resume reads the folder, and refuses one that holds the launches of another job or baseline.
-func (t *tuner) resume() error {
+func (t *tuner) resume(ctx context.Context) error {
 	m := &t.manifest
 	if err := outdir.ReadManifest(filepath.Join(t.Dir, manifestName), formatVersion, m); err != nil {
 		return err
@@ -86,14 +86,33 @@ func (t *tuner) resume() error {
 		m.Command = t.Command
 	}
 	for number := m.Discarded + 1; number <= len(m.Launches); number++ {
-		l, err := t.readLaunch(number)
-		if err != nil {
+		if err := t.reread(ctx, number); err != nil {
 			return err
 		}
-		t.launches = append(t.launches, l)
+	}
+	// An earlier run stopped for want of some records. They have had their time.
+	stillLacks := func(l *launched) bool { return l.number <= m.Judged && l.shortfall != nil }
+	if slices.ContainsFunc(t.launches, stillLacks) {
+		fmt.Fprintln(t.Progress, "Records of an earlier launch are still missing, so the tuning starts over.")
+		m.startOver()
+		t.launches = nil
 	}
 	return t.saveManifest()
 }
+
+func (t *tuner) reread(ctx context.Context, number int) error {
+	book, err := t.openLogbook(number)
+	if err != nil {
+		return err
+	}
+	if book.blank.Phase == observing && t.manifest.Observation != nil {
+		t.launches = append(t.launches, &book.blank) // the manifest has all that it showed
+		return nil
+	}
+	return t.addLaunch(ctx, book, book.blank.Ending, false)
+}
+
+func (m *manifest) startOver() { m.Discarded, m.Observation, m.Retries = len(m.Launches), nil, 0 }
 
 func (t *tuner) differenceFromManifest() string {
 	m := &t.manifest
@@ -128,10 +147,10 @@ func (t *tuner) prepare(next *order) (number int, err error) {
 	return number, t.saveManifest()
 }
 
-// readLaunch reads a launch's traces, which may still be growing.
-func (t *tuner) readLaunch(number int) (*launched, error) {
+// openLogbook reads a launch's plan, and none of its records yet.
+func (t *tuner) openLogbook(number int) (*logbook, error) {
 	dir := t.launchDir(number)
-	l := &launched{entry: t.manifest.Launches[number-1], number: number, outputPath: filepath.Join(dir, outputName)}
+	l := launched{entry: t.manifest.Launches[number-1], number: number, outputPath: filepath.Join(dir, outputName)}
 	text, err := os.ReadFile(filepath.Join(dir, planName))
 	if err != nil {
 		return nil, err
@@ -140,18 +159,8 @@ func (t *tuner) readLaunch(number int) (*launched, error) {
 		return nil, fmt.Errorf("read the plan in %s: %w", dir, err)
 	}
 	l.pin = trial.Pin(text)
-	files, err := t.ReadTraces(filepath.Join(dir, trial.RecordsFolder))
-	if err != nil {
-		return nil, err
-	}
-	l.analyse(files, t.manifest.Observation)
-	return l, nil
-}
-
-// ReadTraces reads a launch's traces. A rank whose file cannot be read counts as one that did not report.
-func ReadTraces(dir string) ([]*trace.File, error) {
-	files, _, err := trace.ReadAll(dir)
-	return files, err
+	records := t.OpenRecords(filepath.Join(dir, trial.RecordsFolder))
+	return &logbook{blank: l, records: records, seen: t.manifest.Observation, histories: map[string]*history{}}, nil
 }
 
 // conclude prepares the folder for the rule file, and for the next run of the command.
@@ -160,7 +169,7 @@ func (t *tuner) conclude(result *Result) error {
 	m.Judged = len(m.Launches)
 	switch {
 	case result.mustStartOver:
-		m.Discarded, m.Observation, m.Retries = len(m.Launches), nil, 0
+		m.startOver()
 	case result.Verdict == optimize.Inconclusive && !result.Incomplete:
 		m.Retries++
 	}

@@ -8,6 +8,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -93,8 +94,20 @@ func newJob(t *testing.T, seed uint64) (*job, *tune.Options) {
 	return j, &tune.Options{
 		Dir: t.TempDir(), Command: []string{"train"}, Plugin: "libgotuner.so", Baseline: tune.NCCLsChoice(),
 		MinGain: 0.01, Timeout: time.Minute, Progress: io.Discard, Launch: j.launch,
-		ReadTraces: func(dir string) ([]*trace.File, error) { return j.traces[dir], nil },
+		OpenRecords: func(dir string) tune.Records { return records{j, dir} },
 	}
+}
+
+// records are those of one launch of a job.
+type records struct {
+	*job
+	dir string
+}
+
+func (r records) Outlines() ([]*trace.File, error) { return r.traces[r.dir], nil }
+
+func (r records) Next() (timed []*trace.File, hasMore bool) {
+	return slices.DeleteFunc(slices.Clone(r.traces[r.dir]), func(file *trace.File) bool { return !file.Leads }), false
 }
 
 func mustTune(t *testing.T, options *tune.Options) *tune.Result {
@@ -137,10 +150,11 @@ func (j *job) newRun(variables []string) *run {
 	}
 	j.launches++
 	for i := range r.comms {
-		r.comms[i] = &trace.File{Leads: true, HasTuner: true, Description: trace.Description{
+		r.comms[i] = &trace.File{Format: 2, Written: trace.Forever, Leads: true, HasTuner: true}
+		r.comms[i].Description = trace.Description{
 			Host: "node0", Process: "0", CommID: fmt.Sprint(j.launches, "-", i), Nodes: 2, Ranks: 4,
-			Pin: trial.Pin(text),
-		}}
+			Pin: trial.Pin(text), Created: time.Unix(1, 0),
+		}
 		r.clocks[i] = make([]uint64, len(r.plan.Classes))
 	}
 	return r
@@ -160,7 +174,7 @@ func (j *job) launch(_ context.Context, launch *tune.Job) tune.Ending {
 		if kind != tune.Unknown {
 			return tune.Ending{Kind: kind, Problem: string(kind)}
 		}
-		if launch.HasEnough() {
+		if _, mayEnd := launch.Poll(); mayEnd {
 			for late := range j.lateSteps {
 				r.step(step + 1 + late)
 			}

@@ -28,18 +28,27 @@ type launched struct {
 	pin        string
 	outputPath string
 
-	hasTraces    bool
-	isFull       bool
-	disagreement *problem
-	files        []*trace.File // kept only for an observation
+	hasTraces bool
+	isFull    bool
+	// leader is the process that is timed, as far as the ranks are proven to agree. It is kept only for an observation,
+	// and so are the files of all ranks.
+	leader *steps.Process
+	files  []*trace.File
+	// A conflict shows that the ranks differ, and a shortfall that the records leave it open.
+	conflict, shortfall *problem
+	// captures says that the job moves its collectives into CUDA graphs.
+	captures error
 
 	allSteps int
 	steps    []timedStep
 	// proven are the candidates of which the GPU finished a call. unfinished are the last asks, which it did not, in
-	// order.
+	// order. due is the one whose first use was next when the records broke off, or nil.
 	proven     map[candidate]bool
 	unfinished []trace.Ask
+	due        *candidate
 }
+
+func (l *launched) disagreement() *problem { return cmp.Or(l.conflict, l.shortfall) }
 
 // A timedStep is a step that can be used.
 type timedStep struct {
@@ -49,23 +58,6 @@ type timedStep struct {
 	exposure map[candidate]float64
 	// followsSwitch says that the step before it ran other candidates.
 	followsSwitch bool
-}
-
-func (l *launched) analyse(files []*trace.File, seen *observation) {
-	l.hasTraces = len(files) > 0
-	l.disagreement = findDisagreement(files, l.pin)
-	l.isFull = slices.ContainsFunc(files, func(file *trace.File) bool { return file.Leads && file.IsFull })
-	if l.Phase == observing {
-		l.files = files
-		return
-	}
-	l.proven = map[candidate]bool{}
-	// There are several leaders if the user started the job more than once with the same variables.
-	for _, leader := range steps.Leaders(files) {
-		asks := launchedAsks(leader)
-		l.addSteps(wholeSteps(seen.Pattern, leader), asks)
-		l.noteProgress(leader)
-	}
 }
 
 // wholeSteps leaves out the steps after one of the process's traces became full.
@@ -112,21 +104,13 @@ func asksOf(step steps.Step, asks []placedAsk) []placedAsk {
 
 // addSteps keeps the typical steps after the warm-up. It leaves out a candidate's first use on a communicator, because
 // NCCL then connects the algorithm, and the step before, into which that wait falls if the call begins a step.
-func (l *launched) addSteps(cut []steps.Step, asks []placedAsk) {
-	type use struct {
-		candidate
-		comm *trace.File
-	}
+func (l *launched) addSteps(cut []cutStep) {
 	used := map[use]bool{}
 	isUsable := make([]bool, len(cut))
-	exposures := make([]map[candidate]float64, len(cut))
 	for i, step := range cut {
-		own := asksOf(step, asks)
-		isUsable[i] = step.Typical && i >= warmUpSteps && len(own) > 0
-		exposures[i] = exposureOf(own)
-		for _, ask := range own {
-			first := use{candidate{ask.Class, ask.Candidate}, ask.comm}
-			if ask.Candidate != trial.BaselineCandidate && !used[first] {
+		isUsable[i] = step.isTypical && i >= warmUpSteps
+		for _, first := range step.uses {
+			if !used[first] {
 				used[first] = true
 				isUsable[i], isUsable[max(i-1, 0)] = false, false
 			}
@@ -134,11 +118,10 @@ func (l *launched) addSteps(cut []steps.Step, asks []placedAsk) {
 	}
 	for i, step := range cut {
 		if isUsable[i] {
-			followsSwitch := hasSwitched(exposures[i-1], exposures[i])
-			l.steps = append(l.steps, timedStep{l.allSteps + i, float64(step.Nanos), exposures[i], followsSwitch})
+			followsSwitch := hasSwitched(cut[i-1].exposure, step.exposure)
+			l.steps = append(l.steps, timedStep{l.allSteps + i, step.nanos, step.exposure, followsSwitch})
 		}
 	}
-	l.allSteps += len(cut)
 }
 
 func exposureOf(asks []placedAsk) map[candidate]float64 {
@@ -166,31 +149,6 @@ func hasSwitched(before, now map[candidate]float64) bool {
 		}
 	}
 	return false
-}
-
-// noteProgress finds which candidates have worked, and which were running when the launch ended.
-func (l *launched) noteProgress(p *steps.Process) {
-	for _, comm := range p.Comms {
-		ended := map[uint64]bool{}
-		var lastEnded uint64
-		for _, op := range comm.Ops {
-			if op.Ended {
-				ended[op.Group] = true
-				lastEnded = max(lastEnded, op.Group)
-			}
-		}
-		for _, ask := range comm.Asks {
-			c := candidate{ask.Class, ask.Candidate}
-			switch {
-			case ask.Candidate == trial.BaselineCandidate:
-			case ended[ask.Group]:
-				l.proven[c] = true
-			case ask.Group > lastEnded && !l.isFull:
-				l.unfinished = append(l.unfinished, ask)
-			}
-		}
-	}
-	slices.SortStableFunc(l.unfinished, func(a, b trace.Ask) int { return cmp.Compare(a.Group, b.Group) })
 }
 
 // asSample numbers a step's candidates for package sample, which knows no baseline.

@@ -101,7 +101,12 @@ func (t *tuner) launch(ctx context.Context, next *order) error {
 		return err
 	}
 	dir := t.launchDir(number)
-	job := &Job{Command: t.Command, Timeout: t.Timeout, Budget: left, HasEnough: t.watcher(number, next)}
+	book, err := t.openLogbook(number)
+	if err != nil {
+		return err
+	}
+	watching := &monitor{book: book, hasEnough: t.watcher(next), waiting: t.waiting()}
+	job := &Job{Command: t.Command, Timeout: t.Timeout, Budget: left, Poll: watching.poll}
 	job.Records, job.Output = filepath.Join(dir, trial.RecordsFolder), filepath.Join(dir, outputName)
 	if job.Variables, err = t.variables(number, next); err != nil {
 		return err
@@ -109,6 +114,9 @@ func (t *tuner) launch(ctx context.Context, next *order) error {
 	t.announce(number, next)
 
 	ending := t.Launch(ctx, job)
+	if watching.hasGivenUp && ending.Kind == Enough {
+		ending.Kind = Unproven
+	}
 	t.manifest.Launches[number-1].Ending = ending
 	if err := t.saveManifest(); err != nil {
 		return err
@@ -125,11 +133,26 @@ func (t *tuner) launch(ctx context.Context, next *order) error {
 	case Finished:
 		fmt.Fprintln(t.Progress, "  The job ended by itself.")
 	}
-	l, err := t.readLaunch(number)
+	return t.addLaunch(ctx, book, ending, true)
+}
+
+func (t *tuner) waiting() waiting { return waiting{patience: t.Patience, progress: t.Progress} }
+
+// addLaunch reads the rest of a launch's records. It waits for late ones only where they could change the result.
+func (t *tuner) addLaunch(ctx context.Context, book *logbook, ending Ending, hasJustEnded bool) error {
+	wait := t.waiting()
+	switch ending.Kind {
+	case Enough, Unproven, OutOfTime, Interrupted, NotStarted:
+		wait.patience = 0
+	case Crashed, Hung:
+		// An observation that failed has no candidate to blame.
+		hasJustEnded = hasJustEnded && book.blank.Phase != observing
+	}
+	files, err := wait.awaitRecords(ctx, book, hasJustEnded)
 	if err != nil {
 		return err
 	}
-	t.launches = append(t.launches, l)
+	t.launches = append(t.launches, book.conclude(files, ending))
 	return nil
 }
 
@@ -155,14 +178,10 @@ func (t *tuner) confirmTime() time.Duration {
 }
 
 // watcher returns the test of whether a running launch has enough steps. It also shows the progress.
-func (t *tuner) watcher(number int, next *order) func() bool {
+func (t *tuner) watcher(next *order) func(*launched) bool {
 	var first, shown time.Time
 	var firstProgress float64
-	return func() bool {
-		l, err := t.readLaunch(number)
-		if err != nil {
-			return true // reading it again after the launch reports the error
-		}
+	return func(l *launched) bool {
 		enough, progress := next.hasEnough(l)
 		if first.IsZero() || l.steps == nil {
 			first, shown, firstProgress = time.Now(), time.Now(), progress
@@ -173,7 +192,7 @@ func (t *tuner) watcher(number int, next *order) func() bool {
 			fmt.Fprintf(t.Progress, "  %s, %.0f%%; about %s left\n", plural.Count(l.allSteps, "step"), 100*progress,
 				t.withLaterPhases(next.phase, left).Round(time.Second))
 		}
-		return enough
+		return enough || l.captures != nil
 	}
 }
 

@@ -21,7 +21,9 @@ const (
 	// startPatience is how long a job may show no steady step, or only broadcasts, before we believe that. Its start
 	// can look like either while it loads and distributes a model.
 	startPatience = 2 * time.Minute
-	// manyGroups is how far a communicator gets before a rank that has not reported is taken for missing.
+	// capturePatience is how long a job that has captured collectives may launch none before we take it to replay them.
+	capturePatience = 30 * time.Second
+	// manyGroups is how far a communicator gets before the process that should be timed is taken for missing.
 	manyGroups = 1000
 	// maxObservations is how often the observation is tried.
 	maxObservations = 2
@@ -41,6 +43,8 @@ type observation struct {
 	RecordsAtStart int     `json:"records_at_start"`
 	HasEstimates   bool    `json:"has_estimates,omitempty"`
 	Classes        []class `json:"classes"`
+	// CapturedCalls are in CUDA graphs, and in no class.
+	CapturedCalls uint64 `json:"captured_calls,omitempty"`
 
 	// These are as in trace.Description.
 	GPU       string `json:"gpu,omitempty"`
@@ -52,7 +56,7 @@ type observation struct {
 func (t *tuner) observe() (*order, *problem) {
 	next := &order{phase: observing, plan: t.baselinePlan()}
 	next.plan.Capacity = observeCapacity
-	next.hasEnough = hasObservedEnough()
+	next.hasEnough = hasObservedEnough(min(capturePatience, t.Timeout/2))
 	if t.launches == nil && t.cutShort[observing] {
 		return nil, outOfTime(observing)
 	}
@@ -60,44 +64,54 @@ func (t *tuner) observe() (*order, *problem) {
 		return next, nil
 	}
 	l := t.launches[len(t.launches)-1]
-	if l.disagreement != nil && !l.Ending.isFailure() {
-		return nil, t.withForwardingAdvice(l.disagreement)
+	// A job that fails by itself may lack ranks for that reason alone.
+	if l.conflict != nil || l.shortfall != nil && !l.Ending.isFailure() {
+		return nil, t.withForwardingAdvice(l.disagreement())
 	}
-	seen, err := newObservation(l.files, t.MinGain)
+	seen, err := newObservation(l, t.MinGain)
+	isTooShort := errors.Is(err, steps.ErrTooShort) && !errors.Is(err, steps.ErrReplayed)
 	switch {
-	case err == nil && l.disagreement == nil:
+	case err == nil && l.shortfall == nil:
 		t.manifest.Observation = seen
+		l.leader, l.files = nil, nil
 		t.showObservation(seen)
 		return nil, nil
 	case t.cutShort[observing]:
 		return nil, outOfTime(observing)
-	case l.Ending.Kind == Unknown && (!l.hasTraces || errors.Is(err, steps.ErrTooShort)):
+	case l.Ending.Kind == Unknown && (!l.hasTraces || isTooShort):
 		return next, nil
 	case len(t.launches) >= maxObservations:
 	// The last steps before a launch ends can cast doubt on a pattern that seemed sure.
-	case l.Ending.isFailure() && l.hasTraces, l.Ending.Kind == Enough && errors.Is(err, steps.ErrTooShort):
+	case l.Ending.isFailure() && l.hasTraces, l.Ending.Kind == Enough && isTooShort:
 		return next, nil
 	}
 	return nil, t.explainObservation(l, err)
 }
 
-// hasObservedEnough returns a test that remembers since when the job has been running.
-func hasObservedEnough() func(*launched) (bool, float64) {
-	var since time.Time
+// hasObservedEnough returns a test that remembers since when the job has been running, and when it last launched.
+func hasObservedEnough(capturePatience time.Duration) func(*launched) (bool, float64) {
+	var since, lastLaunch time.Time
+	calls := -1
 	return func(l *launched) (bool, float64) {
 		if since.IsZero() {
 			since = time.Now()
 		}
+		if now := countCalls(l.leader); now != calls {
+			calls, lastLaunch = now, time.Now()
+		}
 		isFarOn := slices.ContainsFunc(l.files, func(file *trace.File) bool { return file.LaunchedGroups > manyGroups })
-		if l.isFull || l.disagreement != nil && isFarOn {
+		hasLeader := slices.ContainsFunc(l.files, func(file *trace.File) bool { return file.Leads })
+		if l.isFull || isFarOn && !hasLeader {
 			return true, 1
 		}
-		seen, err := newObservation(l.files, 0)
-		isStarting := errors.Is(err, steps.ErrNoSteadyStep) || err == nil && seen.hasOnlyBroadcasts()
-		if isStarting {
+		seen, err := newObservation(l, 0)
+		switch {
+		case errors.Is(err, steps.ErrTooShort):
+			return errors.Is(err, steps.ErrReplayed) && time.Since(lastLaunch) > capturePatience, 0
+		case errors.Is(err, steps.ErrNoSteadyStep), err == nil && seen.hasOnlyBroadcasts():
 			return time.Since(since) > startPatience, 0
 		}
-		return !errors.Is(err, steps.ErrTooShort), 0
+		return true, 0
 	}
 }
 
@@ -115,12 +129,10 @@ func (t *tuner) explainObservation(l *launched, err error) *problem {
 		reason := "No rank wrote a trace: the variables were not forwarded, NCCL did not find the plugin, " +
 			"or the job uses no NCCL communicator of several ranks."
 		return t.withForwardingAdvice(&problem{reason: reason, nextStep: forwardAndShare})
-	case l.disagreement != nil:
-		return t.withForwardingAdvice(l.disagreement)
-	case errors.Is(err, steps.ErrTooShort):
-		return &problem{reason: sentence(err), nextStep: "Let the job run for more steps; a few hundred are best."}
 	case errors.Is(err, steps.ErrReplayed):
 		return &problem{reason: sentence(err), nextStep: "Tune it with graphs turned off, or use gotuner sweep."}
+	case errors.Is(err, steps.ErrTooShort):
+		return &problem{reason: sentence(err), nextStep: "Let the job run for more steps; a few hundred are best."}
 	}
 	return &problem{reason: sentence(err), nextStep: "Use gotuner sweep --workload, which needs no steps."}
 }
@@ -140,12 +152,11 @@ func (t *tuner) withForwardingAdvice(p *problem) *problem {
 	return &advised
 }
 
-func newObservation(files []*trace.File, minGain float64) (*observation, error) {
-	leaders := steps.Leaders(files)
-	if leaders == nil {
+func newObservation(l *launched, minGain float64) (*observation, error) {
+	leader, files := l.leader, l.files
+	if leader == nil {
 		return nil, steps.ErrTooShort
 	}
-	leader := leaders[len(leaders)-1]
 	pattern, err := steps.FindPattern(leader)
 	if err != nil {
 		return nil, err
@@ -158,6 +169,7 @@ func newObservation(files []*trace.File, minGain float64) (*observation, error) 
 
 	seen := &observation{Pattern: pattern, Steps: len(cut)}
 	seen.describeCluster(files)
+	seen.CapturedCalls, _ = leader.Captured()
 	var nanos, shares []float64
 	for _, step := range typical {
 		nanos = append(nanos, float64(step.Nanos))
@@ -197,7 +209,7 @@ func (o *observation) measureRecords(leader *steps.Process, cut []steps.Step) {
 				atStart += 2 // an op and its ask
 			}
 		}
-		later := max(0, len(comm.Ops)+len(comm.Asks)-atStart)
+		later := max(0, len(comm.Ops)+len(comm.Transfers)+len(comm.Asks)-atStart)
 		o.RecordsAtStart = max(o.RecordsAtStart, atStart)
 		o.RecordsPerStep = max(o.RecordsPerStep, float64(later)/float64(len(cut)))
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"gotuner/config"
+	"gotuner/internal/job/text/plural"
 	"gotuner/internal/job/text/safetext"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/sample"
@@ -99,6 +100,10 @@ func (t *tuner) newResult(found *searchFindings) *Result {
 		if t.Baseline.Name != noRules {
 			result.Baseline = t.Baseline.Name + " over " + result.Baseline
 		}
+	}
+	if seen.CapturedCalls > 0 {
+		result.Warnings = append(result.Warnings, fmt.Sprintf("%s in CUDA graphs stayed as they are, and were not tried",
+			plural.Count(seen.CapturedCalls, "collective")))
 	}
 	result.Hosts = optimize.NameHosts(seen.Hosts)
 	result.StepMillis = seen.StepNanos / 1e6

@@ -2,11 +2,14 @@
 //
 // It launches the job under a plan (package trial), and reads the traces that the ranks write. There are three phases:
 //
-//  1. Observe changes no decision. It checks that all ranks report alike (agreement.go), and finds the step and the
+//  1. Observe changes no decision. It checks that all ranks agree (agreement.go), and finds the step and the
 //     classes of calls (observe.go, classes.go).
 //  2. Search tries every class's candidates at once, in shuffled blocks of steps (schedule.go), and picks the
 //     finalists (search.go).
 //  3. Confirm alternates the finished rules with the baseline (confirm.go). Only its figure is reported.
+//
+// While a job runs, only the process that is timed is read (monitor.go, logbook.go, history.go). Its steps count as far
+// as the records of all ranks prove that they agreed, and those can be late (late.go).
 //
 // Each next launch follows from the folder alone (folder.go), so a run can resume, and need not launch the job itself.
 package tune
@@ -36,12 +39,13 @@ type Options struct {
 
 	MinGain  float64
 	Timeout  time.Duration // how long a launch may make no progress
+	Patience time.Duration // how long to wait for a record
 	Budget   time.Duration // for this run; 0 for none
 	Progress io.Writer
 
-	// Launch and ReadTraces are Watch and ReadTraces of this package, or a simulation of them.
-	Launch     func(ctx context.Context, job *Job) Ending
-	ReadTraces func(dir string) ([]*trace.File, error)
+	// Launch and OpenRecords are Watch and OpenRecords of this package, or a simulation of them.
+	Launch      func(ctx context.Context, job *Job) Ending
+	OpenRecords func(dir string) Records
 }
 
 // A tuner is the state of one call of Run.
@@ -70,11 +74,15 @@ func Run(ctx context.Context, options *Options) (*Result, error) {
 		return nil, err
 	}
 	defer lock.Close()
+	if err := trace.CheckFolder(options.Dir); err != nil {
+		return nil, fmt.Errorf("the ranks could not keep their records in %s: %w; choose an --out on a shared file "+
+			"system such as NFS, Lustre or GPFS, with room to spare", options.Dir, err)
+	}
 	t := &tuner{Options: options, cutShort: map[phase]bool{}}
 	if options.Budget > 0 {
 		t.deadline = time.Now().Add(options.Budget)
 	}
-	if err := t.resume(); err != nil {
+	if err := t.resume(ctx); err != nil {
 		return nil, err
 	}
 	for {
@@ -100,6 +108,9 @@ func (t *tuner) decide() (*order, *Result) {
 	}
 	if problem := t.findLaterDisagreement(); problem != nil {
 		return t.launchOrStop(nil, problem)
+	}
+	if l := t.launches[len(t.launches)-1]; l.captures != nil {
+		return t.launchOrStop(nil, t.explainObservation(l, l.captures))
 	}
 	if t.Given != nil {
 		return t.confirm(&proposal{rules: *t.Given}, nil)

@@ -229,7 +229,7 @@ func TestWithoutACommandItGoesOnFromTheRecords(t *testing.T) {
 		j.launch(t.Context(), &tune.Job{
 			Variables: result.NextLaunch.Variables,
 			Records:   filepath.Join(filepath.Dir(plan), "records"),
-			HasEnough: func() bool { return false },
+			Poll:      func() (uint64, bool) { return 1, false },
 		})
 	}
 	assert.Equal(t, []string{"observe", "search", "confirm"}, phases)

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"gotuner/internal/job/trace"
 	"gotuner/internal/measure/launch"
 )
 
@@ -30,8 +29,9 @@ type Job struct {
 	Records, Output    string // a folder, and a file
 	Timeout            time.Duration
 	Budget             time.Duration
-	// HasEnough reads the traces, and says whether the launch may end.
-	HasEnough func() bool
+	// Poll reads the records. It returns a number that is 0 before the job's first collective and changes while the job
+	// gets on, and whether the launch may end.
+	Poll func() (progress uint64, mayEnd bool)
 }
 
 // An EndingKind says why a launch ended.
@@ -41,6 +41,7 @@ type EndingKind string
 const (
 	Unknown     EndingKind = ""         // the user launched it
 	Enough      EndingKind = "enough"   // we ended it
+	Unproven    EndingKind = "unproven" // we ended it, but some records did not come
 	Finished    EndingKind = "finished" // it ended well by itself
 	Crashed     EndingKind = "crashed"
 	Hung        EndingKind = "hung"
@@ -107,12 +108,12 @@ func watch(job *Job, exited <-chan error, stop func()) Ending {
 		var ending Ending
 		now := time.Now()
 		// A folder that cannot be read shows no progress, and so ends as a hang.
-		if latest, _ := trace.Progress(job.Records); latest != progress {
+		switch latest, mayEnd := job.Poll(); {
+		case mayEnd:
+			ending.Kind = Enough
+		case latest != progress:
 			progress, changed = latest, now
-			if job.HasEnough() {
-				ending.Kind = Enough
-			}
-		} else if now.Sub(changed) > job.Timeout && (progress > 0 || !mayBeQueued) {
+		case now.Sub(changed) > job.Timeout && (progress > 0 || !mayBeQueued):
 			ending = Ending{Kind: Hung, Problem: fmt.Sprint("no collective ran for ", job.Timeout)}
 		}
 		if ending.Kind != Unknown {
@@ -120,8 +121,13 @@ func watch(job *Job, exited <-chan error, stop func()) Ending {
 			<-exited
 			return ending
 		}
-		pause = max(leastPause, pausePerRead*time.Since(now))
+		pause = pauseAfter(now)
 	}
+}
+
+// pauseAfter returns how long to leave the records alone after a reading that began at a time.
+func pauseAfter(began time.Time) time.Duration {
+	return max(leastPause, pausePerRead*time.Since(began))
 }
 
 func endingOf(err error) Ending {

@@ -19,8 +19,9 @@ enum { catchUpNanos = 50 * 1000 * 1000, nanosPerSecond = 1000 * 1000 * 1000 };
 /* A kernel that crashes the job runs this long first, so that every rank reaches it. */
 enum { crashDelayMicros = 200 * 1000 };
 
+fakeStream gpuStream;
+
 static int ownRank;
-static uint64_t clockNanos;
 static double slowdown = 1;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -45,13 +46,17 @@ static void report(const gpuKernel *kernel) {
     parent = profilerStartCollective(decided);
     profilerStop(parent);
   }
+  /* NCCL that has lost count reports times from long ago. */
+  uint64_t error = variant.staleTimes && kernel->start / 1000 % 4 != 0 ? nanosPerSecond : 0;
   void *events[commChannels];
+  __atomic_store_n(&gpuStream.passedNanos, kernel->start, __ATOMIC_RELEASE);
   for (int channel = 0; channel < decided->choice.channels; channel++) {
-    events[channel] = profilerStartChannel(decided->comm, parent, channel, kernel->start);
+    events[channel] = profilerStartChannel(decided->comm, parent, channel, kernel->start - error);
   }
   misbehaveIfNamed(decided->choice.cell);
+  __atomic_store_n(&gpuStream.passedNanos, kernel->end, __ATOMIC_RELEASE);
   for (int channel = 0; channel < decided->choice.channels; channel++) {
-    profilerEndChannel(events[channel], kernel->end);
+    profilerEndChannel(events[channel], kernel->end - error);
   }
 }
 
@@ -84,7 +89,7 @@ static void *reportKernels(void *unused) {
 void gpuStart(int rank) {
   ownRank = rank;
   /* A real GPU's clock is near the time since 1970, and no two agree. */
-  clockNanos = ((uint64_t)time(NULL) + 1000 * rank) * nanosPerSecond;
+  gpuStream.queuedNanos = ((uint64_t)time(NULL) + 1000 * rank) * nanosPerSecond;
   pthread_t thread;
   if (pthread_create(&thread, NULL, reportKernels, NULL) != 0) errx(1, "cannot start the GPU's thread");
 }
@@ -93,13 +98,15 @@ void gpuSetSlowdown(double factor) { slowdown = factor; }
 
 static uint64_t nanosOf(double micros) { return (uint64_t)(1000 * micros * slowdown); }
 
-void gpuIdle(double micros) { clockNanos += nanosOf(micros); }
+void gpuIdle(double micros) { gpuStream.queuedNanos += nanosOf(micros); }
 
-void gpuRun(gpuKernel kernel, callTiming timing) {
-  kernel.start = clockNanos;
-  kernel.end = clockNanos + nanosOf(timing.kernelMicros);
-  gpuIdle(timing.slotMicros);
+void gpuPlace(gpuKernel *kernel, double micros) {
+  kernel->start = gpuStream.queuedNanos;
+  gpuIdle(micros);
+  kernel->end = gpuStream.queuedNanos;
+}
 
+void gpuRun(gpuKernel kernel) {
   pthread_mutex_lock(&lock);
   while (queued - reported == queueLength) pthread_cond_wait(&queueHasRoom, &lock);
   queue[queued++ % queueLength] = kernel;

@@ -2,15 +2,18 @@
 #ifndef STANDIN_GPU_H
 #define STANDIN_GPU_H
 
+#include "fakes/cuda.h"
 #include "job.h"
-#include "truth.h"
 
 typedef struct {
   decidedCall decided; /* of a send or a receive, only the communicator and the channels count */
   bool replayed;       /* the GPU's thread then makes the event of the collective too */
   void *event;         /* of the collective, the send or the receive */
-  uint64_t start, end; /* gpuRun sets them */
+  uint64_t start, end; /* gpuPlace sets them */
 } gpuKernel;
+
+/* The one stream, as the fake CUDA driver sees it. */
+extern fakeStream gpuStream;
 
 void gpuStart(int rank);
 
@@ -20,8 +23,11 @@ void gpuSetSlowdown(double factor);
 /* Lets time pass with no collective. */
 void gpuIdle(double micros);
 
-/* Queues a kernel, and waits only if the host is too far ahead. */
-void gpuRun(gpuKernel kernel, callTiming timing);
+/* Gives a kernel the stream's next stretch of time. */
+void gpuPlace(gpuKernel *kernel, double micros);
+
+/* Queues a kernel that has its place, and waits only if the host is too far ahead. */
+void gpuRun(gpuKernel kernel);
 
 /* Waits until all kernels have been reported. */
 void gpuSynchronize(void);

@@ -1,6 +1,8 @@
 #include "nccl.h"
 
+#include <dlfcn.h>
 #include <err.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,7 +24,6 @@ static loadedTuner tuner;
 static double shareAdded;
 
 static struct {
-  bool capturing;
   int count;
   decidedCall calls[mostCallsPerGraph];
 } graph;
@@ -46,6 +47,7 @@ static void logWarnings(int level, unsigned long subsystems, const char *file, i
 
 void ncclStart(int rank) {
   ownRank = rank;
+  if (!variant.noDriver && !dlopen("libcuda.so.1", RTLD_NOW)) errx(2, "%s", dlerror());
   const char *profilerPath = getenv("NCCL_PROFILER_PLUGIN");
   if (profilerPath && !variant.oldNccl) profilerLoad(profilerPath);
   const char *tunerPath = getenv("NCCL_TUNER_PLUGIN");
@@ -90,39 +92,65 @@ static callChoice decide(const communicator *comm, const jobCall *call) {
     if (costs[cell] >= 0 && costs[cell] < costs[answer.cell]) answer.cell = cell;
   }
   refereeCheckAnswer(call, offered, answer);
+  if (answer.cell == variant.fatalCell) raise(SIGKILL);
   if (answer.channels == 0 || answer.channels > own.channels) answer.channels = own.channels;
   return answer;
 }
 
-static void runOnGpu(gpuKernel kernel) {
-  const decidedCall *decided = &kernel.decided;
+static void connectIfNew(const decidedCall *decided) {
   bool *connected = &decided->comm->connected[decided->choice.cell / abiNumProtocols];
   if (!*connected) gpuIdle(connectMicros);
   *connected = true;
+}
+
+/* Returns the time of the computing that follows the kernel. */
+static double place(gpuKernel *kernel) {
+  const decidedCall *decided = &kernel->decided;
+  callTiming timing = timingOf(&decided->call, decided->choice);
   shareAdded += addedShare(&decided->call, decided->choice);
-  gpuRun(kernel, timingOf(&decided->call, decided->choice));
+  gpuPlace(kernel, timing.kernelMicros);
+  return timing.slotMicros - timing.kernelMicros;
+}
+
+static void captureGroup(communicator *comm, void *group, const gpuKernel *kernels, int count) {
+  profilerStop(profilerStartLaunch(comm, group, &gpuStream));
+  for (int i = count - 1; i >= 0; i--) graph.calls[graph.count++] = kernels[i].decided;
+}
+
+static void runGroup(communicator *comm, void *group, gpuKernel *kernels, int count) {
+  for (int i = 0; i < count; i++) connectIfNew(&kernels[i].decided);
+  double computeMicros = 0;
+  void *launch = ownRank == variant.uncountedRank ? NULL : profilerStartLaunch(comm, group, &gpuStream);
+  for (int i = count - 1; i >= 0; i--) computeMicros += place(&kernels[i]);
+  profilerStop(launch);
+  for (int i = count - 1; i >= 0; i--) {
+    kernels[i].event = profilerStartCollective(&kernels[i].decided);
+    profilerStop(kernels[i].event);
+    gpuRun(kernels[i]);
+  }
+  gpuIdle(computeMicros);
 }
 
 void ncclLaunch(communicator *comm, const jobCall *calls, int count) {
-  decidedCall decided[mostCallsPerGroup];
-  void *group = profilerStartGroup(comm);
+  gpuKernel kernels[mostCallsPerGroup];
+  void *firstGroup = profilerStartGroup(comm), *group = firstGroup;
   for (int i = 0; i < count; i++) {
-    decided[i] = (decidedCall){.comm = comm, .call = calls[i]};
-    decided[i].apiEvent = profilerReportCall(comm, group, &calls[i], graph.capturing);
+    /* The end of an inner group ends NCCL's event, and the next call begins another. */
+    if (i > 0 && ownRank == variant.nestingRank) {
+      profilerStop(group);
+      group = profilerStartGroup(comm);
+    }
+    kernels[i] = (gpuKernel){.decided = {.comm = comm, .call = calls[i]}};
+    kernels[i].decided.apiEvent = profilerReportCall(comm, group, &calls[i], gpuStream.isCapturing);
   }
   /* NCCL takes the smallest first. */
-  for (int i = count - 1; i >= 0; i--) decided[i].choice = decide(comm, &calls[i]);
-  for (int i = 0; i < count; i++) refereeNote(ownRank, &decided[i]);
-  profilerReportLaunch(comm, group);
+  for (int i = count - 1; i >= 0; i--) kernels[i].decided.choice = decide(comm, &calls[i]);
+  for (int i = 0; i < count; i++) refereeNote(ownRank, &kernels[i].decided);
 
-  for (int i = count - 1; i >= 0; i--) {
-    if (graph.capturing) {
-      graph.calls[graph.count++] = decided[i];
-      continue;
-    }
-    void *event = profilerStartCollective(&decided[i]);
-    profilerStop(event);
-    runOnGpu((gpuKernel){.decided = decided[i], .event = event});
+  if (gpuStream.isCapturing) {
+    captureGroup(comm, firstGroup, kernels, count);
+  } else {
+    runGroup(comm, firstGroup, kernels, count);
   }
   profilerStop(group);
 }
@@ -143,18 +171,27 @@ void ncclProbe(communicator *comm, const jobCall *call) {
 void ncclTransfer(communicator *comm, const char *direction, double micros) {
   void *group = profilerStartGroup(comm);
   void *apiEvent = profilerReportTransferCall(comm, group, direction);
-  profilerReportLaunch(comm, group);
-  void *event = profilerStartTransfer(comm, apiEvent);
-  profilerStop(event);
+  gpuKernel kernel = {.decided = {.comm = comm, .choice = {none, 1}}};
+  void *launch = profilerStartLaunch(comm, group, &gpuStream);
+  gpuPlace(&kernel, micros / 2);
+  profilerStop(launch);
+  kernel.event = profilerStartTransfer(comm, apiEvent);
+  profilerStop(kernel.event);
   profilerStop(group);
-  gpuKernel kernel = {.decided = {.comm = comm, .choice = {none, 1}}, .event = event};
-  gpuRun(kernel, (callTiming){micros / 2, micros});
+  gpuRun(kernel);
+  gpuIdle(micros / 2);
 }
 
-void ncclCapture(bool capturing) { graph.capturing = capturing; }
+void ncclCapture(bool capturing) { gpuStream.isCapturing = capturing; }
 
 void ncclReplay(void) {
-  for (int i = 0; i < graph.count; i++) runOnGpu((gpuKernel){.decided = graph.calls[i], .replayed = true});
+  for (int i = 0; i < graph.count; i++) {
+    gpuKernel kernel = {.decided = graph.calls[i], .replayed = true};
+    connectIfNew(&kernel.decided);
+    double computeMicros = place(&kernel);
+    gpuRun(kernel);
+    gpuIdle(computeMicros);
+  }
 }
 
 double ncclTakeAddedShare(void) {

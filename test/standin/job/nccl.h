@@ -11,7 +11,7 @@ void ncclStart(int rank);
 void ncclInit(communicator *comm, uint64_t commId);
 void ncclDestroy(communicator *comm);
 
-/* Launches a group of collectives. Their sizes descend, and lie too far apart for NCCL to join them. */
+/* Launches a group of collectives, whose sizes do not ascend. The tuner is asked about each by itself. */
 void ncclLaunch(communicator *comm, const jobCall *calls, int count);
 
 /* These two ask the tuner, and launch nothing. */

@@ -77,16 +77,14 @@ void *profilerReportCall(const communicator *comm, void *group, const jobCall *c
 }
 
 void *profilerReportTransferCall(const communicator *comm, void *group, const char *direction) {
-  /* Only the fields that the two kinds of call have in common are set. */
   abiEvent description = {.type = abiEventP2pApi, .parent = group};
-  description.collApi.collective = direction;
-  description.collApi.count = transferBytes;
-  description.collApi.dataType = "ncclInt8";
+  description.p2pApi = (abiP2pApi){.direction = direction, .count = transferBytes, .dataType = "ncclInt8"};
   return startAndStop(comm, transferCallMask, description);
 }
 
-void profilerReportLaunch(const communicator *comm, void *group) {
-  startAndStop(comm, abiEventKernelLaunch, (abiEvent){.type = abiEventKernelLaunch, .parent = group});
+void *profilerStartLaunch(const communicator *comm, void *group, void *stream) {
+  abiEvent description = {.type = abiEventKernelLaunch, .parent = group, .kernelLaunch = {stream}};
+  return start(comm, abiEventKernelLaunch, description);
 }
 
 void *profilerStartCollective(const decidedCall *decided) {

@@ -12,12 +12,12 @@ void profilerFinalize(const communicator *comm);
 void *profilerStartGroup(const communicator *comm);
 void *profilerStartCollective(const decidedCall *decided);
 void *profilerStartTransfer(const communicator *comm, void *apiEvent);
+void *profilerStartLaunch(const communicator *comm, void *group, void *stream);
 void profilerStop(void *event);
 
 /* These events have stopped when the function returns, and are still the parents of later ones. */
 void *profilerReportCall(const communicator *comm, void *group, const jobCall *call, bool captured);
 void *profilerReportTransferCall(const communicator *comm, void *group, const char *direction);
-void profilerReportLaunch(const communicator *comm, void *group);
 
 void *profilerStartChannel(const communicator *comm, void *parent, int channel, uint64_t gpuNanos);
 void profilerEndChannel(void *event, uint64_t gpuNanos);

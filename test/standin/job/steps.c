@@ -62,7 +62,11 @@ static void train(long step) {
   if (!variant.graph) passActivationsOn();
   if (ownRank == 0 && step % estimateEvery == 0) ncclEstimate(&comms[worldRole], &gradient);
   if (ownRank == 1 && step % probeEvery == 0) ncclProbe(&comms[worldRole], &gradient);
-  for (int i = 0; i < gradientCalls; i++) launchOne(worldRole, gradient);
+  if (variant.nestingRank == none) {
+    for (int i = 0; i < gradientCalls; i++) launchOne(worldRole, gradient);
+  } else {
+    ncclLaunch(&comms[worldRole], (jobCall[gradientCalls]){gradient, gradient}, gradientCalls);
+  }
   reduceNorms();
 }
 
@@ -115,7 +119,9 @@ static void connectRanks(uint64_t launchId) {
   comms[tensorRole] = (communicator){.role = tensorRole, .ranks = 2, .rank = ownRank % 2};
   comms[dataRole] = (communicator){.role = dataRole, .ranks = 2, .rank = ownRank / 2};
   const int whichOfRole[numRoles] = {[tensorRole] = ownRank / 2, [dataRole] = ownRank % 2};
-  for (commRole role = 0; role < numRoles; role++) ncclInit(&comms[role], launchId + 2 * role + whichOfRole[role]);
+  for (commRole role = 0; role < numRoles; role++) {
+    ncclInit(&comms[role], variant.sharedId ? launchId : launchId + 2 * role + whichOfRole[role]);
+  }
 }
 
 void runRank(int rank, uint64_t launchId) {

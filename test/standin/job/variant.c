@@ -31,6 +31,9 @@ void variantRead(void) {
       .seed = numberIn("STANDIN_SEED", 1) ^ (pin ? strtoull(pin, NULL, 16) : 0),
       .crashCell = cellIn("STANDIN_CRASH_IN"),
       .hangCell = cellIn("STANDIN_HANG_IN"),
+      .fatalCell = cellIn("STANDIN_DIE_AT"),
+      .nestingRank = numberIn("STANDIN_NESTING_RANK", none),
+      .uncountedRank = numberIn("STANDIN_UNCOUNTED_RANK", none),
       .bareRank = numberIn("STANDIN_BARE_RANK", none),
       .ungroupedRank = numberIn("STANDIN_UNGROUPED_RANK", none),
       .noGain = isSet("STANDIN_NO_GAIN"),
@@ -38,6 +41,9 @@ void variantRead(void) {
       .randomCalls = isSet("STANDIN_RANDOM_CALLS"),
       .varyingSizes = isSet("STANDIN_VARYING_SIZES"),
       .fp8 = isSet("STANDIN_FP8"),
+      .sharedId = isSet("STANDIN_SHARED_ID"),
+      .noDriver = isSet("STANDIN_NO_DRIVER"),
+      .staleTimes = isSet("STANDIN_STALE_TIMES"),
       .oldNccl = isSet("STANDIN_OLD_NCCL"),
   };
 }

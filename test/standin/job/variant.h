@@ -13,6 +13,9 @@ typedef struct {
   uint64_t seed;      /* STANDIN_SEED, mixed with the pin so that each plan meets noise of its own */
   int crashCell;      /* STANDIN_CRASH_IN: a cell, such as tree/ll128, whose kernel kills rank 0 */
   int hangCell;       /* STANDIN_HANG_IN: a cell whose kernel never ends */
+  int fatalCell;      /* STANDIN_DIE_AT: a cell that kills a rank the moment that it is chosen */
+  int nestingRank;    /* STANDIN_NESTING_RANK: the gradients are one group, in which this rank has an inner one */
+  int uncountedRank;  /* STANDIN_UNCOUNTED_RANK: a rank whose NCCL reports no launch of a collective */
   int bareRank;       /* STANDIN_BARE_RANK: a rank that gets no variables */
   int ungroupedRank;  /* STANDIN_UNGROUPED_RANK: a rank that launches alone what the others group */
   bool noGain;        /* STANDIN_NO_GAIN: what would be faster is only as fast */
@@ -20,6 +23,9 @@ typedef struct {
   bool randomCalls;   /* STANDIN_RANDOM_CALLS: there is no steady step */
   bool varyingSizes;  /* STANDIN_VARYING_SIZES: activations have 1.5 to 2.5 MiB, and take the same time */
   bool fp8;           /* STANDIN_FP8: gradients are fp8, so NCCL chooses tree/simple, and only Ring beats that */
+  bool sharedId;      /* STANDIN_SHARED_ID: all communicators have one ID, as under NCCL_COMM_ID */
+  bool noDriver;      /* STANDIN_NO_DRIVER: the fake CUDA driver is not loaded, so NCCL's times must serve */
+  bool staleTimes;    /* STANDIN_STALE_TIMES: most of NCCL's times are a second old */
   bool oldNccl;       /* STANDIN_OLD_NCCL: it is NCCL 2.27, which does not load the profiler */
 } jobVariant;
 

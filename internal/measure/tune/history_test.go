@@ -1,0 +1,61 @@
+package tune
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"gotuner/config"
+	"gotuner/internal/job/trace"
+	"gotuner/internal/measure/steps"
+)
+
+// longRecords are those of a job whose step is an allgather and then many allreduces, and takes a microsecond for each.
+// Odd steps run candidate 1.
+type longRecords struct {
+	file                *trace.File
+	steps, callsPerStep uint64
+	group               uint64
+	mostHeld            int
+}
+
+func (r *longRecords) Outlines() ([]*trace.File, error) { return nil, nil }
+
+func (r *longRecords) Next() (timed []*trace.File, hasMore bool) {
+	const callsAtATime = 30_000
+	end := r.steps*r.callsPerStep + 1
+	for last := min(r.group+callsAtATime, end); r.group < last; r.group++ {
+		op := trace.Op{Group: r.group + 1, Collective: config.AllReduce, Bytes: 1 << 20, Start: 1000 * (r.group + 1)}
+		if r.group%r.callsPerStep == 0 {
+			op.Collective = config.AllGather
+		}
+		r.file.Ops = append(r.file.Ops, op)
+		r.file.Asks = append(r.file.Asks, trace.Ask{Group: op.Group, Candidate: int(r.group / r.callsPerStep % 2)})
+	}
+	r.mostHeld = max(r.mostHeld, len(r.file.Ops)+len(r.file.Asks))
+	return []*trace.File{r.file}, r.group < end
+}
+
+func TestALongLaunchKeepsEveryStepAndFewCalls(t *testing.T) {
+	for _, callsPerStep := range []uint64{50, 20_000} {
+		records := &longRecords{file: &trace.File{Format: 2}, steps: 1_500_000 / callsPerStep, callsPerStep: callsPerStep}
+		gather := steps.Kind{Collective: config.AllGather, Bytes: 1 << 20}
+		reduce := steps.Kind{Collective: config.AllReduce, Bytes: 1 << 20}
+		pattern := steps.Pattern{
+			Round:  []steps.Repeated{{Kind: gather, Times: 1}, {Kind: reduce, Times: int(callsPerStep) - 1}},
+			Marker: []steps.Kind{gather}, Rounds: 1, MostCalls: int(callsPerStep),
+		}
+		book := logbook{records: records, seen: &observation{Pattern: pattern}, histories: map[string]*history{}}
+		book.readOn()
+
+		l := book.glance()
+		assert.Less(t, records.mostHeld, mostHeldCalls)
+		assert.EqualValues(t, records.steps, l.allSteps)
+		require.Len(t, l.steps, l.allSteps-warmUpSteps)
+		for _, step := range l.steps {
+			require.EqualValues(t, 1000*callsPerStep, step.nanos)
+			require.Equal(t, map[candidate]float64{{0, step.index % 2}: 1}, step.exposure)
+		}
+	}
+}

@@ -1,0 +1,166 @@
+package tune
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"gotuner/internal/job/text/safetext"
+	"gotuner/internal/job/trace"
+	"gotuner/internal/measure/steps"
+)
+
+// Records are those of one launch, which may still be running. trace.Follower defines the methods.
+type Records interface {
+	Next() (timed []*trace.File, hasMore bool)
+	Outlines() ([]*trace.File, error)
+}
+
+// OpenRecords follows the traces in a folder.
+func OpenRecords(dir string) Records { return trace.Follow(dir) }
+
+// A logbook reads a launch's records, and can go on later from where it stopped.
+type logbook struct {
+	blank   launched // all but what the records show
+	records Records
+	seen    *observation // nil in the observation
+
+	// There are several leaders if the job was started more than once with the same variables.
+	leaders   []*steps.Process
+	histories map[string]*history // by process
+	// hasStopped says that an observation holds all the calls that it has room for.
+	hasStopped bool
+}
+
+// readOn reads what the timed processes have added.
+func (b *logbook) readOn() {
+	for hasMore := true; hasMore && !b.hasStopped; {
+		var files []*trace.File
+		files, hasMore = b.records.Next()
+		b.leaders = steps.Leaders(files)
+		for _, leader := range b.leaders {
+			isCrowded := countCalls(leader) > heldCalls
+			if b.blank.Phase == observing {
+				b.hasStopped = b.hasStopped || isCrowded
+			} else if isCrowded || !hasMore {
+				b.historyOf(leader).update(b.seen.Pattern)
+			}
+		}
+	}
+}
+
+func (b *logbook) historyOf(leader *steps.Process) *history {
+	if b.histories[leader.ID()] == nil {
+		b.histories[leader.ID()] = &history{proven: map[candidate]bool{}, asked: map[candidate]bool{}}
+	}
+	h := b.histories[leader.ID()]
+	h.process = leader
+	return h
+}
+
+func (b *logbook) timedFiles() (files []*trace.File) {
+	for _, leader := range b.leaders {
+		files = append(files, leader.Comms...)
+	}
+	return files
+}
+
+// latestCall returns when the timed processes last called NCCL, or 0 if they have not.
+func (b *logbook) latestCall() (latest trace.HostTime) {
+	for _, file := range b.timedFiles() {
+		if len(file.Ops) > 0 {
+			latest = max(latest, file.Ops[len(file.Ops)-1].Noted)
+		}
+	}
+	return latest
+}
+
+// glance returns the launch as the timed processes alone show it, as if all ranks agreed.
+func (b *logbook) glance() *launched {
+	l, _ := b.show(b.timedFiles(), evidence{})
+	return l
+}
+
+// conclude returns the launch as far as the files of all ranks prove that they agree.
+func (b *logbook) conclude(files []*trace.File, ending Ending) *launched {
+	b.blank.Ending = ending
+	proof := weighEvidence(files, b.blank.pin)
+	l, shortfall := b.show(files, proof)
+	l.conflict = proof.conflict
+	switch ending.Kind {
+	case Enough, OutOfTime, Interrupted:
+		// We ended it, and what counts is covered. Records that come after may still be on their way.
+	case Crashed, Hung:
+		// The ranks stopped at different calls. But one that never reported may have run without the plan.
+		l.shortfall = cmp.Or(proof.findSilence(), b.findLateLog())
+	default:
+		l.shortfall = cmp.Or(proof.findSilence(), b.findLateLog(), shortfall)
+	}
+	return l
+}
+
+func (b *logbook) findLateLog() *problem {
+	for _, file := range b.timedFiles() {
+		if file.IsBehind && !b.hasStopped {
+			return &problem{
+				reason:    "A part of the records from " + safetext.Printable(file.Host) + " has not arrived.",
+				nextStep:  "Check that the folder is shared and has room, and run the same command again.",
+				mayResume: true,
+			}
+		}
+	}
+	return nil
+}
+
+// show also returns a problem if the evidence leaves out most of what a leader recorded.
+func (b *logbook) show(files []*trace.File, proof evidence) (l *launched, shortfall *problem) {
+	l = new(b.blank)
+	l.hasTraces = len(files) > 0
+	isFull := func(file *trace.File) bool { return file.Leads && file.IsFull }
+	l.isFull = b.hasStopped || slices.ContainsFunc(b.timedFiles(), isFull)
+	l.proven = map[candidate]bool{}
+	for _, leader := range b.leaders {
+		r := proof.shortest(leader.Created())
+		var covered, recorded int
+		if l.Phase == observing {
+			l.leader, l.files = callsBefore(leader, r.until), files
+			covered, recorded = countCalls(l.leader), countCalls(leader)
+		} else {
+			h := b.historyOf(leader)
+			covered, recorded = len(h.stepsBefore(r.until)), len(h.steps)
+			l.addHistory(h, r.until, b.seen)
+		}
+		if 2*covered < recorded || countCalls(leader) == 0 && hasLaunched(r.comm) {
+			shortfall = r.shortfall()
+		}
+	}
+	return l, shortfall
+}
+
+func (l *launched) addHistory(h *history, until trace.HostTime, seen *observation) {
+	l.addSteps(h.stepsBefore(until))
+	l.allSteps += len(h.steps)
+	maps.Copy(l.proven, h.proven)
+	l.captures = seen.Pattern.CheckCaptures(h.process)
+	if !l.isFull && l.Ending.Kind != Enough {
+		l.unfinished, l.due = h.unfinished(), h.due(l.plan, seen)
+	}
+}
+
+// callsBefore returns a process without the groups from the first on that it launched at a time or later.
+func callsBefore(p *steps.Process, until trace.HostTime) *steps.Process {
+	var firstLate []uint64
+	for _, comm := range p.Comms {
+		if late := slices.IndexFunc(comm.Ops, func(op trace.Op) bool { return op.Noted >= until }); late >= 0 {
+			firstLate = append(firstLate, comm.Ops[late].Group)
+		}
+	}
+	if firstLate == nil {
+		return p
+	}
+	early := &steps.Process{}
+	for _, comm := range p.Comms {
+		early.Comms = append(early.Comms, comm.Before(slices.Min(firstLate)))
+	}
+	return early
+}

@@ -1,0 +1,25 @@
+/* Takes what the hooks record to the process's files, on two threads of its own.
+ *
+ * The collector turns the hooks' notes into entries of the log, and asks the driver for the times. The writer alone
+ * touches files. So a file system that stands still delays neither the job nor the reading of times. */
+#ifndef RECORDER_H
+#define RECORDER_H
+
+#include "tracefiles.h"
+#include "tracer.h"
+
+/* Starts the threads unless they run, and returns 0 or an errno. Calls take turns.
+ * Under a plan only a process that leads is timed, and its log is kept whole and written promptly. */
+int recorderStart(tracePaths paths, bool isUnderPlan);
+
+/* Takes a tracer that the caller has allocated, and whether the process leads now that it has joined. */
+void recorderAdd(tracer *trace, bool leads);
+
+/* Has the state written soon, and not only within a second. */
+void recorderHurry(void);
+
+/* Records the end of a tracer that gets no more events, and frees it. The last one waits a moment for the writer, as a
+ * process may then end without running its exit handlers. */
+void recorderRemove(tracer *trace);
+
+#endif
