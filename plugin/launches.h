@@ -66,7 +66,7 @@ typedef struct {
 void launchesNoteCall(launchState *launches, tracer *trace, const launchCall *call);
 void launchesNoteTransfer(launchState *launches, tracer *trace, const launchCall *call);
 
-/* Takes a call to the tuner that is no probe, with the candidate that decided it. The class is NULL if it is in none. */
+/* Takes a call to the tuner that is no probe, with the candidate that decided it. Its class may be NULL. */
 void launchesNoteAsk(launchState *launches, const costtableCall *call, const trialClass *class, int candidate);
 
 /* Reports whether the kernel is one of the pending group's, and runs now. */

@@ -1,7 +1,7 @@
 /* Our own clock: CUDA events around a communicator's kernels. This is the hooks' half, and timeline.h the collector's.
  *
- * Every launch gets an event before its kernel, which costs the GPU nothing. An event that takes the time after a kernel
- * holds up its whole hardware queue until the kernel ends. So only a sparse sample of launches gets one.
+ * Every launch gets an event before its kernel, which costs the GPU nothing. An event that takes the time after a
+ * kernel holds up its whole hardware queue until the kernel ends. So only a sparse sample of launches gets one.
  *
  * If the job has few queues, as Megatron has, even that is too many: a receive that waits for a later send would never
  * end. Every launch then gets an event that takes no time and holds nothing up, and the collector looks which kernel is

@@ -67,7 +67,8 @@ func timesRowsOf(shape *gputime.Shape) (rows []timesRow) {
 		if row.Algorithm != "" {
 			ran = row.Algorithm + "/" + row.Protocol
 		}
-		rows = append(rows, timesRow{row.Sums, row.Collective.String(), string(row.Type), ran, fmt.Sprint(row.Channels)})
+		channels := fmt.Sprint(row.Channels)
+		rows = append(rows, timesRow{row.Sums, row.Collective.String(), string(row.Type), ran, channels})
 	}
 	for _, row := range shape.Transfers {
 		rows = append(rows, timesRow{row.Sums, string(row.Direction), string(row.Type), "-", "-"})

@@ -48,7 +48,7 @@ class PyTorchJobs(ProfiledTest):
         steps = 150
         output, profile = self.profile(torchrun("ddp", "--all-to-all", f"--steps={steps}"), **under_libnccl(self))
         self.check_step(profile, own_step_ms(output))
-        self.assertGreater(profile["jobs"][0]["step"]["count"], steps - 5, "every launch has its start")
+        self.assertGreater(profile["jobs"][0]["step"]["count"], steps - 10, "every launch has its start")
         (shape,) = profile["shapes"]
         (all_to_all,) = shape["transfers"]
         self.assertEqual((all_to_all["direction"], all_to_all["timed_calls"]), ("alltoall", 2 * steps))

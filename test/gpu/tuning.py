@@ -1,5 +1,6 @@
 """Runs `gotuner tune` on real jobs. GOTUNER_KEEP names a directory in which its folders are kept."""
 
+import itertools
 import json
 import os
 import re
@@ -46,8 +47,9 @@ def under_libnccl(test: "TuneTest") -> dict[str, str]:
 
 
 def own_step_ms(output: str) -> float:
-    """Returns the median step of train.py, by its own stopwatch."""
-    return statistics.median(float(took) for took in re.findall(r"step \d+ took (\S+) ms", output))
+    """Returns the median step of train.py, by its own stopwatch. Its steps can be long and short in turn."""
+    steps = [float(took) for took in re.findall(r"step \d+ took (\S+) ms", output)]
+    return statistics.median(statistics.fmean(pair) for pair in itertools.pairwise(steps))
 
 
 def run(command: list[str], seconds: int, **settings: str) -> subprocess.CompletedProcess[str]:

@@ -57,6 +57,8 @@ func estimateEnd(ops []Op, i int, nanos uint64) {
 // rates are nanoseconds per byte.
 type rates map[likeness]float64
 
+func rateOf(nanos, bytes uint64) float64 { return float64(nanos) / float64(max(bytes, 1)) }
+
 // of returns the rate of ops that are alike. Groups are sampled as a whole, so some ops can have no sample yet. They
 // get the highest rate of their neighbours in size, which errs towards taking them seriously.
 func (r rates) of(alike likeness) float64 {
@@ -79,14 +81,14 @@ func (f *File) usualNanosPerByte() rates {
 	usual := rates{}
 	for _, t := range slices.Concat(f.Totals, f.TransferTotals) {
 		if t.TimedCalls > 0 {
-			usual[likeness{t.Collective, t.Direction, bits.Len64(t.Largest)}] = float64(t.Nanos) / float64(max(t.Bytes, 1))
+			usual[likeness{t.Collective, t.Direction, bits.Len64(t.Largest)}] = rateOf(t.Nanos, t.Bytes)
 		}
 	}
 	samples := map[likeness][]float64{}
 	for _, ops := range [][]Op{f.Ops, f.Transfers} {
 		for i := range ops {
 			if op := &ops[i]; op.End != 0 && !op.IsEstimated {
-				samples[op.likeness()] = append(samples[op.likeness()], float64(op.End-op.Start)/float64(max(op.Bytes, 1)))
+				samples[op.likeness()] = append(samples[op.likeness()], rateOf(op.End-op.Start, op.Bytes))
 			}
 		}
 	}

@@ -84,7 +84,9 @@ func choose(paths []string) (chosen []string) {
 			contenders = append(contenders, c)
 		}
 	}
-	slices.SortStableFunc(contenders, func(a, b contender) int { return cmp.Or(a.ranks-b.ranks, b.launched-a.launched) })
+	slices.SortStableFunc(contenders, func(a, b contender) int {
+		return cmp.Or(a.ranks-b.ranks, b.launched-a.launched)
+	})
 	for _, c := range contenders[:min(len(contenders), mostFollowed)] {
 		if c.ranks == contenders[0].ranks {
 			chosen = append(chosen, c.path)

@@ -89,7 +89,8 @@ func (s *state) addCommunicator(d *decoder, path string, written HostTime) {
 	f.CapturedCalls, f.CapturedBytes = d.number(), d.number()
 
 	d.list(func() {
-		f.Checkpoints = append(f.Checkpoints, Checkpoint{Groups: d.number(), Hash: d.number(), Time: HostTime(d.number())})
+		checkpoint := Checkpoint{Groups: d.number(), Hash: d.number(), Time: HostTime(d.number())}
+		f.Checkpoints = append(f.Checkpoints, checkpoint)
 	})
 	slices.SortFunc(f.Checkpoints, func(a, b Checkpoint) int { return cmp.Compare(a.Groups, b.Groups) })
 	if recent := d.text(); len(recent) > 0 {

@@ -21,8 +21,8 @@ const (
 	chunkBytes = 256 << 10
 )
 
-// Version 1 has no times of the host. Its calls get one that only a sure checkpoint reaches, and a checkpoint is sure if
-// it covers at least half of what its rank launched.
+// Version 1 has no times of the host. Its calls get one that only a sure checkpoint reaches, and a checkpoint is sure
+// if it covers at least half of what its rank launched.
 const timeOfVersion1 = Forever - 1
 
 // mappedBytes returns the size of all that comes before the description.

@@ -74,7 +74,11 @@ func stepOf(outline *steps.Process) (*Step, error) {
 	}
 	all := pattern.Cut(process)
 	nanos := steps.TypicalNanos(all)
-	step := &Step{Count: len(nanos), MedianNanos: uint64(sample.Median(nanos)), Replayed: pattern.Replayed}
+	step := &Step{
+		Count:       len(nanos) * pattern.JobSteps(),
+		MedianNanos: uint64(sample.Median(nanos)) / uint64(pattern.JobSteps()),
+		Replayed:    pattern.Replayed,
+	}
 	var inCollectives, inTransfers []float64
 	for _, each := range all {
 		if each.Typical && !each.Partial {

@@ -81,14 +81,15 @@ func (pattern Pattern) steps(rounds []round) (steps []Step) {
 	if pattern.Rounds > 1 {
 		firsts = beginnings(rounds, pattern.Rounds)
 	} else {
-		for i := range rounds {
+		for i := 0; i < len(rounds); i += pattern.JobSteps() {
 			firsts = append(firsts, i)
 		}
 	}
 	for i := 1; i < len(firsts); i++ {
 		own := rounds[firsts[i-1]:firsts[i]]
 		first, next := own[0].first, rounds[firsts[i]].first
-		isUsual := len(own) == pattern.Rounds && !slices.ContainsFunc(own, func(r round) bool { return !r.isUsual })
+		isWhole := len(own) == pattern.roundsPerStep()
+		isUsual := isWhole && !slices.ContainsFunc(own, func(r round) bool { return !r.isUsual })
 		step := Step{
 			FirstGroup: first.group,
 			EndGroup:   next.group,
@@ -96,7 +97,7 @@ func (pattern Pattern) steps(rounds []round) (steps []Step) {
 			start:      first.start,
 		}
 		step.Typical = i > 1 && isUsual && step.Nanos > 0
-		if len(own) != pattern.Rounds && len(steps) > 0 {
+		if !isWhole && len(steps) > 0 {
 			// The pause has moved, so the previous step may have ended without one.
 			steps[len(steps)-1].Typical = false
 		}

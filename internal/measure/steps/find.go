@@ -161,7 +161,12 @@ func (s survey) follow(c cutting, pattern Pattern, calls []call) *finding {
 			short = shortMixedNanos
 		}
 		pattern.Rounds, f.mayHaveRounds = roundsPerStep(rounds, short)
+		// Ranks that wait for each other can make steps long and short in turn, which is likelier than two layers.
+		if len(c.round) > 1 && pattern.Rounds == 2 {
+			pattern.Rounds = 1
+		}
 	}
+	pattern.IsOfPairs = pattern.Rounds == 1 && evensOutInPairs(pattern, rounds)
 	steps := pattern.steps(rounds)
 	markPartial(steps, s.comms)
 	if !pattern.Replayed {
@@ -176,9 +181,19 @@ func (s survey) follow(c cutting, pattern Pattern, calls []call) *finding {
 	}
 	f.medianNanos = sample.Median(f.typicalNanos)
 	if len(f.typicalNanos) == 0 {
-		f.medianNanos = medianNanos(rounds) * float64(pattern.Rounds)
+		f.medianNanos = medianNanos(rounds) * float64(pattern.roundsPerStep())
 	}
 	return f
+}
+
+// evensOutInPairs reports whether a long step is made up for by the next, so that only the moment of its first call
+// varies. Pairs of independent steps scatter 0.7 times as much as single ones.
+func evensOutInPairs(pattern Pattern, rounds []round) bool {
+	singles := TypicalNanos(pattern.steps(rounds))
+	pattern.IsOfPairs = true
+	pairs := TypicalNanos(pattern.steps(rounds))
+	scatter := sample.SuccessiveScatter(singles)
+	return len(pairs) >= fewSteps && scatter > mostScatter/2 && sample.SuccessiveScatter(pairs) < scatter/3
 }
 
 // usualCalls returns the range of the middle half of the steps, widened by extraCalls.
@@ -234,7 +249,7 @@ func (f *finding) judge(s survey) error {
 		return fmt.Errorf("%w: it has %d like each other, and %d are needed", ErrTooShort, typical, needed)
 	}
 	watched := time.Duration(float64(typical) * f.medianNanos)
-	if f.steps*f.pattern.Rounds < enoughPeriods*f.mayHaveRounds && watched < enoughRoundTime {
+	if f.steps*f.pattern.roundsPerStep() < enoughPeriods*f.mayHaveRounds && watched < enoughRoundTime {
 		return fmt.Errorf("%w: what has repeated %d times may be a layer of a longer step", ErrTooShort, f.steps)
 	}
 	scatter := sample.SuccessiveScatter(f.typicalNanos)

@@ -35,6 +35,8 @@ type Pattern struct {
 	Marker []Kind `json:"marker"`
 	// Rounds is the number of rounds in a step.
 	Rounds int `json:"rounds"`
+	// IsOfPairs says that each Step holds two of the job's, which are long and short in turn and so are timed together.
+	IsOfPairs bool `json:"is_of_pairs,omitempty"`
 	// FewestCalls and MostCalls bound the calls of a typical step, light or not, over all communicators.
 	FewestCalls int `json:"fewest_calls"`
 	MostCalls   int `json:"most_calls"`
@@ -43,6 +45,16 @@ type Pattern struct {
 	// Replayed says that the steps are replays of CUDA graphs. The groups of such steps mean nothing.
 	Replayed bool `json:"replayed,omitempty"`
 }
+
+// JobSteps returns how many of the job's own steps a Step holds.
+func (pattern Pattern) JobSteps() int {
+	if pattern.IsOfPairs {
+		return 2
+	}
+	return 1
+}
+
+func (pattern Pattern) roundsPerStep() int { return pattern.Rounds * pattern.JobSteps() }
 
 // A Repeated is a kind of call, and how often a round has it.
 type Repeated struct {

@@ -283,6 +283,33 @@ func TestReplayedJobHasAStepOnlyToShow(t *testing.T) {
 	assert.InEpsilon(t, 12e6, sample.Median(nanos), 0.01)
 }
 
+// DDP with an all-to-all did this on a GPU.
+func TestStepsThatAreLongAndShortInTurnAreTimedInPairs(t *testing.T) {
+	j := newJob(1, 1).run(150, func(j *job, number int) {
+		j.compute(time.Duration(10+4*(number%2)) * time.Millisecond)
+		j.allreduce(0, 2*mebibyte)
+		j.allreduce(0, 4*mebibyte)
+	})
+	pattern, err := steps.FindPattern(&j.Process)
+	require.NoError(t, err)
+	median := sample.Median(steps.TypicalNanos(pattern.Cut(&j.Process)))
+	assert.InEpsilon(t, 12.2e6, median/float64(pattern.JobSteps()), 0.01)
+}
+
+func TestTimesThatMostlyNeverComeAreNamedAsTheCause(t *testing.T) {
+	j := newJob(1, 1).run(76, sharded(4))
+	comm := j.Comms[0]
+	for i := range comm.Ops[6:] {
+		op := &comm.Ops[6+i]
+		op.Start, op.End, op.Ended = 0, 0, false
+	}
+	_, err := steps.FindPattern(&j.Process)
+	require.ErrorIs(t, err, steps.ErrTooShort, "the host may only be ahead of its GPU")
+	comm.Format, comm.Written = 2, trace.Forever
+	_, err = steps.FindPattern(&j.Process)
+	assert.ErrorIs(t, err, steps.ErrNoTimes)
+}
+
 func TestJobWithoutTimes(t *testing.T) {
 	j := newJob(1, 1).run(50, sharded(4))
 	for i := range j.Comms[0].Ops {

@@ -55,8 +55,8 @@ func coverSizes(buckets []stats.Bucket) (benchmarks []Benchmark) {
 
 func isNear(a, b uint64) bool { return float64(max(a, b)) <= maxMismatch*float64(min(a, b)) }
 
-// isPooledPlanOf reports whether stored benchmarks are those that release 65e6cc4 made of a workload. It pooled the sizes
-// of all shapes, and measured them on the allocation.
+// isPooledPlanOf reports whether stored benchmarks are those that release 65e6cc4 made of a workload. It pooled the
+// sizes of all shapes, and measured them on the allocation.
 func isPooledPlanOf(workload *stats.Summary, stored []Benchmark) bool {
 	pooled := coverSizes(workload.Sizes)
 	isOther := func(b Benchmark) bool { return !slices.Contains(pooled, b) }

@@ -84,9 +84,9 @@ func hasLaunched(files []*trace.File) bool {
 }
 
 func silentRanks(comm trace.Communicator) (silent []int) {
+	byRank := func(file *trace.File, rank int) int { return file.Rank - rank }
 	for rank := range comm[0].Ranks {
-		_, isThere := slices.BinarySearchFunc(comm, rank, func(file *trace.File, rank int) int { return file.Rank - rank })
-		if !isThere {
+		if _, isThere := slices.BinarySearchFunc(comm, rank, byRank); !isThere {
 			silent = append(silent, rank)
 		}
 	}
@@ -116,8 +116,9 @@ func provenUntil(comm trace.Communicator) trace.HostTime {
 func timeOfLastCommonCheckpoint(comm trace.Communicator) trace.HostTime {
 	for _, checkpoint := range slices.Backward(comm[0].Checkpoints) {
 		earliest := checkpoint.Time
+		isAtSameCount := func(other trace.Checkpoint) bool { return other.Groups == checkpoint.Groups }
 		lacksIt := func(file *trace.File) bool {
-			own := slices.IndexFunc(file.Checkpoints, func(c trace.Checkpoint) bool { return c.Groups == checkpoint.Groups })
+			own := slices.IndexFunc(file.Checkpoints, isAtSameCount)
 			if own >= 0 {
 				earliest = min(earliest, file.Checkpoints[own].Time)
 			}
@@ -150,8 +151,8 @@ func (r reach) shortfall() *problem {
 	last, first := slices.MinFunc(r.comm, byProgress), slices.MaxFunc(r.comm, byProgress)
 	return &problem{
 		reason: fmt.Sprintf("In %s, the record of rank %d ends early, after %s where rank %d has %d. "+
-			"So nothing shows that the ranks agree.",
-			describeComm(last), last.Rank, plural.Count(last.LaunchedGroups, "group"), first.Rank, first.LaunchedGroups),
+			"So nothing shows that the ranks agree.", describeComm(last),
+			last.Rank, plural.Count(last.LaunchedGroups, "group"), first.Rank, first.LaunchedGroups),
 		nextStep: fmt.Sprintf("Check that %s can write to the folder, has the right time, and runs the same NCCL. "+
 			"Then run the same command again.", safetext.Printable(last.Host)),
 		mayResume: true,

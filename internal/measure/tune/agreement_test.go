@@ -20,7 +20,8 @@ func rankAt(rank int, written uint64, counts ...uint64) *trace.File {
 	file.Created = time.Unix(jobStart, 0)
 	for _, count := range counts {
 		file.LaunchedGroups = count
-		file.Checkpoints = append(file.Checkpoints, trace.Checkpoint{Groups: count, Hash: count, Time: second(jobStart + count)})
+		checkpoint := trace.Checkpoint{Groups: count, Hash: count, Time: second(jobStart + count)}
+		file.Checkpoints = append(file.Checkpoints, checkpoint)
 	}
 	return file
 }

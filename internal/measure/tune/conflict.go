@@ -119,7 +119,9 @@ func describeConflict(comm trace.Communicator, at uint64, hashesOf func(*trace.F
 		}
 	}
 	// The largest camp comes first, and of equals the one with the lowest rank.
-	camps := slices.SortedFunc(maps.Values(ranksByHash), func(a, b []int) int { return cmp.Or(len(b)-len(a), a[0]-b[0]) })
+	camps := slices.SortedFunc(maps.Values(ranksByHash), func(a, b []int) int {
+		return cmp.Or(len(b)-len(a), a[0]-b[0])
+	})
 	others := slices.Sorted(slices.Values(slices.Concat(camps[1:]...)))
 	return &problem{
 		reason: fmt.Sprintf("In %s, %s launched other collectives than %s, or grouped them differently, "+

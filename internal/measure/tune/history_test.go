@@ -39,7 +39,8 @@ func (r *longRecords) Next() (timed []*trace.File, hasMore bool) {
 
 func TestALongLaunchKeepsEveryStepAndFewCalls(t *testing.T) {
 	for _, callsPerStep := range []uint64{50, 20_000} {
-		records := &longRecords{file: &trace.File{Format: 2}, steps: 1_500_000 / callsPerStep, callsPerStep: callsPerStep}
+		records := &longRecords{steps: 1_500_000 / callsPerStep, callsPerStep: callsPerStep}
+		records.file = &trace.File{Format: 2}
 		gather := steps.Kind{Collective: config.AllGather, Bytes: 1 << 20}
 		reduce := steps.Kind{Collective: config.AllReduce, Bytes: 1 << 20}
 		pattern := steps.Pattern{

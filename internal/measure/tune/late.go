@@ -55,7 +55,8 @@ func arrivalOf(files []*trace.File, book *logbook) arrival {
 	})
 	isBehind := slices.ContainsFunc(files, func(file *trace.File) bool { return file.IsBehind })
 	hasLeader := slices.ContainsFunc(book.timedFiles(), func(file *trace.File) bool { return file.Leads })
-	a.isWhole = files != nil && !lacksRanks && !isBehind && book.findLateLog() == nil && (hasLeader || !hasLaunched(files))
+	lacksLog := book.findLateLog() != nil || hasLaunched(files) && !hasLeader
+	a.isWhole = files != nil && !lacksRanks && !isBehind && !lacksLog
 	return a
 }
 

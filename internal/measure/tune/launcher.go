@@ -206,7 +206,7 @@ func (t *tuner) withLaterPhases(p phase, left time.Duration) time.Duration {
 func (t *tuner) showObservation(seen *observation) {
 	step := time.Duration(seen.StepNanos)
 	fmt.Fprintf(t.Progress, "  All ranks agree. A step takes %.1f ms, with collectives running in %.0f%% of it.\n",
-		seen.StepNanos/1e6, 100*seen.CollectiveShare)
+		seen.stepMillis(), 100*seen.CollectiveShare)
 	searchSteps := 0
 	if t.Given == nil {
 		searchSteps = t.wantedSearchSteps(t.allCandidates(), seen.Scatter)

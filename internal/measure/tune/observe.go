@@ -115,6 +115,8 @@ func hasObservedEnough(capturePatience time.Duration) func(*launched) (bool, flo
 	}
 }
 
+func (o *observation) stepMillis() float64 { return o.StepNanos / float64(o.Pattern.JobSteps()) / 1e6 }
+
 func (o *observation) hasOnlyBroadcasts() bool {
 	return !slices.ContainsFunc(o.Classes, func(c class) bool { return c.Collective != config.Broadcast })
 }

@@ -102,18 +102,20 @@ func (t *tuner) newResult(found *searchFindings) *Result {
 		}
 	}
 	if seen.CapturedCalls > 0 {
-		result.Warnings = append(result.Warnings, fmt.Sprintf("%s in CUDA graphs stayed as they are, and were not tried",
-			plural.Count(seen.CapturedCalls, "collective")))
+		captured := plural.Count(seen.CapturedCalls, "collective")
+		result.Warnings = append(result.Warnings, "nothing was tried for the "+captured+" in CUDA graphs")
 	}
 	result.Hosts = optimize.NameHosts(seen.Hosts)
-	result.StepMillis = seen.StepNanos / 1e6
+	result.StepMillis = seen.stepMillis()
 	result.CollectiveShare = seen.CollectiveShare
 	result.Steps = seen.Steps
 	for _, l := range t.launches {
 		result.Steps += l.allSteps
 	}
+	jobSteps := seen.Pattern.JobSteps()
+	result.Steps *= jobSteps
 	for _, c := range seen.Classes {
-		described := Class{Description: c.String(), CallsPerStep: c.CallsPerStep, Share: c.Share}
+		described := Class{Description: c.String(), CallsPerStep: c.CallsPerStep / float64(jobSteps), Share: c.Share}
 		if c.Usual != nil {
 			described.Usual = choiceOf(*c.Usual).String()
 		}
@@ -155,7 +157,11 @@ func (t *tuner) judge(p *proposal, c *confirmation, found *searchFindings) *Resu
 	if c != nil && c.Known() {
 		result.Gain = new(sample.GainOf(c.Advantage))
 		result.Margin = new(c.Comparison().Margin())
-		result.Confirmation, result.ConfirmedSteps = c.steps, len(c.steps)
+		jobSteps := t.manifest.Observation.Pattern.JobSteps()
+		result.Confirmation, result.ConfirmedSteps = slices.Clone(c.steps), len(c.steps)*jobSteps
+		for i := range result.Confirmation {
+			result.Confirmation[i].Nanos /= float64(jobSteps)
+		}
 	}
 	result.Judgement = t.verdict(p, c, found)
 	switch {
