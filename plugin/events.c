@@ -105,9 +105,11 @@ static uint64_t transferredBytes(const pendingGroup *group) {
 }
 
 /* All sends and receives of a group run together, and are recorded as one transfer. */
+static bool hasTransfers(const pendingGroup *group) { return group->sends.calls + group->receives.calls > 0; }
+
 static void addTransfer(profiler *prof) {
   const pendingGroup *group = &prof->launches.group;
-  if (group->sends.calls + group->receives.calls == 0) return;
+  if (!hasTransfers(group)) return;
   traceTraits traits = {.fields = {.kind = traceKindTransfer,
                                    .collective = directionOf(group, prof->identity.ranks),
                                    .dataType = group->transferType}};
@@ -115,14 +117,14 @@ static void addTransfer(profiler *prof) {
   STORE(prof->trace->channelTimes.latestTransfer, ticket.word);
 }
 
-static uint32_t sampleGroup(profiler *prof) {
+static timingMethod sampleGroup(profiler *prof) {
   const pendingGroup *group = &prof->launches.group;
-  int kind = group->collectives ? __builtin_ctz(group->collectives) : stopwatchTransfers;
-  uint32_t standsFor = stopwatchSample(&prof->trace->stopwatch, kind, group->bytes + transferredBytes(group));
+  int collective = group->collectives ? __builtin_ctz(group->collectives) : 0;
+  timingMethod method = stopwatchSample(&prof->trace->stopwatch, collective, group->bytes, hasTransfers(group));
   /* If the job fails later, only the end of a candidate's first kernel can clear it. */
-  if (standsFor == 0 && prof->launches.hasNewCandidate) standsFor = 1;
+  if (method.standsFor == 0 && prof->launches.hasNewCandidate) method.standsFor = 1;
   prof->launches.hasNewCandidate = false;
-  return standsFor;
+  return method;
 }
 
 static void *startKernel(profiler *prof, const void *parent, const abiKernelLaunch *launch) {
@@ -134,8 +136,8 @@ static void *startKernel(profiler *prof, const void *parent, const abiKernelLaun
   bool isFirst = group->kernels == 1;
   bool isTimed = trace->hasOwnClock && tracerIsLogging(trace);
   if (isFirst) addTransfer(prof);
-  if (isFirst && isTimed) group->standsFor = sampleGroup(prof);
-  if (!isTimed || !stopwatchStart(&trace->stopwatch, launch->stream, group->number, group->standsFor)) return NULL;
+  if (isFirst && isTimed) group->timing = sampleGroup(prof);
+  if (!isTimed || !stopwatchStart(&trace->stopwatch, launch->stream, group->number, group->timing)) return NULL;
   return handleOf(tagKernel, (uintptr_t)trace);
 }
 

@@ -51,7 +51,7 @@ static uint64_t hashOfGroup(const launchState *launches) {
   for (uint64_t index = own.firstCall; index < launches->group.calls; index++) {
     hash = traceMix(hash, callAt(launches, index)->hash);
   }
-  return traceMix(hash, launches->group.decisionsHash);
+  return traceMix(traceMix(hash, launches->group.reducesFp8), launches->group.decisionsHash);
 }
 
 void launchesCloseGroup(launchState *launches, tracer *trace) {
@@ -61,7 +61,9 @@ void launchesCloseGroup(launchState *launches, tracer *trace) {
   if (group->calls > launchesRingLength) {
     for (int clock = 0; clock < numClocks(launches); clock++) launches->clocks[clock].spilled = 0;
   }
-  *group = (pendingGroup){.earlierHash = launches->hash};
+  /* Only a rank that sends closes a group of calls that bypassed the tuner. The others' guard still sees them. */
+  bool wasBypassed = !group->wasAsked && !group->wasLaunched && !group->isCaptured;
+  *group = (pendingGroup){.earlierHash = launches->hash, .reducesFp8 = wasBypassed && group->reducesFp8};
 }
 
 static void joinGroup(launchState *launches, tracer *trace, const launchCall *call) {

@@ -46,7 +46,7 @@ typedef struct {
   unsigned kernels;
   bool isCaptured, reducesFp8;
   bool hasEnded, wasAsked, wasLaunched;
-  uint32_t standsFor; /* in the stopwatch's sample */
+  timingMethod timing;
 } pendingGroup;
 
 enum { launchesRingLength = 256 };

@@ -83,10 +83,14 @@ static void *keepCollecting(void *unused) {
   for (uint64_t last = steadyTime(); !collectorMustEnd;) {
     collectNotes();
     uint64_t now = steadyTime();
-    for (tracer *trace = tracers; trace; trace = trace->next) timelineAdvance(trace, now - last);
+    bool needsPolls = false;
+    for (tracer *trace = tracers; trace; trace = trace->next) {
+      timelineAdvance(trace, now - last);
+      needsPolls |= trace->timeline.needsPolls;
+    }
     last = now;
     if (tracers && isTimed) {
-      waitAtMost(tracers->stopwatch.isPolled ? pollingPause : collectorPause, &collectorHasWork, &collecting);
+      waitAtMost(needsPolls ? pollingPause : collectorPause, &collectorHasWork, &collecting);
     } else {
       pthread_cond_wait(&collectorHasWork, &collecting);
     }

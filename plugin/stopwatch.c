@@ -12,18 +12,18 @@ enum { mostTimers = 1 << 14 };
  * The intervals are odd, and this one prime, so that they do not keep time with a job's loops. */
 enum { longestInterval = 257 };
 
-uint32_t stopwatchSample(stopwatch *watch, int kind, uint64_t bytes) {
-  if (watch->isPolled) return 1;
-  sampling *own = &watch->kinds[kind][traceSizeBit(bytes)];
+timingMethod stopwatchSample(stopwatch *watch, int collective, uint64_t bytes, bool hasTransfers) {
+  if (watch->hasFewQueues || hasTransfers) return (timingMethod){.standsFor = 1, .isPolled = true};
+  sampling *own = &watch->kinds[collective][traceSizeBit(bytes)];
   if (own->toSkip > 0) {
     own->toSkip--;
-    return 0;
+    return (timingMethod){0};
   }
   /* A sample stands for the launches up to the next. The first, which is often slow, stands only for itself. */
   int interval = own->interval == 0 ? 1 : 4 * own->interval - 1;
   own->interval = interval < longestInterval ? interval : longestInterval;
   own->toSkip = own->interval - 1;
-  return own->interval;
+  return (timingMethod){.standsFor = own->interval};
 }
 
 static timer *takeTimer(stopwatch *watch) {
@@ -48,7 +48,7 @@ static bool record(cudaEvent *event, unsigned flags, void *stream) {
   return cuda.recordEvent(*event, stream) == cudaSuccess;
 }
 
-bool stopwatchStart(stopwatch *watch, void *stream, uint64_t group, uint32_t standsFor) {
+bool stopwatchStart(stopwatch *watch, void *stream, uint64_t group, timingMethod method) {
   /* An event would become a part of the graph. */
   int status;
   if (cuda.captureStatus(stream, &status) != cudaSuccess || status != cudaNotCapturing) return false;
@@ -60,7 +60,7 @@ bool stopwatchStart(stopwatch *watch, void *stream, uint64_t group, uint32_t sta
     return false;
   }
   taken->group = group;
-  taken->standsFor = standsFor;
+  taken->method = method;
   taken->seenRunning = 0;
   watch->running = taken;
   watch->stream = stream;
@@ -70,8 +70,9 @@ bool stopwatchStart(stopwatch *watch, void *stream, uint64_t group, uint32_t sta
 timer *stopwatchStop(stopwatch *watch) {
   timer *stopped = watch->running;
   watch->running = NULL;
-  unsigned flags = watch->isPolled ? cudaEventWithoutTime : cudaEventWithTime;
-  if (stopped && stopped->standsFor && !record(&stopped->end, flags, watch->stream)) stopped->standsFor = 0;
+  if (!stopped || !stopped->method.standsFor) return stopped;
+  unsigned flags = stopped->method.isPolled ? cudaEventWithoutTime : cudaEventWithTime;
+  if (!record(stopwatchEndOf(stopped), flags, watch->stream)) stopped->method = (timingMethod){0};
   return stopped;
 }
 
@@ -86,6 +87,7 @@ static void freeTimers(timer *list, bool isInContext) {
     list = freed->next;
     if (isInContext && freed->start) cuda.destroyEvent(freed->start);
     if (isInContext && freed->end) cuda.destroyEvent(freed->end);
+    if (isInContext && freed->polledEnd) cuda.destroyEvent(freed->polledEnd);
     free(freed);
   }
 }

@@ -3,35 +3,41 @@
  * Every launch gets an event before its kernel, which costs the GPU nothing. An event that takes the time after a
  * kernel holds up its whole hardware queue until the kernel ends. So only a sparse sample of launches gets one.
  *
- * If the job has few queues, as Megatron has, even that is too many: a receive that waits for a later send would never
- * end. Every launch then gets an event that takes no time and holds nothing up, and the collector looks which kernel is
- * running a thousand times a second. */
+ * Even that is too many for a receive, which may wait for a later send in the same queue, and for a job that has few
+ * queues, as Megatron has. Such a launch is polled: it gets an event that takes no time and holds nothing up, and the
+ * collector looks which kernel is running a thousand times a second. */
 #ifndef STOPWATCH_H
 #define STOPWATCH_H
 
 #include "driver.h"
 #include "nccl_tuner_abi.h"
 
+/* How the duration of a group's kernels is measured. */
+typedef struct {
+  uint32_t standsFor; /* how many launches, if it is in the sample; else 0, and its kernels get no end */
+  bool isPolled;
+} timingMethod;
+
 /* The events of one kernel. They are made when they are first needed, and used again once they have been read. */
 typedef struct timer {
   struct timer *next;
-  cudaEvent start, end;
+  cudaEvent start, end, polledEnd;
   uint64_t group;
-  uint32_t standsFor;   /* how many launches, if it is in the sample; else 0, and it has no end */
+  timingMethod method;
   uint64_t seenRunning; /* nanoseconds, if it is polled */
 } timer;
 
-/* Launches are sampled by kind, so that a rare one is not missed: a collective or transfers, and a size. */
-enum { stopwatchTransfers = abiNumCollectives, stopwatchSizes = 64 };
+/* Launches are sampled by collective and size, so that a rare one is not missed. */
+enum { stopwatchSizes = 64 };
 
 typedef struct {
   uint16_t interval, toSkip;
 } sampling;
 
 typedef struct {
-  bool isPolled;   /* the job has few hardware queues */
+  bool hasFewQueues;
   cudaPlace place; /* known from the first timer on */
-  sampling kinds[stopwatchTransfers + 1][stopwatchSizes];
+  sampling kinds[abiNumCollectives][stopwatchSizes];
   timer *spare;
   timer *returned; /* the collector adds to it */
   unsigned timers;
@@ -41,12 +47,14 @@ typedef struct {
   void *stream;
 } stopwatch;
 
-/* Counts a launch, and returns how many it stands for if it is in the sample, or else 0. */
-uint32_t stopwatchSample(stopwatch *watch, int kind, uint64_t bytes);
+/* Counts a launch, and chooses how to time it. */
+timingMethod stopwatchSample(stopwatch *watch, int collective, uint64_t bytes, bool hasTransfers);
 
 /* These come just before and just after the launch. The first returns false if the kernel cannot be timed. */
-bool stopwatchStart(stopwatch *watch, void *stream, uint64_t group, uint32_t standsFor);
+bool stopwatchStart(stopwatch *watch, void *stream, uint64_t group, timingMethod method);
 timer *stopwatchStop(stopwatch *watch);
+
+static inline cudaEvent *stopwatchEndOf(timer *of) { return of->method.isPolled ? &of->polledEnd : &of->end; }
 
 /* Any thread may give a timer back. */
 void stopwatchReturn(stopwatch *watch, timer *used);

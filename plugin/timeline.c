@@ -67,6 +67,7 @@ static bool moveClock(gpuClock *clock, timer *passed) {
 
 void timelineAddTimer(tracer *trace, timer *launched) {
   timeline *line = &trace->timeline;
+  line->needsPolls |= launched->method.isPolled;
   launched->next = NULL;
   if (line->oldest) {
     line->newest->next = launched;
@@ -95,14 +96,14 @@ void timelineAddOp(tracer *trace, const hookNote *op) {
 }
 
 /* One kernel runs all ops of a group, so they share its duration by their sizes. */
-static void shareDuration(tracer *trace, const untimedOp *ops, size_t count, uint64_t nanos, uint32_t standsFor) {
+static void shareDuration(tracer *trace, const untimedOp *ops, size_t count, uint64_t nanos, timingMethod method) {
   double bytes = 0;
   for (size_t i = 0; i < count; i++) bytes += ops[i].bytes;
   uint64_t start = trace->timeline.start;
   for (size_t i = 0; i < count; i++) {
     uint64_t own = nanos * (bytes > 0 ? ops[i].bytes / bytes : 1.0 / count);
-    totalsAddTime(&trace->totals, ops[i].total, own, standsFor);
-    if (trace->stopwatch.isPolled) {
+    totalsAddTime(&trace->totals, ops[i].total, own, method.standsFor);
+    if (method.isPolled) {
       callLogEnded(trace, ops[i].number, start); /* the polls are too coarse for one op, and tell only in sum */
     } else {
       callLogSpan(trace, ops[i].number, start, start + own);
@@ -115,8 +116,8 @@ static void shareDuration(tracer *trace, const untimedOp *ops, size_t count, uin
 static size_t readTimer(tracer *trace, timer *passed, size_t done) {
   timeline *line = &trace->timeline;
   int64_t duration = 0;
-  bool isPolled = trace->stopwatch.isPolled;
-  bool hasEnd = passed->standsFor && (isPolled || nanosBetween(passed->start, passed->end, &duration));
+  bool isPolled = passed->method.isPolled;
+  bool hasEnd = passed->method.standsFor && (isPolled || nanosBetween(passed->start, passed->end, &duration));
   if (!moveClock(line->clock, passed)) return done;
   RAISE(trace->gpuProgress, 1);
   if (passed->group != line->group) {
@@ -136,7 +137,7 @@ static size_t readTimer(tracer *trace, timer *passed, size_t done) {
   while (end < count && ops[end].group == line->group) end++;
   int64_t nanos = isPolled ? line->seenRunning : line->clock->nanos + duration - line->start;
   if (hasEnd && nanos >= 0) {
-    shareDuration(trace, ops + first, end - first, nanos, passed->standsFor);
+    shareDuration(trace, ops + first, end - first, nanos, passed->method);
   } else {
     for (size_t i = first; i < end; i++) callLogStart(trace, ops[i].number, line->start);
   }
@@ -147,7 +148,7 @@ static void readPassedTimers(tracer *trace) {
   timeline *line = &trace->timeline;
   size_t done = 0;
   while (line->oldest) {
-    int result = cuda.queryEvent(line->oldest->standsFor ? line->oldest->end : line->oldest->start);
+    int result = cuda.queryEvent(line->oldest->method.standsFor ? *stopwatchEndOf(line->oldest) : line->oldest->start);
     if (result == cudaNotReady) break;
     if (result == cudaSuccess) done = readTimer(trace, line->oldest, done);
     dropOldestTimer(trace);
@@ -168,8 +169,8 @@ void timelineAdvance(tracer *trace, uint64_t sinceLastCall) {
   readPassedTimers(trace);
   timer *next = line->oldest;
   /* The end is looked at last, so that both are known at one moment. */
-  bool isRunning = trace->stopwatch.isPolled && next && next->standsFor &&
-                   cuda.queryEvent(next->start) == cudaSuccess && cuda.queryEvent(next->end) == cudaNotReady;
+  bool isRunning = next && next->method.isPolled && cuda.queryEvent(next->start) == cudaSuccess &&
+                   cuda.queryEvent(next->polledEnd) == cudaNotReady;
   if (isRunning) next->seenRunning += sinceLastCall;
   cudaLeave(visit);
 }

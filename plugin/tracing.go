@@ -118,7 +118,7 @@ func addTracer(request *C.profilerRequest, planned *loader.Trial) error {
 	tracer.identity, tracer.rank = request.prof.identity, request.rank
 	tracer.description = C.CString(string(text))
 	tracer.hasOwnClock = request.hasOwnClock
-	tracer.stopwatch.isPolled = request.hasOwnClock && C.bool(hasFewQueues())
+	tracer.stopwatch.hasFewQueues = C.bool(hasFewQueues())
 	tracer.channelTimes.losesCount = C.bool(runsOnCUDA(request.caller))
 	tracer.capacity = math.MaxUint64
 	if planned != nil {

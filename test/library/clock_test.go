@@ -78,16 +78,19 @@ func TestOwnClockWaitsForTheGPU(t *testing.T) {
 	assert.False(t, file.Ops[3].IsTimed())
 }
 
-func TestOwnClockTimesTransfers(t *testing.T) {
+func TestOwnClockTimesTransfersAndHoldsNothingUpForThem(t *testing.T) {
 	h := withDriver(t, tracingHost(t))
 	h.Do("profiler-init 0 1 2 0")
 	const send, receive = "p2p-api 0 2 1 Send 8 ncclFloat32 0 \n", "p2p-api 0 2 1 Recv 4 ncclFloat32 0 \n"
 	for i, calls := range []string{send, receive, send + receive, send + receive + send + receive} {
 		doAll(h, "group-api 0 1 0 \n"+calls)
-		h.Do("kernel 0 1 %d %d", 10_000*(i+1), 10_000*(i+1)+1000*(i+1))
-		doAll(h, "group-api 0 1 0 \n coll-api 0 2 1 AllReduce 1 ncclInt8 0 0") // so that each kind is sampled
-		h.Do("kernel 0 1 %d %d", 10_000*(i+1)+5000, 10_000*(i+1)+6000)
+		h.Do("kernel 0 1 %d %d", 10_000*i, 10_000*i+1000)
 	}
+	h.Do("gpu-passes 10500") // the receive is running
+	running := awaitTrace(t, h, func(f *trace.File) bool { return len(f.Transfers) > 0 && f.Transfers[0].Ended })
+	awaitTrace(t, h, func(file *trace.File) bool { return file.Written > running.Written })
+	assert.Zero(t, h.Number("hold-ups"), "the send that a receive waits for may be behind it in one hardware queue")
+
 	file := finishedTrace(t, h)
 	require.Len(t, file.Transfers, 4)
 	for i, want := range []trace.Op{
@@ -96,10 +99,13 @@ func TestOwnClockTimesTransfers(t *testing.T) {
 	} {
 		got := file.Transfers[i]
 		assert.Equal(t, want, trace.Op{Direction: got.Direction, Bytes: got.Bytes})
-		assert.EqualValues(t, 1000*(i+1), got.End-got.Start)
+		assert.EqualValues(t, 10_000*i, got.Start-file.Transfers[0].Start)
 	}
-	assert.Len(t, file.TransferTotals, 4)
-	assert.EqualValues(t, 4, file.LaunchedGroups, "transfers differ between ranks, and do not count")
+	require.Len(t, file.TransferTotals, 4)
+	for _, total := range file.TransferTotals {
+		assert.Equal(t, total.Direction == trace.Receive, total.Nanos > 0, "only the receive was ever seen running")
+	}
+	assert.Zero(t, file.LaunchedGroups, "transfers differ between ranks, and do not count")
 }
 
 func TestOpsOfAGroupShareItsKernels(t *testing.T) {

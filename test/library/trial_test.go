@@ -161,6 +161,22 @@ func TestAGroupWithInnerGroupsCountsOnceAndKeepsItsGuard(t *testing.T) {
 	assert.Equal(t, hashesOf(files[0]), hashesOf(files[1]))
 }
 
+func TestACallThatBypassedTheTunerGuardsAllRanksAlike(t *testing.T) {
+	plan := twoCandidates()
+	plan.Classes[0].Schedule = []int{2, 2}
+	const send = "group-api 0 1 0 \n p2p-api 0 3 1 Send 1 ncclInt8 0 \n launch 0 0 1"
+	var files []*trace.File
+	for rank, between := range []string{send, ""} {
+		h := hostUnder(t, plan.Encode())
+		startRank(t, h, 0, rank)
+		doAll(h, "group-api 0 1 0 \n coll-api 0 2 1 AllReduce 4 ncclFloat8e4m3 0 0 \n stop 1 \n"+between)
+		assert.Equal(t, "tree/simple", askInGroup(h, 0, "ncclInt8"), "rank %d", rank)
+		assert.Equal(t, "ring/ll", askInGroup(h, 0, "ncclInt8"), "rank %d", rank)
+		files = append(files, onlyTrace(t, h))
+	}
+	assert.Equal(t, hashesOf(files[0]), hashesOf(files[1]))
+}
+
 func TestAGroupOfMoreCallsThanAreHeldCountsThemAll(t *testing.T) {
 	const calls = 300
 	plan := twoCandidates()

@@ -67,6 +67,42 @@ func (e evidence) findSilence() *problem {
 	return nil
 }
 
+// findUnevenEnd returns a problem if all ranks of a communicator have left it, after different numbers of groups.
+func (e evidence) findUnevenEnd() *problem {
+	isOpen := func(file *trace.File) bool { return !file.HasEnded() }
+	for _, r := range e.reaches {
+		if !slices.ContainsFunc(r.comm, isOpen) && !isLevel(r.comm) {
+			return r.shortfall()
+		}
+	}
+	return nil
+}
+
+func isLevel(comm trace.Communicator) bool {
+	return slices.MinFunc(comm, byProgress).LaunchedGroups == slices.MaxFunc(comm, byProgress).LaunchedGroups
+}
+
+func stoppedTogether(comm trace.Communicator) bool {
+	// A host can be some calls ahead of the others, even on a communicator that has hardly been used.
+	const groupsAhead = 16
+	most := slices.MaxFunc(comm, byProgress).LaunchedGroups
+	return !slices.ContainsFunc(comm, func(file *trace.File) bool {
+		return file.IsBehind || 2*file.LaunchedGroups+groupsAhead < most
+	})
+}
+
+func byProgress(a, b *trace.File) int {
+	return cmp.Or(cmp.Compare(a.LaunchedGroups, b.LaunchedGroups), cmp.Compare(a.Written, b.Written))
+}
+
+func oldestState(comm trace.Communicator) trace.HostTime {
+	oldest := trace.Forever
+	for _, file := range comm {
+		oldest = min(oldest, file.Written)
+	}
+	return oldest
+}
+
 // lastHeard returns the latest time at which a rank is known to have lived.
 func lastHeard(file *trace.File) trace.HostTime {
 	if !file.HasEnded() {
@@ -94,11 +130,9 @@ func silentRanks(comm trace.Communicator) (silent []int) {
 }
 
 func provenUntil(comm trace.Communicator) trace.HostTime {
-	created, written := trace.Forever, trace.Forever
-	isLevel, isBehind := true, false
+	created, isBehind := trace.Forever, false
 	for _, file := range comm {
-		created, written = min(created, trace.HostTimeOf(file.Created)), min(written, file.Written)
-		isLevel = isLevel && file.LaunchedGroups == comm[0].LaunchedGroups
+		created = min(created, trace.HostTimeOf(file.Created))
 		isBehind = isBehind || file.IsBehind
 	}
 	switch {
@@ -106,8 +140,8 @@ func provenUntil(comm trace.Communicator) trace.HostTime {
 		return trace.Forever // it may have been starting when the job ended, and version 1 does not say when that was
 	case isBehind || silentRanks(comm) != nil:
 		return created
-	case isLevel:
-		return written
+	case isLevel(comm):
+		return oldestState(comm)
 	}
 	return max(created, timeOfLastCommonCheckpoint(comm))
 }
@@ -144,9 +178,6 @@ func (r reach) shortfall() *problem {
 			"In %s, no trace came from %s, so a variable was not forwarded or the folder is not shared.",
 			describeComm(r.comm[0]), nameRanks(silent))
 		return &problem{reason: reason, nextStep: forwardAndShare, mayResume: true}
-	}
-	byProgress := func(a, b *trace.File) int {
-		return cmp.Or(cmp.Compare(a.LaunchedGroups, b.LaunchedGroups), cmp.Compare(a.Written, b.Written))
 	}
 	last, first := slices.MinFunc(r.comm, byProgress), slices.MaxFunc(r.comm, byProgress)
 	return &problem{

@@ -70,20 +70,19 @@ func (t *tuner) announce(number int, next *order) {
 }
 
 // handOver prepares a launch for the user to make. If the last one has left no trace yet, that is still the next.
-func (t *tuner) handOver(next *order) (*Result, error) {
+func (t *tuner) handOver(next *order) (result *Result, err error) {
+	var number int
 	last := len(t.launches) - 1
 	if last >= 0 && t.launches[last].Ending.Kind == Unknown && !t.launches[last].hasTraces {
-		t.launches = t.launches[:last]
-		t.manifest.Launches = t.manifest.Launches[:len(t.manifest.Launches)-1]
+		// Its folder stays as it is, because its traces may only be late.
 		fmt.Fprintln(t.Progress, "The last launch has written no trace yet. If it has run:", forwardAndShare)
-		next, _ = t.decide()
-	}
-	number, err := t.prepare(next)
-	if err != nil {
+		number, next = t.launches[last].number, &order{phase: t.launches[last].Phase, plan: t.launches[last].plan}
+		t.launches = t.launches[:last]
+	} else if number, err = t.prepare(next); err != nil {
 		return nil, err
 	}
 	t.announce(number, next)
-	result := t.newResult(nil)
+	result = t.newResult(nil)
 	result.NextLaunch = &NextLaunch{Phase: string(next.phase)}
 	result.NextLaunch.Variables, err = t.variables(number, next)
 	return result, err
@@ -114,6 +113,7 @@ func (t *tuner) launch(ctx context.Context, next *order) error {
 	t.announce(number, next)
 
 	ending := t.Launch(ctx, job)
+	ending.ProvenUntil = watching.provenUntil
 	if watching.hasGivenUp && ending.Kind == Enough {
 		ending.Kind = Unproven
 	}

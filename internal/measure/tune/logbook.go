@@ -39,10 +39,9 @@ func (b *logbook) readOn() {
 		files, hasMore = b.records.Next()
 		b.leaders = steps.Leaders(files)
 		for _, leader := range b.leaders {
-			isCrowded := countCalls(leader) > heldCalls
 			if b.blank.Phase == observing {
-				b.hasStopped = b.hasStopped || isCrowded
-			} else if isCrowded || !hasMore {
+				b.hasStopped = b.hasStopped || countCalls(leader) > observeCapacity
+			} else if countCalls(leader) > heldCalls || !hasMore {
 				b.historyOf(leader).update(b.seen.Pattern)
 			}
 		}
@@ -93,10 +92,36 @@ func (b *logbook) conclude(files []*trace.File, ending Ending) *launched {
 	case Crashed, Hung:
 		// The ranks stopped at different calls. But one that never reported may have run without the plan.
 		l.shortfall = cmp.Or(proof.findSilence(), b.findLateLog())
+		if !b.lacksOnlyLastMoments(proof) {
+			l.shortfall = cmp.Or(l.shortfall, shortfall)
+		}
+	case Finished:
+		l.shortfall = cmp.Or(proof.findSilence(), b.findLateLog(), proof.findUnevenEnd(), shortfall)
 	default:
 		l.shortfall = cmp.Or(proof.findSilence(), b.findLateLog(), shortfall)
 	}
 	return l
+}
+
+// lacksOnlyLastMoments reports whether a failure explains the calls without evidence: the ranks stopped near each
+// other, or one died before it could record them.
+func (b *logbook) lacksOnlyLastMoments(proof evidence) bool {
+	for _, leader := range b.leaders {
+		r := proof.shortest(leader.Created())
+		if r.until == trace.Forever || stoppedTogether(r.comm) {
+			continue
+		}
+		aliveUntil := max(b.latestCall(), oldestState(r.comm))
+		isLongUnproven := func(op trace.Op) bool {
+			return op.Noted >= r.until && op.Noted+trace.HostTime(endSlack) < aliveUntil
+		}
+		for _, file := range leader.Comms {
+			if slices.ContainsFunc(file.Ops, isLongUnproven) {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 func (b *logbook) findLateLog() *problem {
@@ -121,6 +146,7 @@ func (b *logbook) show(files []*trace.File, proof evidence) (l *launched, shortf
 	l.proven = map[candidate]bool{}
 	for _, leader := range b.leaders {
 		r := proof.shortest(leader.Created())
+		r.until = max(r.until, l.Ending.ProvenUntil)
 		var covered, recorded int
 		if l.Phase == observing {
 			l.leader, l.files = callsBefore(leader, r.until), files
@@ -150,8 +176,9 @@ func (l *launched) addHistory(h *history, until trace.HostTime, seen *observatio
 // callsBefore returns a process without the groups from the first on that it launched at a time or later.
 func callsBefore(p *steps.Process, until trace.HostTime) *steps.Process {
 	var firstLate []uint64
+	isLate := func(op trace.Op) bool { return op.Noted >= until && !op.Replayed } // a replay has an old group
 	for _, comm := range p.Comms {
-		if late := slices.IndexFunc(comm.Ops, func(op trace.Op) bool { return op.Noted >= until }); late >= 0 {
+		if late := slices.IndexFunc(comm.Ops, isLate); late >= 0 {
 			firstLate = append(firstLate, comm.Ops[late].Group)
 		}
 	}

@@ -1,6 +1,7 @@
 package tune
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -16,8 +17,9 @@ type monitor struct {
 
 	// wanted is the time that the evidence must reach, from when there are enough steps.
 	wanted trace.HostTime
-	// hasGivenUp says that it did not.
-	hasGivenUp bool
+	// provenUntil is how far it did reach, and hasGivenUp says that it fell short.
+	provenUntil trace.HostTime
+	hasGivenUp  bool
 }
 
 // poll returns a number that changes while the job gets on, and whether the launch may end.
@@ -28,11 +30,12 @@ func (m *monitor) poll() (progress uint64, mayEnd bool) {
 			progress += file.Progress + uint64(len(file.Ops))
 		}
 		if progress == 0 || !m.hasEnough(m.book.glance()) {
+			m.waiting.since = time.Time{}
 			return progress, false
 		}
 		leader := m.book.leaders[len(m.book.leaders)-1]
 		m.wanted = max(m.book.latestCall(), trace.HostTimeOf(leader.Created()))
-		m.waiting.since = time.Now()
+		m.waiting.since = cmp.Or(m.waiting.since, time.Now())
 	}
 	// The wait has a limit of its own, so it counts as progress.
 	return uint64(time.Since(m.waiting.since)), m.isCovered()
@@ -42,15 +45,16 @@ func (m *monitor) isCovered() bool {
 	files, _ := m.book.records.Outlines() // concluding the launch reports the error
 	proof := weighEvidence(files, m.book.blank.pin)
 	leader := m.book.leaders[len(m.book.leaders)-1]
+	until := proof.shortest(leader.Created()).until
 	switch {
 	case proof.conflict != nil && proof.findSilence() == nil:
 		return true
-	case proof.conflict == nil && proof.shortest(leader.Created()).until > m.wanted:
+	case proof.conflict == nil && until > m.wanted:
 		if slices.ContainsFunc(leader.Comms, func(f *trace.File) bool { return f.Leads }) {
+			m.provenUntil = until
 			return true
 		}
-		m.wanted = 0 // the log of the timed process was only late
-		return false
+		m.wanted = 0 // the log of the timed process is late
 	}
 	m.waiting.mention()
 	m.hasGivenUp = time.Since(m.waiting.since) >= m.waiting.patience

@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// observeCapacity holds some hundred steps of a job with a hundred collectives in each.
-	observeCapacity = 1 << 17
+	// observeCapacity holds the ops and asks of a dozen steps with 20,000 collectives in each.
+	observeCapacity = 1 << 19
 	// startPatience is how long a job may show no steady step, or only broadcasts, before we believe that. Its start
 	// can look like either while it loads and distributes a model.
 	startPatience = 2 * time.Minute

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"gotuner/internal/job/trace"
 	"gotuner/internal/measure/launch"
 )
 
@@ -56,6 +57,8 @@ type Ending struct {
 	Problem string        `json:"problem,omitempty"` // for people
 	Took    time.Duration `json:"took_ns,omitempty"`
 	Tail    launch.Tail   `json:"tail,omitempty"` // of the output of a failure
+	// ProvenUntil is how far the ranks were shown to agree when we ended it. Files that come later cannot undo that.
+	ProvenUntil trace.HostTime `json:"proven_until_ns,omitempty"`
 }
 
 func (e Ending) isFailure() bool { return e.Kind == Crashed || e.Kind == Hung }
