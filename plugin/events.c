@@ -104,9 +104,9 @@ static uint64_t transferredBytes(const pendingGroup *group) {
   return group->sends.bytes > group->receives.bytes ? group->sends.bytes : group->receives.bytes;
 }
 
-/* All sends and receives of a group run together, and are recorded as one transfer. */
 static bool hasTransfers(const pendingGroup *group) { return group->sends.calls + group->receives.calls > 0; }
 
+/* All sends and receives of a group run together, and are recorded as one transfer. */
 static void addTransfer(profiler *prof) {
   const pendingGroup *group = &prof->launches.group;
   if (!hasTransfers(group)) return;
@@ -119,8 +119,9 @@ static void addTransfer(profiler *prof) {
 
 static timingMethod sampleGroup(profiler *prof) {
   const pendingGroup *group = &prof->launches.group;
-  int collective = group->collectives ? __builtin_ctz(group->collectives) : 0;
-  timingMethod method = stopwatchSample(&prof->trace->stopwatch, collective, group->bytes, hasTransfers(group));
+  int kind = group->collectives ? __builtin_ctz(group->collectives) : stopwatchAllToAll;
+  if (hasTransfers(group) && directionOf(group, prof->identity.ranks) != traceAllToAll) kind = stopwatchPointToPoint;
+  timingMethod method = stopwatchSample(&prof->trace->stopwatch, kind, group->bytes + transferredBytes(group));
   /* If the job fails later, only the end of a candidate's first kernel can clear it. */
   if (method.standsFor == 0 && prof->launches.hasNewCandidate) method.standsFor = 1;
   prof->launches.hasNewCandidate = false;

@@ -86,7 +86,7 @@ static void *keepCollecting(void *unused) {
     bool needsPolls = false;
     for (tracer *trace = tracers; trace; trace = trace->next) {
       timelineAdvance(trace, now - last);
-      needsPolls |= trace->timeline.needsPolls;
+      needsPolls |= LOAD(trace->stopwatch.hasPolled);
     }
     last = now;
     if (tracers && isTimed) {

@@ -12,9 +12,12 @@ enum { mostTimers = 1 << 14 };
  * The intervals are odd, and this one prime, so that they do not keep time with a job's loops. */
 enum { longestInterval = 257 };
 
-timingMethod stopwatchSample(stopwatch *watch, int collective, uint64_t bytes, bool hasTransfers) {
-  if (watch->hasFewQueues || hasTransfers) return (timingMethod){.standsFor = 1, .isPolled = true};
-  sampling *own = &watch->kinds[collective][traceSizeBit(bytes)];
+timingMethod stopwatchSample(stopwatch *watch, int kind, uint64_t bytes) {
+  if (watch->hasFewQueues || kind == stopwatchPointToPoint) {
+    STORE(watch->hasPolled, true);
+    return (timingMethod){.standsFor = 1, .isPolled = true};
+  }
+  sampling *own = &watch->kinds[kind][traceSizeBit(bytes)];
   if (own->toSkip > 0) {
     own->toSkip--;
     return (timingMethod){0};

@@ -27,7 +27,8 @@ typedef struct timer {
   uint64_t seenRunning; /* nanoseconds, if it is polled */
 } timer;
 
-/* Launches are sampled by collective and size, so that a rare one is not missed. */
+/* Launches are sampled by kind and size, so that a rare one is not missed. A kind is a collective, or one of these. */
+enum { stopwatchAllToAll = abiNumCollectives, stopwatchPointToPoint };
 enum { stopwatchSizes = 64 };
 
 typedef struct {
@@ -36,8 +37,9 @@ typedef struct {
 
 typedef struct {
   bool hasFewQueues;
+  bool hasPolled;  /* any launch so far; the recorder's threads read it */
   cudaPlace place; /* known from the first timer on */
-  sampling kinds[abiNumCollectives][stopwatchSizes];
+  sampling kinds[stopwatchAllToAll + 1][stopwatchSizes];
   timer *spare;
   timer *returned; /* the collector adds to it */
   unsigned timers;
@@ -48,7 +50,7 @@ typedef struct {
 } stopwatch;
 
 /* Counts a launch, and chooses how to time it. */
-timingMethod stopwatchSample(stopwatch *watch, int collective, uint64_t bytes, bool hasTransfers);
+timingMethod stopwatchSample(stopwatch *watch, int kind, uint64_t bytes);
 
 /* These come just before and just after the launch. The first returns false if the kernel cannot be timed. */
 bool stopwatchStart(stopwatch *watch, void *stream, uint64_t group, timingMethod method);

@@ -67,7 +67,6 @@ static bool moveClock(gpuClock *clock, timer *passed) {
 
 void timelineAddTimer(tracer *trace, timer *launched) {
   timeline *line = &trace->timeline;
-  line->needsPolls |= launched->method.isPolled;
   launched->next = NULL;
   if (line->oldest) {
     line->newest->next = launched;

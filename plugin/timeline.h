@@ -11,7 +11,6 @@ typedef struct {
   struct gpuClock *clock; /* shared by the communicators of a context */
   timer *oldest, *newest; /* NCCL runs a communicator's kernels in order */
   byteBuffer untimedOps;  /* those that wait for a timer, oldest first */
-  bool needsPolls;        /* from its first polled timer on */
 
   /* These are of the latest group that has started. */
   uint64_t group, start, seenRunning;

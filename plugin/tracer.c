@@ -34,6 +34,7 @@ static unsigned flagsOf(const tracer *trace) {
   if (LOAD(trace->leads)) flags |= traceLeads;
   if (LOAD(trace->calls) >= trace->capacity) flags |= traceIsFull;
   if (trace->hasOwnClock) flags |= traceHasOwnClock;
+  if (LOAD(trace->stopwatch.hasPolled)) flags |= traceIsPolled;
   return flags;
 }
 

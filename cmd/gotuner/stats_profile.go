@@ -40,6 +40,10 @@ func printShapeTimes(w io.Writer, shape *gputime.Shape) {
 		fmt.Fprintf(w, "Sends, receives and all-to-all take %.1f%% of this time. No rule applies to them.\n",
 			percentOfTime(shape, shape.TransferNanos))
 	}
+	if shape.HasRoughTimes {
+		fmt.Fprintln(w, "Sends and receives, and all calls where CUDA has few queues, are timed by polling. "+
+			"Those under a millisecond can read several times too short.")
+	}
 	if shape.CapturedCalls > 0 {
 		fmt.Fprintf(w, "The rows leave out %s that CUDA graphs captured. %s=1 shows their replays, "+
 			"and makes a graph of small collectives about 10%% slower.\n",

@@ -228,6 +228,7 @@ static void printProfilerCost(const char *library, const char *statsDir) {
   }
   printf("\nWith the profiler, all events of a collective on %d channels take %.0f ns in a hot loop.\n", channels,
          quantile(samples, batches, 0.5));
+  rank.profiler->finalize(rank.context); /* or its thread would go on writing to the folder */
 }
 
 static int removeEntry(const char *path, const struct stat *info, int type, struct FTW *position) {

@@ -50,6 +50,7 @@ func TestOwnClockStartsEveryLaunchAndEndsFew(t *testing.T) {
 		}
 	}
 	assert.Equal(t, holdUps, sampled)
+	assert.False(t, file.IsPolled)
 	require.Len(t, file.Totals, 5)
 	for _, total := range file.Totals {
 		assert.Equal(t, total.Calls*callNanos/2, total.Nanos, "even the call that comes once a step is sampled")
@@ -78,7 +79,7 @@ func TestOwnClockWaitsForTheGPU(t *testing.T) {
 	assert.False(t, file.Ops[3].IsTimed())
 }
 
-func TestOwnClockTimesTransfersAndHoldsNothingUpForThem(t *testing.T) {
+func TestOwnClockTimesTransfersAndHoldsNothingUpForAReceive(t *testing.T) {
 	h := withDriver(t, tracingHost(t))
 	h.Do("profiler-init 0 1 2 0")
 	const send, receive = "p2p-api 0 2 1 Send 8 ncclFloat32 0 \n", "p2p-api 0 2 1 Recv 4 ncclFloat32 0 \n"
@@ -89,7 +90,7 @@ func TestOwnClockTimesTransfersAndHoldsNothingUpForThem(t *testing.T) {
 	h.Do("gpu-passes 10500") // the receive is running
 	running := awaitTrace(t, h, func(f *trace.File) bool { return len(f.Transfers) > 0 && f.Transfers[0].Ended })
 	awaitTrace(t, h, func(file *trace.File) bool { return file.Written > running.Written })
-	assert.Zero(t, h.Number("hold-ups"), "the send that a receive waits for may be behind it in one hardware queue")
+	assert.Equal(t, 1, h.Number("hold-ups"), "only the all-to-all, as a receive may wait for a send in the same queue")
 
 	file := finishedTrace(t, h)
 	require.Len(t, file.Transfers, 4)
@@ -103,8 +104,11 @@ func TestOwnClockTimesTransfersAndHoldsNothingUpForThem(t *testing.T) {
 	}
 	require.Len(t, file.TransferTotals, 4)
 	for _, total := range file.TransferTotals {
-		assert.Equal(t, total.Direction == trace.Receive, total.Nanos > 0, "only the receive was ever seen running")
+		assert.Equal(t, total.Direction == trace.Receive || total.Direction == trace.AllToAll, total.Nanos > 0,
+			"the others were never seen running")
 	}
+	assert.EqualValues(t, 1000, file.Transfers[3].End-file.Transfers[3].Start)
+	assert.True(t, file.IsPolled)
 	assert.Zero(t, file.LaunchedGroups, "transfers differ between ranks, and do not count")
 }
 

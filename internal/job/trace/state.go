@@ -83,7 +83,7 @@ func (s *state) addCommunicator(d *decoder, path string, written HostTime) {
 	f.HasTuner = flags&C.traceHasTuner != 0
 	f.Leads = flags&C.traceLeads != 0
 	f.IsFull = flags&C.traceIsFull != 0
-	f.HasOwnClock = flags&C.traceHasOwnClock != 0
+	f.HasOwnClock, f.IsPolled = flags&C.traceHasOwnClock != 0, flags&C.traceIsPolled != 0
 	f.LaunchedGroups, f.UnlaunchedGroups, f.Progress = d.number(), d.number(), d.number()
 	f.DroppedTimes, f.OpsWithoutTotal = d.number(), d.number()
 	f.CapturedCalls, f.CapturedBytes = d.number(), d.number()

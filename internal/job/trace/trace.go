@@ -38,6 +38,8 @@ type File struct {
 	// HasOwnClock says that the times come from our CUDA events, and not from NCCL. Every op then has a start, a
 	// sample of them have their true end, and replays are not seen.
 	HasOwnClock bool
+	// IsPolled says that some durations come from looking once a millisecond which kernel runs.
+	IsPolled bool
 
 	// LaunchedGroups counts the groups with collectives that were launched. A collective alone is a group of one.
 	LaunchedGroups uint64

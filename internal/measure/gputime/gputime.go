@@ -35,6 +35,8 @@ type Shape struct {
 	UnlistedCalls uint64 `json:"unlisted_calls"`
 	// CapturedCalls were captured in CUDA graphs whose replays were not seen. They are in no row.
 	CapturedCalls uint64 `json:"captured_calls"`
+	// HasRoughTimes says that some times come from looking once a millisecond which kernel runs.
+	HasRoughTimes bool `json:"has_rough_times"`
 	// Rows and Transfers each begin with the one that took longest.
 	Rows      []*Row         `json:"rows"`
 	Transfers []*TransferRow `json:"transfers"`
@@ -131,6 +133,7 @@ func newShape(nodes, ranks int) *Shape {
 func (s *Shape) add(file *trace.File) {
 	s.Traces++
 	s.DroppedTimes += file.DroppedTimes
+	s.HasRoughTimes = s.HasRoughTimes || file.IsPolled
 	s.UnlistedCalls += file.OpsWithoutTotal
 	if file.HasOwnClock {
 		s.CapturedCalls += file.CapturedCalls
