@@ -17,17 +17,18 @@ linters:
         config-is-the-bottom:
           files: ["**/config/*.go", "!$test"]
           list-mode: strict
-          allow: [$gostd, github.com/gocarina/gocsv, gotuner/internal/job/text]
+          allow: [$gostd, github.com/gocarina/gocsv, gotuner/internal/text]
         match-knows-only-config:
           files: ["**/match/*.go", "!$test"]
           list-mode: strict
-          allow: [$gostd, gotuner/config, gotuner/internal/job/text]
+          allow: [$gostd, gotuner/config, gotuner/internal/text]
         the-job-needs-no-other-part:
           files: ["**/internal/job/**", "**/plugin/*.go", "**/costtable/*.go", "!$test"]
           deny:
             - {pkg: gotuner/internal/rules, desc: only the command needs it}
             - {pkg: gotuner/internal/measure, desc: only the command needs it}
             - {pkg: gotuner/internal/preflight, desc: only the command needs it}
+            - {pkg: gotuner/internal/launch, desc: only the command needs it}
         rules-launch-nothing:
           files: ["**/internal/rules/**", "!$test"]
           deny:
@@ -37,6 +38,12 @@ linters:
         measuring-needs-no-preflight:
           files: ["**/internal/measure/**", "!$test"]
           deny: [{pkg: gotuner/internal/preflight, desc: the preflight builds on the other parts}]
+        the-preflight-measures-nothing:
+          files: ["**/internal/preflight/**", "**/internal/launch/**", "!$test"]
+          deny: [{pkg: gotuner/internal/measure, desc: what both need belongs below them}]
+        text-is-the-bottom:
+          files: ["**/internal/text/**", "!$test"]
+          deny: [{pkg: gotuner, desc: every part may use it}]
         flags-stay-in-cmd:
           files: ["**/internal/**"]
           deny: [{pkg: github.com/spf13, desc: only cmd/gotuner handles flags}]

@@ -7,7 +7,7 @@ import (
 
 	"github.com/gocarina/gocsv"
 
-	"gotuner/internal/job/text/spelling"
+	"gotuner/internal/text/spelling"
 )
 
 // A record is a row as gocsv reads and writes it, and the one definition of a rule's columns.

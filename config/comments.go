@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"gotuner/internal/job/text/sheet"
+	"gotuner/internal/text/sheet"
 )
 
 // Comments returns what each line of a file without bad lines says to people, as a comment or "". That is the line's

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"gotuner/internal/job/text/safetext"
+	"gotuner/internal/text/safetext"
 )
 
 // wildcard is how we write one. isWildcard knows the other spellings.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"gotuner/internal/job/text/safetext"
-	"gotuner/internal/job/text/spelling"
+	"gotuner/internal/text/safetext"
+	"gotuner/internal/text/spelling"
 )
 
 // A title may hold a column's name or a number or two by chance, but hardly this many.

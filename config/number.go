@@ -10,7 +10,7 @@ import (
 	"strings"
 	"sync"
 
-	"gotuner/internal/job/text/safetext"
+	"gotuner/internal/text/safetext"
 )
 
 const (

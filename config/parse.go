@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"gotuner/internal/job/text/sheet"
+	"gotuner/internal/text/sheet"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"os"
 	"syscall"
 
-	"gotuner/internal/job/text/sheet"
+	"gotuner/internal/text/sheet"
 )
 
 // MaxFileBytes is the size of the largest rule file that Read accepts.

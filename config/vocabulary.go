@@ -5,8 +5,8 @@ import (
 	"iter"
 	"slices"
 
-	"gotuner/internal/job/text/safetext"
-	"gotuner/internal/job/text/spelling"
+	"gotuner/internal/text/safetext"
+	"gotuner/internal/text/spelling"
 )
 
 // A Collective is an operation that NCCL asks a tuner about. The values are NCCL's.

@@ -8,7 +8,7 @@ import (
 	"cmp"
 
 	"gotuner/config"
-	"gotuner/internal/job/text/plural"
+	"gotuner/internal/text/plural"
 )
 
 // A Comm is the shape of a communicator.

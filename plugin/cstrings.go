@@ -6,7 +6,7 @@ import "C"
 import (
 	"strings"
 
-	"gotuner/internal/job/text/safetext"
+	"gotuner/internal/text/safetext"
 )
 
 var lastingCStrings = map[string]*C.char{}

@@ -17,8 +17,8 @@ import (
 	"gotuner/internal/job/record"
 	"gotuner/internal/job/settings"
 	"gotuner/internal/job/stats"
-	"gotuner/internal/job/text/safetext"
 	"gotuner/internal/job/tunerlib"
+	"gotuner/internal/text/safetext"
 	"gotuner/match"
 )
 

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"gotuner/config"
-	"gotuner/internal/job/text/plural"
 	"gotuner/internal/rules/lint"
+	"gotuner/internal/text/plural"
 )
 
 func checkCommand() *cobra.Command {

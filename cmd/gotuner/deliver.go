@@ -10,8 +10,8 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"gotuner/internal/launch"
 	"gotuner/internal/measure/benchlog"
-	"gotuner/internal/measure/launch"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report"
 )

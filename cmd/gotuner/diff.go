@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gotuner/internal/job/text/safetext"
 	"gotuner/internal/rules/diff"
 	"gotuner/internal/rules/explain"
+	"gotuner/internal/text/safetext"
 	"gotuner/match"
 )
 

@@ -14,8 +14,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gotuner/internal/job/text/safetext"
 	"gotuner/internal/job/version"
+	"gotuner/internal/text/safetext"
 )
 
 const (

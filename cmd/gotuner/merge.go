@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"gotuner/config"
-	"gotuner/internal/job/text/plural"
-	"gotuner/internal/job/text/safetext"
 	"gotuner/internal/rules/merge"
+	"gotuner/internal/text/plural"
+	"gotuner/internal/text/safetext"
 )
 
 // mergeShownConflicts keeps the text within a screen; the JSON has everything.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gotuner/internal/measure/launch"
+	"gotuner/internal/launch"
 	"gotuner/internal/preflight/probe"
 	"gotuner/internal/preflight/selftest"
 )

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"gotuner/internal/job/settings"
-	"gotuner/internal/job/text/safetext"
 	"gotuner/internal/preflight/ncclconf"
+	"gotuner/internal/text/safetext"
 )
 
 type settingRow struct {

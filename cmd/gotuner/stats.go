@@ -10,9 +10,9 @@ import (
 	"gotuner/config"
 	"gotuner/internal/job/settings"
 	"gotuner/internal/job/stats"
-	"gotuner/internal/job/text/plural"
-	"gotuner/internal/job/text/safetext"
 	"gotuner/internal/measure/gputime"
+	"gotuner/internal/text/plural"
+	"gotuner/internal/text/safetext"
 )
 
 // These keep the text within a screen; the JSON has everything.

@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"gotuner/internal/job/settings"
-	"gotuner/internal/job/text/plural"
-	"gotuner/internal/job/text/safetext"
 	"gotuner/internal/measure/gputime"
 	"gotuner/internal/measure/report/bytesize"
+	"gotuner/internal/text/plural"
+	"gotuner/internal/text/safetext"
 	"gotuner/match"
 )
 

@@ -9,12 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gotuner/internal/job/text/plural"
-	"gotuner/internal/measure/launch"
+	"gotuner/internal/launch"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/outdir"
 	"gotuner/internal/measure/sweep"
 	"gotuner/internal/preflight/probe"
+	"gotuner/internal/text/plural"
 )
 
 func sweepCommand() *cobra.Command {

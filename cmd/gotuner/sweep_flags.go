@@ -14,7 +14,7 @@ import (
 
 	"gotuner/config"
 	"gotuner/internal/job/stats"
-	"gotuner/internal/measure/launch"
+	"gotuner/internal/launch"
 	"gotuner/internal/measure/sweep"
 	"gotuner/match"
 )

@@ -12,7 +12,7 @@ import (
 
 	"gotuner/config"
 	"gotuner/internal/job/settings"
-	"gotuner/internal/measure/launch"
+	"gotuner/internal/launch"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/outdir"
 	"gotuner/internal/measure/report"

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"gotuner/internal/measure/launch"
+	"gotuner/internal/launch"
 	"gotuner/test/harness"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"gotuner/internal/measure/launch"
+	"gotuner/internal/launch"
 	"gotuner/test/harness"
 )
 

@@ -7,8 +7,8 @@ import (
 	"gotuner/config"
 	"gotuner/internal/job/record"
 	"gotuner/internal/job/settings"
-	"gotuner/internal/job/text/plural"
-	"gotuner/internal/job/text/safetext"
+	"gotuner/internal/text/plural"
+	"gotuner/internal/text/safetext"
 )
 
 // A Failure is why a rank must not join its job.

@@ -8,8 +8,8 @@ import (
 	"gotuner/internal/job/cenv"
 	"gotuner/internal/job/record"
 	"gotuner/internal/job/settings"
-	"gotuner/internal/job/text/plural"
 	"gotuner/internal/job/version"
+	"gotuner/internal/text/plural"
 	"gotuner/match"
 )
 

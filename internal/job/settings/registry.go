@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"gotuner/internal/job/cenv"
-	"gotuner/internal/job/text/safetext"
-	"gotuner/internal/job/text/spelling"
+	"gotuner/internal/text/safetext"
+	"gotuner/internal/text/spelling"
 )
 
 // NCCL's own switches for its registry, which ours obeys too.

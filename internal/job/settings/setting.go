@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"gotuner/internal/job/text/safetext"
+	"gotuner/internal/text/safetext"
 )
 
 // Prefix starts our keys. Launchers commonly forward NCCL_*.

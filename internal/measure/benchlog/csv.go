@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"gotuner/internal/job/text/sheet"
-	"gotuner/internal/job/text/spelling"
+	"gotuner/internal/text/sheet"
+	"gotuner/internal/text/spelling"
 )
 
 // The columns of the performance CSV that goes with NVIDIA's example tuner.

@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"gotuner/config"
-	"gotuner/internal/job/text/safetext"
-	"gotuner/internal/job/text/spelling"
 	"gotuner/internal/measure/sample"
+	"gotuner/internal/text/safetext"
+	"gotuner/internal/text/spelling"
 )
 
 var (

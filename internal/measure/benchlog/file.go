@@ -8,8 +8,8 @@ import (
 	"os"
 	"regexp"
 
-	"gotuner/internal/job/text/sheet"
 	"gotuner/internal/measure/sample"
+	"gotuner/internal/text/sheet"
 )
 
 // sniffBytes is how much of a file decides its format. It leaves room for a title above a CSV's header.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"gotuner/internal/job/text/plural"
-	"gotuner/internal/job/text/safetext"
+	"gotuner/internal/text/plural"
+	"gotuner/internal/text/safetext"
 )
 
 // These bound the inventory's memory, however many files there are.

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 
-	"gotuner/internal/job/text/safetext"
 	"gotuner/internal/measure/sample"
 	"gotuner/internal/measure/sweeplog"
+	"gotuner/internal/text/safetext"
 )
 
 // Where a label can come from, as the inventory says it.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"gotuner/config"
-	"gotuner/internal/job/text/safetext"
 	"gotuner/internal/measure/sample"
+	"gotuner/internal/text/safetext"
 )
 
 // Some differences between runs cannot be part of a setup, because only some logs show them, and the others would then

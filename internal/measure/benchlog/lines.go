@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"gotuner/internal/job/text/sheet"
+	"gotuner/internal/text/sheet"
 )
 
 // maxLineBytes bounds memory. It is far more than any line of a benchmark, and a longer line is read in pieces.

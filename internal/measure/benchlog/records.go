@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"gotuner/internal/job/text/spelling"
 	"gotuner/internal/measure/sample"
+	"gotuner/internal/text/spelling"
 )
 
 // Under -Z, rccl-tests writes a record for each half of a row, as JSON or as CSV, and nothing about the run:

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"slices"
 
-	"gotuner/internal/job/text/plural"
+	"gotuner/internal/text/plural"
 )
 
 // A rule is for one count of nodes and ranks, so a run whose counts are in doubt must not give one.

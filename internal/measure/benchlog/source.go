@@ -5,8 +5,8 @@ import (
 	"os"
 	"strings"
 
-	"gotuner/internal/job/text/safetext"
 	"gotuner/internal/measure/sample"
+	"gotuner/internal/text/safetext"
 )
 
 // A Source is a file or folder of logs.

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"gotuner/config"
-	"gotuner/internal/job/text/spelling"
 	"gotuner/internal/measure/sample"
+	"gotuner/internal/text/spelling"
 )
 
 const autoWord = "auto"

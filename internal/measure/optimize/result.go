@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"gotuner/config"
-	"gotuner/internal/job/text/safetext"
 	"gotuner/internal/measure/sample"
+	"gotuner/internal/text/safetext"
 	"gotuner/match"
 )
 

@@ -6,9 +6,9 @@ import (
 	"math/bits"
 
 	"gotuner/config"
-	"gotuner/internal/job/text/plural"
 	"gotuner/internal/measure/report/bytesize"
 	"gotuner/internal/measure/sample"
+	"gotuner/internal/text/plural"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"gotuner/internal/job/text/safetext"
 	"gotuner/internal/measure/sample"
+	"gotuner/internal/text/safetext"
 )
 
 // maxHostsNamed keeps a message about a large cluster readable.

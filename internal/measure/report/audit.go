@@ -5,11 +5,11 @@ import (
 	"io"
 	"slices"
 
-	"gotuner/internal/job/text/plural"
-	"gotuner/internal/job/text/safetext"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report/bytesize"
 	"gotuner/internal/measure/sample"
+	"gotuner/internal/text/plural"
+	"gotuner/internal/text/safetext"
 )
 
 // PrintAudit writes a table for each setup, with tabs between its columns, and then the rules that were not measured.

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"gotuner/internal/job/text/safetext"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report/bytesize"
 	"gotuner/internal/measure/sample"
+	"gotuner/internal/text/safetext"
 )
 
 // This file says where and how a setup was measured. A fact that no source told is "".

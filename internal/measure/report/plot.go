@@ -13,9 +13,9 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 	"gonum.org/v1/plot/vg/vgsvg"
 
-	"gotuner/internal/job/text/plural"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/sample"
+	"gotuner/internal/text/plural"
 )
 
 // The figure's measures, in points.

@@ -3,10 +3,10 @@ package report
 import (
 	"fmt"
 
-	"gotuner/internal/job/text/plural"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report/bytesize"
 	"gotuner/internal/measure/sample"
+	"gotuner/internal/text/plural"
 )
 
 func isTuned(row optimize.Row) bool { return row.Candidate != sample.Baseline }

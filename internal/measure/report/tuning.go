@@ -5,10 +5,10 @@ import (
 	"html/template"
 	"io"
 
-	"gotuner/internal/job/text/plural"
-	"gotuner/internal/job/text/safetext"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/tune"
+	"gotuner/internal/text/plural"
+	"gotuner/internal/text/safetext"
 )
 
 // TuneVerdict sums the tuning of a job up, a sentence to a line.

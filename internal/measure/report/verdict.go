@@ -7,11 +7,11 @@ import (
 	"strings"
 
 	"gotuner/internal/job/settings"
-	"gotuner/internal/job/text/plural"
-	"gotuner/internal/job/text/safetext"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report/bytesize"
 	"gotuner/internal/measure/sample"
+	"gotuner/internal/text/plural"
+	"gotuner/internal/text/safetext"
 )
 
 // maxListed is how many setups or hosts a sentence names.

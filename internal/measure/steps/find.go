@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"gotuner/internal/job/text/plural"
 	"gotuner/internal/job/trace"
 	"gotuner/internal/measure/sample"
+	"gotuner/internal/text/plural"
 )
 
 const (

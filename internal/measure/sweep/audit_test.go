@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gotuner/config"
-	"gotuner/internal/measure/launch"
+	"gotuner/internal/launch"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/sweep"
 )

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"gotuner/internal/job/text/safetext"
-	"gotuner/internal/measure/launch"
+	"gotuner/internal/launch"
 	"gotuner/internal/measure/optimize"
+	"gotuner/internal/text/safetext"
 )
 
 // checkSameCluster refuses a launch that measured something else than the folder's earlier ones.

@@ -17,7 +17,7 @@ import (
 
 	"gotuner/config"
 	"gotuner/internal/job/record"
-	"gotuner/internal/measure/launch"
+	"gotuner/internal/launch"
 	"gotuner/internal/measure/sweep"
 	"gotuner/match"
 )

@@ -10,7 +10,7 @@ import (
 	"gotuner/config"
 	"gotuner/internal/job/settings"
 	"gotuner/internal/job/tunerlib"
-	"gotuner/internal/measure/launch"
+	"gotuner/internal/launch"
 )
 
 // prependLibraryPath is a shell script that puts its first argument on the loader's path, and runs the others.

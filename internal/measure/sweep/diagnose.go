@@ -7,9 +7,9 @@ import (
 	"regexp"
 	"slices"
 
-	"gotuner/internal/job/text/safetext"
-	"gotuner/internal/measure/launch"
+	"gotuner/internal/launch"
 	"gotuner/internal/measure/sweeplog"
+	"gotuner/internal/text/safetext"
 )
 
 var (

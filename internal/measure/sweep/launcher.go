@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"gotuner/config"
-	"gotuner/internal/measure/launch"
+	"gotuner/internal/launch"
 	"gotuner/internal/measure/sweeplog"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"gotuner/config"
 	"gotuner/internal/job/stats"
-	"gotuner/internal/measure/launch"
+	"gotuner/internal/launch"
 )
 
 // maxSize is far beyond any GPU's memory, and keeps the arithmetic on sizes from overflowing.

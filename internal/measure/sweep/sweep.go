@@ -19,8 +19,8 @@ import (
 
 	"gotuner/config"
 	"gotuner/internal/job/stats"
+	"gotuner/internal/launch"
 	"gotuner/internal/measure/benchlog"
-	"gotuner/internal/measure/launch"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report"
 	"gotuner/internal/measure/sample"

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"gotuner/internal/job/text/plural"
-	"gotuner/internal/job/text/safetext"
 	"gotuner/internal/job/trace"
+	"gotuner/internal/text/plural"
+	"gotuner/internal/text/safetext"
 )
 
 // maxRanksNamed keeps a message about a large job readable.

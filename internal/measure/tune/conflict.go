@@ -7,8 +7,8 @@ import (
 	"maps"
 	"slices"
 
-	"gotuner/internal/job/text/plural"
 	"gotuner/internal/job/trace"
+	"gotuner/internal/text/plural"
 )
 
 // checkTuners returns a problem if a rank has launched collectives, and does not follow the plan.

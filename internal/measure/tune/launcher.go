@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"gotuner/internal/job/settings"
-	"gotuner/internal/job/text/plural"
 	"gotuner/internal/job/trial"
 	"gotuner/internal/job/tunerlib"
-	"gotuner/internal/measure/launch"
+	"gotuner/internal/launch"
+	"gotuner/internal/text/plural"
 )
 
 const (

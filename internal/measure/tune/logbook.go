@@ -5,9 +5,9 @@ import (
 	"maps"
 	"slices"
 
-	"gotuner/internal/job/text/safetext"
 	"gotuner/internal/job/trace"
 	"gotuner/internal/measure/steps"
+	"gotuner/internal/text/safetext"
 )
 
 // Records are those of one launch, which may still be running. trace.Follower defines the methods.

@@ -9,7 +9,7 @@ import (
 
 	"gotuner/config"
 	"gotuner/internal/job/trace"
-	"gotuner/internal/measure/launch"
+	"gotuner/internal/launch"
 	"gotuner/internal/measure/sample"
 	"gotuner/internal/measure/steps"
 	"gotuner/internal/rules/origin"

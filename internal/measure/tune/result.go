@@ -7,11 +7,11 @@ import (
 	"strings"
 
 	"gotuner/config"
-	"gotuner/internal/job/text/plural"
-	"gotuner/internal/job/text/safetext"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/sample"
 	"gotuner/internal/rules/origin"
+	"gotuner/internal/text/plural"
+	"gotuner/internal/text/safetext"
 )
 
 // maxChance is how likely noise may be to explain a confirmed gain. At this chance its margin just reaches zero.

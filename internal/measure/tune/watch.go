@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"gotuner/internal/job/trace"
-	"gotuner/internal/measure/launch"
+	"gotuner/internal/launch"
 )
 
 const (

@@ -13,10 +13,10 @@ import (
 	"gotuner/config"
 	"gotuner/internal/job/record"
 	"gotuner/internal/job/settings"
-	"gotuner/internal/job/text/safetext"
 	"gotuner/internal/job/tunerlib"
 	"gotuner/internal/preflight/ncclconf"
 	"gotuner/internal/rules/origin"
+	"gotuner/internal/text/safetext"
 	"gotuner/match"
 )
 

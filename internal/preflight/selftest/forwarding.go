@@ -5,7 +5,7 @@ import (
 	"os"
 	"slices"
 
-	"gotuner/internal/measure/launch"
+	"gotuner/internal/launch"
 	"gotuner/internal/preflight/ncclconf"
 )
 

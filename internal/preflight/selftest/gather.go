@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"gotuner/internal/measure/launch"
+	"gotuner/internal/launch"
 )
 
 // A Job is everything that came back from one launch of the workers.

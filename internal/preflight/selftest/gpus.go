@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"gotuner/internal/measure/launch"
+	"gotuner/internal/launch"
 	"gotuner/internal/rules/origin"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"gotuner/internal/job/text/plural"
+	"gotuner/internal/text/plural"
 )
 
 // These keep the report on ten thousand ranks within a screen; the JSON has everything.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strconv"
 
-	"gotuner/internal/measure/launch"
+	"gotuner/internal/launch"
 )
 
 // unknownRank is the rank of a worker whose launcher names none.

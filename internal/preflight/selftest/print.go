@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"io"
 
-	"gotuner/internal/job/text/plural"
-	"gotuner/internal/job/text/safetext"
+	"gotuner/internal/text/plural"
+	"gotuner/internal/text/safetext"
 )
 
 // A Summary is the whole report.

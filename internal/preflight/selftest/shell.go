@@ -13,7 +13,7 @@ import (
 	"gotuner/internal/job/loader"
 	"gotuner/internal/job/settings"
 	"gotuner/internal/job/tunerlib"
-	"gotuner/internal/measure/launch"
+	"gotuner/internal/launch"
 	"gotuner/internal/preflight/ncclconf"
 	"gotuner/internal/preflight/probe"
 )

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"gotuner/internal/job/text/plural"
+	"gotuner/internal/text/plural"
 )
 
 // maxRanks bounds what a stray variable can make us wait for.

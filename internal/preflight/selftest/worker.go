@@ -16,7 +16,7 @@ import (
 
 	"gotuner/internal/job/tunerlib"
 	"gotuner/internal/job/version"
-	"gotuner/internal/measure/launch"
+	"gotuner/internal/launch"
 	"gotuner/internal/preflight/probe"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"gotuner/config"
-	"gotuner/internal/job/text/plural"
+	"gotuner/internal/text/plural"
 	"gotuner/match"
 )
 

@@ -14,9 +14,9 @@ import (
 	"strings"
 
 	"gotuner/config"
-	"gotuner/internal/job/text/safetext"
 	"gotuner/internal/rules/diff"
 	"gotuner/internal/rules/origin"
+	"gotuner/internal/text/safetext"
 )
 
 // Options say how to merge.

@@ -14,7 +14,7 @@ import (
 	"strings"
 
 	"gotuner/config"
-	"gotuner/internal/job/text/safetext"
+	"gotuner/internal/text/safetext"
 	"gotuner/match"
 )
 

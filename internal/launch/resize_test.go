@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"gotuner/internal/measure/launch"
+	"gotuner/internal/launch"
 )
 
 func TestResizeKeepsTheOtherOptions(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"gotuner/internal/job/text/spelling"
+	"gotuner/internal/text/spelling"
 )
 
 func TestFoldIgnoresCaseAndSeparators(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"strings"
 
-	"gotuner/internal/job/text/safetext"
+	"gotuner/internal/text/safetext"
 )
 
 const (

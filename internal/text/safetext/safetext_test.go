@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"gotuner/internal/job/text/safetext"
+	"gotuner/internal/text/safetext"
 )
 
 func TestQuoteEscapesAndShortens(t *testing.T) {

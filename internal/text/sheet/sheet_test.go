@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"gotuner/internal/job/text/sheet"
+	"gotuner/internal/text/sheet"
 )
 
 func TestDecodeFollowsTheByteOrderMark(t *testing.T) {

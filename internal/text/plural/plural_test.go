@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"gotuner/internal/job/text/plural"
+	"gotuner/internal/text/plural"
 )
 
 func TestCount(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"gotuner/internal/measure/launch"
+	"gotuner/internal/launch"
 )
 
 // noLimit only turns a hang into a failure.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"gotuner/internal/measure/launch"
+	"gotuner/internal/launch"
 )
 
 func TestOnlyTimeOutsideTheQueueCounts(t *testing.T) {
