@@ -38,6 +38,12 @@ linters:
         measuring-needs-no-preflight:
           files: ["**/internal/measure/**", "!$test"]
           deny: [{pkg: gotuner/internal/preflight, desc: the preflight builds on the other parts}]
+        estimates-know-no-nccl:
+          files: ["**/internal/measure/estimate/**", "!$test"]
+          deny: [{pkg: gotuner, desc: an effect is the same whatever was timed}]
+        the-loop-knows-no-command:
+          files: ["**/internal/measure/experiment/**", "!$test"]
+          deny: [{pkg: gotuner/internal/measure, desc: the designs and sources build on the loop}]
         the-preflight-measures-nothing:
           files: ["**/internal/preflight/**", "**/internal/launch/**", "!$test"]
           deny: [{pkg: gotuner/internal/measure, desc: what both need belongs below them}]

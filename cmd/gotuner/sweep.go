@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"gotuner/internal/launch"
+	"gotuner/internal/measure/experiment"
 	"gotuner/internal/measure/optimize"
-	"gotuner/internal/measure/outdir"
 	"gotuner/internal/measure/sweep"
 	"gotuner/internal/preflight/probe"
 	"gotuner/internal/text/plural"
@@ -83,7 +83,7 @@ func runSweep(c console, options *sweep.Options) error {
 	}
 	fmt.Fprintf(c.err, "%s to search, where the full grid takes %d, and %d to verify.\n",
 		plural.Count(outcome.SearchLaunches, "launch"), outcome.GridLaunches, outcome.VerifyLaunches)
-	reportPath := filepath.Join(options.Dir, outdir.ReportName)
+	reportPath := filepath.Join(options.Dir, experiment.ReportName)
 	if err := deliver(c, outcome.Result, outcome.Inventory, outcome.RulesPath, reportPath); err != nil {
 		return err
 	}

@@ -13,8 +13,8 @@ import (
 	"gotuner/config"
 	"gotuner/internal/job/settings"
 	"gotuner/internal/launch"
+	"gotuner/internal/measure/experiment"
 	"gotuner/internal/measure/optimize"
-	"gotuner/internal/measure/outdir"
 	"gotuner/internal/measure/report"
 	"gotuner/internal/measure/tune"
 	"gotuner/internal/preflight/ncclconf"
@@ -105,7 +105,7 @@ func readTuneRules(c console, options *tune.Options, givenPath string) error {
 }
 
 // printNextLaunch puts only the variables on stdout, so that a shell can read them.
-func printNextLaunch(c console, result *tune.Result) error {
+func printNextLaunch(c console, result *report.Tuning) error {
 	fmt.Fprintln(c.err, "Launch your job with these variables on every rank, and then run this command again.")
 	return c.print(result, func(w io.Writer) {
 		for _, variable := range result.NextLaunch.Variables {
@@ -115,12 +115,12 @@ func printNextLaunch(c console, result *tune.Result) error {
 	})
 }
 
-func deliverTuning(c console, result *tune.Result, dir string) error {
+func deliverTuning(c console, result *report.Tuning, dir string) error {
 	page, err := report.TunePage(result, report.Invocation{Command: launch.Quote(os.Args), Date: time.Now()})
 	if err != nil {
 		return err
 	}
-	written := filepath.Join(dir, outdir.ReportName)
+	written := filepath.Join(dir, experiment.ReportName)
 	if err := writeAtomically(written, page); err != nil {
 		return err
 	}

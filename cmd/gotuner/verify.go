@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gotuner/config"
-	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/report"
 	"gotuner/internal/measure/sweep"
 	"gotuner/internal/rules/origin"
@@ -57,16 +57,16 @@ verdict and a figure. Exit 1 if a rule is slower than the default or fails, or i
 		if flags.dryRun {
 			return printCommands(c, [][]string{sweep.FirstCommand(options)}, "Later launches depend on its result.")
 		}
-		audit, err := runAudit(c, options, subject)
+		result, err := runVerify(c, options, subject)
 		if err != nil {
 			return err
 		}
-		return deliverAudit(c, audit, file.Name)
+		return deliverVerification(c, result, file.Name)
 	})
 }
 
-// runAudit never goes on from earlier launches, which may be from before the upgrade that is in question.
-func runAudit(c console, options *sweep.Options, subject sweep.Subject) (audit *optimize.Audit, err error) {
+// runVerify never goes on from earlier launches, which may be from before the upgrade that is in question.
+func runVerify(c console, options *sweep.Options, subject sweep.Subject) (result *report.Verification, err error) {
 	if err := checkBeforeLaunching(c, options); err != nil {
 		return nil, err
 	}
@@ -80,32 +80,32 @@ func runAudit(c console, options *sweep.Options, subject sweep.Subject) (audit *
 	}
 	ctx, stop := untilInterrupted()
 	defer stop()
-	audit, err = sweep.Audit(ctx, options, subject)
+	result, err = sweep.Verify(ctx, options, subject)
 
-	fails := func(f optimize.Finding) bool { return f.Standing == optimize.Fails }
-	if isKept || err != nil || slices.ContainsFunc(slices.Concat(audit.Rules, audit.Fallback), fails) {
+	fails := func(f report.Finding) bool { return f.Verdict == estimate.Fails }
+	if isKept || err != nil || slices.ContainsFunc(slices.Concat(result.Rules, result.Fallback), fails) {
 		fmt.Fprintf(c.err, "The logs are in %s.\n", options.Dir)
-		return audit, err
+		return result, err
 	}
-	return audit, os.RemoveAll(options.Dir)
+	return result, os.RemoveAll(options.Dir)
 }
 
-func deliverAudit(c console, audit *optimize.Audit, path string) error {
+func deliverVerification(c console, result *report.Verification, path string) error {
 	lines, err := config.ReadLines(path)
 	if err != nil {
 		return err
 	}
 	facts := origin.Summarize(origin.Find(lines))
 	asJSON := struct {
-		*optimize.Audit
+		*report.Verification
 		MeasuredOn origin.Facts `json:"measured_on,omitzero"`
-	}{audit, facts}
-	printWarnings(c, audit.Warnings)
-	return c.report(asJSON, !audit.Passes(), func(w io.Writer) {
-		report.PrintAudit(w, audit)
+	}{result, facts}
+	printWarnings(c, result.Warnings)
+	return c.report(asJSON, !result.Passes(), func(w io.Writer) {
+		report.PrintVerification(w, result)
 		if described := facts.String(); described != "" {
 			fmt.Fprintf(w, "The file was made for %s.\n", described)
 		}
-		fmt.Fprintln(w, strings.Join(report.AuditVerdict(audit), "\n"))
+		fmt.Fprintln(w, strings.Join(report.VerifyVerdict(result), "\n"))
 	})
 }

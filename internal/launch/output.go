@@ -2,6 +2,7 @@ package launch
 
 import (
 	"bytes"
+	"io"
 	"strings"
 
 	"gotuner/internal/text/safetext"
@@ -47,4 +48,18 @@ func (t *Tail) Add(line string) {
 	}
 	*t = append(*t, safetext.Printable(line[:min(len(line), tailLineBytes)]))
 	*t = (*t)[max(0, len(*t)-tailLines):]
+}
+
+// Capped returns a writer that drops what is beyond its room. It never fails, because that would end the command.
+func Capped(to io.Writer, room int) io.Writer { return &cappedWriter{to, room} }
+
+type cappedWriter struct {
+	to   io.Writer
+	room int
+}
+
+func (w *cappedWriter) Write(data []byte) (int, error) {
+	written, _ := w.to.Write(data[:min(len(data), w.room)])
+	w.room -= written
+	return len(data), nil
 }

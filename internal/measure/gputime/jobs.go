@@ -4,21 +4,21 @@ import (
 	"errors"
 
 	"gotuner/internal/job/trace"
-	"gotuner/internal/measure/sample"
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/steps"
 )
 
 // A Job is the step of one process of a job, on one GPU's clock. It has either a Step or a NoStep.
 type Job struct {
-	Host string `json:"host"`
-	PID  int    `json:"pid"`
-	Step *Step  `json:"step,omitempty"`
+	Host string       `json:"host"`
+	PID  int          `json:"pid"`
+	Step *StepSummary `json:"step,omitempty"`
 	// NoStep says why there is none.
 	NoStep string `json:"no_step,omitempty"`
 }
 
-// A Step describes the typical steps that a process's traces still hold.
-type Step struct {
+// A StepSummary describes the typical steps that a process's traces still hold.
+type StepSummary struct {
 	Count       int    `json:"count"`
 	MedianNanos uint64 `json:"median_nanos"`
 	// CollectiveShare is the median share of a step in which some collective was running. It is absent if no typical
@@ -63,7 +63,7 @@ func withCalls(outline *steps.Process) (*steps.Process, error) {
 	return steps.Leaders(files)[0], nil
 }
 
-func stepOf(outline *steps.Process) (*Step, error) {
+func stepOf(outline *steps.Process) (*StepSummary, error) {
 	process, err := withCalls(outline)
 	if err != nil {
 		return nil, err
@@ -74,9 +74,9 @@ func stepOf(outline *steps.Process) (*Step, error) {
 	}
 	all := pattern.Cut(process)
 	nanos := steps.TypicalNanos(all)
-	step := &Step{
+	step := &StepSummary{
 		Count:       len(nanos) * pattern.JobSteps(),
-		MedianNanos: uint64(sample.Median(nanos)) / uint64(pattern.JobSteps()),
+		MedianNanos: uint64(estimate.Median(nanos)) / uint64(pattern.JobSteps()),
 		Replayed:    pattern.Replayed,
 	}
 	var inCollectives, inTransfers []float64
@@ -87,7 +87,7 @@ func stepOf(outline *steps.Process) (*Step, error) {
 		}
 	}
 	if inCollectives != nil {
-		step.CollectiveShare, step.TransferShare = new(sample.Median(inCollectives)), sample.Median(inTransfers)
+		step.CollectiveShare, step.TransferShare = new(estimate.Median(inCollectives)), estimate.Median(inTransfers)
 	}
 	return step, nil
 }

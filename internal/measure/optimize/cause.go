@@ -33,7 +33,8 @@ var openCauses = []Cause{
 	Disturbed,
 }
 
-const measureMore = "Add more runs of the default and the candidates, on the same hosts, or use gotuner sweep."
+// addRuns is the next step of the causes that have none of their own.
+const addRuns = "Add more runs of the default and the candidates, on the same hosts, or use gotuner sweep."
 
 var causeTexts = map[Cause]struct{ explanation, nextStep string }{
 	TooSmall:         {explanation: "its gain is less than the minimum"},
@@ -44,7 +45,7 @@ var causeTexts = map[Cause]struct{ explanation, nextStep string }{
 	NeedlessChannels: {explanation: "its cell gains as much with NCCL's own channel count"},
 
 	FaultyBaseline: {"the default itself gave wrong values", "Find the fault in the cluster, and measure again."},
-	Unverified:     {"its rule did not pass the verification", measureMore},
+	Unverified:     {explanation: "its rule did not pass the verification"},
 	Contradicted: {
 		"it is slower in another setup that the same rule would apply to",
 		"Tune each setup by itself, and give each job the rules of its own.",
@@ -65,9 +66,9 @@ var causeTexts = map[Cause]struct{ explanation, nextStep string }{
 		"the neighbouring sizes do not share the gain",
 		"Measure more sizes around it, or use gotuner sweep, which verifies such a gain.",
 	},
-	Disturbed:    {"too many launches were slowed down to tell its usual time", measureMore},
-	SingleLaunch: {"it or the default ran only once, so the noise is unknown", measureMore},
-	Noisy:        {"the noise is too large to prove the minimum gain or to rule it out", measureMore},
+	Disturbed:    {explanation: "too many launches were slowed down to tell its usual time"},
+	SingleLaunch: {explanation: "it or the default ran only once, so the noise is unknown"},
+	Noisy:        {explanation: "the noise is too large to prove the minimum gain or to rule it out"},
 }
 
 // Explanation completes the sentence "The candidate has no rule, because".

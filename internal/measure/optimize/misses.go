@@ -3,6 +3,7 @@ package optimize
 import (
 	"slices"
 
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/sample"
 )
 
@@ -91,10 +92,10 @@ func (s *search) causeOfMiss(curve *sample.Curve, i int, hasOtherRule bool, wins
 	// Other hosts or a faulty baseline could hide a gain, as well as feign one.
 	case obstacle == OtherHosts, obstacle == FaultyBaseline:
 		return obstacle
-	case s.isChecked(curve) && c.RulesOut(s.minAdvantage):
+	case s.isChecked(curve) && s.policy.RulesOutGain(c.Effect):
 		return TooSmall
 	// Without a gain here, the other setup contradicts nothing.
-	case obstacle != "" && (obstacle != Contradicted || c.Advantage >= s.minAdvantage):
+	case obstacle != "" && (obstacle != Contradicted || c.Advantage >= s.policy.MinAdvantage):
 		return obstacle
 	case s.hasNeedlessChannels(curve, i):
 		return NeedlessChannels
@@ -102,20 +103,20 @@ func (s *search) causeOfMiss(curve *sample.Curve, i int, hasOtherRule bool, wins
 	return s.causeOfDoubt(curve, i, c)
 }
 
-// isChecked reports whether a slow launch of a candidate would have been noticed. A sweep checks each launch itself.
-func (s *search) isChecked(curve *sample.Curve) bool { return curve.IsRepeated() || s.options.Sweep }
+// isChecked reports whether a slow launch of a candidate would have been noticed.
+func (s *search) isChecked(curve *sample.Curve) bool { return curve.IsRepeated() || s.IsControlled }
 
 // causeOfDoubt says why the times themselves neither prove a gain nor rule it out.
 func (s *search) causeOfDoubt(curve *sample.Curve, i int, c sample.Comparison) Cause {
 	credit := s.credit(curve, i)
 	switch {
-	case c.Advantage >= s.minAdvantage && credit < s.minAdvantage:
+	case c.Advantage >= s.policy.MinAdvantage && credit < s.policy.MinAdvantage:
 		return SharedByAll
 	case !c.Known() || !s.isChecked(curve):
 		return SingleLaunch
 	case !curve.Points[i].IsSettled() || !s.Baseline.Points[i].IsSettled():
 		return Disturbed
-	case credit >= s.minAdvantage && c.ChanceOf(credit) <= s.maxChance && !s.options.Sweep:
+	case s.policy.ProvesGain(estimate.Effect{Advantage: credit, Noise: c.Noise}) && s.isolatedGainFactor > 1:
 		return Isolated
 	}
 	return Noisy

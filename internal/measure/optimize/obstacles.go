@@ -45,8 +45,8 @@ func newObstacles(table *sample.Table, samples *sample.Set, findings *Findings, 
 			o.byCandidate[candidate] = UnknownChannels
 		case !o.channels.Allow(candidate):
 			o.byCandidate[candidate] = TooManyChannels
-		// A sweep's search may launch a candidate only once, so it leaves the hosts to its verification.
-		case !options.Sweep && table.HostsMayExplain(curve):
+		// An experiment may launch a candidate only once, so it leaves the hosts to its confirmation.
+		case !table.IsControlled && table.HostsMayExplain(curve):
 			o.byCandidate[candidate] = OtherHosts
 		}
 	}

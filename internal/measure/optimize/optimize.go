@@ -2,27 +2,38 @@
 //
 //  1. [Search] compares each setup's candidates with its baseline, and returns the spans of sizes that they win.
 //  2. [Findings.Rules] turns those wins into rules, and [Findings.Misses] says why the rest earned none.
-//  3. [Verify] judges rules by fresh samples, if the caller can measure more.
+//  3. [Confirm] judges rules by fresh samples, if the caller can measure more.
 //  4. [Summarize] puts the rules beside the measurements and gives the verdict, for package report to print.
 //
-// docs/tuning.md describes the method. The statistics are in package sample.
+// docs/tuning.md describes the method. The statistics are in packages sample and estimate.
 package optimize
 
 import (
 	"errors"
 	"fmt"
 
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/sample"
 )
 
-const (
-	// falseAlarmRate is the chance allowed for noise to yield any rule at all. When fresh
-	// launches will test each rule again, the search can afford to let more through.
-	falseAlarmRate         = 0.05
-	verifiedFalseAlarmRate = 0.1
+// slowerTolerance is how much slower a candidate may look where it is said to do no harm.
+const slowerTolerance = 0.02
 
-	// slowerTolerance is how much slower a candidate may look where it is said to do no harm.
-	slowerTolerance = 0.02
+// A standard is how much a search asks of a win.
+type standard struct {
+	// falseAlarmRate is the chance allowed for noise to yield any win at all.
+	falseAlarmRate float64
+	// A win at one size, which its neighbours do not share, must be this much larger and less likely to be luck.
+	isolatedGainFactor float64
+	isolatedOddsFactor int
+	// leastUnrepeatedSizes is how many sizes must share a win if nothing was launched twice.
+	leastUnrepeatedSizes int
+}
+
+var (
+	final = standard{falseAlarmRate: 0.05, isolatedGainFactor: 3, isolatedOddsFactor: 100, leastUnrepeatedSizes: 2}
+	// When fresh launches will test each rule again, the search can afford to let more through.
+	provisional = standard{falseAlarmRate: 0.1, isolatedGainFactor: 1, isolatedOddsFactor: 1, leastUnrepeatedSizes: 1}
 )
 
 const howToMeasure = "run gotuner sweep, or run nccl-tests three times each with nothing forced and with NCCL_ALGO " +
@@ -38,8 +49,10 @@ var (
 // Options tune the search.
 type Options struct {
 	MinGain float64 // the share of the baseline's time that a rule must save
-	// Sweep says that the baseline ran through the plugin like the candidates, and that Verify will follow.
-	Sweep bool
+	// IsProvisional says that Confirm will follow.
+	IsProvisional bool
+	// MeasureMore, unless it is "", tells the user how to get more launches of the same kind.
+	MeasureMore string
 	// Channels is what the communicators have, where the samples do not say.
 	Channels sample.Channels
 }
@@ -63,7 +76,7 @@ func Search(samples *sample.Set, options Options) (*Findings, error) {
 	if err := samples.Err(); err != nil {
 		return findings, fmt.Errorf("%w; optimize fewer logs at a time", err)
 	}
-	findings.collectTables(samples, options)
+	findings.collectTables(samples)
 	switch {
 	case samples.Setups() == nil:
 		return findings, ErrNoSamples
@@ -71,24 +84,27 @@ func Search(samples *sample.Set, options Options) (*Findings, error) {
 		return findings, ErrNothingToCompare
 	}
 
-	maxChance := findings.maxChance(options)
+	standard := final
+	if options.IsProvisional {
+		standard = provisional
+	}
+	policy := estimate.Screening(options.MinGain, standard.falseAlarmRate).Among(findings.numComparisons())
 	for _, table := range findings.Tables {
 		s := &search{
-			Table:        table,
-			options:      options,
-			minAdvantage: sample.AdvantageOf(options.MinGain),
-			maxChance:    maxChance,
-			shared:       sharedAdvantages(table, options),
-			obstacles:    newObstacles(table, samples, findings, options),
+			Table:     table,
+			standard:  standard,
+			policy:    policy,
+			shared:    sharedAdvantages(table),
+			obstacles: newObstacles(table, samples, findings, options),
 		}
 		findings.searches = append(findings.searches, s)
 		findings.Wins = append(findings.Wins, s.bestWins()...)
-		findings.warnOfTable(table, s.obstacles.channels, options)
+		findings.warnOfTable(table, s.obstacles.channels)
 	}
 	return findings, nil
 }
 
-func (f *Findings) collectTables(samples *sample.Set, options Options) {
+func (f *Findings) collectTables(samples *sample.Set) {
 	var withBaseline, withoutBaseline []sample.Setup
 	var unused []*sample.Table
 	for _, setup := range samples.Setups() {
@@ -98,7 +114,7 @@ func (f *Findings) collectTables(samples *sample.Set, options Options) {
 			continue
 		}
 		withBaseline = append(withBaseline, setup)
-		if table.NumComparisons() > 0 || options.Sweep {
+		if table.NumComparisons() > 0 || table.IsControlled {
 			f.Tables = append(f.Tables, table)
 		} else {
 			unused = append(unused, table)
@@ -113,14 +129,9 @@ func (f *Findings) collectTables(samples *sample.Set, options Options) {
 	f.Warnings = append(f.Warnings, f.uncompared...)
 }
 
-// maxChance divides the allowed false alarms among all comparisons, which is Bonferroni's correction.
-func (f *Findings) maxChance(options Options) float64 {
-	comparisons := 0
+func (f *Findings) numComparisons() (comparisons int) {
 	for _, table := range f.Tables {
 		comparisons += table.NumComparisons()
 	}
-	if options.Sweep {
-		return verifiedFalseAlarmRate / float64(comparisons)
-	}
-	return falseAlarmRate / float64(comparisons)
+	return comparisons
 }

@@ -31,7 +31,6 @@ type Result struct {
 	BaseTunerSetting  string   `json:"base_tuner_setting,omitempty"`
 
 	HasWrongValues bool `json:"-"`
-	IsFromSweep    bool `json:"-"`
 }
 
 // An UnsweptShape is one of a workload's that the sweep could not measure.
@@ -91,7 +90,6 @@ func Summarize(findings *Findings, review *Review) *Result {
 		MinGain:        findings.options.MinGain,
 		Warnings:       slices.Concat(findings.Warnings, DescribeWrongValues(freshWrongValues)),
 		HasWrongValues: len(findings.WrongValues)+len(freshWrongValues) > 0,
-		IsFromSweep:    findings.options.Sweep,
 	}
 
 	misses := map[*sample.Table][]Miss{}

@@ -6,6 +6,7 @@ import (
 	"math/bits"
 
 	"gotuner/config"
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/report/bytesize"
 	"gotuner/internal/measure/sample"
 	"gotuner/internal/text/plural"
@@ -102,9 +103,9 @@ func evidenceOf(table *sample.Table, span sample.Span, c sample.Comparison) Evid
 		From:             table.Sizes[span.First],
 		To:               table.Sizes[span.Last],
 		Sizes:            span.Len(),
-		Gain:             sample.GainOf(c.Advantage),
+		Gain:             c.Gain(),
 		Margin:           c.Margin(),
-		LeastGain:        sample.GainOf(c.LeastAdvantage),
+		LeastGain:        estimate.GainOf(c.LeastAdvantage),
 		Launches:         c.Launches,
 		BaselineLaunches: c.BaselineLaunches,
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"gotuner/config"
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/sample"
 )
 
@@ -15,11 +16,6 @@ const (
 	rulePrice = 0.08
 	// maxEdges bounds the sizes at which a rule may start or end, for sweeps with thousands of them.
 	maxEdges = 128
-
-	// A win at one size, which its neighbours do not share, must be this much larger and less likely to be luck,
-	// unless fresh launches will verify it.
-	isolatedGainFactor = 3
-	isolatedOddsFactor = 100
 
 	// Without repeats, a rule needs this advantage, and this multiple of the curves' roughness.
 	unrepeatedAdvantage       = 0.12
@@ -38,11 +34,10 @@ type Win struct {
 // A search looks for wins in one table.
 type search struct {
 	*sample.Table
-	options      Options
-	minAdvantage float64
-	maxChance    float64   // that noise alone explains a win
-	shared       []float64 // per size; see sharedAdvantages
-	obstacles    *obstacles
+	standard
+	policy    estimate.Policy
+	shared    []float64 // per size; see sharedAdvantages
+	obstacles *obstacles
 }
 
 // credit is the advantage that a rule for the candidate would deliver at a size, or NaN if there may be no such rule.
@@ -57,10 +52,10 @@ func (s *search) credit(curve *sample.Curve, i int) float64 {
 //
 // The baseline is itself one of the cells. So that much comes from how they were forced, or from slow launches of the
 // baseline, and no rule would deliver it. That does not follow if we know NCCL's choice, which may be no candidate.
-func sharedAdvantages(table *sample.Table, options Options) []float64 {
+func sharedAdvantages(table *sample.Table) []float64 {
 	shared := make([]float64, len(table.Sizes))
 	for i, baseline := range table.Baseline.Points {
-		if options.Sweep || baseline.NCCLChoice.Known {
+		if table.IsControlled || baseline.NCCLChoice.Known {
 			continue
 		}
 		var advantages []float64
@@ -84,7 +79,7 @@ func (s *search) hasNeedlessChannels(curve *sample.Curve, i int) bool {
 	if choice.Channels == 0 || plain == nil || plain == s.Baseline {
 		return false
 	}
-	return s.Advantage(plain, i) >= max(s.minAdvantage, s.Advantage(curve, i)-s.minAdvantage/2)
+	return s.Advantage(plain, i) >= max(s.policy.MinAdvantage, s.Advantage(curve, i)-s.policy.MinAdvantage/2)
 }
 
 // hasNeighbourBelow reports whether a size exists, and the one before it is near enough to share a rule with it.
@@ -121,7 +116,7 @@ func (s *search) stretchesOfGain(credits []float64) (stretches []sample.Span) {
 	for i, credit := range credits {
 		last := len(stretches) - 1
 		switch {
-		case math.IsNaN(credit) || credit <= s.minAdvantage/2:
+		case math.IsNaN(credit) || credit <= s.policy.MinAdvantage/2:
 		case last >= 0 && stretches[last].Last == i-1 && s.hasNeighbourBelow(i):
 			stretches[last].Last = i
 		default:
@@ -134,9 +129,9 @@ func (s *search) stretchesOfGain(credits []float64) (stretches []sample.Span) {
 // clearSizes returns the sizes at which a win may start or end: those with the minimum gain and twice the noise.
 func (s *search) clearSizes(curve *sample.Curve, stretch sample.Span, credits []float64) (sizes []int) {
 	for i := stretch.First; i <= stretch.Last; i++ {
-		needed := 2 * s.minAdvantage
+		needed := 2 * s.policy.MinAdvantage
 		if noise := s.Noise(curve, sample.At(i)); noise.Known() {
-			needed = max(s.minAdvantage, 2*noise.StandardError)
+			needed = max(s.policy.MinAdvantage, 2*noise.StandardError)
 		}
 		if credits[i] >= needed {
 			sizes = append(sizes, i)
@@ -162,15 +157,19 @@ func (s *search) isProven(win Win) bool {
 	noise := s.Noise(win.Curve, win.Span)
 	if !noise.Known() {
 		roughness := s.Roughness(win.Curve, win.Span)
-		needed := max(2*s.minAdvantage, unrepeatedAdvantage, unrepeatedRoughnessFactor*roughness)
-		return (win.Span.Len() > 1 || s.options.Sweep) && mean >= needed
+		needed := max(2*s.policy.MinAdvantage, unrepeatedAdvantage, unrepeatedRoughnessFactor*roughness)
+		return win.Span.Len() >= s.leastUnrepeatedSizes && mean >= needed
 	}
-	needed, maxChance := s.minAdvantage, s.maxChance
-	if s.isIsolated(win.Span) && !s.options.Sweep {
-		needed *= isolatedGainFactor
-		maxChance /= isolatedOddsFactor
+	return s.policyFor(win.Span).ProvesGain(estimate.Effect{Advantage: mean, Noise: noise})
+}
+
+func (s *search) policyFor(span sample.Span) estimate.Policy {
+	if !s.isIsolated(span) {
+		return s.policy
 	}
-	return mean >= needed && noise.ChanceOf(mean) <= maxChance
+	stricter := s.policy.Among(s.isolatedOddsFactor)
+	stricter.Needed *= s.isolatedGainFactor
+	return stricter
 }
 
 func (s *search) isIsolated(span sample.Span) bool {

@@ -12,21 +12,21 @@ import (
 	"gotuner/match"
 )
 
-// A Verdict says what the measurements showed.
-type Verdict string
+// A Conclusion sums up the verdicts on all candidates of a search. The commands print it as their own verdict.
+type Conclusion string
 
-// The verdicts.
+// The conclusions.
 const (
-	FoundRules   Verdict = "rules"
-	NoGain       Verdict = "no-gain" // the data rules out the minimum gain for every candidate and size
-	Inconclusive Verdict = "inconclusive"
+	FoundRules   Conclusion = "rules"
+	NoGain       Conclusion = "no-gain" // the data rules out the minimum gain for every candidate and size
+	Inconclusive Conclusion = "inconclusive"
 )
 
-// A Judgement is a verdict. An inconclusive one says why, and what to do, each in a sentence.
+// A Judgement is a conclusion. An inconclusive one says why, and what to do, each in a sentence.
 type Judgement struct {
-	Verdict  Verdict `json:"verdict,omitempty"`
-	Reason   string  `json:"reason,omitempty"`
-	NextStep string  `json:"next_step,omitempty"`
+	Verdict  Conclusion `json:"verdict,omitempty"`
+	Reason   string     `json:"reason,omitempty"`
+	NextStep string     `json:"next_step,omitempty"`
 }
 
 // A Doubt is a reason from outside the samples why a collective's lack of rules proves nothing.
@@ -56,11 +56,7 @@ func (s *SetupResult) judge(doubts []Doubt, options Options) Judgement {
 		byCause := cmp.Compare(slices.Index(openCauses, a.Cause), slices.Index(openCauses, b.Cause))
 		return cmp.Or(byCause, cmp.Compare(b.Gain, a.Gain))
 	})
-	judgement := Judgement{Inconclusive, miss.String(), causeTexts[miss.Cause].nextStep}
-	if options.Sweep && judgement.NextStep == measureMore {
-		judgement.NextStep = SweepAgain
-	}
-	return judgement
+	return Judgement{Inconclusive, miss.String(), cmp.Or(causeTexts[miss.Cause].nextStep, options.MeasureMore, addRuns)}
 }
 
 // openGain returns the largest gain that an inconclusive setup may have. It ranks every other setup lower.
@@ -74,9 +70,6 @@ func (s *SetupResult) openGain() float64 {
 	}
 	return gain
 }
-
-// SweepAgain is the next step after a sweep that more launches could settle.
-const SweepAgain = "Run the same command again to measure more, best within one allocation and at a quiet time."
 
 // shareContradictions gives a setup the verdict of one that it contradicts, since neither can be trusted alone.
 func shareContradictions(setups []*SetupResult) {
@@ -97,7 +90,7 @@ func shareContradictions(setups []*SetupResult) {
 }
 
 func (f *Findings) judgeAll(setups []*SetupResult, doubts []Doubt) Judgement {
-	withVerdict := func(verdict Verdict) int {
+	withVerdict := func(verdict Conclusion) int {
 		return slices.IndexFunc(setups, func(s *SetupResult) bool { return s.Verdict == verdict })
 	}
 	if withVerdict(FoundRules) >= 0 {

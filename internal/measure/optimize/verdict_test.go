@@ -25,7 +25,7 @@ func TestEachMissHasItsCause(t *testing.T) {
 	for _, c := range []struct {
 		world   world
 		cause   optimize.Cause
-		verdict optimize.Verdict
+		verdict optimize.Conclusion
 	}{
 		{calm(map[int]float64{8: 0.03, 9: 0.03}), optimize.TooSmall, optimize.NoGain},
 		{calm(map[int]float64{8: 0.1}), optimize.Isolated, optimize.Inconclusive},
@@ -75,27 +75,28 @@ func TestRunsThatWereNotComparedLeaveTheVerdictOpen(t *testing.T) {
 	assert.Contains(t, result.Reason, "release (NCCL unknown there, NCCL 2.27.3 here)")
 }
 
-func TestVerifyReportsFreshFigures(t *testing.T) {
+func TestConfirmReportsFreshFigures(t *testing.T) {
 	findings, err := optimize.Search(calm(gainAtFourSizes(0.2)).dataset(1), options)
 	require.NoError(t, err)
 	rule := findings.Rules()[0]
-	verify := func(w world) optimize.Check { return optimize.Verify(rule, w.dataset(2), options) }
+	confirm := func(w world) optimize.Check { return optimize.Confirm(rule, w.dataset(2), options.MinGain) }
 
-	held := verify(calm(gainAtFourSizes(0.1)))
-	require.Equal(t, optimize.Held, held.Status)
+	held := confirm(calm(gainAtFourSizes(0.1)))
+	require.True(t, held.Holds)
 	assert.InDelta(t, 0.1, held.Rule.Gain, 0.01)
 	assert.Equal(t, rule.Text, held.Rule.Text)
 
-	narrowed := verify(calm(map[int]float64{8: 0.1, 9: 0.1, 10: 0.1}))
-	require.Equal(t, optimize.Held, narrowed.Status)
+	narrowed := confirm(calm(map[int]float64{8: 0.1, 9: 0.1, 10: 0.1}))
+	require.True(t, narrowed.Holds)
 	assert.Equal(t, "allreduce,736K,5888K,ring,simple,*,2,16", narrowed.Rule.Text)
 
-	assert.Equal(t, optimize.Refuted, verify(calm(gainAtFourSizes(0))).Status)
+	refuted := confirm(calm(gainAtFourSizes(0)))
+	assert.False(t, refuted.Holds || refuted.IsOpen)
 	harmsOneSize := calm(map[int]float64{7: 0.2, 9: 0.2, 10: 0.2})
-	assert.Equal(t, optimize.Undecided, verify(harmsOneSize).Status)
+	assert.True(t, confirm(harmsOneSize).IsOpen)
 	noisy := calm(gainAtFourSizes(0.05))
 	noisy.launchNoise = 0.2
-	assert.Equal(t, optimize.Undecided, verify(noisy).Status)
+	assert.True(t, confirm(noisy).IsOpen)
 
 	fresh := calm(gainAtFourSizes(0.1)).dataset(2)
 	result := optimize.Summarize(findings, &optimize.Review{Rules: []optimize.Rule{held.Rule}, Fresh: fresh})

@@ -17,10 +17,10 @@ func (f *Findings) warn(problem string, setup sample.Setup) {
 	f.Warnings = append(f.Warnings, problem+": "+setup.String())
 }
 
-func (f *Findings) warnOfTable(table *sample.Table, channels sample.Channels, options Options) {
+func (f *Findings) warnOfTable(table *sample.Table, channels sample.Channels) {
 	f.warnOfChannels(table, channels)
-	// A sweep judges these two by all its launches, of which the search sees only some.
-	if !options.Sweep {
+	// An experiment judges these two by all its launches, of which the search sees only some.
+	if !table.IsControlled {
 		f.warnOfHosts(table)
 		if !table.Baseline.IsRepeated() {
 			f.warn("the default ran once, so the noise is unknown and only large gains at neighbouring sizes count; "+

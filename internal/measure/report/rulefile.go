@@ -10,6 +10,7 @@ import (
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/sample"
 	"gotuner/internal/rules/origin"
+	"gotuner/internal/text/safetext"
 )
 
 // RuleFile returns the text of the rule file, with the evidence for each rule, or for having none, in comments.
@@ -22,7 +23,7 @@ func RuleFile(result *optimize.Result) string {
 	}
 	// The order of the setups is that of their rules, which matters.
 	for _, s := range result.Setups {
-		fmt.Fprintf(&text, "\n# %s\n%s\n", s.Setup, originOf(s.Setup, result.IsFromSweep).Comment())
+		fmt.Fprintf(&text, "\n# %s\n%s\n", s.Setup, originOf(s.Table).Comment())
 		hasOwnRules := false
 		for _, rule := range result.Rules {
 			if rule.Setup == s.Setup {
@@ -42,7 +43,8 @@ func RuleFile(result *optimize.Result) string {
 	return text.String()
 }
 
-func originOf(setup sample.Setup, isFromSweep bool) origin.Origin {
+func originOf(table *sample.Table) origin.Origin {
+	setup := table.Setup
 	o := origin.Origin{
 		Collective: setup.Collective,
 		Comm:       setup.Target().Comm(),
@@ -53,10 +55,36 @@ func originOf(setup sample.Setup, isFromSweep bool) origin.Origin {
 		o.Library = setup.Library()
 	}
 	// Other logs may well come from runs under a vendor's tuner.
-	if isFromSweep {
+	if table.IsControlled {
 		o.BaseTuner = cmp.Or(o.BaseTuner, origin.NoBaseTuner)
 	}
 	return o
+}
+
+// TuneRuleFile returns the text of a tuning's rule file. Unless it found rules, that is the baseline.
+func TuneRuleFile(result *Tuning) string {
+	var text strings.Builder
+	comment(&text, "Written by gotuner tune. This holds for that job, on its hardware and NCCL release.")
+	for _, o := range result.Origins {
+		fmt.Fprintln(&text, o.Comment())
+	}
+	baseline := safetext.Printable(result.Baseline)
+	switch result.Verdict {
+	case optimize.FoundRules:
+		comment(&text, fmt.Sprintf("Confirmed: a step is %s than under %s, over %d fresh steps.",
+			gainWithMargin(*result.Gain, *result.Margin), baseline, result.ConfirmedSteps))
+	case optimize.NoGain:
+		comment(&text, "No gain was found, so this is the baseline.")
+	default:
+		comment(&text, "The result was inconclusive, so this is the baseline.")
+	}
+	for _, rule := range result.Rules {
+		fmt.Fprintln(&text, rule.Text)
+	}
+	if len(result.BaselineRules) > 0 {
+		fmt.Fprintf(&text, "\n# The baseline: %s.\n%s\n", baseline, strings.Join(result.BaselineRules, "\n"))
+	}
+	return text.String()
 }
 
 func comment(w io.Writer, lines ...string) {

@@ -4,23 +4,23 @@ import (
 	"html/template"
 	"image/color"
 
+	"gotuner/internal/measure/estimate"
+
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg/draw"
-
-	"gotuner/internal/measure/sample"
 )
 
 // highestStep is the multiple of the median step above which a stall is left out, so that it cannot flatten the rest.
 const highestStep = 1.5
 
 // stepFigure draws the time of each step of a confirmation.
-func stepFigure(steps []sample.Step) (template.HTML, error) {
+func stepFigure(steps []estimate.Timing) (template.HTML, error) {
 	var millis []float64
 	for _, step := range steps {
 		millis = append(millis, step.Nanos/1e6)
 	}
-	highest := highestStep * sample.Median(millis)
+	highest := highestStep * estimate.Median(millis)
 	baseline := &plotter.Scatter{GlyphStyle: dot(color.Gray{Y: 110})}
 	tuned := &plotter.Scatter{GlyphStyle: dot(color.NRGBA{G: 158, B: 115, A: 255})}
 	for i, step := range steps {

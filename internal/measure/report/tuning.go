@@ -6,13 +6,12 @@ import (
 	"io"
 
 	"gotuner/internal/measure/optimize"
-	"gotuner/internal/measure/tune"
 	"gotuner/internal/text/plural"
 	"gotuner/internal/text/safetext"
 )
 
 // TuneVerdict sums the tuning of a job up, a sentence to a line.
-func TuneVerdict(result *tune.Result) (lines []string) {
+func TuneVerdict(result *Tuning) (lines []string) {
 	subject := "the best candidates"
 	if result.Given != "" {
 		subject = safetext.Printable(result.Given)
@@ -51,7 +50,7 @@ func gainWithMargin(gain, margin float64) string {
 }
 
 // PrintTuning writes the job's classes of calls, with tabs between the columns, and the new rules.
-func PrintTuning(w io.Writer, result *tune.Result) {
+func PrintTuning(w io.Writer, result *Tuning) {
 	if result.Classes == nil {
 		return
 	}
@@ -67,20 +66,20 @@ func PrintTuning(w io.Writer, result *tune.Result) {
 	}
 }
 
-func stepSummary(result *tune.Result) string {
+func stepSummary(result *Tuning) string {
 	return fmt.Sprintf("A step takes %.1f ms, and collectives run during %.0f%% of it. The tuning took %s in %s.",
 		result.StepMillis, 100*result.CollectiveShare,
 		plural.Count(result.Steps, "step"), plural.Count(result.Launches, "launch"))
 }
 
 // TunePage returns the HTML page for the tuning of a job.
-func TunePage(result *tune.Result, invocation Invocation) ([]byte, error) {
+func TunePage(result *Tuning, invocation Invocation) ([]byte, error) {
 	functions := template.FuncMap{
 		"verdict": TuneVerdict, "stepSummary": stepSummary, "gainWithMargin": gainWithMargin, "stepFigure": stepFigure,
 		"percent": func(part float64) string { return fmt.Sprintf("%.1f%%", 100*part) },
 	}
 	return render("tuning.html", functions, struct {
-		*tune.Result
+		*Tuning
 		Invocation
 	}{result, invocation})
 }

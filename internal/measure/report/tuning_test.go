@@ -8,25 +8,24 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report"
-	"gotuner/internal/measure/sample"
-	"gotuner/internal/measure/tune"
 )
 
 const tunedRule = "allreduce,27M,38M,tree,simple,*,2,16"
 
 // tunedJob returns a tuning that confirmed one rule.
-func tunedJob() *tune.Result {
-	return &tune.Result{
+func tunedJob() *report.Tuning {
+	return &report.Tuning{
 		Judgement: optimize.Judgement{Verdict: optimize.FoundRules},
 		Gain:      new(0.031), Margin: new(0.004), ConfirmedSteps: 150,
-		Rules: []tune.Rule{{Text: tunedRule}}, RuleFile: tunedRule + "\n",
+		Rules: []report.TunedRule{{Text: tunedRule}}, RuleFile: tunedRule + "\n",
 		MinGain: 0.01, Baseline: "NCCL's choice",
 		StepMillis: 50, CollectiveShare: 0.2, Steps: 900, Launches: 3,
-		Classes: []tune.Class{{
+		Classes: []report.Class{{
 			Description: "large allreduces", CallsPerStep: 2, Share: 0.15, Usual: "ring/simple",
-			Tried: []tune.Trial{
+			Tried: []report.Trial{
 				{Choice: "tree/simple", Gain: 0.045, Margin: 0.01, IsFinalist: true},
 				{Choice: "tree/ll", Gain: -0.3, Margin: 0.02},
 				{Choice: "tree/ll128", Failure: "it hung"},
@@ -36,7 +35,7 @@ func tunedJob() *tune.Result {
 	}
 }
 
-func tunePageSource(t *testing.T, result *tune.Result) string {
+func tunePageSource(t *testing.T, result *report.Tuning) string {
 	source, err := report.TunePage(result, report.Invocation{Command: "gotuner tune -- <job>"})
 	require.NoError(t, err)
 	return string(source)
@@ -82,7 +81,7 @@ func TestTuningThatWasCutShortSaysSo(t *testing.T) {
 
 func TestTuningThatObservedNothingShowsNoFigure(t *testing.T) {
 	judgement := optimize.Judgement{Verdict: optimize.Inconclusive, Reason: "No step.", NextStep: "Use sweep."}
-	result := &tune.Result{Judgement: judgement}
+	result := &report.Tuning{Judgement: judgement}
 	assert.Equal(t, []string{"Inconclusive: No step.", "Next step: Use sweep."}, report.TuneVerdict(result))
 
 	var text strings.Builder
@@ -105,7 +104,7 @@ func TestTunePageKeepsUsersTextAsText(t *testing.T) {
 func TestStallDoesNotFlattenThePlotOfSteps(t *testing.T) {
 	result := tunedJob()
 	for i := range 20 {
-		result.Confirmation = append(result.Confirmation, sample.Step{Nanos: 50e6 + 1e5*float64(i)})
+		result.Confirmation = append(result.Confirmation, estimate.Timing{Nanos: 50e6 + 1e5*float64(i)})
 	}
 	result.Confirmation[7].Nanos = 5000e6
 	assert.Contains(t, tunePageSource(t, result), ">51</text>", "the axis spans the steps of 50 to 52 ms")

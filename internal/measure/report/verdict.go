@@ -150,7 +150,7 @@ func inconclusiveSetups(result *optimize.Result) (names []string) {
 
 // rulesFirst orders the setups for a reader: those with rules, the inconclusive ones, and the rest.
 func rulesFirst(result *optimize.Result) []*optimize.SetupResult {
-	order := []optimize.Verdict{optimize.FoundRules, optimize.Inconclusive, optimize.NoGain}
+	order := []optimize.Conclusion{optimize.FoundRules, optimize.Inconclusive, optimize.NoGain}
 	return slices.SortedStableFunc(slices.Values(result.Setups), func(a, b *optimize.SetupResult) int {
 		return cmp.Compare(slices.Index(order, a.Verdict), slices.Index(order, b.Verdict))
 	})

@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"gotuner/internal/measure/estimate"
+
 	"gonum.org/v1/gonum/stat"
 )
 
@@ -20,7 +22,7 @@ const (
 )
 
 func calmInterval(logTimes []float64, scatter float64) interval {
-	reference := quantile(lowerQuartile, logTimes)
+	reference := estimate.Quantile(lowerQuartile, logTimes)
 	return interval{reference - calmScatters*scatter, reference + calmScatters*scatter}
 }
 

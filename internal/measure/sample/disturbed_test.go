@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/sample"
 )
 
@@ -20,7 +21,7 @@ func TestDisturbedTimeIsSetAside(t *testing.T) {
 	assert.Equal(t, []int{2, 1}, []int{point.Launches, point.SetAside})
 	assert.InDelta(t, 100, point.Micros, 1e-9)
 	assert.InDelta(t, 150, point.Slowest, 1e-9)
-	assert.InDelta(t, 0.2, sample.GainOf(table.Advantage(table.Curve(treeLL), 0)), 1e-9)
+	assert.InDelta(t, 0.2, estimate.GainOf(table.Advantage(table.Curve(treeLL), 0)), 1e-9)
 }
 
 func TestClaimsMustHoldForBothReadingsOfAnUnsettledTime(t *testing.T) {
@@ -30,7 +31,7 @@ func TestClaimsMustHoldForBothReadingsOfAnUnsettledTime(t *testing.T) {
 	table := set.Table(setup)
 	c := table.Compare(table.Curve(treeLL), sample.At(0))
 	assert.InDelta(t, 0, c.Advantage, 1e-9, "the fast launch may be the truth")
-	assert.False(t, c.RulesOut(sample.AdvantageOf(0.05)), "and so may the slow ones")
+	assert.False(t, c.RulesOut(estimate.AdvantageOf(0.05)), "and so may the slow ones")
 }
 
 func TestOneFastLaunchAmongManyDoesNotSetTheLevel(t *testing.T) {

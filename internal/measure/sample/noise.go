@@ -3,36 +3,19 @@ package sample
 import (
 	"math"
 
-	"gonum.org/v1/gonum/stat/distuv"
+	"gotuner/internal/measure/estimate"
 )
-
-// Noise is how far a measured advantage may lie from the true one.
-type Noise struct {
-	StandardError float64
-	freedom       float64 // the degrees of freedom behind the standard error
-}
-
-// Known reports whether enough was launched twice to measure the noise.
-func (n Noise) Known() bool { return n.freedom > 0 }
-
-// ChanceOf returns the probability that noise alone gives an advantage this large.
-func (n Noise) ChanceOf(advantage float64) float64 {
-	if !n.Known() {
-		return 1
-	}
-	return distuv.StudentsT{Sigma: n.StandardError, Nu: n.freedom}.Survival(advantage)
-}
 
 // Noise returns the noise in a candidate's mean advantage over a span that it covers.
 //
 // Whatever shifts a whole launch moves all its sizes together, so more sizes do not average it out. The noise
 // therefore comes from how the launches' means over the span differ.
-func (t *Table) Noise(curve *Curve, span Span) Noise {
+func (t *Table) Noise(curve *Curve, span Span) estimate.Noise {
 	if !t.Baseline.IsRepeated() || t.scatter[span.First] == 0 || t.scatter[span.Last] == 0 {
-		return Noise{}
+		return estimate.Noise{}
 	}
 	variance := t.varianceOfMean(t.Baseline, span) + t.varianceOfMean(curve, span)
-	return Noise{StandardError: math.Sqrt(variance), freedom: max(t.freedom, 1)}
+	return estimate.Noise{StandardError: math.Sqrt(variance), Freedom: max(t.freedom, 1)}
 }
 
 // varianceOfMean does not trust a curve's own few launches alone, because they can agree or differ by luck.
@@ -55,10 +38,7 @@ func (t *Table) typicalVariance(span Span) float64 {
 			variances = append(variances, curve.sums.variance(span)/medianShare(curve.sums.launches(span)-1))
 		}
 	}
-	t.typical[span] = 0
-	if variances != nil {
-		t.typical[span] = quantile(0.5, variances)
-	}
+	t.typical[span] = estimate.Median(variances)
 	return t.typical[span]
 }
 

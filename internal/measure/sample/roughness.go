@@ -2,7 +2,8 @@ package sample
 
 import (
 	"math"
-	"slices"
+
+	"gotuner/internal/measure/estimate"
 )
 
 const (
@@ -10,8 +11,8 @@ const (
 	roughnessReach = 4
 
 	// A difference of two values has sqrt(2) times their deviation, and a second difference of three has sqrt(6).
-	medianJump = medianOfMagnitude * math.Sqrt2
-	medianBend = medianOfMagnitude * 2.4495
+	jumpDeviation = math.Sqrt2
+	bendDeviation = 2.4495
 )
 
 // Roughness estimates the noise in a candidate's advantage when nothing was launched twice.
@@ -30,20 +31,5 @@ func (t *Table) Roughness(curve *Curve, span Span) float64 {
 			}
 		}
 	}
-	return max(medianMagnitude(jumps)/medianJump, medianMagnitude(bends)/medianBend)
-}
-
-// medianMagnitude passes over NaN, and returns 0 if nothing is left.
-func medianMagnitude(values []float64) float64 {
-	var magnitudes []float64
-	for _, value := range values {
-		if !math.IsNaN(value) {
-			magnitudes = append(magnitudes, math.Abs(value))
-		}
-	}
-	if magnitudes == nil {
-		return 0
-	}
-	slices.Sort(magnitudes)
-	return magnitudes[len(magnitudes)/2]
+	return max(estimate.Deviation(jumps)/jumpDeviation, estimate.Deviation(bends)/bendDeviation)
 }

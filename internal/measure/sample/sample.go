@@ -1,4 +1,4 @@
-// Package sample holds measured times, and compares them. It is the only home of statistics.
+// Package sample holds the times of benchmarks, and compares them.
 //
 // A source, such as the log reader, turns what it reads into Launches, and adds them to a Set. The Set keeps the times
 // of each Setup apart, in a Table with a Curve for the baseline and for each candidate. The method has three steps:
@@ -9,8 +9,7 @@
 //  3. Compare a candidate's remaining times with the baseline's over a Span of sizes (compare.go), and work out from
 //     the differences between launches how far that can be trusted (noise.go).
 //
-// All arithmetic is on the logarithm of the time, so that a difference is a ratio and every size weighs the same.
-// Such a difference is called an advantage. A gain is the same thing as a share of the baseline's time.
+// The result is an effect, as package estimate defines and judges it. Its logarithms make every size weigh the same.
 package sample
 
 import (

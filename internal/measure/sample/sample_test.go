@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gotuner/config"
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/sample"
 )
 
@@ -46,8 +47,8 @@ func TestCompareGivesTheGainOfGeometricMeans(t *testing.T) {
 	addLaunches(&set, sample.Baseline, []float64{101, 50}, []float64{100, 50}, []float64{1e4 / 101, 50})
 	table := set.Table(setup)
 	c := table.Compare(table.Curve(treeLL), sample.Span{First: 0, Last: 1})
-	assert.InDelta(t, 1-math.Sqrt(0.8*0.9), sample.GainOf(c.Advantage), 1e-9)
-	assert.InDelta(t, 0.1, sample.GainOf(c.LeastAdvantage), 1e-9)
+	assert.InDelta(t, 1-math.Sqrt(0.8*0.9), estimate.GainOf(c.Advantage), 1e-9)
+	assert.InDelta(t, 0.1, estimate.GainOf(c.LeastAdvantage), 1e-9)
 	assert.Equal(t, []int{2, 3}, []int{c.Launches, c.BaselineLaunches})
 	assert.Less(t, c.ChanceOf(c.Advantage), 0.001)
 	assert.InDelta(t, 0.5, c.ChanceOf(0), 1e-9)

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/stat"
+	"gotuner/internal/measure/estimate"
 )
 
 // The scatter is the standard deviation of a calm launch's time at one size. It comes from a quantile of the gaps
@@ -25,8 +25,8 @@ const (
 	clearlyNoisier = 2.5
 )
 
-// A gauge is a way to measure the scatter.
-type gauge struct {
+// An estimator is a way to measure the scatter.
+type estimator struct {
 	timesOf func(*Point) []float64
 	share   float64 // of the gaps that lie below the quantile
 	// atUnitScatter is that quantile for normal noise of deviation 1, whose gaps have the deviation sqrt(2).
@@ -35,48 +35,48 @@ type gauge struct {
 
 var (
 	// Among all times, most gaps may involve a disturbed one, so only the lower quartile can be trusted.
-	amongAllTimes = gauge{func(p *Point) []float64 { return p.logTimes }, lowerQuartile, 0.3186 * math.Sqrt2}
+	amongAllTimes = estimator{func(p *Point) []float64 { return p.logTimes }, lowerQuartile, 0.3186 * math.Sqrt2}
 	// Among the calm times the median serves, which is more precise.
-	amongCalmTimes = gauge{(*Point).calmTimes, 0.5, medianOfMagnitude * math.Sqrt2}
+	amongCalmTimes = estimator{(*Point).calmTimes, 0.5, estimate.MedianOfMagnitude * math.Sqrt2}
 )
 
 // measureScatter returns each size's scatter over all curves, and gives each point its own. That is the size's,
 // unless the point's curve is clearly noisier, so that steady candidates cannot hide a noisy one.
-func (t *Table) measureScatter(g gauge) (bySize []float64) {
+func (t *Table) measureScatter(e estimator) (bySize []float64) {
 	curves := t.Curves()
 	ownGaps := make([][][]float64, len(curves))
 	allGaps := make([][]float64, len(t.Sizes))
 	for n, curve := range curves {
 		for i := range curve.Points {
-			gaps := gapsBetween(g.timesOf(&curve.Points[i]))
+			gaps := gapsBetween(e.timesOf(&curve.Points[i]))
 			ownGaps[n] = append(ownGaps[n], gaps)
 			allGaps[i] = append(allGaps[i], gaps...)
 		}
 	}
 	bySize = make([]float64, len(t.Sizes))
 	for i := range t.Sizes {
-		bySize[i] = g.unlessClearlyNoisier(g.scatterOf(enoughNear(allGaps, i)), allGaps[i])
+		bySize[i] = e.unlessClearlyNoisier(e.scatterOf(enoughNear(allGaps, i)), allGaps[i])
 		for n, curve := range curves {
-			curve.Points[i].scatter = g.unlessClearlyNoisier(bySize[i], near(ownGaps[n], i, curveReach))
+			curve.Points[i].scatter = e.unlessClearlyNoisier(bySize[i], near(ownGaps[n], i, curveReach))
 		}
 	}
 	return bySize
 }
 
 // unlessClearlyNoisier returns a scatter that was measured on many gaps, or that of a few which contradict it.
-func (g gauge) unlessClearlyNoisier(scatter float64, fewGaps []float64) float64 {
-	own := g.scatterOf(fewGaps)
+func (e estimator) unlessClearlyNoisier(scatter float64, fewGaps []float64) float64 {
+	own := e.scatterOf(fewGaps)
 	if len(fewGaps) >= enoughGaps && own > clearlyNoisier*scatter {
 		return own
 	}
 	return scatter
 }
 
-func (g gauge) scatterOf(gaps []float64) float64 {
+func (e estimator) scatterOf(gaps []float64) float64 {
 	if len(gaps) == 0 {
 		return 0
 	}
-	return max(minScatter, quantile(g.share, gaps)/g.atUnitScatter)
+	return max(minScatter, estimate.Quantile(e.share, gaps)/e.atUnitScatter)
 }
 
 // gapsBetween returns the gap from each time to the next, and from the last to the first.
@@ -99,10 +99,4 @@ func enoughNear(gapsBySize [][]float64, i int) (gaps []float64) {
 		gaps = near(gapsBySize, i, reach)
 	}
 	return gaps
-}
-
-func quantile(share float64, values []float64) float64 {
-	sorted := slices.Clone(values)
-	slices.Sort(sorted)
-	return stat.Quantile(share, stat.Empirical, sorted, nil)
 }

@@ -21,6 +21,10 @@ const (
 
 // A Set collects launches. The zero value is ready.
 type Set struct {
+	// IsControlled says that an experiment made the launches: the baseline ran through the plugin like the candidates,
+	// took turns with them, and each launch was checked against others. Logs that are only found may differ in any way.
+	IsControlled bool
+
 	setups    map[Setup]map[Candidate]map[uint64]*series
 	origins   map[Setup]map[Candidate]*origin
 	wrong     map[Target]map[Candidate]string // the first file with wrong values

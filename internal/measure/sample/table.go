@@ -14,6 +14,8 @@ type Table struct {
 	Candidates []*Curve
 	// Thinned says that some size had more than MaxLaunches launches of a candidate.
 	Thinned bool
+	// IsControlled is as in the Set.
+	IsControlled bool
 
 	byCandidate map[Candidate]*Curve
 	scatter     []float64 // per size; 0 where nothing near it was launched twice
@@ -74,6 +76,7 @@ func (set *Set) Table(setup Setup) *Table {
 		return nil
 	}
 	t := &Table{Setup: setup, byCandidate: map[Candidate]*Curve{}, typical: map[Span]float64{}}
+	t.IsControlled = set.IsControlled
 	t.Sizes = slices.Sorted(maps.Keys(byCandidate[Baseline]))
 	for _, candidate := range slices.SortedFunc(maps.Keys(byCandidate), compareCandidates) {
 		t.addCurve(candidate, byCandidate[candidate], set.origins[setup][candidate])

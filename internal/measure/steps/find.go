@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"gotuner/internal/job/trace"
-	"gotuner/internal/measure/sample"
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/text/plural"
 )
 
@@ -150,8 +150,8 @@ func (s survey) examine(comm *trace.File) *finding {
 	return f
 }
 
-// follow completes a pattern with a cutting, and times the steps that result.
-func (s survey) follow(c cutting, pattern Pattern, calls []call) *finding {
+// follow completes a pattern with a segmentation, and times the steps that result.
+func (s survey) follow(c segmentation, pattern Pattern, calls []call) *finding {
 	pattern.Round, pattern.Marker = c.round, c.marker
 	f := &finding{isClear: !c.mayBeLayer()}
 	rounds := pattern.rounds(calls)
@@ -179,7 +179,7 @@ func (s survey) follow(c cutting, pattern Pattern, calls []call) *finding {
 			f.untimedSteps++
 		}
 	}
-	f.medianNanos = sample.Median(f.typicalNanos)
+	f.medianNanos = estimate.Median(f.typicalNanos)
 	if len(f.typicalNanos) == 0 {
 		f.medianNanos = medianNanos(rounds) * float64(pattern.roundsPerStep())
 	}
@@ -192,8 +192,8 @@ func evensOutInPairs(pattern Pattern, rounds []round) bool {
 	singles := TypicalNanos(pattern.steps(rounds))
 	pattern.IsOfPairs = true
 	pairs := TypicalNanos(pattern.steps(rounds))
-	scatter := sample.SuccessiveScatter(singles)
-	return len(pairs) >= fewSteps && scatter > mostScatter/2 && sample.SuccessiveScatter(pairs) < scatter/3
+	scatter := estimate.SuccessiveScatter(singles)
+	return len(pairs) >= fewSteps && scatter > mostScatter/2 && estimate.SuccessiveScatter(pairs) < scatter/3
 }
 
 // usualCalls returns the range of the middle half of the steps, widened by extraCalls.
@@ -207,7 +207,7 @@ func usualCalls(steps []Step, comms []*trace.File) (fewest, most int) {
 	if counts == nil {
 		return 0, math.MaxInt32
 	}
-	return max(int(sample.Quantile(0.25, counts))-extraCalls, 0), int(sample.Quantile(0.75, counts)) + extraCalls
+	return max(int(estimate.Quantile(0.25, counts))-extraCalls, 0), int(estimate.Quantile(0.75, counts)) + extraCalls
 }
 
 func (f *finding) isSameStep(other *finding) bool {
@@ -252,7 +252,7 @@ func (f *finding) judge(s survey) error {
 	if f.steps*f.pattern.roundsPerStep() < enoughPeriods*f.mayHaveRounds && watched < enoughRoundTime {
 		return fmt.Errorf("%w: what has repeated %d times may be a layer of a longer step", ErrTooShort, f.steps)
 	}
-	scatter := sample.SuccessiveScatter(f.typicalNanos)
+	scatter := estimate.SuccessiveScatter(f.typicalNanos)
 	if typical < judgedSteps || scatter <= mostScatter {
 		return nil
 	}

@@ -37,16 +37,16 @@ func bytesOf(ops []trace.Op) (bytes float64) {
 	return bytes
 }
 
-// A fixedness says when a size counts as fixed: if the calls are divided into so many parts, at most 64, and it occurs
+// A quorum says when a size counts as fixed: if the calls are divided into so many parts, at most 64, and it occurs
 // in the needed number of them.
-type fixedness struct{ parts, needed int }
+type quorum struct{ parts, needed int }
 
-// fixednesses are tried in order. The first suits a trace of a dozen steps. The second tells fixed sizes from a few
+// quorums are tried in order. The first suits a trace of a dozen steps. The second tells fixed sizes from a few
 // varying ones that recur. The last takes no size as fixed.
-var fixednesses = []fixedness{{8, 6}, {64, 60}, {1, 2}}
+var quorums = []quorum{{8, 6}, {64, 60}, {1, 2}}
 
 // spell returns the kinds among the calls, and for each call the index of its kind.
-func (f fixedness) spell(calls []call) (kinds []Kind, symbols []int) {
+func (f quorum) spell(calls []call) (kinds []Kind, symbols []int) {
 	seenIn := map[Kind]uint64{} // a bit for each part
 	for i, c := range calls {
 		seenIn[c.kind] |= 1 << (i * f.parts / len(calls))

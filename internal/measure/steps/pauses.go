@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"gotuner/internal/measure/sample"
+	"gotuner/internal/measure/estimate"
 )
 
 const (
@@ -73,7 +73,7 @@ func medianNanos(rounds []round) float64 {
 			nanos = append(nanos, r.nanos)
 		}
 	}
-	return sample.Median(nanos)
+	return estimate.Median(nanos)
 }
 
 // pauseDistance returns the least distance at which pauses are regular, or 0.

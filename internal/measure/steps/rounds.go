@@ -24,8 +24,8 @@ const (
 	mostLayers = 1024
 )
 
-// A cutting is the way in which one marker cuts calls into rounds.
-type cutting struct {
+// A segmentation is the way in which one marker cuts calls into rounds.
+type segmentation struct {
 	marker []Kind
 	round  []Repeated // the usual one
 	length int        // its calls
@@ -33,12 +33,12 @@ type cutting struct {
 	// coverage is the share of the calls that lie in usual rounds.
 	coverage float64
 	// withoutRareCalls is a shorter round that holds nearly all calls, or nil.
-	withoutRareCalls *cutting
+	withoutRareCalls *segmentation
 }
 
 // mayBeLayer reports whether the round is too plain to be taken for a step by its calls alone. Every training step
 // reduces something, so a round that does not is a part of the forward pass.
-func (c cutting) mayBeLayer() bool { return c.length <= layerCalls || !reduces(c.round) }
+func (c segmentation) mayBeLayer() bool { return c.length <= layerCalls || !reduces(c.round) }
 
 func reduces(round []Repeated) bool {
 	return slices.ContainsFunc(round, func(r Repeated) bool {
@@ -46,10 +46,10 @@ func reduces(round []Repeated) bool {
 	})
 }
 
-// findRound returns the best cutting of the calls, if any is good enough.
-func findRound(calls []call) (best cutting, found bool) {
-	for _, f := range fixednesses {
-		all := cuttings(f.spell(calls))
+// findRound returns the best segmentation of the calls, if any is good enough.
+func findRound(calls []call) (best segmentation, found bool) {
+	for _, f := range quorums {
+		all := segmentations(f.spell(calls))
 		if len(all) == 0 {
 			continue
 		}
@@ -65,17 +65,17 @@ func findRound(calls []call) (best cutting, found bool) {
 			return best, true
 		}
 	}
-	return cutting{}, false
+	return segmentation{}, false
 }
 
-func shortestFirst(a, b cutting) int {
+func shortestFirst(a, b segmentation) int {
 	return cmp.Or(cmp.Compare(a.length, b.length), cmp.Compare(len(a.marker), len(b.marker)),
 		cmp.Compare(a.first, b.first))
 }
 
 // bestOf returns the shortest round that is clearly a step, as a longer one runs from one evaluation to the next.
-// If there is none, it returns the longest, as the shorter ones are its layers. The cuttings are sorted.
-func bestOf(all []cutting) cutting {
+// If there is none, it returns the longest, as the shorter ones are its layers. The segmentations are sorted.
+func bestOf(all []segmentation) segmentation {
 	best := all[0]
 	for _, c := range all {
 		if c.length > mostLayers*all[0].length && best.coverage >= trustedCoverage {
@@ -91,8 +91,8 @@ func bestOf(all []cutting) cutting {
 	return best
 }
 
-// cuttings returns those that cover enough of the calls, in time proportional to the calls.
-func cuttings(kinds []Kind, symbols []int) (all []cutting) {
+// segmentations returns those that cover enough of the calls, in time proportional to the calls.
+func segmentations(kinds []Kind, symbols []int) (all []segmentation) {
 	for markerLength := 1; markerLength <= longestMarker; markerLength++ {
 		for _, t := range tallyRounds(symbols, len(kinds), markerLength) {
 			// A trace begins and ends in the middle of a round, which is no fault of the marker.
@@ -101,7 +101,7 @@ func cuttings(kinds []Kind, symbols []int) (all []cutting) {
 			if !t.usual.followEachOther() || coverage < leastCoverage {
 				continue
 			}
-			c := cutting{length: t.usual.length, first: t.usual.first, coverage: coverage}
+			c := segmentation{length: t.usual.length, first: t.usual.first, coverage: coverage}
 			for _, symbol := range symbols[c.first+1-markerLength : c.first+1] {
 				c.marker = append(c.marker, kinds[symbol])
 			}
@@ -112,8 +112,8 @@ func cuttings(kinds []Kind, symbols []int) (all []cutting) {
 	return all
 }
 
-// describeRounds fills in the rounds. Most cuttings are rotations of one round, which is described once.
-func describeRounds(all []cutting, kinds []Kind, symbols []int) {
+// describeRounds fills in the rounds. Most segmentations are rotations of one round, which is described once.
+func describeRounds(all []segmentation, kinds []Kind, symbols []int) {
 	sums := runningHashes(symbols, len(kinds))
 	described := map[uint64][]Repeated{}
 	for i, c := range all {

@@ -11,7 +11,7 @@ import (
 
 	"gotuner/config"
 	"gotuner/internal/job/trace"
-	"gotuner/internal/measure/sample"
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/steps"
 )
 
@@ -104,7 +104,7 @@ func TestPatternFromOneLaunchCutsTheNext(t *testing.T) {
 				found := pattern.Cut(&later.Process)
 				assert.InDelta(t, 98, len(found), 1)
 				assert.GreaterOrEqual(t, len(typicalOf(found)), 85)
-				assert.InEpsilon(t, c.millis*1e6, sample.Median(steps.TypicalNanos(found)), 0.04)
+				assert.InEpsilon(t, c.millis*1e6, estimate.Median(steps.TypicalNanos(found)), 0.04)
 				for i, step := range found {
 					require.True(t, c.beginsElsewhere || slices.Contains(later.firstGroups, step.FirstGroup), i)
 					require.True(t, i == 0 || step.FirstGroup == found[i-1].EndGroup)
@@ -188,7 +188,7 @@ func TestALongTraceMakesNoStepOfTheTimeBetweenEvaluations(t *testing.T) {
 		j := newJob(1, 2).run(count, every(100, layersAndBuckets, evaluation))
 		pattern, err := steps.FindPattern(&j.Process)
 		require.NoError(t, err, count)
-		assert.InEpsilon(t, 17.8e6, sample.Median(steps.TypicalNanos(pattern.Cut(&j.Process))), 0.04, count)
+		assert.InEpsilon(t, 17.8e6, estimate.Median(steps.TypicalNanos(pattern.Cut(&j.Process))), 0.04, count)
 	}
 }
 
@@ -243,7 +243,7 @@ func TestAFullTraceShowsAStepButIsTooShortToTuneBy(t *testing.T) {
 	require.ErrorIs(t, err, steps.ErrTooShort)
 	pattern, err := steps.FindAnyPattern(&j.Process)
 	require.NoError(t, err)
-	assert.InEpsilon(t, 600e6, sample.Median(steps.TypicalNanos(pattern.Cut(&j.Process))), 0.01)
+	assert.InEpsilon(t, 600e6, estimate.Median(steps.TypicalNanos(pattern.Cut(&j.Process))), 0.01)
 }
 
 func TestUnsteadyJobsAreRefusedOnlyAfterPlenty(t *testing.T) {
@@ -280,7 +280,7 @@ func TestReplayedJobHasAStepOnlyToShow(t *testing.T) {
 	require.NoError(t, err)
 	nanos := steps.TypicalNanos(pattern.Cut(&j.Process))
 	assert.Len(t, nanos, 48)
-	assert.InEpsilon(t, 12e6, sample.Median(nanos), 0.01)
+	assert.InEpsilon(t, 12e6, estimate.Median(nanos), 0.01)
 }
 
 // DDP with an all-to-all did this on a GPU.
@@ -292,7 +292,7 @@ func TestStepsThatAreLongAndShortInTurnAreTimedInPairs(t *testing.T) {
 	})
 	pattern, err := steps.FindPattern(&j.Process)
 	require.NoError(t, err)
-	median := sample.Median(steps.TypicalNanos(pattern.Cut(&j.Process)))
+	median := estimate.Median(steps.TypicalNanos(pattern.Cut(&j.Process)))
 	assert.InEpsilon(t, 12.2e6, median/float64(pattern.JobSteps()), 0.01)
 }
 

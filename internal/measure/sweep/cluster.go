@@ -12,33 +12,33 @@ import (
 	"gotuner/internal/text/safetext"
 )
 
+// hasSeenCluster reports whether this run has made a launch that ended well.
+func (h history) hasSeenCluster() bool {
+	return slices.ContainsFunc(h, func(l *launchLog) bool { return l.isNew && !l.failed() })
+}
+
 // checkSameCluster refuses a launch that measured something else than the folder's earlier ones.
-func (s *sweep) checkSameCluster(l *logged) error {
-	if l.failed() {
-		return nil
-	}
-	earlier := s.history.where(func(other *logged) bool { return other != l && !other.failed() })
-	isFirstOfRun := !s.hasCheckedCluster
-	s.hasCheckedCluster = true
-	if earlier == nil {
+func checkSameCluster(l *launchLog, h history, dir string) error {
+	earlier := h.endedWell()
+	if l.failed() || len(earlier) == 0 {
 		return nil
 	}
 	var differences []string
-	if alike := slices.IndexFunc(earlier, func(other *logged) bool { return other.Split == l.Split }); alike >= 0 {
+	if alike := slices.IndexFunc(earlier, func(other *launchLog) bool { return other.Split == l.Split }); alike >= 0 {
 		differences = differencesOfShape(earlier[alike], l)
 	}
-	if withRows := slices.IndexFunc(earlier, func(other *logged) bool { return other.runs != nil }); withRows >= 0 {
+	if withRows := slices.IndexFunc(earlier, func(other *launchLog) bool { return other.runs != nil }); withRows >= 0 {
 		differences = append(differences, differencesOfSetup(earlier[withRows], l)...)
 	}
 	// Within a run the user's variables cannot change, so a difference there is one that the launcher makes anyway.
-	if isFirstOfRun {
+	if !h.hasSeenCluster() {
 		differences = append(differences, differencesOfSettings(earlier[len(earlier)-1], l)...)
 	}
 	if differences == nil {
 		return nil
 	}
 	return fmt.Errorf("this launch differs from the earlier ones in %s: %s; restore that, or choose another --out",
-		s.Dir, safetext.Printable(strings.Join(differences, "; ")))
+		dir, safetext.Printable(strings.Join(differences, "; ")))
 }
 
 func difference[T comparable](what string, before, now T) []string {
@@ -48,13 +48,13 @@ func difference[T comparable](what string, before, now T) []string {
 	return []string{fmt.Sprintf("%s was %v, and is now %v", what, before, now)}
 }
 
-func differencesOfShape(before, now *logged) []string {
+func differencesOfShape(before, now *launchLog) []string {
 	return slices.Concat(
 		difference("the number of ranks", before.Ranks, now.Ranks),
 		difference("the number of nodes", before.Nodes, now.Nodes))
 }
 
-func differencesOfSetup(before, now *logged) []string {
+func differencesOfSetup(before, now *launchLog) []string {
 	if now.runs == nil {
 		return nil
 	}
@@ -65,7 +65,7 @@ func differencesOfSetup(before, now *logged) []string {
 		difference("the base tuner", cmp.Or(old.BaseTuner, "none"), cmp.Or(current.BaseTuner, "none")))
 }
 
-func differencesOfSettings(before, now *logged) (differences []string) {
+func differencesOfSettings(before, now *launchLog) (differences []string) {
 	if before.Settings == nil || now.Settings == nil {
 		return nil
 	}
@@ -83,17 +83,17 @@ func differencesOfSettings(before, now *logged) (differences []string) {
 
 const useOneAllocation = "run the sweep within one allocation (salloc or sbatch)"
 
-func (s *sweep) adviseOnQueue() {
-	if launch.QueuesEachTime(s.Launcher) {
-		fmt.Fprintf(s.Progress, "Each launch will wait in Slurm's queue, and may get other hosts; better %s.\n",
+func (o *Options) adviseOnQueue() {
+	if launch.QueuesEachTime(o.Launcher) {
+		fmt.Fprintf(o.Progress, "Each launch will wait in Slurm's queue, and may get other hosts; better %s.\n",
 			useOneAllocation)
 	}
 }
 
-func (s *sweep) warnOfHosts() {
+func hostWarnings(h history) []string {
 	var hosts []string
 	firstHosts, haveMoved := map[string][]string{}, false // by split
-	for _, l := range s.history.where(func(l *logged) bool { return s.counts(l) && !l.failed() }) {
+	for _, l := range h.endedWell() {
 		for _, run := range l.runs {
 			if firstHosts[l.Split] == nil {
 				firstHosts[l.Split] = run.Hosts
@@ -102,9 +102,9 @@ func (s *sweep) warnOfHosts() {
 			hosts = append(hosts, run.Hosts...)
 		}
 	}
-	if haveMoved {
-		hosts = slices.Compact(slices.Sorted(slices.Values(hosts)))
-		s.warnf("the launches ran on different hosts (%s), which adds noise; %s",
-			optimize.NameHosts(hosts), useOneAllocation)
+	if !haveMoved {
+		return nil
 	}
+	named := optimize.NameHosts(slices.Compact(slices.Sorted(slices.Values(hosts))))
+	return []string{"the launches ran on different hosts (" + named + "), which adds noise; " + useOneAllocation}
 }

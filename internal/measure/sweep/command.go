@@ -11,39 +11,41 @@ import (
 	"gotuner/internal/job/settings"
 	"gotuner/internal/job/tunerlib"
 	"gotuner/internal/launch"
+	"gotuner/internal/measure/experiment"
 )
 
 // prependLibraryPath is a shell script that puts its first argument on the loader's path, and runs the others.
 // Only a shell on the rank knows the path that the launcher gave it.
 const prependLibraryPath = `export LD_LIBRARY_PATH="$0${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"; exec "$@"`
 
-// A launchStyle says how a launch departs from the usual one.
-type launchStyle struct {
-	// pluginByName puts the plugin's folder on the loader's path, because NCCL 2.27.3 loads no plugin by its path.
-	// It is not the usual way, since other libraries in that folder could then replace the benchmark's own.
-	pluginByName bool
-	// survey runs only the largest size, which is sure to give a row, with NCCL's log of its start.
-	survey bool
-	// split, unless it is "", cuts the allocation into groups.
-	split string
+// treatmentOf takes the value that cuts the allocation into groups, or "".
+func treatmentOf(rules []config.Rule, split string) experiment.Treatment {
+	treatment := experiment.Treatment{Rules: rules}
+	if split != "" {
+		treatment.Settings = []string{splitKey + "=" + split}
+	}
+	return treatment
 }
 
-// command returns what launches a benchmark under some rules. It sets the variables with env(1) behind the launcher,
+// command returns what launches a benchmark under a treatment. It sets the variables with env(1) behind the launcher,
 // which reaches every rank whatever the launcher forwards.
-func (p *Plan) command(b Benchmark, rules []config.Rule, style launchStyle) []string {
+//
+// pluginByName puts the plugin's folder on the loader's path, because NCCL 2.27.3 loads no plugin by its path. It is
+// not the usual way, since other libraries in that folder could then replace the benchmark's own.
+func (p *Plan) command(b Benchmark, treatment experiment.Treatment, pluginByName bool) []string {
 	plugin := p.Plugin
 	program := []string{p.findProgram(b)}
-	if style.pluginByName && tunerlib.IsPath(plugin) {
+	if pluginByName && tunerlib.IsPath(plugin) {
 		plugin = filepath.Base(p.Plugin)
 		program = slices.Concat([]string{launch.Shell, "-c", prependLibraryPath, filepath.Dir(p.Plugin)}, program)
 	}
-	pin := config.Fingerprint(rules, config.FallbackNCCL)
+	pin := config.Fingerprint(treatment.Rules, config.FallbackNCCL)
 	if p.BaseTuner != "" {
 		pin = config.WithBaseTuner(pin)
 	}
 	variables := []string{
 		tunerlib.Key + "=" + plugin,
-		settings.Rules.Key + "=" + inline(rules),
+		settings.Rules.Key + "=" + inline(treatment.Rules),
 		settings.Fallback.Key + "=" + config.FallbackNCCL.String(),
 		settings.Fingerprint.Key + "=" + pin,
 		settings.Confirm.Key + "=1",
@@ -52,13 +54,7 @@ func (p *Plan) command(b Benchmark, rules []config.Rule, style launchStyle) []st
 	if p.BaseTuner != "" {
 		variables = append(variables, settings.BaseTuner.Key+"="+p.BaseTuner)
 	}
-	if style.split != "" {
-		variables = append(variables, splitKey+"="+style.split)
-	}
-	if style.survey {
-		variables = append(variables, logInit...)
-		b.Min = b.Max
-	}
+	variables = append(variables, treatment.Settings...)
 	sizes := strings.Fields(fmt.Sprintf("-b %d -e %d -f %d -c 1", b.Min, b.Max, b.Factor))
 	return launch.Through(p.Launcher, launch.WithVariables(variables, slices.Concat(program, p.TestArgs, sizes)))
 }

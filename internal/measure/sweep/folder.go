@@ -1,87 +1,114 @@
 package sweep
 
 import (
+	"context"
 	"fmt"
-	"io"
 	"os"
-	"path/filepath"
+	"slices"
 
-	"github.com/google/renameio/v2"
-
-	"gotuner/internal/measure/outdir"
+	"gotuner/internal/measure/experiment"
+	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/report"
 )
 
-// What a sweep leaves in its folder, besides the rule file and the report.
-const (
-	manifestName = "sweep.json"
-	logsName     = "logs"
+// Besides the manifest and the results, a folder has a log for each launch under logsName.
+const logsName = "logs"
 
-	// Version 1 has only the plan.
-	formatVersion = 2
-)
+// Version 1 has only the plan.
+var format = experiment.Format{ManifestName: "sweep.json", Version: 2}
 
 type manifest struct {
-	Version int `json:"version"`
+	experiment.Manifest
 	Plan
-	// MeasuredFrom has, for each benchmark that was inconclusive, the number of the first log that counts.
-	MeasuredFrom map[int]int    `json:"measured_from,omitempty"`
-	RuleFiles    outdir.Written `json:"rule_files,omitempty"`
+	MeasuredFrom measuredFrom `json:"measured_from,omitempty"`
 }
 
-// A folder holds a manifest, and a log for each launch.
-type folder struct {
-	dir      string
-	lock     io.Closer
-	manifest manifest
-}
+// measuredFrom has, for each benchmark that was inconclusive, the number of the first log that counts.
+type measuredFrom map[int]int
 
-// lockFolder makes the folder if need be, and keeps other sweeps out of it.
-func lockFolder(dir string) (*folder, error) {
-	if err := os.MkdirAll(filepath.Join(dir, logsName), 0o777); err != nil {
-		return nil, err
+// counts reports whether a launch was made since its benchmark last ended inconclusive.
+func (m measuredFrom) counts(l *launchLog) bool { return l.number >= m[l.benchmark] }
+
+// resume opens the folder, which the caller must close.
+func resume(ctx context.Context, options *Options) (e *benchmarking, source *launcher, err error) {
+	source = &launcher{Options: options, nextNumber: 1}
+	if source.folder, err = experiment.OpenFolder(options.Dir, format, &source.manifest); err != nil {
+		return nil, nil, err
 	}
-	lock, err := outdir.Lock(dir)
+	if e, err = experiment.Resume(ctx, source, experiment.NewBudget(options.Budget, options.Now)); err != nil {
+		source.folder.Close()
+		return nil, nil, err
+	}
+	options.showStored(e.History, source.manifest.MeasuredFrom)
+	options.adviseOnQueue()
+	e.OnLaunch = func(o order, l *launchLog) { options.showProgress(o, l, e) }
+	return e, source, nil
+}
+
+// Stored also makes the folder this plan's, unless it holds the launches of another.
+func (s *launcher) Stored(context.Context) ([]*launchLog, error) {
+	launches, err := s.readLogs()
 	if err != nil {
 		return nil, err
 	}
-	return &folder{dir: dir, lock: lock}, nil
+	m := &s.manifest
+	if s.Workload != nil && launches != nil && isPooledPlanOf(s.Workload, m.Benchmarks) {
+		s.Benchmarks = m.Benchmarks
+	}
+	if launches != nil && m.Version != 0 && !m.measuresSame(s.Plan) {
+		return nil, s.folder.RefuseOther("a sweep with another launcher, benchmarks, sizes or base tuner")
+	}
+	for _, l := range launches {
+		if !s.fits(l) {
+			return nil, fmt.Errorf("%s does not belong to this sweep; remove it, or choose another --out", l.path)
+		}
+	}
+	if launches == nil || m.MeasuredFrom == nil {
+		m.MeasuredFrom = measuredFrom{}
+	}
+	m.Plan = s.Plan
+	return launches, s.folder.Save()
 }
 
-func (f *folder) close() { f.lock.Close() }
-
-func (f *folder) path(names ...string) string { return filepath.Join(f.dir, filepath.Join(names...)) }
-
-func (f *folder) readManifest() error {
-	return outdir.ReadManifest(f.path(manifestName), formatVersion, &f.manifest)
+func (p *Plan) fits(l *launchLog) bool {
+	if l.benchmark < 0 || l.benchmark >= len(p.Benchmarks) {
+		return false
+	}
+	b, candidates := p.Benchmarks[l.benchmark], assignmentOf(l)
+	return l.phase != searching || len(candidates) == len(b.sizes()) && inline(b.rulesFor(candidates)) == l.Rules
 }
 
-// claim makes the folder a plan's, unless it holds the launches of another.
-func (f *folder) claim(plan Plan, hasLaunches bool) error {
-	isNew := f.manifest.Version == 0
-	if hasLaunches && !isNew && !f.manifest.measuresSame(plan) {
-		return fmt.Errorf("%s holds a sweep with another launcher, benchmarks, sizes or base tuner (see %s); "+
-			"choose another --out", f.dir, manifestName)
+// save prepares the folder for the rule file, and for the next run of the command.
+func (s *launcher) save(outcome *Outcome, measured scope, h history, warnings []string) (err error) {
+	var ofFile []string
+	if !outcome.Incomplete || outcome.Verdict == optimize.FoundRules {
+		old, _ := os.ReadFile(s.folder.Path(experiment.RuleFileName)) // placing the file reports any error
+		if s.manifest.RuleFiles == nil && isFromVersion1(string(old), h) {
+			s.manifest.AddRuleFile(string(old))
+		}
+		if outcome.RulesPath, ofFile, err = s.folder.PlaceRuleFile(report.RuleFile(outcome.Result)); err != nil {
+			return err
+		}
 	}
-	if !hasLaunches || f.manifest.MeasuredFrom == nil {
-		f.manifest.MeasuredFrom = map[int]int{}
+	outcome.Warnings = slices.Concat(warnings, ofFile, outcome.Warnings)
+	for i, b := range s.Benchmarks {
+		if !outcome.Incomplete && measured.canMeasure(b) && !isConcluded(outcome.Result, b) {
+			s.manifest.MeasuredFrom[i] = s.nextNumber
+		}
 	}
-	f.manifest.Version = formatVersion
-	f.manifest.Plan = plan
-	return f.writeManifest()
+	return s.folder.Save()
 }
 
-func (f *folder) writeManifest() error { return outdir.WriteManifest(f.path(manifestName), f.manifest) }
-
-// storeLog writes a launch's log whole or not at all.
-func (f *folder) storeLog(name logName, contents io.Reader) error {
-	log, err := renameio.NewPendingFile(f.path(logsName, name.String()),
-		renameio.WithTempDir(f.path(logsName)), renameio.WithPermissions(0o666))
-	if err != nil {
-		return err
+// isConcluded reports whether a benchmark's target has a rule, or was measured and has no gain in any setup.
+func isConcluded(result *optimize.Result, b Benchmark) bool {
+	var verdicts []optimize.Conclusion
+	for _, setup := range result.Setups {
+		if b.measures(setup.Setup.Target()) {
+			verdicts = append(verdicts, setup.Verdict)
+		}
 	}
-	defer log.Cleanup() //nolint:errcheck // it matters only when another error is already being returned
-	if _, err := io.Copy(log, contents); err != nil {
-		return err
+	if slices.Contains(verdicts, optimize.FoundRules) {
+		return true
 	}
-	return log.CloseAtomicallyReplace()
+	return verdicts != nil && !slices.Contains(verdicts, optimize.Inconclusive)
 }

@@ -5,14 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"gotuner/config"
 	"gotuner/internal/launch"
+	"gotuner/internal/measure/benchlog"
+	"gotuner/internal/measure/experiment"
 	"gotuner/internal/measure/sweeplog"
 )
 
@@ -23,100 +23,68 @@ const (
 	tailBytes = 4096
 )
 
-var (
-	// errOutOfTime ends a phase, not the sweep.
-	errOutOfTime   = errors.New("the time budget is spent")
-	errInterrupted = errors.New("interrupted")
+// A task is the benchmark that an order launches.
+type task struct {
+	phase     phase
+	benchmark int    // its index in the plan
+	split     string // the value of splitKey among the order's settings
+
+	// These are for the progress line. launchesLeft is an estimate, with this launch.
+	name         string
+	launchesLeft int
+}
+
+type (
+	order        = experiment.Order[task]
+	benchmarking = experiment.Experiment[task, *launchLog]
 )
 
-// A baselineError says that a launch failed with nothing forced, so that no candidate is to blame.
-type baselineError struct {
-	program string
-	launch  *logged
-	tail    launch.Tail
-}
-
-func (e *baselineError) summary() string {
-	if e.launch.hasWrongValues() {
-		return "WRONG VALUES with nothing forced, so the cluster is at fault; see " + e.launch.path
-	}
-	return fmt.Sprintf("%s fails with nothing forced: %s; see %s", e.program, e.launch.Failure, e.launch.path)
-}
-
-func (e *baselineError) Error() string {
-	return strings.Join(append([]string{e.summary()}, e.tail...), "\n  | ")
-}
-
-// An order is a launch that is to be made.
-type order struct {
-	phase     phase
-	benchmark int
-	name      string // for the progress line
-	rules     []config.Rule
-	split     string
-}
-
 // newOrder returns a launch of a benchmark on its own shape.
-func (s *sweep) newOrder(p phase, benchmark int, name string, rules []config.Rule) order {
-	return order{p, benchmark, name, rules, s.cuts.splits[s.Benchmarks[benchmark].shape()]}
+func (s scope) newOrder(p phase, benchmark int, name string, rules []config.Rule) order {
+	split := s.splits[s.Benchmarks[benchmark].shape()]
+	t := task{phase: p, benchmark: benchmark, split: split, name: name}
+	return order{Treatment: treatmentOf(rules, split), Task: t}
 }
 
-// measure launches an order. If that fails twice, it launches the baseline to see whether the cluster still works,
-// since blaming every candidate in turn would pass for a result.
-func (s *sweep) measure(ctx context.Context, o, baseline order) error {
-	l, err := s.launchWithRetry(ctx, o)
-	if err != nil || !l.failed() {
-		return err
-	}
-	if !slices.Equal(o.rules, baseline.rules) {
-		if l.hasWrongValues() {
-			return nil
-		}
-		return s.measure(ctx, baseline, baseline)
-	}
-	return &baselineError{s.Benchmarks[o.benchmark].program(), l, s.tail}
+// controlled completes an order for the loop.
+func controlled(o, control order, launchesLeft int) *order {
+	o.Task.launchesLeft, control.Task.launchesLeft = launchesLeft, launchesLeft
+	o.Control = &control
+	return &o
 }
 
-// launchWithRetry launches once more after a failure. Wrong values need no second opinion.
-func (s *sweep) launchWithRetry(ctx context.Context, o order) (*logged, error) {
-	l, err := s.launch(ctx, o)
-	if err != nil || !l.failed() || l.hasWrongValues() {
-		return l, err
-	}
-	if l.Failure.Kind == sweeplog.NotLoaded {
-		s.pluginByName = true
-	}
-	o.name += " again"
-	return s.launch(ctx, o)
+// A launcher starts benchmarks, and keeps their logs.
+type launcher struct {
+	*Options
+	folder     *experiment.Folder
+	manifest   manifest
+	reader     benchlog.Reader
+	nextNumber int
+
+	pluginByName bool // NCCL did not load the plugin by its path
 }
 
-// launch runs an order, and adds it to the history.
-func (s *sweep) launch(ctx context.Context, o order) (*logged, error) {
-	if !s.budget.hasTime() {
-		return nil, errOutOfTime
+func (s *launcher) Launch(
+	ctx context.Context, o order, allowed experiment.Allowance, earlier []*launchLog,
+) (*launchLog, error) {
+	b := s.Benchmarks[o.Task.benchmark]
+	if o.Task.phase == surveying {
+		b = b.largestSize()
 	}
-	style := launchStyle{pluginByName: s.pluginByName, survey: o.phase == surveying, split: o.split}
-	argv := s.command(s.Benchmarks[o.benchmark], o.rules, style)
-	header := sweeplog.Header{Rules: inline(o.rules), Command: launch.Quote(argv), Split: o.split}
+	argv := s.command(b, o.Treatment, s.pluginByName)
+	header := sweeplog.Header{Rules: inline(o.Rules), Command: launch.Quote(argv), Split: o.Task.split}
 	header.Started = s.Now().Round(time.Second)
-	output, err := s.execute(ctx, argv, &header)
+	stdout, stderr, err := s.execute(ctx, argv, allowed, &header)
 	if err != nil {
 		return nil, err
 	}
-
-	name := logName{s.history.nextNumber, o.phase, o.benchmark}
-	s.history.nextNumber++
-	contents := io.MultiReader(strings.NewReader(header.String()), bytes.NewReader(output))
-	if err := s.folder.storeLog(name, contents); err != nil {
-		return nil, err
-	}
-	l, err := s.history.add(s.folder, name)
+	l, err := s.storeLog(o.Task, append([]byte(header.String()), joinStreams(stdout, stderr)...))
 	if err != nil {
 		return nil, err
 	}
-	s.budget.learnFrom(l)
-	s.showProgress(o, l)
-	if err := s.checkSameCluster(l); err != nil {
+	l.isNew, l.program, l.tail = true, b.program(), tailOf(stdout, stderr)
+	s.pluginByName = s.pluginByName || l.failed() && l.Failure.Kind == sweeplog.NotLoaded
+	if err := checkSameCluster(l, earlier, s.Dir); err != nil {
 		// Whoever reads the folder later must not take this launch for one of the sweep's.
 		return nil, errors.Join(err, os.Remove(l.path))
 	}
@@ -124,28 +92,32 @@ func (s *sweep) launch(ctx context.Context, o order) (*logged, error) {
 }
 
 // execute runs a command, and notes in the header how it went. An error means that there is nothing to store.
-func (s *sweep) execute(ctx context.Context, argv []string, header *sweeplog.Header) (output []byte, err error) {
+func (o *Options) execute(
+	ctx context.Context, argv []string, allowed experiment.Allowance, header *sweeplog.Header,
+) (stdout, stderr []byte, err error) {
 	// A timeout does not count time in a queue, but the budget does.
-	limited, cancel := context.WithTimeout(ctx, s.budget.left())
+	limited, cancel := context.WithTimeout(ctx, allowed.Left)
 	defer cancel()
-	var stdout, stderr boundedBuffer
-	start := s.Now()
-	runErr := s.Run(limited, argv, s.budget.patience(s.Timeout), &stdout, &stderr)
+	var out, errOut bytes.Buffer
+	start := o.Now()
+	runErr := o.Run(limited, argv, min(o.Timeout, allowed.Patience),
+		launch.Capped(&out, maxOutputBytes), launch.Capped(&errOut, maxOutputBytes))
+	took := o.Now().Sub(start)
 	switch {
 	case ctx.Err() != nil:
-		return nil, errInterrupted
-	case runErr != nil && s.budget.left() <= 0:
-		return nil, errOutOfTime
+		return nil, nil, experiment.ErrInterrupted
+	case runErr != nil && (took >= allowed.Left || limited.Err() != nil):
+		return nil, nil, experiment.ErrOutOfTime
 	case errors.Is(runErr, launch.ErrNotStarted):
-		return nil, runErr
+		return nil, nil, runErr
 	}
-	s.tail = tailOf(stdout.data, stderr.data)
-	// Kept apart, stderr cannot cut into the rows.
-	output = slices.Concat(stderr.data, []byte("\n"), stdout.data)
-	header.Seconds = s.Now().Sub(start).Round(time.Millisecond).Seconds()
-	header.Failure = s.diagnose(runErr, output)
-	return output, nil
+	header.Seconds = took.Round(time.Millisecond).Seconds()
+	header.Failure = o.diagnose(runErr, joinStreams(out.Bytes(), errOut.Bytes()))
+	return out.Bytes(), errOut.Bytes(), nil
 }
+
+// joinStreams keeps stderr from cutting into the rows.
+func joinStreams(stdout, stderr []byte) []byte { return slices.Concat(stderr, []byte("\n"), stdout) }
 
 func tailOf(streams ...[]byte) (tail launch.Tail) {
 	lines := launch.Lines{Each: func(line []byte) { tail.Add(string(line)) }}
@@ -153,13 +125,4 @@ func tailOf(streams ...[]byte) (tail launch.Tail) {
 		fmt.Fprintf(&lines, "%s\n", stream[max(0, len(stream)-tailBytes):])
 	}
 	return tail
-}
-
-type boundedBuffer struct {
-	data []byte
-}
-
-func (b *boundedBuffer) Write(data []byte) (int, error) {
-	b.data = append(b.data, data[:min(len(data), maxOutputBytes-len(b.data))]...)
-	return len(data), nil
 }

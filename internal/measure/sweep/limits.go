@@ -5,10 +5,10 @@ const (
 	DefaultRepeats = 5
 	// patientRepeats is how many it gets while the verdict is open, unless the user limits that.
 	patientRepeats = 15
-	// verifyRepeats is how often the rules and the baseline each run afresh, at least.
-	verifyRepeats = 3
-	// auditRepeats is the same where no search came before. Three slow launches of the baseline are not rare enough.
-	auditRepeats = 5
+	// confirmRepeats is how often the rules and the baseline each run afresh, at least.
+	confirmRepeats = 3
+	// verifyRepeats is the same where no search came before. Three slow launches of the baseline are not rare enough.
+	verifyRepeats = 5
 )
 
 // limits bound the launches of one candidate at one size.
@@ -29,9 +29,9 @@ func limitsFor(repeats int) limits {
 	return limits{calm: repeats, attempts: max(repeats, min(2*repeats, patientRepeats))}
 }
 
-func (o *Options) verifyLimits() limits {
-	if o.limits().calm < verifyRepeats {
-		return limitsFor(verifyRepeats)
+func (o *Options) contestLimits() limits {
+	if o.limits().calm < confirmRepeats {
+		return limitsFor(confirmRepeats)
 	}
 	return o.limits()
 }

@@ -82,6 +82,9 @@ func manySlowLaunches(c *cluster) {
 
 // This is the table in docs/performance.md.
 func TestDisturbancesNeitherHideAGainNorInventOne(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long simulation, which make test-long runs")
+	}
 	const slack = 1e-9 // for the rounding in a sum of shares
 	for name, c := range map[string]struct {
 		disturb       func(*cluster)
@@ -108,6 +111,9 @@ func TestDisturbancesNeitherHideAGainNorInventOne(t *testing.T) {
 }
 
 func TestHeavyNoiseCostsLaunchesAndInventsNothing(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long simulation, which make test-long runs")
+	}
 	for name, disturb := range map[string]func(*cluster){
 		"per row": func(c *cluster) { c.noise = 0.06 },
 		"per launch": func(c *cluster) {

@@ -44,6 +44,12 @@ func (b Benchmark) on(shape match.Comm) Benchmark {
 	return b
 }
 
+// largestSize is the shortest benchmark that is sure to give a row.
+func (b Benchmark) largestSize() Benchmark {
+	b.Min = b.Max
+	return b
+}
+
 func (b Benchmark) hasShape(shape match.Comm) bool {
 	return b.shape() == anyShape || b.shape() == shape
 }
@@ -98,7 +104,7 @@ func (b Benchmark) candidates(channelCounts []uint8) (candidates []sample.Candid
 
 // rulesFor returns the rules that give each size its candidate. A rule starts just above half its size,
 // because nccl-tests rounds sizes down to whole elements, and warms up at every doubling.
-func (b Benchmark) rulesFor(candidates lineup) []config.Rule {
+func (b Benchmark) rulesFor(candidates assignment) []config.Rule {
 	var rules []config.Rule
 	for i, size := range b.sizes() {
 		rule := config.CatchAll()

@@ -156,38 +156,38 @@ func (p *planner) pendingAt(size int) (pending []slot) {
 }
 
 // next returns the next launch, or nil if none is wanted. Sizes with nothing to do time the baseline once more.
-func (p *planner) next() lineup {
-	if alone := p.lineupsAlone(); alone != nil {
+func (p *planner) next() assignment {
+	if alone := p.assignmentsAlone(); alone != nil {
 		return alone[0]
 	}
-	var next lineup
+	var next assignment
 	for size := range p.sizes {
 		pending := p.pendingAt(size)
 		if pending == nil {
 			continue
 		}
 		if next == nil {
-			next = make(lineup, len(p.sizes))
+			next = make(assignment, len(p.sizes))
 		}
 		next[size] = pending[0].candidate
 	}
 	return next
 }
 
-// lineupsAlone returns a launch for each candidate that has pending slots, and is not trusted to share one.
-func (p *planner) lineupsAlone() (lineups []lineup) {
+// assignmentsAlone returns a launch for each candidate that has pending slots, and is not trusted to share one.
+func (p *planner) assignmentsAlone() (assignments []assignment) {
 	for _, candidate := range p.candidates {
-		alone := make(lineup, len(p.sizes))
+		alone := make(assignment, len(p.sizes))
 		for size := range p.sizes {
 			if p.isPending(slot{candidate, size}) {
 				alone[size] = candidate
 			}
 		}
 		if !p.trusted[candidate] && alone.forced() != nil {
-			lineups = append(lineups, alone)
+			assignments = append(assignments, alone)
 		}
 	}
-	return lineups
+	return assignments
 }
 
 // lacksFirstLaunch reports whether some slot has no calm time at all.
@@ -206,7 +206,7 @@ func (p *planner) launchesLeft() int {
 	if !p.started {
 		return 1 + len(p.candidates) + usualRepeats
 	}
-	if alone := p.lineupsAlone(); alone != nil {
+	if alone := p.assignmentsAlone(); alone != nil {
 		return len(alone) + usualRepeats
 	}
 	most := 0

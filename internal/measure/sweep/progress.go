@@ -10,33 +10,36 @@ import (
 )
 
 // showProgress prints a line for a launch that has ended.
-func (s *sweep) showProgress(o order, l *logged) {
+func (o *Options) showProgress(made order, l *launchLog, e *benchmarking) {
+	what, name := string(l.phase), made.Task.name
+	if l.phase != surveying {
+		what += " " + o.Benchmarks[l.benchmark].String()
+	}
+	if made.IsRetry {
+		name += " again"
+	}
 	note := l.Took().Round(100 * time.Millisecond).String()
 	if l.failed() {
 		note += ", FAILED: " + l.Failure.Message
 	}
-	done, left := len(s.history.launches), max(0, s.launchesLeft-1)
-	what := string(o.phase)
-	if o.phase != surveying {
-		what += " " + s.Benchmarks[o.benchmark].String()
-	}
-	fmt.Fprintf(s.Progress, "[%d/%d] %s: %s (%s); about %s left\n",
-		done, done+left, what, o.name, note, s.budget.timeFor(left))
+	done, left := len(e.History), max(0, made.Task.launchesLeft-1)
+	fmt.Fprintf(o.Progress, "[%d/%d] %s: %s (%s); about %s left\n",
+		done, done+left, what, name, note, e.Budget.Within(e.Budget.Estimate(left)).Round(time.Second))
 }
 
 // showStored prints a line for each launch that an earlier run of the command made, and that still counts.
-func (s *sweep) showStored() {
-	for i, l := range s.history.launches {
-		if !s.counts(l) || l.phase == surveying {
+func (o *Options) showStored(h history, from measuredFrom) {
+	for i, l := range h {
+		if !from.counts(l) || l.phase == surveying {
 			continue
 		}
-		fmt.Fprintf(s.Progress, "[%d] %s %s: %s (from its log)\n", i+1, l.phase, s.Benchmarks[l.benchmark], nameOf(l))
+		fmt.Fprintf(o.Progress, "[%d] %s %s: %s (from its log)\n", i+1, l.phase, o.Benchmarks[l.benchmark], nameOf(l))
 	}
 }
 
-func nameOf(l *logged) string {
+func nameOf(l *launchLog) string {
 	if l.phase == searching {
-		return lineupOf(l).name()
+		return assignmentOf(l).name()
 	}
 	if strings.HasPrefix(l.Rules, config.CatchAll().String()) {
 		return sample.Baseline.String()

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"gotuner/internal/measure/experiment"
 	"gotuner/internal/measure/optimize"
-	"gotuner/internal/measure/outdir"
 	"gotuner/internal/measure/report"
 	"gotuner/internal/measure/sweep"
 )
@@ -135,7 +135,7 @@ func sweepAndWrite(t *testing.T, options *sweep.Options) string {
 }
 
 func editRuleFile(t *testing.T, options *sweep.Options, old, replacement string) {
-	path := filepath.Join(options.Dir, outdir.RuleFileName)
+	path := filepath.Join(options.Dir, experiment.RuleFileName)
 	text, err := os.ReadFile(path)
 	require.NoError(t, err)
 	require.Contains(t, string(text), old)
@@ -167,7 +167,7 @@ func newVersion1Sweep(t *testing.T) (*cluster, *sweep.Options) {
 	c.gpu, c.release = "", ""
 	options.Benchmarks[0].Min, options.Benchmarks[0].Max = 1<<20, 2<<20
 	require.NoError(t, os.CopyFS(options.Dir, os.DirFS("testdata/v1")))
-	require.NoError(t, os.WriteFile(filepath.Join(options.Dir, outdir.RuleFileName), []byte(version1Rules), 0o644))
+	require.NoError(t, os.WriteFile(filepath.Join(options.Dir, experiment.RuleFileName), []byte(version1Rules), 0o644))
 	return c, options
 }
 

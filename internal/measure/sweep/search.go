@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/sample"
 )
@@ -18,40 +19,44 @@ type searchState struct {
 	planners []*planner // one per benchmark that can be measured
 }
 
-// search takes the benchmarks in turn, so that a budget is shared among them. It returns its state even with an error.
-func (s *sweep) search(ctx context.Context) (*searchState, error) {
-	for turn := 0; ; turn++ {
-		state, err := s.reviewSearch(s.counts)
-		if err != nil {
+// A search is the design that looks for rules.
+type search struct{ scope }
+
+// run takes the benchmarks in turn, so that a budget is shared among them. It returns its state even with an error.
+func (s search) run(ctx context.Context, e *benchmarking) (state *searchState, err error) {
+	turn := 0
+	err = e.Run(ctx, func(h []*launchLog) (next *order, err error) {
+		if state, err = s.review(h, s.counts); err != nil {
 			return nil, err
 		}
-		var next lineup
 		for range state.planners {
-			if next = state.planners[turn%len(state.planners)].next(); next != nil {
+			p := state.planners[turn%len(state.planners)]
+			turn++
+			if candidates := p.next(); candidates != nil {
+				baseline := s.order(p.index, make(assignment, len(candidates)))
+				reserved := 2 * confirmRepeats * len(state.planners)
+				next = controlled(s.order(p.index, candidates), baseline, reserved+state.launchesLeft())
+				next.Reserve = e.Budget.Estimate(reserved)
 				break
 			}
-			turn++
 		}
-		if next == nil {
-			return state, nil
-		}
-		s.launchesLeft = s.budget.reserved
-		for _, p := range state.planners {
-			s.launchesLeft += p.launchesLeft()
-		}
-		benchmark := state.planners[turn%len(state.planners)].index
-		baseline := make(lineup, len(next))
-		if err := s.measure(ctx, s.searchOrder(benchmark, next), s.searchOrder(benchmark, baseline)); err != nil {
-			return state, err
-		}
+		return next, nil
+	})
+	return state, err
+}
+
+func (s *searchState) launchesLeft() (launches int) {
+	for _, p := range s.planners {
+		launches += p.launchesLeft()
 	}
+	return launches
 }
 
-func (s *sweep) searchOrder(benchmark int, l lineup) order {
-	return s.newOrder(searching, benchmark, l.name(), s.Benchmarks[benchmark].rulesFor(l))
+func (s search) order(benchmark int, candidates assignment) order {
+	return s.newOrder(searching, benchmark, candidates.name(), s.Benchmarks[benchmark].rulesFor(candidates))
 }
 
-func (l lineup) name() string {
+func (l assignment) name() string {
 	switch forced := l.forced(); len(forced) {
 	case 0:
 		return sample.Baseline.String()
@@ -62,15 +67,16 @@ func (l lineup) name() string {
 	}
 }
 
-// reviewSearch judges the search's launches that count.
-func (s *sweep) reviewSearch(counts func(*logged) bool) (*searchState, error) {
-	launches := s.history.where(func(l *logged) bool { return l.phase == searching && counts(l) })
-	calm := calmRuns(launches)
-	dropped := s.droppedCandidates(s.counts)
+// review judges the search's launches that count.
+func (s search) review(h history, counts func(*launchLog) bool) (*searchState, error) {
+	launches := h.of(searching).where(counts)
+	calm := launches.calmRuns()
+	dropped := s.droppedCandidates(h, s.counts)
 
 	state := &searchState{}
-	samples := s.searchSamples(launches, calm, dropped)
-	findings, err := optimize.Search(samples, s.optimizeOptions())
+	samples := searchSamples(h, launches, calm, dropped)
+	options := optimize.Options{MinGain: s.MinGain, IsProvisional: true, MeasureMore: sweepAgain}
+	findings, err := optimize.Search(samples, options)
 	switch {
 	case err == nil:
 		state.findings = findings
@@ -80,24 +86,24 @@ func (s *sweep) reviewSearch(counts func(*logged) bool) (*searchState, error) {
 	}
 
 	for i, b := range s.Benchmarks {
-		if !s.cuts.canMeasure(b) {
+		if !s.canMeasure(b) {
 			continue
 		}
-		own := slices.DeleteFunc(slices.Clone(launches), func(l *logged) bool { return l.benchmark != i })
+		own := launches.where(func(l *launchLog) bool { return l.benchmark == i })
 		p := &planner{
-			tally:        newTally(b, own, calm, s.history.failedTwice()),
+			tally:        newTally(b, own, calm, h.failedTwice()),
 			benchmark:    b,
 			index:        i,
 			sizes:        b.sizes(),
-			candidates:   s.usableCandidates(b, samples, dropped),
+			candidates:   s.usableCandidates(b, h.channelsOf(b), samples, dropped),
 			limits:       s.limits(),
-			minAdvantage: sample.AdvantageOf(s.MinGain),
+			minAdvantage: estimate.AdvantageOf(s.MinGain),
 			wanted:       map[slot]int{},
 		}
 		p.wantFirstLaunches()
 		switch {
 		case state.findings == nil:
-		case s.isFinishedByVersion1(state.findings):
+		case isFinishedByVersion1(state.findings, h.where(s.counts)):
 			maps.DeleteFunc(p.wanted, func(wanted slot, _ int) bool { return p.attempts[wanted] > 0 })
 		default:
 			p.wantRepeats(state.findings, state.misses)
@@ -110,9 +116,9 @@ func (s *sweep) reviewSearch(counts func(*logged) bool) (*searchState, error) {
 
 // searchSamples leaves out the dropped candidates, so that they earn no rule. It adds the launches with wrong values,
 // and those that convict a candidate never expire.
-func (s *sweep) searchSamples(launches []*logged, calm []*sample.Launch, dropped []drop) *sample.Set {
-	samples := &sample.Set{}
-	for _, l := range s.surveys() {
+func searchSamples(h, launches history, calm []*sample.Launch, dropped []drop) *sample.Set {
+	samples := &sample.Set{IsControlled: true}
+	for _, l := range h.surveys() {
 		for _, run := range l.runs {
 			samples.NoteChannels(run)
 		}
@@ -124,7 +130,7 @@ func (s *sweep) searchSamples(launches []*logged, calm []*sample.Launch, dropped
 		})
 		samples.Add(&kept)
 	}
-	for _, l := range s.history.launches {
+	for _, l := range h {
 		if l.convictsCandidate() || l.hasWrongValues() && slices.Contains(launches, l) {
 			for _, run := range l.runs {
 				samples.Add(run)
@@ -134,8 +140,10 @@ func (s *sweep) searchSamples(launches []*logged, calm []*sample.Launch, dropped
 	return samples
 }
 
-func (s *sweep) usableCandidates(b Benchmark, samples *sample.Set, dropped []drop) []sample.Candidate {
-	wrong, channels := samples.WrongValues(), s.channelsOf(b)
+func (s search) usableCandidates(
+	b Benchmark, channels sample.Channels, samples *sample.Set, dropped []drop,
+) []sample.Candidate {
+	wrong := samples.WrongValues()
 	return slices.DeleteFunc(b.candidates(s.Channels), func(c sample.Candidate) bool {
 		isDisqualified := slices.ContainsFunc(wrong, func(w sample.WrongValues) bool {
 			return b.measures(w.Target) && samples.Disqualified(w.Target, c)
@@ -146,10 +154,10 @@ func (s *sweep) usableCandidates(b Benchmark, samples *sample.Set, dropped []dro
 
 // isFinishedByVersion1 reports whether the release that wrote logs of version 1 went on to verify these very rules.
 // It planned other launches than this one does, and its finished search stays finished, but for new candidates.
-func (s *sweep) isFinishedByVersion1(findings *optimize.Findings) bool {
-	tuned, _ := verificationRules(findings.Rules())
-	return slices.ContainsFunc(s.history.launches, func(l *logged) bool {
-		return l.Version == 1 && l.phase == verifying && s.counts(l) && l.Rules == inline(tuned)
+func isFinishedByVersion1(findings *optimize.Findings, h history) bool {
+	tuned, _ := confirmationRules(findings.Rules())
+	return slices.ContainsFunc(h, func(l *launchLog) bool {
+		return l.Version == 1 && l.phase == verifying && l.Rules == inline(tuned)
 	})
 }
 
@@ -157,12 +165,12 @@ func (s *sweep) isFinishedByVersion1(findings *optimize.Findings) bool {
 type drop struct {
 	benchmark Benchmark
 	candidate sample.Candidate
-	launch    *logged
+	launch    *launchLog
 }
 
-func (s *sweep) droppedCandidates(counts func(*logged) bool) (dropped []drop) {
-	for _, l := range s.history.failedTwice() {
-		forced := lineupOf(l).forced()
+func (s search) droppedCandidates(h history, counts func(*launchLog) bool) (dropped []drop) {
+	for _, l := range h.failedTwice() {
+		forced := assignmentOf(l).forced()
 		if l.phase == searching && counts(l) && len(forced) == 1 {
 			dropped = append(dropped, drop{s.Benchmarks[l.benchmark], forced[0], l})
 		}
@@ -177,28 +185,28 @@ func isDropped(dropped []drop, target sample.Target, candidate sample.Candidate)
 }
 
 // withEarlierRuns falls back on all launches, with those of earlier inconclusive runs, if this run's decide nothing.
-func (s *sweep) withEarlierRuns(state *searchState) (*searchState, error) {
+func (s search) withEarlierRuns(state *searchState, h history) (*searchState, error) {
 	isOpen := slices.ContainsFunc(state.misses, func(m optimize.Miss) bool { return m.Cause.NeedsLaunches() })
-	if len(s.folder.manifest.MeasuredFrom) == 0 || !isOpen || len(state.findings.Wins) > 0 {
+	if len(s.measuredFrom) == 0 || !isOpen || len(state.findings.Wins) > 0 {
 		return state, nil
 	}
-	return s.reviewSearch(func(*logged) bool { return true })
+	return s.review(h, func(*launchLog) bool { return true })
 }
 
-// doubtSearch notes what keeps the search from ruling a gain out.
-func (s *sweep) doubtSearch(state *searchState) {
-	droppedBefore := s.droppedCandidates(func(l *logged) bool { return !s.counts(l) })
-	for _, d := range s.droppedCandidates(s.counts) {
-		s.warnf("dropped %s for %s: %s; see %s",
+// doubt notes what keeps the search from ruling a gain out.
+func (s search) doubt(state *searchState, h history, notes *caveats) {
+	droppedBefore := s.droppedCandidates(h, func(l *launchLog) bool { return !s.counts(l) })
+	for _, d := range s.droppedCandidates(h, s.counts) {
+		notes.warnf("dropped %s for %s: %s; see %s",
 			d.candidate, d.benchmark, d.launch.Failure, d.launch.path)
 		// A candidate that fails in two runs of the command is of no use, however fast it might be.
 		if !isDropped(droppedBefore, d.benchmark.target(), d.candidate) {
-			s.doubtf(d.benchmark.target(), "%s could not be measured (%s).", d.candidate, d.launch.Failure)
+			notes.doubtf(d.benchmark.target(), "%s could not be measured (%s).", d.candidate, d.launch.Failure)
 		}
 	}
 	for _, p := range state.planners {
-		if p.lacksFirstLaunch() || p.calmRuns == nil {
-			s.doubtf(p.benchmark.target(), "Too many launches of %s were slow, failed or gave no rows.", p.benchmark)
+		if b := p.benchmark; p.lacksFirstLaunch() || p.calmRuns == nil {
+			notes.doubtf(b.target(), "Too many launches of %s were slow, failed or gave no rows.", b)
 		}
 	}
 }

@@ -61,52 +61,55 @@ type cuts struct {
 	obstacles  map[match.Comm]string // why each other shape cannot be measured
 }
 
-func (c *cuts) canMeasure(b Benchmark) bool {
+func (c cuts) canMeasure(b Benchmark) bool {
 	_, isConfirmed := c.splits[b.shape()]
 	return isConfirmed || b.shape() == anyShape
 }
 
-func (s *sweep) findAllocation(ctx context.Context) error {
-	isWhole := func(l *logged) bool { return l.Split == "" }
-	if s.latestSurvey(isWhole) == nil {
-		if err := s.survey(ctx, "allocation", ""); err != nil {
-			return err
+func findAllocation(ctx context.Context, e *benchmarking) (match.Comm, error) {
+	isWhole := func(l *launchLog) bool { return l.Split == "" }
+	if history(e.History).latestSurvey(isWhole) == nil {
+		if err := survey(ctx, e, "allocation", ""); err != nil {
+			return match.Comm{}, err
 		}
 	}
-	s.cuts = cuts{s.latestSurvey(isWhole).shape(), map[match.Comm]string{}, map[match.Comm]string{}}
-	return nil
+	return history(e.History).latestSurvey(isWhole).shape(), nil
 }
 
-// cutShapes finds out how to launch each of some shapes. It follows findAllocation.
-func (s *sweep) cutShapes(ctx context.Context, shapes []match.Comm) error {
+// cutShapes finds out how to launch each of some shapes. With an error, it returns the cuts that it got to.
+func cutShapes(
+	ctx context.Context, e *benchmarking, allocation match.Comm, shapes []match.Comm, ranksPerProcess int,
+) (cuts, error) {
+	c := cuts{allocation, map[match.Comm]string{}, map[match.Comm]string{}}
 	for _, shape := range shapes {
-		if err := s.cutShape(ctx, shape); err != nil {
-			return err
+		if err := c.add(ctx, e, shape, splitsFor(shape, allocation, ranksPerProcess)); err != nil {
+			return c, err
 		}
 	}
-	return nil
+	return c, nil
 }
 
-// cutShape believes a split only once the plugin has seen the shape on every rank.
-func (s *sweep) cutShape(ctx context.Context, shape match.Comm) error {
-	confirms := func(l *logged) bool { return l.shape() == shape && !l.HasMixedShapes }
-	obstacle := fmt.Sprintf("it cannot be cut from the launcher's %s", s.cuts.allocation.Describe())
-	for _, split := range splitsFor(shape, s.cuts.allocation, s.RanksPerProcess()) {
-		if s.latestSurvey(confirms) != nil {
+// add believes a split only once the plugin has seen the shape on every rank.
+func (c cuts) add(ctx context.Context, e *benchmarking, shape match.Comm, splits []string) error {
+	latest := func(test func(*launchLog) bool) *launchLog { return history(e.History).latestSurvey(test) }
+	confirms := func(l *launchLog) bool { return l.shape() == shape && !l.HasMixedShapes }
+	obstacle := fmt.Sprintf("it cannot be cut from the launcher's %s", c.allocation.Describe())
+	for _, split := range splits {
+		if latest(confirms) != nil {
 			break
 		}
-		if err := s.survey(ctx, shape.Describe(), split); err != nil {
+		if err := survey(ctx, e, shape.Describe(), split); err != nil {
 			return err
 		}
-		if s.latestSurvey(func(l *logged) bool { return l.Split == split }).shape() == s.cuts.allocation {
+		if latest(func(l *launchLog) bool { return l.Split == split }).shape() == c.allocation {
 			obstacle = fmt.Sprintf("the benchmark ignores %s, which needs a recent nccl-tests with MPI=1", splitKey)
 			break
 		}
 	}
-	if l := s.latestSurvey(confirms); l != nil {
-		s.cuts.splits[shape] = l.Split
+	if l := latest(confirms); l != nil {
+		c.splits[shape] = l.Split
 	} else {
-		s.cuts.obstacles[shape] = obstacle
+		c.obstacles[shape] = obstacle
 	}
 	return nil
 }

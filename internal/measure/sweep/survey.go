@@ -3,29 +3,34 @@ package sweep
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"gotuner/config"
+	"gotuner/internal/measure/experiment"
 	"gotuner/internal/measure/sample"
 )
 
 // logInit makes NCCL print its channel counts to stdout, and nothing during a collective.
 var logInit = []string{"NCCL_DEBUG=INFO", "NCCL_DEBUG_SUBSYS=INIT", "NCCL_DEBUG_FILE="}
 
-// survey makes one short launch with nothing forced, to see the cluster, or the groups that a split cuts it into.
-func (s *sweep) survey(ctx context.Context, purpose, split string) error {
-	o := order{phase: surveying, name: purpose, rules: []config.Rule{config.CatchAll()}, split: split}
-	s.launchesLeft = 1
-	return s.measure(ctx, o, o)
+func surveyTreatment(split string) experiment.Treatment {
+	treatment := treatmentOf([]config.Rule{config.CatchAll()}, split)
+	treatment.Settings = append(treatment.Settings, logInit...)
+	return treatment
 }
 
-func (s *sweep) surveys() []*logged {
-	return s.history.where(func(l *logged) bool { return l.phase == surveying && !l.failed() })
+// survey makes one short launch with nothing forced, to see the cluster, or the groups that a split cuts it into.
+func survey(ctx context.Context, e *benchmarking, purpose, split string) error {
+	o := order{Treatment: surveyTreatment(split), Task: task{phase: surveying, name: purpose, split: split}}
+	return e.Try(ctx, *controlled(o, o, 1))
 }
+
+func (h history) surveys() history { return h.of(surveying).endedWell() }
 
 // latestSurvey returns the latest good survey that passes a test, or nil.
-func (s *sweep) latestSurvey(test func(*logged) bool) *logged {
-	for _, l := range slices.Backward(s.surveys()) {
+func (h history) latestSurvey(test func(*launchLog) bool) *launchLog {
+	for _, l := range slices.Backward(h.surveys()) {
 		if test(l) {
 			return l
 		}
@@ -35,30 +40,24 @@ func (s *sweep) latestSurvey(test func(*logged) bool) *logged {
 
 // surveyCluster learns what the search needs to know: how to cut the benchmarks' shapes, and how many channels their
 // communicators have. Larger counts are then not tried.
-func (s *sweep) surveyCluster(ctx context.Context) (err error) {
-	shapes := s.shapes()
+func surveyCluster(ctx context.Context, e *benchmarking, options *Options) (cuts, error) {
+	shapes := options.shapes()
 	switch {
 	case shapes != nil:
-		if err = s.findAllocation(ctx); err == nil {
-			err = s.cutShapes(ctx, shapes)
+		allocation, err := findAllocation(ctx, e)
+		if err != nil {
+			return cuts{}, err
 		}
-	case len(s.Channels) > 0:
-		err = s.survey(ctx, "channel count", "")
+		return cutShapes(ctx, e, allocation, shapes, options.RanksPerProcess())
+	case len(options.Channels) > 0:
+		return cuts{}, survey(ctx, e, "channel count", "")
 	}
-	if err != nil {
-		return err
-	}
-	for _, b := range s.Benchmarks {
-		if s.cuts.canMeasure(b) {
-			s.warnOfChannels(b)
-		}
-	}
-	return nil
+	return cuts{}, nil
 }
 
 // channelsOf returns how many channels the surveys saw in a benchmark's communicator.
-func (s *sweep) channelsOf(b Benchmark) (channels sample.Channels) {
-	for _, l := range s.surveys() {
+func (h history) channelsOf(b Benchmark) (channels sample.Channels) {
+	for _, l := range h.surveys() {
 		for _, run := range l.runs {
 			if b.hasShape(l.shape()) {
 				channels = channels.Min(run.Channels)
@@ -68,32 +67,35 @@ func (s *sweep) channelsOf(b Benchmark) (channels sample.Channels) {
 	return channels
 }
 
-func (s *sweep) warnOfChannels(b Benchmark) {
-	channels := s.channelsOf(b)
-	for _, count := range s.Channels {
-		switch {
-		case channels == sample.Channels{}:
-			s.warnf("%d channels were not tried%s, because NCCL did not log how many the communicator has",
-				count, b.onShape())
-		case int(count) > channels.Total:
-			s.warnf("%d channels were not tried%s, because the communicator has only %d",
-				count, b.onShape(), channels.Total)
+func (s scope) channelWarnings(h history) (warnings []string) {
+	for _, b := range s.Benchmarks {
+		channels := h.channelsOf(b)
+		cause := fmt.Sprint("the communicator has only ", channels.Total)
+		if channels == (sample.Channels{}) {
+			cause = "NCCL did not log how many the communicator has"
+		}
+		for _, count := range s.Channels {
+			if s.canMeasure(b) && int(count) > channels.Total {
+				warning := fmt.Sprintf("%d channels were not tried%s, because %s", count, b.onShape(), cause)
+				warnings = append(warnings, warning)
+			}
 		}
 	}
+	return warnings
 }
 
 // checkStoredResult makes sure that a result which rests on stored logs alone is about this cluster.
-func (s *sweep) checkStoredResult(ctx context.Context) error {
-	if s.hasCheckedCluster {
+func checkStoredResult(ctx context.Context, e *benchmarking, notes *caveats) error {
+	if history(e.History).hasSeenCluster() {
 		return nil
 	}
-	err := s.survey(ctx, "same cluster", "")
+	err := survey(ctx, e, "same cluster", "")
 	cause := err
-	if failure, ok := errors.AsType[*baselineError](err); ok {
-		cause = errors.New(failure.summary())
-	} else if !errors.Is(err, errOutOfTime) {
+	if failure, ok := errors.AsType[*experiment.BaselineError](err); ok {
+		cause = errors.New(failure.Summary())
+	} else if !errors.Is(err, experiment.ErrOutOfTime) {
 		return err
 	}
-	s.warnf("this result is from the stored logs, and the cluster could not be checked to be the same: %s", cause)
+	notes.warnf("this result is from the stored logs, and the cluster could not be checked to be the same: %s", cause)
 	return nil
 }

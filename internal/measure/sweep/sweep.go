@@ -1,11 +1,14 @@
-// Package sweep runs nccl-tests through the user's launcher to find rules, and verifies them on fresh launches.
+// Package sweep runs nccl-tests through the user's launcher, to find rules or to verify those of a file.
 //
-// Every launch leaves a log in the sweep's folder, and the sweep decides each next launch from those logs alone
-// (history.go). The search (search.go) asks package optimize what they prove, and has a planner launch what is still
-// in doubt (planner.go). The verification then runs the rules against the baseline (verify.go). For a job's workload,
-// all this happens on each shape that can be cut from the allocation (shapes.go).
+// Both are experiments (package experiment), in which every launch leaves a log (launcher.go, history.go). A sweep has
+// three phases:
 //
-// An audit (audit.go) uses the same launches to judge the rules of any file.
+//  1. The survey looks at the cluster, and cuts the shapes of a job's workload from it (survey.go, shapes.go).
+//  2. The search asks package optimize what the logs prove, and launches what is still in doubt (search.go).
+//  3. The confirmation runs the rules against the baseline on fresh launches (confirm.go). Its logs and messages call
+//     it verify.
+//
+// Verify (verify.go) follows the same survey with a design of its own.
 package sweep
 
 import (
@@ -17,12 +20,10 @@ import (
 	"slices"
 	"time"
 
-	"gotuner/config"
 	"gotuner/internal/job/stats"
-	"gotuner/internal/launch"
 	"gotuner/internal/measure/benchlog"
+	"gotuner/internal/measure/experiment"
 	"gotuner/internal/measure/optimize"
-	"gotuner/internal/measure/report"
 	"gotuner/internal/measure/sample"
 	"gotuner/match"
 )
@@ -57,23 +58,11 @@ type Outcome struct {
 	GridLaunches                   int // what launching every offered candidate again and again would have taken
 }
 
-// A sweep is the state of one call of Run.
-type sweep struct {
+// A scope is what the designs go by, besides the history: what was asked for, and what the survey found.
+type scope struct {
 	*Options
-	folder  *folder
-	history *history
-	budget  *budget
-
-	workloadShapes    []match.Comm
-	cuts              cuts
-	pluginByName      bool // NCCL did not load the plugin by its path
-	hasCheckedCluster bool
-	launchesLeft      int         // an estimate, with the launch in progress
-	tail              launch.Tail // of the latest launch's output
-
-	warnings   []string
-	doubts     []optimize.Doubt
-	incomplete bool
+	cuts
+	measuredFrom
 }
 
 // Commands returns the launches that can be known beforehand: the baseline's and each candidate's first.
@@ -81,211 +70,91 @@ type sweep struct {
 func Commands(options *Options) (commands [][]string) {
 	allocation := smallestAllocation(options.shapes())
 	for _, b := range options.Benchmarks {
-		var style launchStyle
+		var split string
 		if splits := splitsFor(b.shape(), allocation, options.RanksPerProcess()); splits != nil {
-			style.split = splits[0]
+			split = splits[0]
 		}
 		for _, candidate := range slices.Concat([]sample.Candidate{sample.Baseline}, b.candidates(options.Channels)) {
-			everywhere := slices.Repeat(lineup{candidate}, len(b.sizes()))
-			commands = append(commands, options.command(b, b.rulesFor(everywhere), style))
+			everywhere := slices.Repeat(assignment{candidate}, len(b.sizes()))
+			commands = append(commands, options.command(b, treatmentOf(b.rulesFor(everywhere), split), false))
 		}
 	}
 	return commands
 }
 
-// Run searches and verifies. It goes on from the launches that the folder already holds.
+// Run searches and confirms. It goes on from the launches that the folder already holds.
 func Run(ctx context.Context, options *Options) (*Outcome, error) {
-	s, err := open(options)
+	workloadShapes := options.shapes()
+	e, source, err := resume(ctx, options)
 	if err != nil {
 		return nil, err
 	}
-	defer s.folder.close()
-	outcome, err := s.run(ctx)
-	if errors.Is(err, errInterrupted) {
+	defer source.folder.Close()
+	outcome, err := runPhases(ctx, e, source, workloadShapes)
+	if errors.Is(err, experiment.ErrInterrupted) {
 		return nil, fmt.Errorf("%w; the same command resumes the sweep", err)
 	}
 	return outcome, err
 }
 
-// open locks and reads a folder, which the caller must close.
-func open(options *Options) (*sweep, error) {
-	folder, err := lockFolder(options.Dir)
-	if err != nil {
+func runPhases(ctx context.Context, e *benchmarking, source *launcher, workloadShapes []match.Comm) (*Outcome, error) {
+	var notes caveats
+	s := scope{Options: source.Options, measuredFrom: source.manifest.MeasuredFrom}
+	var err error
+	s.cuts, err = surveyCluster(ctx, e, s.Options)
+	if err == nil {
+		notes.warn(s.channelWarnings(e.History)...)
+	} else if err := notes.endPhase(surveying, err); err != nil {
 		return nil, err
 	}
-	s := &sweep{Options: options, folder: folder, budget: newBudget(options.Budget, options.Now)}
-	s.workloadShapes = s.shapes()
-	if err := s.resume(); err != nil {
-		folder.close()
+
+	state, err := search{s}.run(ctx, e)
+	switch err := notes.endPhase(searching, err); {
+	case err != nil:
+		return nil, err
+	case state.findings != nil:
+	case notes.isIncomplete:
+		return nil, errors.New("the time budget ran out before any launch had ended well; the same command goes on")
+	case state.planners == nil:
+		unswept := s.unsweptShapes(workloadShapes, e.History)
+		return nil, cmp.Or(checkStoredResult(ctx, e, &notes), nothingToSweep(unswept))
+	default:
+		source.reader.Print(s.Progress)
+		return nil, errors.New("no launch gave usable rows")
+	}
+	if state, err = (search{s}).withEarlierRuns(state, e.History); err != nil {
 		return nil, err
 	}
-	s.adviseOnQueue()
-	return s, nil
-}
 
-func (s *sweep) resume() (err error) {
-	if err := s.folder.readManifest(); err != nil {
-		return err
-	}
-	if s.history, err = readHistory(s.folder); err != nil {
-		return err
-	}
-	if stored := s.folder.manifest.Benchmarks; s.Workload != nil && s.history.launches != nil &&
-		isPooledPlanOf(s.Workload, stored) {
-		s.Benchmarks = stored
-	}
-	if err := s.folder.claim(s.Plan, s.history.launches != nil); err != nil {
-		return err
-	}
-	for _, l := range s.history.launches {
-		if l.benchmark < 0 || l.benchmark >= len(s.Benchmarks) || l.phase == searching && !s.fitsPlan(l) {
-			return fmt.Errorf("%s does not belong to this sweep; remove it, or choose another --out", l.path)
-		}
-		s.budget.learnFrom(l)
-	}
-	s.showStored()
-	return nil
-}
-
-func (s *sweep) fitsPlan(l *logged) bool {
-	b, candidates := s.Benchmarks[l.benchmark], lineupOf(l)
-	return len(candidates) == len(b.sizes()) && inline(b.rulesFor(candidates)) == l.Rules
-}
-
-// counts reports whether a launch was made since its benchmark last ended inconclusive.
-func (s *sweep) counts(l *logged) bool {
-	return l.number >= s.folder.manifest.MeasuredFrom[l.benchmark]
-}
-
-func (s *sweep) run(ctx context.Context) (*Outcome, error) {
-	state, err := s.searchToTheEnd(ctx)
-	if err != nil {
+	confirmed, err := confirm(ctx, e, s, state.findings.Rules())
+	if err := notes.endPhase(verifying, err); err != nil {
 		return nil, err
 	}
-	s.budget.reserved = 0
-	v, err := s.verify(ctx, state.findings.Rules())
-	if err := s.endPhase(verifying, err); err != nil {
-		return nil, err
-	}
-	held := v.conclude()
-	s.doubtSearch(state)
-	if !s.incomplete || held != nil {
-		if err := s.checkStoredResult(ctx); err != nil {
+	held := confirmed.conclude(&notes)
+	search{s}.doubt(state, e.History, &notes)
+	if !notes.isIncomplete || held != nil {
+		if err := checkStoredResult(ctx, e, &notes); err != nil {
 			return nil, err
 		}
 	}
-	s.warnOfHosts()
+	notes.warn(hostWarnings(history(e.History).where(s.counts))...)
 
-	result := optimize.Summarize(state.findings, &optimize.Review{Rules: held, Fresh: v.fresh, Doubts: s.doubts})
-	result.Incomplete = s.incomplete
-	result.MissingBenchmarks = s.Missing
-	result.BaseTunerSetting = s.BaseTuner
+	review := &optimize.Review{Rules: held, Fresh: confirmed.fresh, Doubts: notes.doubts}
+	outcome := s.outcomeOf(state, review, e.History)
+	outcome.Incomplete, outcome.Unswept = notes.isIncomplete, s.unsweptShapes(workloadShapes, e.History)
+	outcome.Inventory, outcome.VerifyLaunches = &source.reader.Inventory, len(confirmed.launches)
+	return outcome, source.save(outcome, s, e.History, notes.warnings)
+}
+
+func (s scope) outcomeOf(state *searchState, review *optimize.Review, h history) *Outcome {
+	result := optimize.Summarize(state.findings, review)
+	result.MissingBenchmarks, result.BaseTunerSetting = s.Missing, s.BaseTuner
 	if s.Workload != nil {
 		weigh(result, s.Workload)
-		result.Unswept = s.unsweptShapes()
 	}
-	outcome := &Outcome{Result: result, Inventory: &s.history.reader.Inventory, VerifyLaunches: len(v.launches)}
-	outcome.SearchLaunches = len(s.history.where(func(l *logged) bool { return l.phase == searching && s.counts(l) }))
+	outcome := &Outcome{Result: result, SearchLaunches: len(h.of(searching).where(s.counts))}
 	for _, p := range state.planners {
 		outcome.GridLaunches += p.gridLaunches(cmp.Or(s.Repeats, DefaultRepeats))
 	}
-	return outcome, s.save(outcome)
-}
-
-// searchToTheEnd returns a state that has findings, or else an error.
-func (s *sweep) searchToTheEnd(ctx context.Context) (*searchState, error) {
-	if err := s.endPhase(surveying, s.surveyCluster(ctx)); err != nil {
-		return nil, err
-	}
-	for _, b := range s.Benchmarks {
-		if s.cuts.canMeasure(b) {
-			s.budget.reserved += 2 * verifyRepeats
-		}
-	}
-	state, err := s.search(ctx)
-	if err := s.endPhase(searching, err); err != nil {
-		return nil, err
-	}
-	switch {
-	case state.findings != nil:
-		return s.withEarlierRuns(state)
-	case s.incomplete:
-		return nil, errors.New("the time budget ran out before any launch had ended well; the same command goes on")
-	case state.planners == nil:
-		return nil, cmp.Or(s.checkStoredResult(ctx), nothingToSweep(s.unsweptShapes()))
-	}
-	s.history.reader.Print(s.Progress)
-	return nil, errors.New("no launch gave usable rows")
-}
-
-// endPhase returns the errors that end the sweep. After the others it has a result, though an incomplete one.
-func (s *sweep) endPhase(p phase, err error) error {
-	var cause string
-	failure, baselineFails := errors.AsType[*baselineError](err)
-	switch {
-	case errors.Is(err, errOutOfTime):
-		cause = fmt.Sprintf("the time budget cut the %s phase short", p)
-	case baselineFails && p == verifying:
-		cause = "the verification stopped, because " + failure.summary()
-	default:
-		return err
-	}
-	s.incomplete = true
-	s.warnf("%s; the same command goes on from here", cause)
-	s.doubts = append(s.doubts, optimize.Doubt{
-		Collective: config.AnyCollective,
-		Reason:     fmt.Sprintf("No rule was verified: %s.", cause),
-		NextStep:   "Run the same command again, which goes on from here.",
-	})
-	return nil
-}
-
-// save prepares the folder for the rule file, and for the next run of the command.
-func (s *sweep) save(outcome *Outcome) (err error) {
-	if !s.incomplete || outcome.Verdict == optimize.FoundRules {
-		if outcome.RulesPath, err = s.placeRuleFile(report.RuleFile(outcome.Result)); err != nil {
-			return err
-		}
-	}
-	outcome.Warnings = slices.Concat(s.warnings, outcome.Warnings)
-	for i, b := range s.Benchmarks {
-		if !s.incomplete && s.cuts.canMeasure(b) && !isConcluded(outcome.Result, b) {
-			s.folder.manifest.MeasuredFrom[i] = s.history.nextNumber
-		}
-	}
-	return s.folder.writeManifest()
-}
-
-// isConcluded reports whether a benchmark's target has a rule, or was measured and has no gain in any setup.
-func isConcluded(result *optimize.Result, b Benchmark) bool {
-	var verdicts []optimize.Verdict
-	for _, setup := range result.Setups {
-		if b.measures(setup.Setup.Target()) {
-			verdicts = append(verdicts, setup.Verdict)
-		}
-	}
-	if slices.Contains(verdicts, optimize.FoundRules) {
-		return true
-	}
-	return verdicts != nil && !slices.Contains(verdicts, optimize.Inconclusive)
-}
-
-func (s *sweep) optimizeOptions() optimize.Options {
-	return optimize.Options{MinGain: s.MinGain, Sweep: true}
-}
-
-func (s *sweep) warnf(format string, args ...any) {
-	if warning := fmt.Sprintf(format, args...); !slices.Contains(s.warnings, warning) {
-		s.warnings = append(s.warnings, warning)
-	}
-}
-
-// doubtf gives a reason why a lack of rules for a target would be inconclusive.
-func (s *sweep) doubtf(target sample.Target, format string, args ...any) {
-	s.doubts = append(s.doubts, optimize.Doubt{
-		Collective: target.Collective,
-		Shape:      target.Comm(),
-		Reason:     fmt.Sprintf(format, args...),
-		NextStep:   optimize.SweepAgain,
-	})
+	return outcome
 }

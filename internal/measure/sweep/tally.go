@@ -26,14 +26,14 @@ type tally struct {
 }
 
 // newTally takes the benchmark's launches, the calm runs of all benchmarks, and the launches that failed twice.
-func newTally(b Benchmark, launches []*logged, calm []*sample.Launch, failedTwice []*logged) *tally {
+func newTally(b Benchmark, launches []*launchLog, calm []*sample.Launch, failedTwice []*launchLog) *tally {
 	sizes := b.sizes()
 	t := &tally{attempts: map[slot]int{}, calm: map[slot]int{}, trusted: map[sample.Candidate]bool{}}
 	t.costs = make([]sample.Sample, len(sizes))
 	suspects := map[sample.Candidate]bool{}
 	for _, l := range launches {
 		t.started = t.started || !l.failed()
-		for size, candidate := range lineupOf(l) {
+		for size, candidate := range assignmentOf(l) {
 			t.attempts[slot{candidate, size}]++
 			t.trusted[candidate] = t.trusted[candidate] || !l.failed()
 			suspects[candidate] = suspects[candidate] || slices.Contains(failedTwice, l)
@@ -86,11 +86,11 @@ func (t *tally) isWorthTrying(s slot) bool {
 	return t.isOffered(s) && !s.candidate.Is(t.costs[s.size].NCCLChoice)
 }
 
-// A lineup is what a launch of the search runs: a candidate for each size.
-type lineup []sample.Candidate
+// An assignment is what a launch of the search runs: a candidate for each size.
+type assignment []sample.Candidate
 
-// lineupOf undoes Benchmark.rulesFor.
-func lineupOf(l *logged) (candidates lineup) {
+// assignmentOf undoes Benchmark.rulesFor.
+func assignmentOf(l *launchLog) (candidates assignment) {
 	for _, rule := range l.ParsedRules() {
 		if rule.Collective != config.AnyCollective {
 			candidates = append(candidates, sample.Forcing(rule.Choice))
@@ -100,7 +100,7 @@ func lineupOf(l *logged) (candidates lineup) {
 }
 
 // forced lists the different candidates, without the baseline.
-func (l lineup) forced() (candidates []sample.Candidate) {
+func (l assignment) forced() (candidates []sample.Candidate) {
 	for _, candidate := range l {
 		if candidate != sample.Baseline && !slices.Contains(candidates, candidate) {
 			candidates = append(candidates, candidate)
@@ -109,9 +109,9 @@ func (l lineup) forced() (candidates []sample.Candidate) {
 	return candidates
 }
 
-// only returns the lineup with the baseline in place of all other candidates.
-func (l lineup) only(candidate sample.Candidate) lineup {
-	alone := make(lineup, len(l))
+// only returns the assignment with the baseline in place of all other candidates.
+func (l assignment) only(candidate sample.Candidate) assignment {
+	alone := make(assignment, len(l))
 	for size := range l {
 		if l[size] == candidate {
 			alone[size] = candidate

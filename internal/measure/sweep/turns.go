@@ -15,11 +15,11 @@ type contest struct {
 
 // A scoreboard is the launches that some contests have had.
 type scoreboard struct {
-	launches []*logged
+	launches history
 	calm     []*sample.Launch
 }
 
-func newScoreboard(launches []*logged) scoreboard { return scoreboard{launches, calmRuns(launches)} }
+func newScoreboard(launches history) scoreboard { return scoreboard{launches, launches.calmRuns()} }
 
 // samples returns the calm times, and all rows of the launches that had wrong values.
 func (b scoreboard) samples() *sample.Set {
@@ -32,6 +32,15 @@ func (b scoreboard) samples() *sample.Set {
 		}
 	}
 	return samples
+}
+
+// next returns the first of the pending launches, or nil.
+func (b scoreboard) next(contests []contest, limits limits) *order {
+	orders := b.pending(contests, limits)
+	if orders == nil {
+		return nil
+	}
+	return controlled(orders[0], *orders[0].Control, len(orders))
 }
 
 // pending returns the launches that are sure to be needed, in their order. The kinds take turns at going first, which
@@ -48,6 +57,7 @@ func (b scoreboard) pending(contests []contest, limits limits) (orders []order) 
 			}
 			for _, o := range kinds {
 				if calm, attempts := b.count(o); calm <= round && attempts < limits.attempts {
+					o.Control = &c.kinds[0]
 					orders = append(orders, o)
 				}
 			}
@@ -80,8 +90,7 @@ func (b scoreboard) count(o order) (calm, attempts int) {
 	return calm, attempts
 }
 
-func (b scoreboard) launchesOf(o order) []*logged {
-	rules := inline(o.rules)
-	isOther := func(l *logged) bool { return l.benchmark != o.benchmark || l.Rules != rules }
-	return slices.DeleteFunc(slices.Clone(b.launches), isOther)
+func (b scoreboard) launchesOf(o order) history {
+	rules := inline(o.Rules)
+	return b.launches.where(func(l *launchLog) bool { return l.benchmark == o.Task.benchmark && l.Rules == rules })
 }

@@ -98,13 +98,13 @@ func trafficOn(workload *stats.Summary, shape match.Comm) stats.Traffic {
 }
 
 // unsweptShapes returns the workload's shapes for which this folder will have no result.
-func (s *sweep) unsweptShapes() (unswept []optimize.UnsweptShape) {
-	for _, shape := range s.workloadShapes {
-		obstacle := s.cuts.obstacles[shape]
-		if s.shapes() == nil && !slices.ContainsFunc(s.history.launches, shapeIs(shape)) {
+func (s scope) unsweptShapes(shapes []match.Comm, h history) (unswept []optimize.UnsweptShape) {
+	for _, shape := range shapes {
+		obstacle := s.obstacles[shape]
+		if s.shapes() == nil && !slices.ContainsFunc(h, shapeIs(shape)) {
 			obstacle = cmp.Or(obstacle, "an earlier release began this folder, and measured only the launcher's shape")
 		}
-		if obstacle != "" {
+		if obstacle != "" && s.Workload != nil {
 			unswept = append(unswept, optimize.UnsweptShape{
 				Nodes:   shape.Nodes,
 				Ranks:   shape.Ranks,
@@ -117,8 +117,8 @@ func (s *sweep) unsweptShapes() (unswept []optimize.UnsweptShape) {
 	return unswept
 }
 
-func shapeIs(shape match.Comm) func(*logged) bool {
-	return func(l *logged) bool { return l.shape() == shape }
+func shapeIs(shape match.Comm) func(*launchLog) bool {
+	return func(l *launchLog) bool { return l.shape() == shape }
 }
 
 func nothingToSweep(unswept []optimize.UnsweptShape) error {

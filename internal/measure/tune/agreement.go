@@ -165,9 +165,6 @@ func timeOfLastCommonCheckpoint(comm trace.Communicator) trace.HostTime {
 	return 0
 }
 
-const forwardAndShare = "Make sure that the launcher forwards the variables to every rank, that every host has the " +
-	"plugin at the same path, and that the folder is shared."
-
 // shortfall says which ranks cut the reach short. It returns nil if none does.
 func (r reach) shortfall() *problem {
 	if r.until == trace.Forever {
@@ -177,7 +174,7 @@ func (r reach) shortfall() *problem {
 		reason := fmt.Sprintf(
 			"In %s, no trace came from %s, so a variable was not forwarded or the folder is not shared.",
 			describeComm(r.comm[0]), nameRanks(silent))
-		return &problem{reason: reason, nextStep: forwardAndShare, mayResume: true}
+		return &problem{reason: reason, needsForwarding: true, mayResume: true}
 	}
 	last, first := slices.MinFunc(r.comm, byProgress), slices.MaxFunc(r.comm, byProgress)
 	return &problem{
@@ -207,14 +204,4 @@ func nameRanks(ranks []int) string {
 		text += fmt.Sprintf(" and %d more", len(ranks)-maxRanksNamed)
 	}
 	return text
-}
-
-// findLaterDisagreement stops the tuning unless the ranks agree in every launch, however that ended.
-func (t *tuner) findLaterDisagreement() *problem {
-	for _, l := range t.launches {
-		if l.Phase != observing && l.disagreement() != nil {
-			return t.withForwardingAdvice(l.disagreement())
-		}
-	}
-	return nil
 }

@@ -1,12 +1,16 @@
 package tune
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"gotuner/config"
 	"gotuner/internal/job/trial"
-	"gotuner/internal/measure/sample"
+	"gotuner/internal/measure/estimate"
+	"gotuner/internal/measure/experiment"
 )
 
 const (
@@ -14,8 +18,6 @@ const (
 	confirmPrecision  = 4
 	leastConfirmSteps = 120
 	mostConfirmSteps  = 700
-	// maxConfirmFailures is how many launches may fail while the rules run, before the rules are blamed.
-	maxConfirmFailures = 2
 )
 
 // A proposal is the rules that are to be confirmed.
@@ -26,24 +28,24 @@ type proposal struct {
 }
 
 // propose puts a rule for each finalist before the baseline's. It returns nil if nothing is worth confirming.
-func (t *tuner) propose(found *searchFindings) *proposal {
-	finalists := t.finalists(found)
+func propose(found *searchFindings, baseline Rules) *proposal {
+	finalists := found.finalists()
 	if finalists == nil {
 		return nil
 	}
 	slices.SortFunc(finalists, func(a, b candidate) int { return a.class - b.class })
 	var lines []string
 	for _, c := range finalists {
-		class := t.manifest.Observation.Classes[c.class]
+		class := found.seen.Classes[c.class]
 		rule := config.CatchAll()
 		rule.Collective = class.Collective
 		rule.Min.Bytes, rule.Max.Bytes = class.Min, class.Max
-		rule.Choice = t.choiceOfCandidate(c)
+		rule.Choice = found.seen.choiceOf(c)
 		rule.Nodes = config.Range{Min: class.Nodes, Max: class.Nodes}
 		rule.Ranks = config.Range{Min: class.Ranks, Max: class.Ranks}
 		lines = append(lines, rule.String())
 	}
-	return &proposal{Rules{Lines: slices.Concat(lines, t.Baseline.Lines)}, finalists}
+	return &proposal{Rules{Lines: slices.Concat(lines, baseline.Lines)}, finalists}
 }
 
 // switches reports whether the rules may decide a class's calls otherwise than the baseline.
@@ -53,62 +55,89 @@ func (p *proposal) switches(class int) bool {
 
 // A confirmation is what the launches under a proposal show so far.
 type confirmation struct {
-	sample.Effect
-	steps       []sample.Step
+	study
+	*proposal
+	estimate.Effect
+	steps       []estimate.Timing
 	wantedSteps int
-	failures    []*launched // while the rules ran
+	failures    history // while the rules ran
 }
 
-func (t *tuner) confirm(p *proposal, found *searchFindings) (*order, *Result) {
-	alternative := p.rules.ruleSet()
-	earlier := slices.DeleteFunc(t.launchesOf(confirming), func(l *launched) bool {
-		return *l.plan.Alternative != alternative
+// confirm is the design that alternates a proposal with the baseline.
+func confirm(ctx context.Context, e *tuning, s study, p *proposal) (c *confirmation, wasCutShort bool, err error) {
+	err = e.Run(ctx, func(h []*launchResult) (*order, error) {
+		if err := history(h).checkTrials(); err != nil {
+			return nil, err
+		}
+		c = reviewConfirmation(s, p, p.launchesIn(h))
+		if len(c.failures) >= experiment.MaxStrikes {
+			reason := fmt.Sprintf("The job failed in %d launches while the rules were running %s",
+				len(c.failures), c.failures[len(c.failures)-1].describeFailure())
+			const nextStep = "Do not use these rules until you know why."
+			return nil, &problem{reason: reason, nextStep: nextStep, mayResume: true}
+		}
+		if !s.isWorthALaunch(len(c.steps), c.wantedSteps) {
+			return nil, nil
+		}
+		return c.nextOrder(h), findStandstill(confirming, h, s.judged)
 	})
-	c := t.reviewConfirmation(p, earlier)
 	switch {
-	case len(c.failures) >= maxConfirmFailures:
-		last := c.failures[len(c.failures)-1]
-		reason := fmt.Sprintf("The job failed in %d launches while the rules were running (%s); see %s.%s",
-			len(c.failures), last.Ending.Problem, last.outputPath, last.Ending.quoteTail())
-		return t.launchOrStop(nil, &problem{reason, "Do not use these rules until you know why.", true})
-	case !t.isWorthALaunch(len(c.steps), c.wantedSteps), t.cutShort[confirming] && c.Known():
-		return nil, t.judge(p, c, found)
+	case !errors.Is(err, experiment.ErrOutOfTime):
+		return c, false, err
+	case c.Known():
+		return c, true, nil
 	}
+	return nil, true, outOfTime(confirming)
+}
 
-	plan := t.newPlan(confirming, t.confirmSchedules(p.switches, c.wantedSteps-len(c.steps)))
-	plan.Alternative = &alternative
-	hasEnough := func(l *launched) (bool, float64) {
-		now := t.reviewConfirmation(p, append(slices.Clone(earlier), l))
+func (p *proposal) launchesIn(h history) history {
+	alternative := p.rules.ruleSet()
+	return slices.DeleteFunc(h.of(confirming), func(l *launchResult) bool { return *l.plan.Alternative != alternative })
+}
+
+func (c *confirmation) nextOrder(h history) *order {
+	plan := c.newPlan(confirming, c.schedules(newRandom(h), c.wantedSteps-len(c.steps)))
+	plan.Alternative = new(c.rules.ruleSet())
+	hasEnough := func(l *launchResult) (bool, float64) {
+		now := reviewConfirmation(c.study, c.proposal, append(c.launchesIn(h), l))
 		progress := float64(len(now.steps)) / float64(now.wantedSteps)
 		return progress >= 1 || l.hasRunOut(), progress
 	}
-	return t.launchOrStop(&order{confirming, plan, hasEnough}, t.findStandstill(confirming))
+	return c.newOrder(task{confirming, plan, hasEnough})
+}
+
+// confirmTime estimates how long the confirmation will take, with the job's start.
+func (s study) confirmTime(h history) time.Duration {
+	// About a third of its steps are lost at the switches.
+	const stepsPerUsed = 1.5
+	wanted := reviewConfirmation(s, &proposal{}, nil).wantedSteps
+	return h[0].Ending.Took + time.Duration(stepsPerUsed*float64(wanted)*s.seen.StepNanos)
 }
 
 // reviewConfirmation decides how many steps are wanted by the noise alone. If the gain so far had a say in when to
 // stop, its margin would not hold.
-func (t *tuner) reviewConfirmation(p *proposal, launches []*launched) *confirmation {
-	c := &confirmation{}
+func reviewConfirmation(s study, p *proposal, launches history) *confirmation {
+	c := &confirmation{study: s, proposal: p}
 	for _, l := range launches {
 		for _, step := range l.trialSteps() {
 			if !step.followsSwitch && step.isPure(p) {
-				c.steps = append(c.steps, step.asSample(l.number, func(candidate) int { return 0 }))
+				c.steps = append(c.steps, step.asTiming(l.number, func(candidate) int { return 0 }))
 			}
 		}
-		if l.Ending.isFailure() && l.unfinished != nil && l.number > t.manifest.Judged {
+		if l.Ending.isFailure() && l.unfinished != nil && l.number > s.judged {
 			c.failures = append(c.failures, l)
 		}
 	}
-	fit := sample.FitSteps(c.steps, 1, confirmBlockSteps)
+	fit := estimate.FitSteps(c.steps, 1, confirmBlockSteps)
 	c.Effect = fit.Effects[0]
 
-	scatter := t.manifest.Observation.Scatter
+	scatter := s.seen.Scatter
 	if len(c.steps) >= leastConfirmSteps/2 {
 		scatter = fit.Scatter
 	}
 	// The difference of two halves of n steps has 4 times the variance of all n steps' mean.
-	wanted := min(max(4*t.stepsForPrecision(scatter, confirmPrecision), leastConfirmSteps), mostConfirmSteps)
-	c.wantedSteps = int(wanted) * (1 + t.manifest.Retries)
+	wanted := min(max(4*s.stepsForPrecision(scatter, confirmPrecision), leastConfirmSteps), mostConfirmSteps)
+	c.wantedSteps = int(wanted) * s.runs
 	return c
 }
 

@@ -25,7 +25,7 @@ func checkTuners(files []*trace.File, pin string) *problem {
 	slices.Sort(untuned)
 	reason := fmt.Sprintf("In %s, gotuner is the profiler but not the tuner under this plan on %s.",
 		describeComm(files[0]), nameRanks(slices.Compact(untuned)))
-	return &problem{reason: reason, nextStep: forwardAndShare}
+	return &problem{reason: reason, needsForwarding: true}
 }
 
 // pairAndCompare tells the communicators of one ID and shape apart, and returns a problem if the ranks of one differ.

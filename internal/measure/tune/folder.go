@@ -9,18 +9,19 @@ import (
 	"slices"
 
 	"gotuner/internal/job/trial"
+	"gotuner/internal/measure/experiment"
 	"gotuner/internal/measure/optimize"
-	"gotuner/internal/measure/outdir"
+	"gotuner/internal/measure/report"
 )
 
 // A folder holds the manifest, and under launchesName a folder for each launch with its plan, traces and output.
 const (
-	manifestName  = "tune.json"
-	launchesName  = "launches"
-	planName      = "plan.json"
-	outputName    = "output.log"
-	formatVersion = 2
+	launchesName = "launches"
+	planName     = "plan.json"
+	outputName   = "output.log"
 )
+
+var format = experiment.Format{ManifestName: "tune.json", Version: 2}
 
 type phase string
 
@@ -35,7 +36,7 @@ func (p phase) noun() string {
 }
 
 type manifest struct {
-	Version   int      `json:"version"`
+	experiment.Manifest
 	Command   []string `json:"command"`
 	Baseline  Rules    `json:"baseline"`
 	Given     *Rules   `json:"given,omitempty"`
@@ -48,8 +49,7 @@ type manifest struct {
 	// Retries counts the inconclusive results. Each makes the next run measure as much again.
 	Retries int `json:"retries,omitempty"`
 	// Judged is how many launches there were at the latest result. Their failures do not stop a later run.
-	Judged    int            `json:"judged,omitempty"`
-	RuleFiles outdir.Written `json:"rule_files,omitempty"`
+	Judged int `json:"judged,omitempty"`
 }
 
 // An entry is what the manifest knows of a launch.
@@ -58,82 +58,72 @@ type entry struct {
 	Ending Ending `json:"ending"`
 }
 
-func (t *tuner) launchDir(number int) string {
-	return filepath.Join(t.Dir, launchesName, fmt.Sprintf("%03d", number))
+func (s *launcher) launchDir(number int) string {
+	return s.folder.Path(launchesName, fmt.Sprintf("%03d", number))
 }
 
-func (t *tuner) saveManifest() error {
-	return outdir.WriteManifest(filepath.Join(t.Dir, manifestName), t.manifest)
-}
-
-// resume reads the folder, and refuses one that holds the launches of another job or baseline.
-func (t *tuner) resume(ctx context.Context) error {
-	m := &t.manifest
-	if err := outdir.ReadManifest(filepath.Join(t.Dir, manifestName), formatVersion, m); err != nil {
-		return err
-	}
-	if m.Observation == nil && t.Command != nil {
+// Stored refuses a folder that holds the launches of another job or baseline.
+func (s *launcher) Stored(ctx context.Context) (launches []*launchResult, err error) {
+	m := &s.manifest
+	if m.Observation == nil && s.Command != nil {
 		m.Discarded = len(m.Launches)
 	}
-	if m.Discarded < len(m.Launches) {
-		if difference := t.differenceFromManifest(); difference != "" {
-			return fmt.Errorf("%s holds a tuning with another %s (see %s); choose another --out",
-				t.Dir, difference, manifestName)
-		}
+	if difference := m.differenceFrom(s.Options); difference != "" && m.Discarded < len(m.Launches) {
+		return nil, s.folder.RefuseOther("a tuning with another " + difference)
 	}
-	m.Version, m.Baseline, m.Given, m.BaseTuner = formatVersion, t.Baseline, t.Given, t.BaseTuner
-	if t.Command != nil {
-		m.Command = t.Command
+	m.Baseline, m.Given, m.BaseTuner = s.Baseline, s.Given, s.BaseTuner
+	if s.Command != nil {
+		m.Command = s.Command
 	}
 	for number := m.Discarded + 1; number <= len(m.Launches); number++ {
-		if err := t.reread(ctx, number); err != nil {
-			return err
+		l, err := s.reread(ctx, number)
+		if err != nil {
+			return nil, err
 		}
+		launches = append(launches, l)
 	}
 	// An earlier run stopped for want of some records. They have had their time.
-	stillLacks := func(l *launched) bool { return l.number <= m.Judged && l.shortfall != nil }
-	if slices.ContainsFunc(t.launches, stillLacks) {
-		fmt.Fprintln(t.Progress, "Records of an earlier launch are still missing, so the tuning starts over.")
+	stillLacks := func(l *launchResult) bool { return l.number <= m.Judged && l.shortfall != nil }
+	if slices.ContainsFunc(launches, stillLacks) {
+		fmt.Fprintln(s.Progress, "Records of an earlier launch are still missing, so the tuning starts over.")
 		m.startOver()
-		t.launches = nil
+		launches = nil
 	}
-	return t.saveManifest()
+	return launches, s.folder.Save()
 }
 
-func (t *tuner) reread(ctx context.Context, number int) error {
-	book, err := t.openLogbook(number)
+func (s *launcher) reread(ctx context.Context, number int) (*launchResult, error) {
+	book, err := s.openLogbook(number)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if book.blank.Phase == observing && t.manifest.Observation != nil {
-		t.launches = append(t.launches, &book.blank) // the manifest has all that it showed
-		return nil
+	if book.blank.Phase == observing && s.manifest.Observation != nil {
+		return &book.blank, nil // the manifest has all that it showed
 	}
-	return t.addLaunch(ctx, book, book.blank.Ending, false)
+	return book.finish(ctx, book.blank.Ending, s.waiting(), false)
 }
 
 func (m *manifest) startOver() { m.Discarded, m.Observation, m.Retries = len(m.Launches), nil, 0 }
 
-func (t *tuner) differenceFromManifest() string {
-	m := &t.manifest
+func (m *manifest) differenceFrom(o *Options) string {
 	switch {
-	case t.Command != nil && m.Command != nil && !slices.Equal(t.Command, m.Command):
+	case o.Command != nil && m.Command != nil && !slices.Equal(o.Command, m.Command):
 		return "command"
-	case !slices.Equal(t.Baseline.Lines, m.Baseline.Lines):
+	case !slices.Equal(o.Baseline.Lines, m.Baseline.Lines):
 		return "baseline"
-	case t.BaseTuner != m.BaseTuner:
+	case o.BaseTuner != m.BaseTuner:
 		return "base tuner"
-	case (t.Given == nil) != (m.Given == nil), t.Given != nil && !slices.Equal(t.Given.Lines, m.Given.Lines):
+	case (o.Given == nil) != (m.Given == nil), o.Given != nil && !slices.Equal(o.Given.Lines, m.Given.Lines):
 		return "--rules"
 	}
 	return ""
 }
 
 // prepare writes a launch's plan, and returns its number.
-func (t *tuner) prepare(next *order) (number int, err error) {
-	t.manifest.Launches = append(t.manifest.Launches, entry{Phase: next.phase})
-	number = len(t.manifest.Launches)
-	dir := t.launchDir(number)
+func (s *launcher) prepare(next task) (number int, err error) {
+	s.manifest.Launches = append(s.manifest.Launches, entry{Phase: next.phase})
+	number = len(s.manifest.Launches)
+	dir := s.launchDir(number)
 	// A run that was killed may have left a folder that the manifest does not list.
 	if err := os.RemoveAll(dir); err != nil {
 		return 0, err
@@ -144,13 +134,13 @@ func (t *tuner) prepare(next *order) (number int, err error) {
 	if err := os.WriteFile(filepath.Join(dir, planName), next.plan.Encode(), 0o666); err != nil {
 		return 0, err
 	}
-	return number, t.saveManifest()
+	return number, s.folder.Save()
 }
 
 // openLogbook reads a launch's plan, and none of its records yet.
-func (t *tuner) openLogbook(number int) (*logbook, error) {
-	dir := t.launchDir(number)
-	l := launched{entry: t.manifest.Launches[number-1], number: number, outputPath: filepath.Join(dir, outputName)}
+func (s *launcher) openLogbook(number int) (*logbook, error) {
+	dir := s.launchDir(number)
+	l := launchResult{entry: s.manifest.Launches[number-1], number: number, outputPath: filepath.Join(dir, outputName)}
 	text, err := os.ReadFile(filepath.Join(dir, planName))
 	if err != nil {
 		return nil, err
@@ -159,29 +149,26 @@ func (t *tuner) openLogbook(number int) (*logbook, error) {
 		return nil, fmt.Errorf("read the plan in %s: %w", dir, err)
 	}
 	l.pin = trial.Pin(text)
-	records := t.OpenRecords(filepath.Join(dir, trial.RecordsFolder))
-	return &logbook{blank: l, records: records, seen: t.manifest.Observation, histories: map[string]*history{}}, nil
+	records := s.OpenRecords(filepath.Join(dir, trial.RecordsFolder))
+	return &logbook{blank: l, records: records, seen: s.manifest.Observation, stepLogs: map[string]*stepLog{}}, nil
 }
 
-// conclude prepares the folder for the rule file, and for the next run of the command.
-func (t *tuner) conclude(result *Result) error {
-	m := &t.manifest
+// save prepares the folder for the rule file, and for the next run of the command.
+func (s *launcher) save(result *report.Tuning, mustStartOver bool) error {
+	m := &s.manifest
 	m.Judged = len(m.Launches)
 	switch {
-	case result.mustStartOver:
+	case mustStartOver:
 		m.startOver()
 	case result.Verdict == optimize.Inconclusive && !result.Incomplete:
 		m.Retries++
 	}
 	if result.RuleFile != "" {
-		path, warning, err := m.RuleFiles.Place(t.Dir, result.RuleFile)
+		path, warnings, err := s.folder.PlaceRuleFile(result.RuleFile)
 		if err != nil {
 			return err
 		}
-		result.RulesPath = path
-		if warning != "" {
-			result.Warnings = append(result.Warnings, warning)
-		}
+		result.RulesPath, result.Warnings = path, append(result.Warnings, warnings...)
 	}
-	return t.saveManifest()
+	return s.folder.Save()
 }

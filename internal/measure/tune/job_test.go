@@ -18,6 +18,7 @@ import (
 	"gotuner/config"
 	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
+	"gotuner/internal/measure/report"
 	"gotuner/internal/measure/tune"
 	"gotuner/match"
 )
@@ -110,7 +111,7 @@ func (r records) Next() (timed []*trace.File, hasMore bool) {
 	return slices.DeleteFunc(slices.Clone(r.traces[r.dir]), func(file *trace.File) bool { return !file.Leads }), false
 }
 
-func mustTune(t *testing.T, options *tune.Options) *tune.Result {
+func mustTune(t *testing.T, options *tune.Options) *report.Tuning {
 	t.Helper()
 	result, err := tune.Run(t.Context(), options)
 	require.NoError(t, err)

@@ -28,6 +28,8 @@ type waiting struct {
 	isShown  bool
 }
 
+func (o *Options) waiting() waiting { return waiting{patience: o.Patience, progress: o.Progress} }
+
 // mention says once that the wait is taking a while.
 func (w *waiting) mention() {
 	if !w.isShown && time.Since(w.since) > progressPause {
@@ -58,6 +60,22 @@ func arrivalOf(files []*trace.File, book *logbook) arrival {
 	lacksLog := book.findLateLog() != nil || hasLaunched(files) && !hasLeader
 	a.isWhole = files != nil && !lacksRanks && !isBehind && !lacksLog
 	return a
+}
+
+// finish reads the rest of a launch's records. It waits for late ones only where they could change the result.
+func (b *logbook) finish(ctx context.Context, ending Ending, wait waiting, hasJustEnded bool) (*launchResult, error) {
+	switch ending.Kind {
+	case Enough, Unproven, OutOfTime, Interrupted, NotStarted:
+		wait.patience = 0
+	case Crashed, Hung:
+		// An observation that failed has no candidate to blame.
+		hasJustEnded = hasJustEnded && b.blank.Phase != observing
+	}
+	files, err := wait.awaitRecords(ctx, b, hasJustEnded)
+	if err != nil {
+		return nil, err
+	}
+	return b.conclude(files, ending), nil
 }
 
 // awaitRecords reads a launch that is over, or that runs on without us, and returns the files of all its ranks.

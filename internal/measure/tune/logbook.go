@@ -21,13 +21,13 @@ func OpenRecords(dir string) Records { return trace.Follow(dir) }
 
 // A logbook reads a launch's records, and can go on later from where it stopped.
 type logbook struct {
-	blank   launched // all but what the records show
+	blank   launchResult // all but what the records show
 	records Records
 	seen    *observation // nil in the observation
 
 	// There are several leaders if the job was started more than once with the same variables.
-	leaders   []*steps.Process
-	histories map[string]*history // by process
+	leaders  []*steps.Process
+	stepLogs map[string]*stepLog // by process
 	// hasStopped says that an observation holds all the calls that it has room for.
 	hasStopped bool
 }
@@ -42,17 +42,17 @@ func (b *logbook) readOn() {
 			if b.blank.Phase == observing {
 				b.hasStopped = b.hasStopped || countCalls(leader) > observeCapacity
 			} else if countCalls(leader) > heldCalls || !hasMore {
-				b.historyOf(leader).update(b.seen.Pattern)
+				b.stepLogOf(leader).update(b.seen.Pattern)
 			}
 		}
 	}
 }
 
-func (b *logbook) historyOf(leader *steps.Process) *history {
-	if b.histories[leader.ID()] == nil {
-		b.histories[leader.ID()] = &history{proven: map[candidate]bool{}, asked: map[candidate]bool{}}
+func (b *logbook) stepLogOf(leader *steps.Process) *stepLog {
+	if b.stepLogs[leader.ID()] == nil {
+		b.stepLogs[leader.ID()] = &stepLog{proven: map[candidate]bool{}, asked: map[candidate]bool{}}
 	}
-	h := b.histories[leader.ID()]
+	h := b.stepLogs[leader.ID()]
 	h.process = leader
 	return h
 }
@@ -75,13 +75,13 @@ func (b *logbook) latestCall() (latest trace.HostTime) {
 }
 
 // glance returns the launch as the timed processes alone show it, as if all ranks agreed.
-func (b *logbook) glance() *launched {
+func (b *logbook) glance() *launchResult {
 	l, _ := b.show(b.timedFiles(), evidence{})
 	return l
 }
 
 // conclude returns the launch as far as the files of all ranks prove that they agree.
-func (b *logbook) conclude(files []*trace.File, ending Ending) *launched {
+func (b *logbook) conclude(files []*trace.File, ending Ending) *launchResult {
 	b.blank.Ending = ending
 	proof := weighEvidence(files, b.blank.pin)
 	l, shortfall := b.show(files, proof)
@@ -138,7 +138,7 @@ func (b *logbook) findLateLog() *problem {
 }
 
 // show also returns a problem if the evidence leaves out most of what a leader recorded.
-func (b *logbook) show(files []*trace.File, proof evidence) (l *launched, shortfall *problem) {
+func (b *logbook) show(files []*trace.File, proof evidence) (l *launchResult, shortfall *problem) {
 	l = new(b.blank)
 	l.hasTraces = len(files) > 0
 	isFull := func(file *trace.File) bool { return file.Leads && file.IsFull }
@@ -152,9 +152,9 @@ func (b *logbook) show(files []*trace.File, proof evidence) (l *launched, shortf
 			l.leader, l.files = callsBefore(leader, r.until), files
 			covered, recorded = countCalls(l.leader), countCalls(leader)
 		} else {
-			h := b.historyOf(leader)
+			h := b.stepLogOf(leader)
 			covered, recorded = len(h.stepsBefore(r.until)), len(h.steps)
-			l.addHistory(h, r.until, b.seen)
+			l.addStepLog(h, r.until, b.seen)
 		}
 		if 2*covered < recorded || countCalls(leader) == 0 && hasLaunched(r.comm) {
 			shortfall = r.shortfall()
@@ -163,7 +163,7 @@ func (b *logbook) show(files []*trace.File, proof evidence) (l *launched, shortf
 	return l, shortfall
 }
 
-func (l *launched) addHistory(h *history, until trace.HostTime, seen *observation) {
+func (l *launchResult) addStepLog(h *stepLog, until trace.HostTime, seen *observation) {
 	l.addSteps(h.stepsBefore(until))
 	l.allSteps += len(h.steps)
 	maps.Copy(l.proven, h.proven)

@@ -12,7 +12,7 @@ import (
 // ranks cover them. Until it has enough, only the timed processes are read.
 type monitor struct {
 	book      *logbook
-	hasEnough func(l *launched) bool
+	hasEnough func(l *launchResult) bool
 	waiting   waiting
 
 	// wanted is the time that the evidence must reach, from when there are enough steps.

@@ -9,13 +9,16 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gotuner/internal/measure/optimize"
-	"gotuner/internal/measure/tune"
+	"gotuner/internal/measure/report"
 )
 
 var simulations = flag.Int("simulations", 40, "how many tunings to simulate for each case")
 
 // simulate tunes jobs whose steps have 2% of noise, drift by a few percent, and stall in 2% of cases.
-func simulate(t *testing.T, gain float64, see func(j *job, result *tune.Result)) {
+func simulate(t *testing.T, gain float64, see func(j *job, result *report.Tuning)) {
+	if testing.Short() {
+		t.Skip("a long simulation, which make test-long runs")
+	}
 	for seed := range uint64(*simulations) {
 		j, options := newJob(t, seed)
 		j.effect, j.noise, j.drift, j.stalls = gainOf(gain), 0.02, 0.02, 0.02
@@ -28,7 +31,7 @@ func shareOf(count int) float64 { return float64(count) / float64(*simulations) 
 func TestGainOfThreePercentIsFoundWithAnHonestMargin(t *testing.T) {
 	t.Parallel()
 	found, covered, mostSteps := 0, 0, 0
-	simulate(t, 0.03, func(j *job, result *tune.Result) {
+	simulate(t, 0.03, func(j *job, result *report.Tuning) {
 		mostSteps = max(mostSteps, j.steps)
 		if result.Verdict != optimize.FoundRules {
 			return
@@ -51,8 +54,8 @@ func TestGainOfThreePercentIsFoundWithAnHonestMargin(t *testing.T) {
 
 func TestNoGainYieldsNoRule(t *testing.T) {
 	t.Parallel()
-	verdicts := map[optimize.Verdict]int{}
-	simulate(t, 0, func(_ *job, result *tune.Result) { verdicts[result.Verdict]++ })
+	verdicts := map[optimize.Conclusion]int{}
+	simulate(t, 0, func(_ *job, result *report.Tuning) { verdicts[result.Verdict]++ })
 	t.Logf("a rule in %.1f%%, no-gain in %.1f%%",
 		100*shareOf(verdicts[optimize.FoundRules]), 100*shareOf(verdicts[optimize.NoGain]))
 	assert.LessOrEqual(t, shareOf(verdicts[optimize.FoundRules]), 0.05)
@@ -61,7 +64,10 @@ func TestNoGainYieldsNoRule(t *testing.T) {
 
 // simulateWandering tunes jobs that are as noisy as an H200 under load: a step differs little from the one before it,
 // and three times as much from those a dozen steps away.
-func simulateWandering(t *testing.T, gain float64, see func(j *job, result *tune.Result)) {
+func simulateWandering(t *testing.T, gain float64, see func(j *job, result *report.Tuning)) {
+	if testing.Short() {
+		t.Skip("a long simulation, which make test-long runs")
+	}
 	for seed := range uint64(*simulations) {
 		j, options := newJob(t, seed)
 		j.effect, j.noise, j.wander, j.lateSteps = gainOf(gain), 0.002, 0.012, 20
@@ -72,7 +78,7 @@ func simulateWandering(t *testing.T, gain float64, see func(j *job, result *tune
 func TestWanderingStepsCostNeitherLaunchesNorPrecision(t *testing.T) {
 	t.Parallel()
 	covered, narrow, inThreeLaunches := 0, 0, 0
-	simulateWandering(t, 0.03, func(j *job, result *tune.Result) {
+	simulateWandering(t, 0.03, func(j *job, result *report.Tuning) {
 		require.Equal(t, optimize.FoundRules, result.Verdict)
 		if math.Abs(*result.Gain-0.03) <= *result.Margin {
 			covered++

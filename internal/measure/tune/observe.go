@@ -1,6 +1,7 @@
 package tune
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,8 +10,8 @@ import (
 
 	"gotuner/config"
 	"gotuner/internal/job/trace"
-	"gotuner/internal/launch"
-	"gotuner/internal/measure/sample"
+	"gotuner/internal/measure/estimate"
+	"gotuner/internal/measure/experiment"
 	"gotuner/internal/measure/steps"
 	"gotuner/internal/rules/origin"
 )
@@ -52,47 +53,54 @@ type observation struct {
 	BaseTuner string `json:"base_tuner,omitempty"`
 }
 
-// observe sets the manifest's observation if the latest launch gives one. Otherwise it returns what to do.
-func (t *tuner) observe() (*order, *problem) {
-	next := &order{phase: observing, plan: t.baselinePlan()}
-	next.plan.Capacity = observeCapacity
-	next.hasEnough = hasObservedEnough(min(capturePatience, t.Timeout/2))
-	if t.launches == nil && t.cutShort[observing] {
+// observe is the design that changes nothing.
+func observe(ctx context.Context, e *tuning, options *Options) (seen *observation, err error) {
+	err = e.Run(ctx, func(h []*launchResult) (_ *order, err error) {
+		if seen, err = reviewObservation(h, options.MinGain); seen != nil || err != nil {
+			return nil, err
+		}
+		t := task{phase: observing, plan: options.baselinePlan()}
+		t.plan.Capacity = observeCapacity
+		t.hasEnough = hasObservedEnough(min(capturePatience, options.Timeout/2))
+		return &order{Task: t, MayBeCutShort: true}, nil
+	})
+	if errors.Is(err, experiment.ErrOutOfTime) {
 		return nil, outOfTime(observing)
 	}
-	if len(t.launches) == 0 {
-		return next, nil
+	return seen, err
+}
+
+// reviewObservation returns neither an observation nor an error if the job should be launched once more.
+func reviewObservation(h history, minGain float64) (*observation, error) {
+	if len(h) == 0 {
+		return nil, nil
 	}
-	l := t.launches[len(t.launches)-1]
+	l := h[len(h)-1]
 	// A job that fails by itself may lack ranks for that reason alone.
 	if l.conflict != nil || l.shortfall != nil && !l.Ending.isFailure() {
-		return nil, t.withForwardingAdvice(l.disagreement())
+		return nil, l.disagreement()
 	}
-	seen, err := newObservation(l, t.MinGain)
+	seen, err := newObservation(l, minGain)
 	isTooShort := errors.Is(err, steps.ErrTooShort) && !errors.Is(err, steps.ErrReplayed)
 	switch {
 	case err == nil && l.shortfall == nil:
-		t.manifest.Observation = seen
-		l.leader, l.files = nil, nil
-		t.showObservation(seen)
+		l.leader, l.files = nil, nil // they take much memory
+		return seen, nil
+	case l.Ending.Kind == OutOfTime, l.Ending.Kind == Unknown && (!l.hasTraces || isTooShort):
 		return nil, nil
-	case t.cutShort[observing]:
-		return nil, outOfTime(observing)
-	case l.Ending.Kind == Unknown && (!l.hasTraces || isTooShort):
-		return next, nil
-	case len(t.launches) >= maxObservations:
+	case len(h) >= maxObservations:
 	// The last steps before a launch ends can cast doubt on a pattern that seemed sure.
 	case l.Ending.isFailure() && l.hasTraces, l.Ending.Kind == Enough && isTooShort:
-		return next, nil
+		return nil, nil
 	}
-	return nil, t.explainObservation(l, err)
+	return nil, explainObservation(l, err)
 }
 
 // hasObservedEnough returns a test that remembers since when the job has been running, and when it last launched.
-func hasObservedEnough(capturePatience time.Duration) func(*launched) (bool, float64) {
+func hasObservedEnough(capturePatience time.Duration) func(*launchResult) (bool, float64) {
 	var since, lastLaunch time.Time
 	calls := -1
-	return func(l *launched) (bool, float64) {
+	return func(l *launchResult) (bool, float64) {
 		if since.IsZero() {
 			since = time.Now()
 		}
@@ -117,20 +125,32 @@ func hasObservedEnough(capturePatience time.Duration) func(*launched) (bool, flo
 
 func (o *observation) stepMillis() float64 { return o.StepNanos / float64(o.Pattern.JobSteps()) / 1e6 }
 
+func (o *observation) candidates() (candidates []candidate) {
+	for i, class := range o.Classes {
+		for number := range class.Candidates {
+			candidates = append(candidates, candidate{i, number + 1})
+		}
+	}
+	return candidates
+}
+
+func (o *observation) choiceOf(c candidate) config.Choice {
+	return choiceOf(o.Classes[c.class].Candidates[c.number-1])
+}
+
 func (o *observation) hasOnlyBroadcasts() bool {
 	return !slices.ContainsFunc(o.Classes, func(c class) bool { return c.Collective != config.Broadcast })
 }
 
-func (t *tuner) explainObservation(l *launched, err error) *problem {
+func explainObservation(l *launchResult, err error) *problem {
 	switch {
 	case l.Ending.isFailure() && (l.hasTraces || l.Ending.Kind == Crashed):
-		reason := fmt.Sprintf("The job fails with nothing changed (%s); see %s.%s",
-			l.Ending.Problem, l.outputPath, l.Ending.quoteTail())
+		reason := fmt.Sprintf("The job fails with nothing changed %s", l.describeFailure())
 		return &problem{reason: reason, nextStep: "Mend the job. Tuning needs NCCL 2.28 or later, and a shared folder."}
 	case !l.hasTraces:
 		reason := "No rank wrote a trace: the variables were not forwarded, NCCL did not find the plugin, " +
 			"or the job uses no NCCL communicator of several ranks."
-		return t.withForwardingAdvice(&problem{reason: reason, nextStep: forwardAndShare})
+		return &problem{reason: reason, needsForwarding: true}
 	case errors.Is(err, steps.ErrReplayed):
 		return &problem{reason: sentence(err), nextStep: "Tune it with graphs turned off, or use gotuner sweep."}
 	case errors.Is(err, steps.ErrTooShort):
@@ -144,17 +164,7 @@ func sentence(err error) string {
 	return strings.ToUpper(text[:1]) + text[1:] + "."
 }
 
-func (t *tuner) withForwardingAdvice(p *problem) *problem {
-	kind := launch.Recognize(t.Command).Kind
-	if p.nextStep != forwardAndShare || kind == launch.Unknown {
-		return p
-	}
-	advised := *p
-	advised.nextStep += " To forward them: " + kind.HowToForward(t.variableKeys())
-	return &advised
-}
-
-func newObservation(l *launched, minGain float64) (*observation, error) {
+func newObservation(l *launchResult, minGain float64) (*observation, error) {
 	leader, files := l.leader, l.files
 	if leader == nil {
 		return nil, steps.ErrTooShort
@@ -177,9 +187,9 @@ func newObservation(l *launched, minGain float64) (*observation, error) {
 		nanos = append(nanos, float64(step.Nanos))
 		shares = append(shares, float64(step.CollectiveNanos)/float64(step.Nanos))
 	}
-	seen.StepNanos = sample.Median(nanos)
-	seen.CollectiveShare = sample.Median(shares)
-	seen.Scatter = sample.SuccessiveScatter(nanos)
+	seen.StepNanos = estimate.Median(nanos)
+	seen.CollectiveShare = estimate.Median(shares)
+	seen.Scatter = estimate.SuccessiveScatter(nanos)
 	seen.measureRecords(leader, cut)
 	seen.HasEstimates = slices.ContainsFunc(files, func(file *trace.File) bool { return file.UnlaunchedGroups > 0 })
 	seen.Classes = findClasses(leader, typical, seen.StepNanos)

@@ -12,7 +12,7 @@ import (
 	"gotuner/internal/job/loader"
 	"gotuner/internal/job/settings"
 	"gotuner/internal/job/trial"
-	"gotuner/internal/measure/outdir"
+	"gotuner/internal/measure/experiment"
 )
 
 // Rules are a whole policy. They end with a catch-all, so they mean the same under any fallback.
@@ -48,7 +48,7 @@ func FindBaseline(registry *settings.Registry, dir string) (*config.File, error)
 		return config.ParseInline(settings.Rules.Key, inline)
 	}
 	if path := registry.Read(settings.ConfigFile).Text; path != "" {
-		if isSameFile(path, filepath.Join(dir, outdir.RuleFileName)) {
+		if isSameFile(path, filepath.Join(dir, experiment.RuleFileName)) {
 			return nil, fmt.Errorf("%s names the file that this run would replace; choose another --out",
 				settings.ConfigFile.Key)
 		}

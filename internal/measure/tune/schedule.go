@@ -30,15 +30,27 @@ func blockSteps(p phase) int {
 }
 
 // baselinePlan returns the plan that changes nothing.
-func (t *tuner) baselinePlan() trial.Plan {
-	return trial.Plan{Baseline: t.Baseline.ruleSet(), HasBaseTuner: t.BaseTuner != ""}
+func (o *Options) baselinePlan() trial.Plan {
+	return trial.Plan{Baseline: o.Baseline.ruleSet(), HasBaseTuner: o.BaseTuner != ""}
+}
+
+// connectAtInit makes NCCL connect every algorithm at the start. Otherwise an estimate on one rank could be an
+// algorithm's first use, and wait for ranks that never join it.
+const connectAtInit = "NCCL_RUNTIME_CONNECT=0"
+
+// newOrder returns a launch that switches candidates. Its rules are in its plan, which has several sets of them.
+func (s study) newOrder(t task) *order {
+	o := &order{Task: t, MayBeCutShort: true}
+	if s.seen.HasEstimates {
+		o.Settings = []string{connectAtInit}
+	}
+	return o
 }
 
 // newPlan turns a schedule for each class into a plan. A class whose schedule is nil stays at the baseline.
 // All schedules begin after the job's start and warm-up.
-func (t *tuner) newPlan(p phase, schedules [][]int) trial.Plan {
-	seen := t.manifest.Observation
-	plan := t.baselinePlan()
+func (s study) newPlan(p phase, schedules [][]int) trial.Plan {
+	seen, plan := s.seen, s.baseline
 	mostBlocks := 0
 	for i, c := range seen.Classes {
 		planned := trial.Class{Nodes: c.Nodes, Ranks: c.Ranks, Calls: c.calls()}
@@ -73,8 +85,8 @@ func blocksFor(p phase, wantedSteps int) int {
 }
 
 // newRandom is seeded by the launch's number, so that a job that ends early sees another order each time.
-func (t *tuner) newRandom() *rand.Rand {
-	return rand.New(rand.NewPCG(uint64(len(t.manifest.Launches)), 0))
+func newRandom(h history) *rand.Rand {
+	return rand.New(rand.NewPCG(uint64(h[len(h)-1].number), 0))
 }
 
 // shuffledRounds repeats some candidates until they fill a number of blocks, each round in another order.
@@ -91,7 +103,7 @@ func shuffledRounds(random *rand.Rand, round []int, blocks int) (schedule []int)
 func firstUses(found *searchFindings) []candidate {
 	var doubted, others []candidate
 	for _, c := range found.untried {
-		if found.doubted[c] {
+		if found.suspicion.Doubts(c) {
 			doubted = slices.Concat(doubted, []candidate{c}, make([]candidate, isolatingBlocks))
 		} else {
 			others = append(others, c)
@@ -100,15 +112,14 @@ func firstUses(found *searchFindings) []candidate {
 	return slices.Concat(doubted, others)
 }
 
-// searchSchedules first brings in the candidates that have never run. Then every class shuffles its own candidates,
+// schedules first brings in the candidates that have never run. Then every class shuffles its own candidates,
 // independently of the others.
-func (t *tuner) searchSchedules(found *searchFindings, wantedSteps int) [][]int {
-	random := t.newRandom()
-	newcomers := firstUses(found)
-	schedules := make([][]int, len(t.manifest.Observation.Classes))
+func (f *searchFindings) schedules(random *rand.Rand, wantedSteps int) [][]int {
+	newcomers := firstUses(f)
+	schedules := make([][]int, len(f.seen.Classes))
 	for class := range schedules {
 		var own []int
-		for _, c := range found.candidates {
+		for _, c := range f.candidates {
 			if c.class == class {
 				own = append(own, c.number)
 			}
@@ -129,14 +140,14 @@ func (t *tuner) searchSchedules(found *searchFindings, wantedSteps int) [][]int 
 	return schedules
 }
 
-// confirmSchedules gives some classes the same schedule. It is shuffled, so that no rhythm of the job can favour a
+// schedules gives the classes that switch the same schedule. It is shuffled, so that no rhythm of the job can favour a
 // candidate, and so that classes whose clocks have drifted apart still agree in half the steps.
-func (t *tuner) confirmSchedules(switches func(class int) bool, wantedSteps int) [][]int {
+func (c *confirmation) schedules(random *rand.Rand, wantedSteps int) [][]int {
 	round := []int{trial.BaselineCandidate, trial.AlternativeCandidate}
-	shared := shuffledRounds(t.newRandom(), round, blocksFor(confirming, wantedSteps))
-	schedules := make([][]int, len(t.manifest.Observation.Classes))
+	shared := shuffledRounds(random, round, blocksFor(confirming, wantedSteps))
+	schedules := make([][]int, len(c.seen.Classes))
 	for class := range schedules {
-		if switches(class) {
+		if c.switches(class) {
 			schedules[class] = shared
 		}
 	}
@@ -144,7 +155,7 @@ func (t *tuner) confirmSchedules(switches func(class int) bool, wantedSteps int)
 }
 
 // hasRunOut reports whether more of a launch would bring no more steps that can be used.
-func (l *launched) hasRunOut() bool {
+func (l *launchResult) hasRunOut() bool {
 	blocks := 0
 	for _, c := range l.plan.Classes {
 		blocks = max(blocks, len(c.Schedule))

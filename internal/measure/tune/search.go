@@ -2,12 +2,13 @@ package tune
 
 import (
 	"cmp"
-	"math"
+	"context"
+	"errors"
 	"slices"
 
-	"gotuner/config"
 	"gotuner/internal/job/trial"
-	"gotuner/internal/measure/sample"
+	"gotuner/internal/measure/estimate"
+	"gotuner/internal/measure/experiment"
 )
 
 const (
@@ -24,71 +25,71 @@ const (
 
 // searchFindings are what the search's launches show so far.
 type searchFindings struct {
+	study
 	candidates []candidate // that may still run
 	dropped    []drop
 	untried    []candidate
-	doubted    map[candidate]bool // untried, and a suspect in a failure
-	effects    map[candidate]sample.Effect
+	suspicion  *experiment.Suspicion[candidate]
+	effects    map[candidate]estimate.Effect
 
 	steps, wantedSteps int
 }
 
-func (t *tuner) allCandidates() (candidates []candidate) {
-	for i, class := range t.manifest.Observation.Classes {
-		for number := range class.Candidates {
-			candidates = append(candidates, candidate{i, number + 1})
+// search is the design that tries all candidates at once. If the budget cuts it short, its findings still count.
+func search(ctx context.Context, e *tuning, s study) (found *searchFindings, wasCutShort bool, err error) {
+	err = e.Run(ctx, func(h []*launchResult) (*order, error) {
+		if err := history(h).checkTrials(); err != nil {
+			return nil, err
 		}
+		found = reviewSearch(s, history(h).of(searching))
+		if !s.isWorthALaunch(found.steps, found.wantedSteps) {
+			return nil, nil
+		}
+		return found.nextOrder(h), findStandstill(searching, h, s.judged)
+	})
+	if errors.Is(err, experiment.ErrOutOfTime) {
+		return found, true, nil
 	}
-	return candidates
+	return found, false, err
 }
 
-func (t *tuner) choiceOfCandidate(c candidate) config.Choice {
-	return choiceOf(t.manifest.Observation.Classes[c.class].Candidates[c.number-1])
-}
-
-func (t *tuner) launchesOf(p phase) []*launched {
-	return slices.DeleteFunc(slices.Clone(t.launches), func(l *launched) bool { return l.Phase != p })
-}
-
-func (t *tuner) reviewSearch() *searchFindings { return t.reviewSearchOf(t.launchesOf(searching)) }
-
-func (t *tuner) reviewSearchOf(launches []*launched) *searchFindings {
-	all := t.allCandidates()
-	found := &searchFindings{effects: map[candidate]sample.Effect{}}
-	found.dropped, found.doubted = findBlame(launches)
+func reviewSearch(s study, launches history) *searchFindings {
+	all := s.seen.candidates()
+	found := &searchFindings{study: s, effects: map[candidate]estimate.Effect{}}
+	found.dropped, found.suspicion = findBlame(launches)
 	for _, c := range all {
 		if slices.ContainsFunc(found.dropped, func(d drop) bool { return d.candidate == c }) {
 			continue
 		}
 		found.candidates = append(found.candidates, c)
-		if !slices.ContainsFunc(launches, func(l *launched) bool { return l.proven[c] }) {
+		if !found.suspicion.HasWorked(c) {
 			found.untried = append(found.untried, c)
 		}
 	}
 
-	var steps []sample.Step
+	var steps []estimate.Timing
 	for _, l := range launches {
 		for _, step := range l.trialSteps() {
-			steps = append(steps, step.asSample(l.number, func(c candidate) int { return slices.Index(all, c) }))
+			steps = append(steps, step.asTiming(l.number, func(c candidate) int { return slices.Index(all, c) }))
 		}
 	}
-	fit := sample.FitSteps(steps, len(all), searchBlockSteps)
+	fit := estimate.FitSteps(steps, len(all), searchBlockSteps)
 	for i, c := range all {
 		found.effects[c] = fit.Effects[i]
 	}
 
 	// The fit's own scatter is the better one, once it has many more steps than candidates.
-	scatter := t.manifest.Observation.Scatter
+	scatter := s.seen.Scatter
 	if len(steps) > 4*len(all) {
 		scatter = fit.Scatter
 	}
 	found.steps = len(steps)
-	found.wantedSteps = t.wantedSearchSteps(found.candidates, scatter)
+	found.wantedSteps = s.wantedSearchSteps(found.candidates, scatter)
 	return found
 }
 
 // trialSteps leaves out the steps before a launch's schedule began, and after it ran out.
-func (l *launched) trialSteps() []timedStep {
+func (l *launchResult) trialSteps() []timedStep {
 	isTrying := func(step timedStep) bool {
 		for c := range step.exposure {
 			if c.number != trial.BaselineCandidate {
@@ -107,7 +108,7 @@ func (l *launched) trialSteps() []timedStep {
 	return l.steps[first:end]
 }
 
-func (t *tuner) wantedSearchSteps(candidates []candidate, scatter float64) int {
+func (s study) wantedSearchSteps(candidates []candidate, scatter float64) int {
 	if candidates == nil {
 		return 0
 	}
@@ -119,46 +120,42 @@ func (t *tuner) wantedSearchSteps(candidates []candidate, scatter float64) int {
 	}
 	// With n steps for a candidate and 2n for the baseline, their difference has 1.5 times the variance of n steps'
 	// mean.
-	perCandidate := max(1.5*t.stepsForPrecision(scatter, searchPrecision), leastStepsPerCandidate)
+	perCandidate := max(1.5*s.stepsForPrecision(scatter, searchPrecision), leastStepsPerCandidate)
 	wanted := min(perCandidate*float64(mostCandidates+2), mostSearchSteps)
 	// Each candidate costs a step or two when it is first used, and one unknown in the fit.
-	return (int(wanted) + searchBlockSteps*len(candidates)) * (1 + t.manifest.Retries)
+	return (int(wanted) + searchBlockSteps*len(candidates)) * s.runs
 }
 
-// stepsForPrecision returns how many steps make the standard error of their mean a part of the minimum gain.
-func (t *tuner) stepsForPrecision(scatter, parts float64) float64 {
-	ratio := scatter * parts / max(sample.AdvantageOf(t.MinGain), math.SmallestNonzeroFloat32)
-	return ratio * ratio
-}
-
-func (t *tuner) searchOrder(found *searchFindings) *order {
-	earlier := t.launchesOf(searching)
-	schedules := t.searchSchedules(found, found.wantedSteps-found.steps)
-	hasEnough := func(l *launched) (bool, float64) {
-		now := t.reviewSearchOf(append(slices.Clone(earlier), l))
+func (f *searchFindings) nextOrder(h history) *order {
+	hasEnough := func(l *launchResult) (bool, float64) {
+		now := reviewSearch(f.study, append(h.of(searching), l))
 		return now.steps >= now.wantedSteps || l.hasRunOut(), float64(now.steps) / float64(max(now.wantedSteps, 1))
 	}
-	return &order{searching, t.newPlan(searching, schedules), hasEnough}
+	schedules := f.schedules(newRandom(h), f.wantedSteps-f.steps)
+	next := f.newOrder(task{searching, f.newPlan(searching, schedules), hasEnough})
+	next.Reserve = f.confirmTime(h)
+	return next
 }
 
 // finalists returns the best candidate of each class that surely gains. If those are not worth confirming, it adds the
 // best candidate that may gain the minimum.
-func (t *tuner) finalists(found *searchFindings) (finalists []candidate) {
+func (f *searchFindings) finalists() (finalists []candidate) {
+	anyGain := estimate.Screening(0, finalistRate).Among(len(f.candidates))
 	total := 0.0
-	for _, c := range found.byAdvantage() {
-		effect := found.effects[c]
+	for _, c := range f.byAdvantage() {
+		effect := f.effects[c]
 		hasOne := slices.ContainsFunc(finalists, c.isOfSameClass)
-		if !hasOne && effect.ChanceOf(effect.Advantage) <= finalistRate/float64(len(found.candidates)) {
+		if !hasOne && anyGain.ProvesGain(effect) {
 			total += effect.Advantage
 			finalists = append(finalists, c)
 		}
 	}
-	worthConfirming := sample.AdvantageOf(t.MinGain) / 2
+	worthConfirming := f.policy.MinAdvantage / 2
 	if total >= worthConfirming {
 		return finalists
 	}
-	for _, c := range t.openCandidates(found, nil) {
-		if found.effects[c].Known() && found.effects[c].Advantage >= worthConfirming {
+	for _, c := range f.openCandidates(nil) {
+		if f.effects[c].Known() && f.effects[c].Advantage >= worthConfirming {
 			finalists = slices.DeleteFunc(finalists, c.isOfSameClass)
 			return append(finalists, c)
 		}
@@ -175,8 +172,8 @@ func (f *searchFindings) byAdvantage() []candidate {
 }
 
 // openCandidates returns, best first, the candidates for which the search has not ruled the minimum gain out.
-func (t *tuner) openCandidates(found *searchFindings, except []candidate) []candidate {
-	return slices.DeleteFunc(found.byAdvantage(), func(c candidate) bool {
-		return slices.Contains(except, c) || found.effects[c].Comparison().RulesOut(sample.AdvantageOf(t.MinGain))
+func (f *searchFindings) openCandidates(except []candidate) []candidate {
+	return slices.DeleteFunc(f.byAdvantage(), func(c candidate) bool {
+		return slices.Contains(except, c) || f.policy.RulesOutGain(f.effects[c])
 	})
 }

@@ -1,6 +1,7 @@
 // Package tune finds rules by the step time of the user's own job, and proves them on fresh steps.
 //
-// It launches the job under a plan (package trial), and reads the traces that the ranks write. There are three phases:
+// It is an experiment (package experiment) whose launcher starts the job under a plan (package trial), and reads the
+// traces that the ranks write (launcher.go). There are three designs:
 //
 //  1. Observe changes no decision. It checks that all ranks agree (agreement.go), and finds the step and the
 //     classes of calls (observe.go, classes.go).
@@ -8,7 +9,7 @@
 //     finalists (search.go).
 //  3. Confirm alternates the finished rules with the baseline (confirm.go). Only its figure is reported.
 //
-// While a job runs, only the process that is timed is read (monitor.go, logbook.go, history.go). Its steps count as far
+// While a job runs, only the process that is timed is read (monitor.go, logbook.go, steplog.go). Its steps count as far
 // as the records of all ranks prove that they agreed, and those can be late (late.go).
 //
 // Each next launch follows from the folder alone (folder.go), so a run can resume, and need not launch the job itself.
@@ -19,12 +20,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"time"
 
 	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
-	"gotuner/internal/measure/optimize"
-	"gotuner/internal/measure/outdir"
+	"gotuner/internal/measure/estimate"
+	"gotuner/internal/measure/experiment"
+	"gotuner/internal/measure/report"
 )
 
 // Options say what to tune. Command, BaseTuner, Baseline and Given must stay the same when a run resumes.
@@ -48,110 +51,93 @@ type Options struct {
 	OpenRecords func(dir string) Records
 }
 
-// A tuner is the state of one call of Run.
-type tuner struct {
-	*Options
-	manifest manifest
-	launches []*launched // those that count, oldest first
-	deadline time.Time   // zero without a budget
-
-	cutShort  map[phase]bool // by the budget
-	hasWarned bool           // of what launching does to a job
-}
-
-// An order is a launch that is to be made.
-type order struct {
-	phase phase
-	plan  trial.Plan
-	// hasEnough says whether the launch may end, and how far it has come, from 0 to 1.
-	hasEnough func(l *launched) (enough bool, progress float64)
+// A study is what the search and the confirmation go by, besides the history.
+type study struct {
+	seen     *observation
+	baseline trial.Plan // which changes nothing
+	policy   estimate.Policy
+	// runs is how many runs of the command have asked for steps. Each wants as many again.
+	runs int
+	// judged is the number of the last launch before the latest result. Failures up to there do not stop this run.
+	judged int
 }
 
 // Run goes on from what the folder holds. Without a command it returns as soon as a launch is needed.
-func Run(ctx context.Context, options *Options) (*Result, error) {
-	lock, err := outdir.Lock(options.Dir)
-	if err != nil {
+func Run(ctx context.Context, options *Options) (*report.Tuning, error) {
+	source := &launcher{Options: options}
+	var err error
+	if source.folder, err = experiment.OpenFolder(options.Dir, format, &source.manifest); err != nil {
 		return nil, err
 	}
-	defer lock.Close()
+	defer source.folder.Close()
 	if err := trace.CheckFolder(options.Dir); err != nil {
 		return nil, fmt.Errorf("the ranks could not keep their records in %s: %w; choose an --out on a shared file "+
 			"system such as NFS, Lustre or GPFS, with room to spare", options.Dir, err)
 	}
-	t := &tuner{Options: options, cutShort: map[phase]bool{}}
-	if options.Budget > 0 {
-		t.deadline = time.Now().Add(options.Budget)
-	}
-	if err := t.resume(ctx); err != nil {
+	e, err := experiment.Resume(ctx, source, experiment.NewBudget(options.Budget, time.Now))
+	if err != nil {
 		return nil, err
 	}
-	for {
-		next, result := t.decide()
-		switch {
-		case result != nil:
-			return result, t.conclude(result)
-		case t.Command == nil:
-			return t.handOver(next)
-		}
-		if err := t.launch(ctx, next); err != nil {
+	result, err := runPhases(ctx, e, options, &source.manifest)
+	if next, ok := errors.AsType[*handOver](err); ok {
+		result = describe(options, source.manifest.Observation, next.earlier)
+		result.NextLaunch = &next.NextLaunch
+		return result, nil
+	}
+	if stop, ok := errors.AsType[*problem](err); ok {
+		result = describe(options, source.manifest.Observation, e.History)
+		result.Judgement, result.Incomplete = stop.judgement(options), true
+		return result, source.save(result, !stop.mayResume)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return result, source.save(result, false)
+}
+
+func runPhases(ctx context.Context, e *tuning, options *Options, m *manifest) (result *report.Tuning, err error) {
+	isNew := m.Observation == nil
+	if isNew {
+		if m.Observation, err = observe(ctx, e, options); err != nil {
 			return nil, err
 		}
 	}
-}
+	s := study{m.Observation, options.baselinePlan(), estimate.Once(options.MinGain), 1 + m.Retries, m.Judged}
+	if isNew {
+		options.showObservation(s, e)
+	}
 
-// decide returns either the next launch or the result.
-func (t *tuner) decide() (*order, *Result) {
-	if t.manifest.Observation == nil {
-		if next, problem := t.observe(); t.manifest.Observation == nil {
-			return t.launchOrStop(next, problem)
+	var found *searchFindings
+	var proposed *proposal
+	var confirmed *confirmation
+	var searchWasCut, confirmationWasCut bool
+	if options.Given != nil {
+		proposed = &proposal{rules: *options.Given}
+	} else {
+		if found, searchWasCut, err = search(ctx, e, s); err != nil {
+			return nil, err
+		}
+		proposed = propose(found, options.Baseline)
+	}
+	if proposed != nil {
+		if confirmed, confirmationWasCut, err = confirm(ctx, e, s, proposed); err != nil {
+			return nil, err
 		}
 	}
-	if problem := t.findLaterDisagreement(); problem != nil {
-		return t.launchOrStop(nil, problem)
-	}
-	if l := t.launches[len(t.launches)-1]; l.captures != nil {
-		return t.launchOrStop(nil, t.explainObservation(l, l.captures))
-	}
-	if t.Given != nil {
-		return t.confirm(&proposal{rules: *t.Given}, nil)
-	}
-	found := t.reviewSearch()
-	if t.isWorthALaunch(found.steps, found.wantedSteps) && !t.cutShort[searching] {
-		return t.launchOrStop(t.searchOrder(found), t.findStandstill(searching))
-	}
-	if proposed := t.propose(found); proposed != nil {
-		return t.confirm(proposed, found)
-	}
-	return nil, t.judge(nil, nil, found)
+	result = describe(options, s.seen, e.History)
+	result.Judgement, result.Incomplete = judge(s.policy, found, confirmed), searchWasCut || confirmationWasCut
+	addEvidence(result, found, confirmed, options.Baseline)
+	return result, nil
 }
 
 // isWorthALaunch reports whether a phase lacks more than a fifth of the steps that one run of the command takes. A job
 // makes a few more steps while it is being ended, and those can raise the number that is wanted.
-func (t *tuner) isWorthALaunch(steps, wantedSteps int) bool {
-	return wantedSteps-steps > wantedSteps/(1+t.manifest.Retries)/5
+func (s study) isWorthALaunch(steps, wantedSteps int) bool {
+	return wantedSteps-steps > wantedSteps/s.runs/5
 }
 
-// A problem is why tuning cannot go on, and what the user can do about it.
-type problem struct {
-	reason, nextStep string
-	// mayResume says that the launches so far stay valid.
-	mayResume bool
+// stepsForPrecision returns how many steps make the standard error of their mean a part of the minimum gain.
+func (s study) stepsForPrecision(scatter, parts float64) float64 {
+	ratio := scatter * parts / max(s.policy.MinAdvantage, math.SmallestNonzeroFloat32)
+	return ratio * ratio
 }
-
-func (t *tuner) launchOrStop(next *order, p *problem) (*order, *Result) {
-	if p == nil {
-		return next, nil
-	}
-	result := t.newResult(nil)
-	result.Judgement = optimize.Judgement{Verdict: optimize.Inconclusive, Reason: p.reason, NextStep: p.nextStep}
-	result.Incomplete = true
-	result.mustStartOver = !p.mayResume
-	return nil, result
-}
-
-func outOfTime(during phase) *problem {
-	reason := fmt.Sprintf("The time budget ran out during the %s.", during.noun())
-	return &problem{reason, "Run the same command again, which goes on from here.", true}
-}
-
-var errInterrupted = errors.New("interrupted; the same command goes on from here")

@@ -15,13 +15,14 @@ import (
 	"gotuner/config"
 	"gotuner/internal/job/trace"
 	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/report"
 	"gotuner/internal/measure/tune"
 )
 
-func requireTrueRule(t *testing.T, result *tune.Result) {
+func requireTrueRule(t *testing.T, result *report.Tuning) {
 	t.Helper()
 	require.Equal(t, optimize.FoundRules, result.Verdict, result.Reason)
-	require.Equal(t, []tune.Rule{{Text: trueRule}}, result.Rules)
+	require.Equal(t, []report.TunedRule{{Text: trueRule}}, result.Rules)
 }
 
 func rulesFrom(t *testing.T, text string, fallback config.Fallback) tune.Rules {
@@ -55,7 +56,7 @@ func TestGainsOfSeveralClassesAreFoundTogether(t *testing.T) {
 		return gainOf(0.03)(bytes, choice)
 	}
 	result := mustTune(t, options)
-	want := []tune.Rule{{Text: trueRule}, {Text: "allreduce,864K,1216K,ring,simple,4,2,4"}}
+	want := []report.TunedRule{{Text: trueRule}, {Text: "allreduce,864K,1216K,ring,simple,4,2,4"}}
 	assert.ElementsMatch(t, want, result.Rules)
 	assert.InDelta(t, 0.05, *result.Gain, 0.005)
 }
@@ -88,7 +89,7 @@ func TestRingIsNeverTriedForFP8Reductions(t *testing.T) {
 	result := mustTune(t, options)
 	for _, class := range result.Classes {
 		require.NotEmpty(t, class.Tried)
-		triesRing := slices.ContainsFunc(class.Tried, func(c tune.Trial) bool {
+		triesRing := slices.ContainsFunc(class.Tried, func(c report.Trial) bool {
 			return strings.HasPrefix(c.Choice, "ring")
 		})
 		assert.Equal(t, strings.HasPrefix(class.Description, "allgather"), triesRing, class.Description)
@@ -139,6 +140,39 @@ func TestFailureCostsOnlyItsCandidate(t *testing.T) {
 		for _, warning := range result.Warnings {
 			assert.Contains(t, warning, "dropped tree/ll128")
 		}
+	}
+}
+
+func TestRulesThatFailTwiceAreNotConfirmed(t *testing.T) {
+	for failures, want := range map[int]optimize.Conclusion{1: optimize.FoundRules, 2: optimize.Inconclusive} {
+		j, options := newJob(t, 1)
+		options.Given = new(rulesFrom(t, trueRule, config.FallbackNCCL))
+		j.fails = func(choice string) tune.EndingKind {
+			if choice == "tree/simple" && j.launches <= 1+failures {
+				return tune.Crashed
+			}
+			return tune.Unknown
+		}
+		result := mustTune(t, options)
+		assert.Equal(t, want, result.Verdict)
+		assert.Equal(t, failures == 2, strings.Contains(result.Reason, "while the rules were running"))
+		assert.Equal(t, 3, j.launches)
+	}
+}
+
+func TestARankThatDiffersOnlyLaterStopsTheTuning(t *testing.T) {
+	for _, launch := range []int{2, 3} {
+		j, options := newJob(t, 1)
+		j.editTraces = func(files []*trace.File) []*trace.File {
+			if j.launches == launch {
+				files[2].Checkpoints = []trace.Checkpoint{{Groups: 8}}
+			}
+			return files
+		}
+		result := mustTune(t, options)
+		assert.Contains(t, result.Reason, "rank 2 launched other collectives")
+		assert.Empty(t, result.RuleFile)
+		assert.Equal(t, launch, j.launches)
 	}
 }
 
@@ -234,6 +268,21 @@ func TestWithoutACommandItGoesOnFromTheRecords(t *testing.T) {
 	}
 	assert.Equal(t, []string{"observe", "search", "confirm"}, phases)
 	requireTrueRule(t, result)
+}
+
+func TestTheSettingsOfATrialReachTheJob(t *testing.T) {
+	j, options := newJob(t, 1)
+	j.editTraces = func(files []*trace.File) []*trace.File {
+		files[1].UnlaunchedGroups = 1
+		return files
+	}
+	var connectsAtStart []bool
+	options.Launch = func(ctx context.Context, job *tune.Job) tune.Ending {
+		connectsAtStart = append(connectsAtStart, slices.Contains(job.Variables, "NCCL_RUNTIME_CONNECT=0"))
+		return j.launch(ctx, job)
+	}
+	mustTune(t, options)
+	assert.Equal(t, []bool{false, true, true}, connectsAtStart)
 }
 
 func TestEditedRuleFileIsLeftAlone(t *testing.T) {

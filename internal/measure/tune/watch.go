@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"os"
-	"strings"
 	"time"
 
 	"gotuner/internal/job/trace"
@@ -15,8 +13,6 @@ import (
 )
 
 const (
-	noLimit = time.Duration(math.MaxInt64)
-
 	// The traces are read every leastPause, but for at most a fifth of the time: the job may need this host's CPUs.
 	leastPause   = 100 * time.Millisecond
 	pausePerRead = 4
@@ -63,8 +59,6 @@ type Ending struct {
 
 func (e Ending) isFailure() bool { return e.Kind == Crashed || e.Kind == Hung }
 
-func (e Ending) quoteTail() string { return strings.Join(append([]string{""}, e.Tail...), "\n  | ") }
-
 // Watch runs a job, and ends it when it has enough steps, makes no progress or runs out of time.
 func Watch(ctx context.Context, job *Job) Ending {
 	log, err := os.Create(job.Output)
@@ -74,7 +68,7 @@ func Watch(ctx context.Context, job *Job) Ending {
 	defer log.Close()
 	var tail launch.Tail
 	lines := &launch.Lines{Each: func(line []byte) { tail.Add(string(line)) }}
-	output := io.MultiWriter(lines, &cappedWriter{log, maxOutputBytes})
+	output := io.MultiWriter(lines, launch.Capped(log, maxOutputBytes))
 
 	start := time.Now()
 	running, stop := context.WithCancel(ctx)
@@ -143,16 +137,4 @@ func endingOf(err error) Ending {
 		return Ending{Kind: NotStarted, Problem: err.Error()}
 	}
 	return Ending{Kind: Crashed, Problem: err.Error()}
-}
-
-// A cappedWriter drops what is written beyond its room. It never fails, because that would end the job.
-type cappedWriter struct {
-	to   io.Writer
-	room int
-}
-
-func (w *cappedWriter) Write(data []byte) (int, error) {
-	written, _ := w.to.Write(data[:min(len(data), w.room)])
-	w.room -= written
-	return len(data), nil
 }

@@ -3,58 +3,41 @@ package optimize
 import (
 	"slices"
 
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/sample"
-)
-
-// maxVerifiedChance is how likely noise may be to explain a rule's gain on fresh launches. A sweep asks again after
-// each further pair of launches, which gives noise several tries, so this is well below the usual 5%.
-const maxVerifiedChance = 0.01
-
-// A Status is how a rule stands after some fresh launches.
-type Status int
-
-// The statuses.
-const (
-	Undecided Status = iota // more launches could tell
-	Held
-	Refuted
 )
 
 // A Check is a rule against fresh launches.
 type Check struct {
 	Rule    Rule // if it held, with the fresh figures as its evidence
-	Status  Status
+	Holds   bool
+	IsOpen  bool   // more launches could tell
 	Problem string // unless it held
 }
 
-// Verify judges a rule by fresh launches. The search picked its winners partly by luck, so its figures flatter them.
-func Verify(rule Rule, fresh *sample.Set, options Options) Check {
+// Confirm judges a rule by fresh launches. The search picked its winners partly by luck, so its figures flatter them.
+func Confirm(rule Rule, fresh *sample.Set, minGain float64) Check {
 	candidate := sample.Forcing(rule.Choice)
 	if fresh.Disqualified(rule.Setup.Target(), candidate) {
-		return Check{rule, Refuted, "fresh launches gave wrong values"}
+		return Check{Rule: rule, Problem: "fresh launches gave wrong values"}
 	}
 	win, measured := measuredAgain(rule, fresh)
 	if !measured {
-		return Check{rule, Undecided, "it could not be measured again"}
+		return Check{Rule: rule, IsOpen: true, Problem: "it could not be measured again"}
 	}
 	if win.Table.HostsMayExplain(win.Curve) {
-		return Check{rule, Undecided, "it ran on other hosts than the default"}
+		return Check{Rule: rule, IsOpen: true, Problem: "it ran on other hosts than the default"}
 	}
 
-	neededAdvantage := sample.AdvantageOf(options.MinGain / 2)
-	win.Span = withoutFailingEnds(win, neededAdvantage)
+	policy := estimate.Repeatedly(minGain)
+	win.Span = withoutFailingEnds(win, policy.Needed)
 	c := win.Table.Compare(win.Curve, win.Span)
 	evidence := evidenceOf(win.Table, win.Span, c)
-	problem := "it did not hold up on fresh launches, where it was " + evidence.String()
-	switch {
-	case c.RulesOut(neededAdvantage):
-		return Check{rule, Refuted, problem}
-	case c.Advantage < neededAdvantage,
-		c.LeastAdvantage < -slowerTolerance,
-		c.ChanceOf(c.Advantage) > maxVerifiedChance:
-		return Check{rule, Undecided, problem}
+	if policy.ProvesGain(c.Effect) && c.LeastAdvantage >= -slowerTolerance {
+		return Check{Rule: verified(rule, win, evidence), Holds: true}
 	}
-	return Check{Rule: verified(rule, win, evidence), Status: Held}
+	problem := "it did not hold up on fresh launches, where it was " + evidence.String()
+	return Check{Rule: rule, IsOpen: !c.RulesOut(policy.Needed), Problem: problem}
 }
 
 // measuredAgain finds a rule's sizes among the fresh samples. They need two calm launches of each kind.
@@ -76,7 +59,7 @@ func measuredAgain(rule Rule, fresh *sample.Set) (win Win, measured bool) {
 func withoutFailingEnds(win Win, neededAdvantage float64) sample.Span {
 	fails := func(i int) bool {
 		c := win.Table.Compare(win.Curve, sample.At(i))
-		return c.BestAdvantage < -slowerTolerance || c.RulesOut(neededAdvantage)
+		return c.BestAdvantage() < -slowerTolerance || c.RulesOut(neededAdvantage)
 	}
 	span := win.Span
 	for span.Len() > 1 && fails(span.First) {

@@ -1,4 +1,4 @@
-package sample
+package estimate
 
 import (
 	"math"
@@ -28,28 +28,16 @@ const (
 	enoughBlocks   = 12
 )
 
-// A Step is the time of one step of a job, and what ran in it.
-type Step struct {
+// A Timing is the time of one step of a job, and what ran in it.
+type Timing struct {
 	Launch, Index int
 	Nanos         float64
-	// Exposure has, for each candidate that ran, the share of its class's calls that it decided. The baseline has no
-	// entry.
+	// Exposure has, for each candidate that ran, the share of its work that it did. The baseline has no entry.
 	Exposure map[int]float64
 }
 
-// An Effect is how much faster than the baseline a candidate makes a step.
-type Effect struct {
-	Advantage float64
-	Noise
-}
-
-// Comparison returns the effect in the form that has margins and tests.
-func (e Effect) Comparison() Comparison {
-	return Comparison{Advantage: e.Advantage, BestAdvantage: e.Advantage, LeastAdvantage: e.Advantage, Noise: e.Noise}
-}
-
 // windowsOf groups the steps, which are in order, into windows of neighbours.
-func windowsOf(steps []Step) (windows [][]Step) {
+func windowsOf(steps []Timing) (windows [][]Timing) {
 	for i, step := range steps {
 		if i == 0 || step.Launch != steps[i-1].Launch || step.Index/windowSteps != steps[i-1].Index/windowSteps {
 			windows = append(windows, nil)
@@ -59,10 +47,10 @@ func windowsOf(steps []Step) (windows [][]Step) {
 	return windows
 }
 
-func logTimeOf(step Step) float64 { return math.Log(step.Nanos) }
+func logTimeOf(step Timing) float64 { return math.Log(step.Nanos) }
 
 func robustScatter(residuals []float64) float64 {
-	return max(minStepScatter, medianMagnitude(residuals)/medianOfMagnitude)
+	return max(minStepScatter, Deviation(residuals))
 }
 
 // SuccessiveScatter returns how much a step's time differs from the one before, as a standard deviation and a share.
@@ -75,7 +63,7 @@ func SuccessiveScatter(nanos []float64) float64 {
 	return robustScatter(gaps)
 }
 
-// A Fit has the effect of each candidate, when several classes of calls changed their candidates at once.
+// A Fit has the effect of each candidate, when several parts of a job changed their candidates at once.
 type Fit struct {
 	Effects []Effect
 	// Scatter is that of a step about the fit, raised to what independent steps would need to be as uncertain.
@@ -84,7 +72,7 @@ type Fit struct {
 
 // FitSteps separates the candidates' effects by least squares. It takes a step's time for its window's own level, less
 // the advantage of each candidate by its exposure. A candidate runs for blockSteps steps at a time.
-func FitSteps(steps []Step, candidates, blockSteps int) Fit {
+func FitSteps(steps []Timing, candidates, blockSteps int) Fit {
 	fit := Fit{Effects: make([]Effect, candidates), Scatter: minStepScatter}
 	if candidates == 0 {
 		return fit
@@ -99,7 +87,7 @@ func FitSteps(steps []Step, candidates, blockSteps int) Fit {
 	fit.Scatter *= widening
 	for i, effect := range fit.Effects {
 		fit.Effects[i].Noise = Noise{}
-		if blocks := effect.freedom / float64(blockSteps); blocks >= enoughBlocks {
+		if blocks := effect.Freedom / float64(blockSteps); blocks >= enoughBlocks {
 			fit.Effects[i].Noise = Noise{effect.StandardError * widening, blocks}
 		}
 	}
@@ -107,8 +95,8 @@ func FitSteps(steps []Step, candidates, blockSteps int) Fit {
 }
 
 // wideningOf returns how many times more the mean of a block's steps varies than it would if they were independent.
-// A GPU's clock rate wanders, so the steps of a block are slow together, and tell little more than one of them.
-func wideningOf(windows [][]Step, effects []Effect, blockSteps int) float64 {
+// A machine's clock rate wanders, so the steps of a block are slow together, and tell little more than one of them.
+func wideningOf(windows [][]Timing, effects []Effect, blockSteps int) float64 {
 	var ofBlocks, ofSteps float64
 	for _, window := range windows {
 		levels := levelsOf(window, effects)
@@ -126,7 +114,7 @@ func wideningOf(windows [][]Step, effects []Effect, blockSteps int) float64 {
 }
 
 // levelsOf returns the time that each step would have taken under the baseline.
-func levelsOf(steps []Step, effects []Effect) []float64 {
+func levelsOf(steps []Timing, effects []Effect) []float64 {
 	logTimes := make([]float64, len(steps))
 	for i, step := range steps {
 		logTimes[i] = logTimeOf(step)
@@ -137,14 +125,14 @@ func levelsOf(steps []Step, effects []Effect) []float64 {
 	return logTimes
 }
 
-func withoutStalls(windows [][]Step, effects []Effect) (kept [][]Step, scatter float64) {
+func withoutStalls(windows [][]Timing, effects []Effect) (kept [][]Timing, scatter float64) {
 	residuals := make([][]float64, len(windows))
 	for w, window := range windows {
 		residuals[w] = levelsOf(window, effects)
-		floats.AddConst(-quantile(0.5, residuals[w]), residuals[w])
+		floats.AddConst(-Median(residuals[w]), residuals[w])
 	}
 	scatter = robustScatter(slices.Concat(residuals...))
-	kept = make([][]Step, len(windows))
+	kept = make([][]Timing, len(windows))
 	for w, window := range windows {
 		for i, step := range window {
 			if math.Abs(residuals[w][i]) <= stallScatters*scatter {
@@ -156,7 +144,7 @@ func withoutStalls(windows [][]Step, effects []Effect) (kept [][]Step, scatter f
 }
 
 // leastSquares removes each window's level by centring its times and exposures, and solves the normal equations.
-func leastSquares(windows [][]Step, candidates int) []Effect {
+func leastSquares(windows [][]Timing, candidates int) []Effect {
 	products := mat.NewSymDense(candidates, nil)
 	withTime := mat.NewVecDense(candidates, nil)
 	squaredTimes, freedom := 0.0, -float64(candidates)
@@ -199,7 +187,7 @@ func leastSquares(windows [][]Step, candidates int) []Effect {
 	return effects
 }
 
-func exposureOf(step Step, candidates int) *mat.VecDense {
+func exposureOf(step Timing, candidates int) *mat.VecDense {
 	vector := mat.NewVecDense(candidates, nil)
 	for candidate, share := range step.Exposure {
 		vector.SetVec(candidate, share)

@@ -17,7 +17,7 @@ const (
 	bytesPerRankUnit = 16
 )
 
-// Collectives returns those that an audit should measure unless it is told: the ones that the rules name, and the usual
+// Collectives returns those that Verify should measure unless it is told: the ones that the rules name, and the usual
 // ones if a wildcard or the fallback may change their calls.
 func (s Subject) Collectives() (collectives []config.Collective) {
 	named := map[config.Collective]bool{}
@@ -35,49 +35,48 @@ func (s Subject) Collectives() (collectives []config.Collective) {
 	return collectives
 }
 
-// FirstCommand returns the only launch of an audit that can be known beforehand.
+// FirstCommand returns the only launch of Verify that can be known beforehand.
 func FirstCommand(options *Options) []string {
-	return options.command(options.Benchmarks[0], []config.Rule{config.CatchAll()}, launchStyle{survey: true})
+	return options.command(options.Benchmarks[0].largestSize(), surveyTreatment(""), false)
 }
 
-// plan looks at the cluster, and replaces the benchmarks with those that can be measured there.
-func (a *audit) plan(ctx context.Context) error {
-	if err := a.findAllocation(ctx); err != nil {
-		return err
+// plan looks at the cluster, and fits the benchmarks to the rules and to the shapes that can be measured there.
+func (s Subject) plan(ctx context.Context, e *benchmarking, options *Options) (fitted []Benchmark, c cuts, err error) {
+	allocation, err := findAllocation(ctx, e)
+	if err != nil {
+		return nil, c, err
 	}
-	shapes := a.shapes()
+	shapes := options.shapes()
 	if shapes == nil {
-		shapes = a.shapesOfRules()
+		shapes = s.shapesOn(allocation)
 	}
-	if err := a.cutShapes(ctx, shapes); err != nil {
-		return err
+	if c, err = cutShapes(ctx, e, allocation, shapes, options.RanksPerProcess()); err != nil {
+		return nil, c, err
 	}
-	var benchmarks []Benchmark
 	extraSizes := 0
 	for _, shape := range shapes {
-		for _, b := range a.Benchmarks {
-			if !b.hasShape(shape) || !a.cuts.canMeasure(b.on(shape)) {
+		for _, b := range options.Benchmarks {
+			if !b.hasShape(shape) || !c.canMeasure(b.on(shape)) {
 				continue
 			}
-			changed := a.changedRanges(b.on(shape))
-			benchmarks = append(benchmarks, b.on(shape).trimmedTo(changed)...)
-			if a.Workload == nil {
+			changed := s.changedRanges(shape, options.callOf(b.Collective, 0))
+			fitted = append(fitted, b.on(shape).trimmedTo(changed)...)
+			if options.Workload == nil {
 				extras := b.on(shape).betweenSizes(changed)
 				extras = extras[:min(len(extras), maxExtraSizes-extraSizes)]
 				extraSizes += len(extras)
-				benchmarks = append(benchmarks, extras...)
+				fitted = append(fitted, extras...)
 			}
 		}
 	}
-	a.Benchmarks = benchmarks
-	return nil
+	return fitted, c, nil
 }
 
-// shapesOfRules returns the allocation's shape, and each one that a rule is for alone.
-func (a *audit) shapesOfRules() []match.Comm {
-	shapes := []match.Comm{a.cuts.allocation}
-	for i := range a.Rules {
-		if shape, isExact := match.ExactShape(&a.Rules[i]); isExact && shape.Ranks > 1 {
+// shapesOn returns the allocation's shape, and each one that a rule is for alone.
+func (s Subject) shapesOn(allocation match.Comm) []match.Comm {
+	shapes := []match.Comm{allocation}
+	for i := range s.Rules {
+		if shape, isExact := match.ExactShape(&s.Rules[i]); isExact && shape.Ranks > 1 {
 			shapes = append(shapes, shape)
 		}
 	}
@@ -85,13 +84,13 @@ func (a *audit) shapesOfRules() []match.Comm {
 	return slices.Compact(shapes)
 }
 
-// changedRanges returns the runs of sizes for which the file's first choice asks something of NCCL.
-func (a *audit) changedRanges(b Benchmark) []explain.Range {
-	call := a.callOf(b.Collective, 0)
+// changedRanges returns the runs of a call's sizes for which the file's first choice asks something of NCCL.
+func (s Subject) changedRanges(shape match.Comm, call match.Call) []explain.Range {
 	situation := explain.Situation{
-		Rules: a.Rules, Fallback: a.Fallback, Comm: b.shape(), PipeOps: call.PipeOps, RegBuff: call.RegBuff,
+		Rules: s.Rules, Fallback: s.Fallback, Comm: shape, PipeOps: call.PipeOps, RegBuff: call.RegBuff,
 	}
-	return slices.DeleteFunc(situation.Map(b.Collective), func(r explain.Range) bool { return r.Asked().AsksNothing() })
+	asksNothing := func(r explain.Range) bool { return r.Asked().AsksNothing() }
+	return slices.DeleteFunc(situation.Map(call.Collective), asksNothing)
 }
 
 // trimmedTo returns the benchmark from the first to the last of its sizes within some ranges, or none.

@@ -1,4 +1,4 @@
-package sample_test
+package estimate_test
 
 import (
 	"math"
@@ -7,13 +7,13 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"gotuner/internal/measure/sample"
+	"gotuner/internal/measure/estimate"
 )
 
 // noisySteps returns steps with 1% noise that drift by 30%, of which every 50th stalls.
-func noisySteps(count int, advantages []float64, exposureAt func(index int) map[int]float64) []sample.Step {
+func noisySteps(count int, advantages []float64, exposureAt func(index int) map[int]float64) []estimate.Timing {
 	random := rand.New(rand.NewPCG(1, 1))
-	steps := make([]sample.Step, count)
+	steps := make([]estimate.Timing, count)
 	for i := range steps {
 		exposure := exposureAt(i)
 		logTime := 0.01*random.NormFloat64() + 0.3*float64(i)/float64(count)
@@ -23,7 +23,7 @@ func noisySteps(count int, advantages []float64, exposureAt func(index int) map[
 		if i%50 == 0 {
 			logTime += 2
 		}
-		steps[i] = sample.Step{Index: i, Nanos: 1e7 * math.Exp(logTime), Exposure: exposure}
+		steps[i] = estimate.Timing{Index: i, Nanos: 1e7 * math.Exp(logTime), Exposure: exposure}
 	}
 	return steps
 }
@@ -41,7 +41,7 @@ func TestFitSeparatesCandidatesThatRanTogether(t *testing.T) {
 		}
 		return exposure
 	})
-	fit := sample.FitSteps(steps, len(advantages), 1)
+	fit := estimate.FitSteps(steps, len(advantages), 1)
 	assert.InDelta(t, advantages[0], fit.Effects[0].Advantage, 0.003)
 	assert.InDelta(t, advantages[1], fit.Effects[1].Advantage, 0.006)
 	assert.False(t, fit.Effects[2].Known(), "it never ran")
@@ -55,15 +55,15 @@ func inBlocksOfSix(index int) map[int]float64 {
 	return map[int]float64{0: 1}
 }
 
-func compareBlocksOfSix(steps []sample.Step) sample.Effect {
-	return sample.FitSteps(steps, 1, 6).Effects[0]
+func compareBlocksOfSix(steps []estimate.Timing) estimate.Effect {
+	return estimate.FitSteps(steps, 1, 6).Effects[0]
 }
 
 func TestComparisonOfStepsIgnoresDriftAndStalls(t *testing.T) {
 	effect := compareBlocksOfSix(noisySteps(1200, []float64{0.03}, inBlocksOfSix))
 	assert.InDelta(t, 0.03, effect.Advantage, 0.002)
 	// The noise alone would give 0.0012. The drift within a window adds to it.
-	assert.InDelta(t, 0.0016, effect.Comparison().Margin(), 0.0004)
+	assert.InDelta(t, 0.0016, effect.Margin(), 0.0004)
 }
 
 func TestStepsOfDifferentLaunchesAreNeverCompared(t *testing.T) {
@@ -83,7 +83,7 @@ func TestMarginsOfAFitHoldWhenNeighboursAreSlowTogether(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 2))
 	covered := 0
 	for range fits {
-		var steps []sample.Step
+		var steps []estimate.Timing
 		level := 0.0
 		for range 200 {
 			var exposure map[int]float64
@@ -92,11 +92,12 @@ func TestMarginsOfAFitHoldWhenNeighboursAreSlowTogether(t *testing.T) {
 			}
 			for range blockSteps {
 				level = 0.9*level + 0.005*random.NormFloat64()
-				steps = append(steps, sample.Step{Index: len(steps), Nanos: 1e7 * math.Exp(level), Exposure: exposure})
+				step := estimate.Timing{Index: len(steps), Nanos: 1e7 * math.Exp(level), Exposure: exposure}
+				steps = append(steps, step)
 			}
 		}
-		effect := sample.FitSteps(steps, candidates, blockSteps).Effects[0]
-		if math.Abs(effect.Advantage) <= effect.Comparison().Margin() {
+		effect := estimate.FitSteps(steps, candidates, blockSteps).Effects[0]
+		if math.Abs(effect.Advantage) <= effect.Margin() {
 			covered++
 		}
 	}

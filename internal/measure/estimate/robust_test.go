@@ -1,4 +1,4 @@
-package sample_test
+package estimate_test
 
 import (
 	"math"
@@ -7,12 +7,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"gotuner/internal/measure/sample"
+	"gotuner/internal/measure/estimate"
 )
 
 func TestMedian(t *testing.T) {
-	assert.Equal(t, 2.0, sample.Median([]float64{9, 1, 2}))
-	assert.Zero(t, sample.Median(nil))
+	assert.Equal(t, 2.0, estimate.Median([]float64{9, 1, 2}))
+	assert.Zero(t, estimate.Median(nil))
 }
 
 func TestSuccessiveScatterIgnoresDriftAndStalls(t *testing.T) {
@@ -24,5 +24,5 @@ func TestSuccessiveScatterIgnoresDriftAndStalls(t *testing.T) {
 			times[i] *= 50
 		}
 	}
-	assert.InDelta(t, 0.1, sample.SuccessiveScatter(times), 0.01)
+	assert.InDelta(t, 0.1, estimate.SuccessiveScatter(times), 0.01)
 }

@@ -47,7 +47,7 @@ func TestALongLaunchKeepsEveryStepAndFewCalls(t *testing.T) {
 			Round:  []steps.Repeated{{Kind: gather, Times: 1}, {Kind: reduce, Times: int(callsPerStep) - 1}},
 			Marker: []steps.Kind{gather}, Rounds: 1, MostCalls: int(callsPerStep),
 		}
-		book := logbook{records: records, seen: &observation{Pattern: pattern}, histories: map[string]*history{}}
+		book := logbook{records: records, seen: &observation{Pattern: pattern}, stepLogs: map[string]*stepLog{}}
 		book.readOn()
 
 		l := book.glance()

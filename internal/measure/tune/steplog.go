@@ -20,13 +20,13 @@ const (
 	openSteps = 2
 )
 
-// A history is the steps of one timed process. It takes bounded memory for calls, however long the process runs.
-type history struct {
+// A stepLog is the steps of one timed process. It takes bounded memory for calls, however long the process runs.
+type stepLog struct {
 	process *steps.Process
 	steps   []cutStep
 	// The first settled steps stay as they are. The others are cut again from the calls that are held.
 	settled int
-	// proven is as in launched, and asked has all candidates that decided a call.
+	// proven is as in launchResult, and asked has all candidates that decided a call.
 	proven, asked map[candidate]bool
 }
 
@@ -55,7 +55,7 @@ func countCalls(p *steps.Process) (calls int) {
 }
 
 // update cuts the calls that are held into steps, and lets the older ones go if they are many.
-func (h *history) update(pattern steps.Pattern) {
+func (h *stepLog) update(pattern steps.Pattern) {
 	h.steps = h.steps[:h.settled]
 	var settledEnd uint64
 	if h.settled > 0 {
@@ -77,7 +77,7 @@ func (h *history) update(pattern steps.Pattern) {
 	}
 }
 
-func (h *history) settle(steps int, firstKeptGroup uint64) {
+func (h *stepLog) settle(steps int, firstKeptGroup uint64) {
 	h.settled = max(h.settled, steps)
 	for _, comm := range h.process.Comms {
 		comm.Forget(firstKeptGroup)
@@ -102,7 +102,7 @@ func summarize(step steps.Step, asks []placedAsk) cutStep {
 }
 
 // stepsBefore returns the steps that were launched before a time.
-func (h *history) stepsBefore(until trace.HostTime) []cutStep {
+func (h *stepLog) stepsBefore(until trace.HostTime) []cutStep {
 	if end := slices.IndexFunc(h.steps, func(step cutStep) bool { return step.noted >= until }); end >= 0 {
 		return h.steps[:end]
 	}
@@ -120,7 +120,7 @@ func endedGroups(comm *trace.File) (ended map[uint64]bool, last uint64) {
 	return ended, last
 }
 
-func (h *history) noteCandidates() {
+func (h *stepLog) noteCandidates() {
 	for _, comm := range h.process.Comms {
 		ended, _ := endedGroups(comm)
 		for _, ask := range comm.Asks {
@@ -135,7 +135,7 @@ func (h *history) noteCandidates() {
 }
 
 // unfinished returns the asks with a candidate that were running when the records end, in order.
-func (h *history) unfinished() (asks []trace.Ask) {
+func (h *stepLog) unfinished() (asks []trace.Ask) {
 	for _, comm := range h.process.Comms {
 		_, lastEnded := endedGroups(comm)
 		for _, ask := range comm.Asks {
@@ -150,7 +150,7 @@ func (h *history) unfinished() (asks []trace.Ask) {
 
 // due returns the candidate whose first use comes within a block of the records' end, or nil. A process that dies
 // loses its last moments of records, which may be those of the call that killed it.
-func (h *history) due(plan trial.Plan, seen *observation) (due *candidate) {
+func (h *stepLog) due(plan trial.Plan, seen *observation) (due *candidate) {
 	if len(h.steps) == 0 || h.process.Comms[0].HasEnded() {
 		return nil
 	}

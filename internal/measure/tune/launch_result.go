@@ -2,11 +2,13 @@ package tune
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
-	"gotuner/internal/measure/sample"
+	"gotuner/internal/measure/estimate"
+	"gotuner/internal/measure/experiment"
 	"gotuner/internal/measure/steps"
 )
 
@@ -20,8 +22,8 @@ type candidate struct {
 
 func (c candidate) isOfSameClass(other candidate) bool { return c.class == other.class }
 
-// A launched is a launch, and what its traces show.
-type launched struct {
+// A launchResult is a launch, and what its traces show.
+type launchResult struct {
 	entry
 	number     int
 	plan       trial.Plan
@@ -48,7 +50,28 @@ type launched struct {
 	due        *candidate
 }
 
-func (l *launched) disagreement() *problem { return cmp.Or(l.conflict, l.shortfall) }
+func (l *launchResult) disagreement() *problem { return cmp.Or(l.conflict, l.shortfall) }
+
+func (l *launchResult) Exit() experiment.Exit {
+	exit := experiment.Exit{Took: l.Ending.Took, WasCutShort: l.Ending.Kind == OutOfTime}
+	if l.Ending.isFailure() {
+		exit.Failure = &experiment.Failure{Message: l.Ending.Problem, Output: l.outputPath, Tail: l.Ending.Tail}
+	}
+	return exit
+}
+
+// describeFailure ends a sentence that says that the launch failed.
+func (l *launchResult) describeFailure() string {
+	failure := l.Exit().Failure
+	return fmt.Sprintf("(%s); see %s.%s", failure.Message, failure.Output, failure.Quote())
+}
+
+// A history is the launches that count, oldest first.
+type history []*launchResult
+
+func (h history) of(p phase) history {
+	return slices.DeleteFunc(slices.Clone(h), func(l *launchResult) bool { return l.Phase != p })
+}
 
 // A timedStep is a step that can be used.
 type timedStep struct {
@@ -104,7 +127,7 @@ func asksOf(step steps.Step, asks []placedAsk) []placedAsk {
 
 // addSteps keeps the typical steps after the warm-up. It leaves out a candidate's first use on a communicator, because
 // NCCL then connects the algorithm, and the step before, into which that wait falls if the call begins a step.
-func (l *launched) addSteps(cut []cutStep) {
+func (l *launchResult) addSteps(cut []cutStep) {
 	used := map[use]bool{}
 	isUsable := make([]bool, len(cut))
 	for i, step := range cut {
@@ -151,9 +174,9 @@ func hasSwitched(before, now map[candidate]float64) bool {
 	return false
 }
 
-// asSample numbers a step's candidates for package sample, which knows no baseline.
-func (s timedStep) asSample(launch int, index func(candidate) int) sample.Step {
-	step := sample.Step{Launch: launch, Index: s.index, Nanos: s.nanos, Exposure: map[int]float64{}}
+// asTiming numbers a step's candidates for package estimate, which knows no baseline.
+func (s timedStep) asTiming(launch int, index func(candidate) int) estimate.Timing {
+	step := estimate.Timing{Launch: launch, Index: s.index, Nanos: s.nanos, Exposure: map[int]float64{}}
 	for c, share := range s.exposure {
 		if c.number != trial.BaselineCandidate {
 			step.Exposure[index(c)] = share

@@ -1,0 +1,75 @@
+package report
+
+import (
+	"gotuner/internal/measure/estimate"
+	"gotuner/internal/measure/optimize"
+	"gotuner/internal/rules/origin"
+)
+
+// A Tuning is the end of one run of gotuner tune. It has either a verdict, or the next launch.
+type Tuning struct {
+	optimize.Judgement
+	NextLaunch *NextLaunch `json:"next_launch,omitempty"`
+
+	// Gain and Margin, at 95% confidence, are shares of the baseline's step time. They are nil without a confirmation.
+	Gain   *float64 `json:"gain"`
+	Margin *float64 `json:"margin"`
+	// Rules are those that the gain was measured for, if the verdict is for them. The baseline's are not among them.
+	Rules       []TunedRule `json:"rules"`
+	Fingerprint string      `json:"fingerprint,omitempty"` // of the rule file, under the default fallback
+	MinGain     float64     `json:"min_gain"`
+	Baseline    string      `json:"baseline"`
+	BaseTuner   string      `json:"base_tuner,omitempty"` // its name; it is part of the baseline
+	Given       string      `json:"given,omitempty"`
+	// BaseTunerSetting is the value that loaded the base tuner.
+	BaseTunerSetting string `json:"base_tuner_setting,omitempty"`
+
+	Hosts           string  `json:"hosts,omitempty"` // of the observation, for people
+	StepMillis      float64 `json:"step_ms,omitempty"`
+	CollectiveShare float64 `json:"collective_share,omitempty"`
+	Classes         []Class `json:"classes,omitempty"`
+	Steps           int     `json:"steps"`
+	ConfirmedSteps  int     `json:"confirmed_steps,omitempty"`
+	Launches        int     `json:"launches"`
+
+	Warnings   []string `json:"warnings"`
+	Incomplete bool     `json:"incomplete,omitempty"`
+
+	// Origins say what the rules hold for, and BaselineRules follow them in the file.
+	Origins       []origin.Origin `json:"-"`
+	BaselineRules []string        `json:"-"`
+	// RuleFile belongs at RulesPath. Both are empty if the run has no result to leave.
+	RuleFile  string `json:"-"`
+	RulesPath string `json:"-"`
+	// Confirmation has the steps behind the gain. Those with an exposure ran under the rules.
+	Confirmation []estimate.Timing `json:"-"`
+}
+
+// A TunedRule is a line of the rule file.
+type TunedRule struct {
+	Text string `json:"rule"`
+}
+
+// A Class is calls that were tuned together.
+type Class struct {
+	Description  string  `json:"description"`
+	CallsPerStep float64 `json:"calls_per_step"`
+	Share        float64 `json:"share"` // its GPU time, of the step's
+	Usual        string  `json:"baseline_choice,omitempty"`
+	// Tried is what the search saw. Its best figures are flattered by luck, so they are no part of the result.
+	Tried []Trial `json:"-"`
+}
+
+// A Trial is how a candidate fared in the search.
+type Trial struct {
+	Choice       string
+	Gain, Margin float64 // Margin is 0 if it was not measured
+	IsFinalist   bool
+	Failure      string // if it was dropped
+}
+
+// A NextLaunch is a launch that the user is to make.
+type NextLaunch struct {
+	Phase     string   `json:"phase"`
+	Variables []string `json:"variables"` // KEY=value
+}

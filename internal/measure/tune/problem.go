@@ -1,0 +1,55 @@
+package tune
+
+import (
+	"fmt"
+
+	"gotuner/internal/launch"
+	"gotuner/internal/measure/experiment"
+	"gotuner/internal/measure/optimize"
+)
+
+// A problem is why tuning cannot go on, and what the user can do about it.
+type problem struct {
+	reason, nextStep string
+	// needsForwarding says that a rank may lack our variables. The next step then depends on the launcher.
+	needsForwarding bool
+	// mayResume says that the launches so far stay valid.
+	mayResume bool
+}
+
+func (p *problem) Error() string { return p.reason }
+
+const forwardAndShare = "Make sure that the launcher forwards the variables to every rank, that every host has the " +
+	"plugin at the same path, and that the folder is shared."
+
+func (p *problem) judgement(options *Options) optimize.Judgement {
+	j := optimize.Judgement{Verdict: optimize.Inconclusive, Reason: p.reason, NextStep: p.nextStep}
+	if p.needsForwarding {
+		j.NextStep = forwardAndShare
+		if kind := launch.Recognize(options.Command).Kind; kind != launch.Unknown {
+			j.NextStep += " To forward them: " + kind.HowToForward(options.variableKeys())
+		}
+	}
+	return j
+}
+
+func outOfTime(during phase) *problem {
+	reason := fmt.Sprintf("The time budget ran out during the %s.", during.noun())
+	return &problem{reason: reason, nextStep: "Run the same command again, which goes on from here.", mayResume: true}
+}
+
+var errInterrupted = fmt.Errorf("%w; the same command goes on from here", experiment.ErrInterrupted)
+
+// checkTrials stops the tuning unless the ranks agree in every launch, however that ended, and the job still launches
+// its collectives itself.
+func (h history) checkTrials() error {
+	for _, l := range h {
+		if l.Phase != observing && l.disagreement() != nil {
+			return l.disagreement()
+		}
+	}
+	if last := h[len(h)-1]; last.captures != nil {
+		return explainObservation(last, last.captures)
+	}
+	return nil
+}
