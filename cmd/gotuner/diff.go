@@ -11,6 +11,7 @@ import (
 
 	"gotuner/internal/rules/diff"
 	"gotuner/internal/rules/explain"
+	"gotuner/internal/rules/region"
 	"gotuner/internal/text/safetext"
 	"gotuner/match"
 )
@@ -42,8 +43,8 @@ func diffCommand() *cobra.Command {
 			}
 			files.Rules[side] = file.Rules
 		}
-		region := diff.Everywhere().On(shape)
-		differences, err := diff.Compare(files, region)
+		calls := region.Everywhere().On(shape)
+		differences, err := diff.Compare(files, calls)
 		if errors.Is(err, diff.ErrTooMuchWork) {
 			return fmt.Errorf("%w; give --nodes and --ranks", err)
 		}
@@ -53,7 +54,7 @@ func diffCommand() *cobra.Command {
 		}
 		return c.report(result, differences != nil, func(w io.Writer) {
 			if differences == nil {
-				printAlike(w, region)
+				printAlike(w, calls)
 			} else {
 				printDifferences(w, differences, paths)
 			}
@@ -61,12 +62,12 @@ func diffCommand() *cobra.Command {
 	})
 }
 
-func printAlike(w io.Writer, region diff.Region) {
-	if region == diff.Everywhere() {
+func printAlike(w io.Writer, calls region.Region) {
+	if calls == region.Everywhere() {
 		fmt.Fprintln(w, "The files decide alike.")
 		return
 	}
-	conditions := region.Conditions()
+	conditions := calls.Conditions()
 	fmt.Fprintf(w, "The files decide alike where the nodes are %s, and the ranks on all of them together are %s.\n",
 		conditions[0], conditions[1])
 }

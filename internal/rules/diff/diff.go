@@ -11,7 +11,7 @@ import (
 
 	"gotuner/config"
 	"gotuner/internal/rules/explain"
-	"gotuner/match"
+	"gotuner/internal/rules/region"
 )
 
 // Files are what is compared.
@@ -24,8 +24,8 @@ type Files struct {
 // A Difference is a run of sizes in a region that the files decide differently.
 type Difference struct {
 	Collective config.Collective
-	Region     Region
-	From, To   Edge // both inclusive
+	Region     region.Region // of all sizes, since From and To may grow with the ranks
+	From, To   Edge          // both inclusive
 	// Options has each file's choices in the order in which they get their turn, up to the first that differ.
 	Options [2][]explain.Option
 }
@@ -34,14 +34,14 @@ type Difference struct {
 var ErrTooMuchWork = errors.New("the rules name too many different nodes, ranks and bounds to compare all shapes")
 
 // Compare returns the differences within a region, in the order of its nodes, ranks, collectives and sizes.
-func Compare(files Files, region Region) ([]Difference, error) {
+func Compare(files Files, calls region.Region) ([]Difference, error) {
 	// A first pass only counts, so that a refusal comes at once.
 	counter := &comparer{Files: files, onlyCounts: true}
-	counter.split(region, nodesAxis, files.Rules)
+	counter.split(calls, region.Nodes, files.Rules)
 	if counter.work > maxWork {
 		return nil, ErrTooMuchWork
 	}
-	return (&comparer{Files: files}).split(region, nodesAxis, files.Rules), nil
+	return (&comparer{Files: files}).split(calls, region.Nodes, files.Rules), nil
 }
 
 type comparer struct {
@@ -58,12 +58,12 @@ const (
 )
 
 // compareSizes takes a region that no rule cuts, and the rules that apply there.
-func (c *comparer) compareSizes(region Region, rules [2][]config.Rule) (found []Difference) {
+func (c *comparer) compareSizes(calls region.Region, rules [2][]config.Rule) (found []Difference) {
 	c.work += workPerRegion + workPerCompiledRule*(len(rules[0])+len(rules[1]))
 	if c.onlyCounts {
 		return nil
 	}
-	comm := region.firstComm()
+	comm, call := calls.First(config.AnyCollective)
 	var ranges [2][]explain.Range
 	for side := range ranges {
 		situation := explain.Situation{
@@ -71,8 +71,8 @@ func (c *comparer) compareSizes(region Region, rules [2][]config.Rule) (found []
 			Fallback:     c.Fallback,
 			HasBaseTuner: c.HasBaseTuner,
 			Comm:         comm,
-			PipeOps:      region[pipeOpsAxis].Low,
-			RegBuff:      region[regBuffAxis].Low == 1,
+			PipeOps:      call.PipeOps,
+			RegBuff:      call.RegBuff,
 		}
 		ranges[side] = situation.Map(config.AnyCollective)
 	}
@@ -85,7 +85,7 @@ func (c *comparer) compareSizes(region Region, rules [2][]config.Rule) (found []
 		// NCCL tunes no empty collective.
 		from, to := max(a.Min, b.Min, 1), min(a.Max, b.Max)
 		if options, differ := firstDifference(collective, a.Decision, b.Decision); differ && from <= to {
-			found = append(found, Difference{collective, region, edges.start(from), edges.end(to), options})
+			found = append(found, Difference{collective, calls, edges.start(from), edges.end(to), options})
 		}
 		for side := range ranges {
 			if ranges[side][0].Max == to {
@@ -99,12 +99,12 @@ func (c *comparer) compareSizes(region Region, rules [2][]config.Rule) (found []
 // A row is where a difference lies, apart from one axis.
 type row struct {
 	collective config.Collective
-	region     Region
+	calls      region.Region
 	from, to   Edge
 }
 
 func (d Difference) rowAlong(axis int) row {
-	d.Region[axis] = Interval{}
+	d.Region[axis] = region.Interval{}
 	return row{d.Collective, d.Region, d.From, d.To}
 }
 
@@ -112,10 +112,4 @@ func (d Difference) rowAlong(axis int) row {
 func (d Difference) continues(earlier Difference, axis int) bool {
 	return earlier.Region[axis].High == d.Region[axis].Low-1 &&
 		slices.Equal(earlier.Options[0], d.Options[0]) && slices.Equal(earlier.Options[1], d.Options[1])
-}
-
-// Contains reports whether a call is among those that are decided differently.
-func (d Difference) Contains(comm match.Comm, call match.Call) bool {
-	return call.Collective == d.Collective && d.Region.contains(comm, call) &&
-		d.From.At(comm.Ranks) <= call.Bytes && call.Bytes <= d.To.At(comm.Ranks)
 }

@@ -11,6 +11,7 @@ import (
 
 	"gotuner/config"
 	"gotuner/internal/rules/diff"
+	"gotuner/internal/rules/region"
 	"gotuner/match"
 	"gotuner/test/harness"
 )
@@ -23,9 +24,9 @@ func parse(t testing.TB, text string) []config.Rule {
 	return file.Rules
 }
 
-func describe(t *testing.T, region diff.Region, a, b string) (lines []string) {
+func describe(t *testing.T, calls region.Region, a, b string) (lines []string) {
 	t.Helper()
-	differences, err := diff.Compare(diff.Files{Rules: [2][]config.Rule{parse(t, a), parse(t, b)}}, region)
+	differences, err := diff.Compare(diff.Files{Rules: [2][]config.Rule{parse(t, a), parse(t, b)}}, calls)
 	require.NoError(t, err)
 	for _, d := range differences {
 		lines = append(lines, fmt.Sprint(d.Collective, d.Region.Conditions(), d.From, d.To, d.Options))
@@ -44,7 +45,7 @@ func TestFilesThatDecideAlikeHoweverTheyAreWritten(t *testing.T) {
 		{"reduce,0,1M,ring,ll,*,8,4", ""},
 		{"*,0,max,*,*,*,*,*;allreduce,0,1M,tree,ll,*,*,*", "*,0,max,*,*,*,*,*"},
 	} {
-		assert.Empty(t, describe(t, diff.Everywhere(), pair[0], pair[1]), "%q", pair)
+		assert.Empty(t, describe(t, region.Everywhere(), pair[0], pair[1]), "%q", pair)
 	}
 }
 
@@ -52,12 +53,12 @@ func TestDifferencesAreWholeRanges(t *testing.T) {
 	assert.Equal(t, []string{
 		"allreduce [2..8 * * *] 64K+1 1M [[tree/ll (line 1)] [ring/simple (fallback)]]",
 		"allreduce [9.. * * *] 1 1M [[tree/ll (line 1)] [ring/simple (fallback)]]",
-	}, describe(t, diff.Everywhere(), "allreduce,0,1M,tree,ll,*,2..,*", "allreduce,0,64K,tree,ll,*,2..8,*"))
+	}, describe(t, region.Everywhere(), "allreduce,0,1M,tree,ll,*,2..,*", "allreduce,0,64K,tree,ll,*,2..8,*"))
 
 	assert.Equal(t, []string{
 		"allreduce [* * 2 1] 1 1M [[nvls/simple (line 1) tree/ll (line 2)] " +
 			"[nvls/simple (line 1) ring/simple (fallback)]]",
-	}, describe(t, diff.Everywhere(),
+	}, describe(t, region.Everywhere(),
 		"allreduce,0,1M,nvls,simple,*,*,*;allreduce,0,1M,tree,ll,*,*,*,2,1", "allreduce,0,1M,nvls,simple,*,*,*"))
 }
 
@@ -66,8 +67,8 @@ func TestBoundsPerRankAreFollowedAcrossTheRanks(t *testing.T) {
 	assert.Equal(t, []string{
 		"reduce [* 2..7 * *] 1K/rank+1 8K [[ring/simple (fallback)] [ring/ll (line 1)]]",
 		"reduce [* 9.. * *] 8K+1 1K/rank [[ring/ll (line 1)] [ring/simple (fallback)]]",
-	}, describe(t, diff.Everywhere(), perRank, fixed))
-	assert.Empty(t, describe(t, diff.Everywhere().On(match.Comm{Nodes: 1, Ranks: 8}), perRank, fixed))
+	}, describe(t, region.Everywhere(), perRank, fixed))
+	assert.Empty(t, describe(t, region.Everywhere().On(match.Comm{Nodes: 1, Ranks: 8}), perRank, fixed))
 }
 
 // manyShapes has rules whose nodes and ranks cut all shapes into the square of their count.
@@ -83,16 +84,16 @@ func manyShapes(t testing.TB, count int) diff.Files {
 func BenchmarkManyShapes(b *testing.B) {
 	files := manyShapes(b, 200)
 	for b.Loop() {
-		_, err := diff.Compare(files, diff.Everywhere())
+		_, err := diff.Compare(files, region.Everywhere())
 		require.NoError(b, err)
 	}
 }
 
 func TestTooManyShapesAreRefusedUnlessOneIsNamed(t *testing.T) {
 	files := manyShapes(t, 3000)
-	_, err := diff.Compare(files, diff.Everywhere())
+	_, err := diff.Compare(files, region.Everywhere())
 	assert.ErrorIs(t, err, diff.ErrTooMuchWork)
-	differences, err := diff.Compare(files, diff.Everywhere().On(match.Comm{Nodes: 2, Ranks: 6000}))
+	differences, err := diff.Compare(files, region.Everywhere().On(match.Comm{Nodes: 2, Ranks: 6000}))
 	require.NoError(t, err)
 	assert.Len(t, differences, 2)
 }
@@ -116,19 +117,33 @@ func mutate(g *harness.Generator, rules []config.Rule) []config.Rule {
 	return other
 }
 
+// holds reports whether a call is among those of a difference.
+func holds(d diff.Difference, comm match.Comm, call match.Call) bool {
+	regBuff := map[bool]int{false: 0, true: 1}[call.RegBuff]
+	counts := map[int]int{
+		region.Nodes: comm.Nodes, region.Ranks: comm.Ranks, region.PipeOps: call.PipeOps, region.RegBuff: regBuff,
+	}
+	for axis, count := range counts {
+		if !d.Region[axis].Contains(uint64(count)) {
+			return false
+		}
+	}
+	return call.Collective == d.Collective && d.From.At(comm.Ranks) <= call.Bytes && call.Bytes <= d.To.At(comm.Ranks)
+}
+
 func TestDifferencesAreExactlyWhereDecideDiffers(t *testing.T) {
 	alike, different := 0, 0
 	for seed := range uint64(150) {
 		g := harness.NewGenerator(seed, 8)
 		rules := g.Rules(1 + g.IntN(12))
 		files := diff.Files{Rules: [2][]config.Rule{rules, mutate(g, rules)}, Fallback: config.Fallback(g.IntN(2))}
-		differences, err := diff.Compare(files, diff.Everywhere())
+		differences, err := diff.Compare(files, region.Everywhere())
 		require.NoError(t, err)
 
 		check := func(comm match.Comm, call match.Call) {
 			holders := 0
 			for _, d := range differences {
-				if d.Contains(comm, call) {
+				if holds(d, comm, call) {
 					holders++
 				}
 			}
@@ -144,13 +159,13 @@ func TestDifferencesAreExactlyWhereDecideDiffers(t *testing.T) {
 		}
 		// Random calls seldom meet a difference, so each is also tried at its own corners.
 		for _, d := range differences[:min(len(differences), 20)] {
-			nodes, pipeOps, regBuff := d.Region[0].Low, d.Region[2].Low, d.Region[3].Low == 1
-			fewest := d.Region.FewestRanks()
-			for _, ranks := range []int{fewest, min(d.Region[1].High, max(1<<20, fewest))} {
+			comm, call := d.Region.First(d.Collective)
+			fewest := comm.Ranks
+			for _, ranks := range []int{fewest, min(int(d.Region[region.Ranks].High), max(1<<20, fewest))} {
 				from, to := d.From.At(ranks), d.To.At(ranks)
 				for _, bytes := range []uint64{from, to, max(from-1, 1), max(to+1, 1)} {
-					check(match.Comm{Nodes: nodes, Ranks: ranks},
-						match.Call{Collective: d.Collective, Bytes: bytes, PipeOps: pipeOps, RegBuff: regBuff})
+					comm.Ranks, call.Bytes = ranks, bytes
+					check(comm, call)
 				}
 			}
 		}

@@ -23,7 +23,7 @@ func (d Difference) MarshalJSON() ([]byte, error) {
 		A          []explain.Option  `json:"a"`
 		B          []explain.Option  `json:"b"`
 	}{
-		d.Collective, conditions[nodesAxis], conditions[ranksAxis], conditions[pipeOpsAxis], conditions[regBuffAxis],
+		d.Collective, conditions[0], conditions[1], conditions[2], conditions[3],
 		d.From.String(), d.To.String(), d.From.At(ranks), d.To.At(ranks), d.Options[0], d.Options[1],
 	})
 }

@@ -4,6 +4,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+
+	"gotuner/internal/rules/region"
 )
 
 // Covering by boxes is hard in general, so the search gives up after this many steps, which take a few seconds.
@@ -57,7 +59,7 @@ type entry struct {
 }
 
 // numKeys counts what the tree can split on: each word of the answers, and then each end of each axis.
-const numKeys = answerWords + 2*numAxes
+const numKeys = answerWords + 2*region.NumAxes
 
 func (b *box) key(k int) uint64 {
 	if k < answerWords {
@@ -65,9 +67,9 @@ func (b *box) key(k int) uint64 {
 	}
 	end := k - answerWords
 	if end%2 == 0 {
-		return b.low[end/2]
+		return b.calls[end/2].Low
 	}
-	return b.high[end/2]
+	return b.calls[end/2].High
 }
 
 // answerSubtrees is how many subtrees the top of the tree makes by splitting on answers first. It is the power of two
@@ -179,16 +181,16 @@ func (s *containerSearch) visit(start, end int) {
 		return
 	}
 	if i := int(x.order[middle]); x.on[middle] && x.boxes[i].contains(&s.target) {
-		reach := x.boxes[i].high[sizeAxis]
+		reach := x.boxes[i].calls[region.Size].High
 		s.best = i
 		s.done = reach >= s.enough
 		// From here on, only a box that reaches further is of interest.
-		s.target.high[sizeAxis] = min(reach, math.MaxUint64-1) + 1
+		s.target.calls[region.Size].High = min(reach, math.MaxUint64-1) + 1
 	}
 	// Begin with the half that reaches further.
 	left := (start + middle) / 2
 	right := (middle + 1 + end) / 2
-	if right < end && x.hulls[right].high[sizeAxis] > x.hulls[left].high[sizeAxis] {
+	if right < end && x.hulls[right].calls[region.Size].High > x.hulls[left].calls[region.Size].High {
 		s.visit(middle+1, end)
 		s.visit(start, middle)
 	} else {
@@ -210,7 +212,7 @@ func (x *coverIndex) cover(target box) (by []int, missed *box) {
 		corner := piece.corner()
 		var enough uint64
 		if len(by) >= hastyBoxes {
-			enough = piece.high[sizeAxis]
+			enough = piece.calls[region.Size].High
 		}
 		i := x.container(corner, enough)
 		if i < 0 || x.exhausted() {

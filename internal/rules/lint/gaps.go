@@ -24,14 +24,6 @@ type situation struct {
 	call match.Call
 }
 
-// situationAt returns the situation of a box's first call.
-func situationAt(b *box, collective config.Collective) situation {
-	return situation{
-		match.Comm{Nodes: int(b.low[nodesAxis]), Ranks: int(b.low[ranksAxis])},
-		match.Call{Collective: collective, PipeOps: int(b.low[pipeOpsAxis]), RegBuff: b.low[regBuffAxis] == 1},
-	}
-}
-
 func (s situation) String() string {
 	text := plural.Count(s.comm.Nodes, "node") + " and " + plural.Count(s.comm.Ranks, "rank")
 	if s.call.PipeOps != 1 {
@@ -86,9 +78,8 @@ func (l *linter) usableRules(collective config.Collective) []*config.Rule {
 
 // findExample looks for gaps in the situation that the first rule is for, and then in any other.
 func findExample(rules []*config.Rule, collective config.Collective) ([]sizeRange, situation) {
-	_, first := absolute.boxes(rules[0])
-	first.tighten()
-	where := situationAt(&first, collective)
+	var where situation
+	where.comm, where.call = everyCall().Matching(rules[0]).First(collective)
 	if gaps := gapsIn(rules, where); gaps != nil {
 		return gaps, where
 	}
@@ -101,7 +92,7 @@ func findExample(rules []*config.Rule, collective config.Collective) ([]sizeRang
 	if missed == nil {
 		return nil, where
 	}
-	where = situationAt(missed, collective)
+	where.comm, where.call = missed.calls.First(collective)
 	return gapsIn(rules, where), where
 }
 
@@ -117,16 +108,14 @@ func findMissedCall(rules []*config.Rule) *box {
 	anyAnswer.add(0)
 	boxes := make([]box, len(rules))
 	for i, rule := range rules {
-		boxes[i], _ = absolute.boxes(rule)
+		boxes[i].calls, _ = absolute.regions(rule)
 		boxes[i].answers = anyAnswer
 	}
 	index := newCoverIndex(boxes)
 	for i := range boxes {
 		index.switchOn(i)
 	}
-	all := everyCall()
-	all.answers = anyAnswer
-	_, missed := index.cover(all)
+	_, missed := index.cover(box{everyCall(), anyAnswer})
 	return missed
 }
 

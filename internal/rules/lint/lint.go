@@ -1,7 +1,7 @@
 // Package lint finds rules that parse, but do not do what their author meant.
 //
-// To find hidden rules it sees each rule as a box: an interval of sizes, nodes, ranks, numPipeOps and regBuff, paired
-// with the answers that the rule can give. A rule is hidden if the boxes of earlier rules cover its own.
+// To find hidden rules it sees each rule as a box: a region of calls, paired with the answers that the rule can give.
+// A rule is hidden if the boxes of earlier rules cover its own.
 package lint
 
 import (
@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"gotuner/config"
+	"gotuner/internal/rules/region"
 )
 
 // A Severity says whether a line is skipped, or only suspect.
@@ -146,7 +147,7 @@ func (l *linter) findHidden(scale sizeScale) {
 	inner := make([]box, len(rules))
 	outer := make([]box, len(rules))
 	for i := range rules {
-		inner[i], outer[i] = scale.boxes(&rules[i])
+		inner[i].calls, outer[i].calls = scale.regions(&rules[i])
 		e := l.effect(&rules[i])
 		inner[i].answers = e.denies
 		outer[i].answers = e.gives
@@ -169,7 +170,7 @@ func (l *linter) findHidden(scale sizeScale) {
 			l.missesAllGather[i] = true
 		}
 		// A rule that one other hides adds nothing. One that several hide spares later searches from finding them all.
-		hasSizes := inner[i].low[sizeAxis] <= inner[i].high[sizeAxis]
+		hasSizes := inner[i].calls[region.Size].Low <= inner[i].calls[region.Size].High
 		if len(by) != 1 && hasSizes && scale.suits(&rules[i]) {
 			earlier.switchOn(i)
 		}

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"gotuner/config"
+	"gotuner/internal/rules/region"
 )
 
 // A sizeScale is a way to put bounds on a box's size axis.
@@ -59,12 +60,12 @@ func saturatingProduct(a, b uint64) uint64 {
 	return a * b
 }
 
-// boxes returns a box within the rule's calls and a box around them, both without answers.
-func (s sizeScale) boxes(rule *config.Rule) (inner, outer box) {
-	outer = conditionsOf(rule)
+// regions returns a region within the rule's calls and a region around them.
+func (s sizeScale) regions(rule *config.Rule) (inner, outer region.Region) {
+	outer = everyCall().Matching(rule)
 	inner = outer
-	fewestRanks := max(outer.low[ranksAxis], outer.low[nodesAxis])
-	mostRanks := outer.high[ranksAxis]
+	fewestRanks := uint64(outer.FewestRanks())
+	mostRanks := outer[region.Ranks].High
 	if fewestRanks > mostRanks {
 		return inner, outer
 	}
@@ -73,23 +74,9 @@ func (s sizeScale) boxes(rule *config.Rule) (inner, outer box) {
 	minAtMost := s.place(rule.Min, mostRanks)
 	maxAtFewest := s.place(rule.Max, fewestRanks)
 	maxAtMost := s.place(rule.Max, mostRanks)
-	outer.set(sizeAxis, min(minAtFewest.at, minAtMost.at), max(maxAtFewest.at, maxAtMost.at))
-	inner.set(sizeAxis, max(minAtFewest.up, minAtMost.up), min(maxAtFewest.down, maxAtMost.down))
+	outer[region.Size].Low = min(minAtFewest.at, minAtMost.at)
+	outer[region.Size].High = max(maxAtFewest.at, maxAtMost.at)
+	inner[region.Size].Low = max(minAtFewest.up, minAtMost.up)
+	inner[region.Size].High = min(maxAtFewest.down, maxAtMost.down)
 	return inner, outer
-}
-
-// conditionsOf returns the calls, of any size, that meet a rule's other conditions.
-func conditionsOf(rule *config.Rule) box {
-	b := everyCall()
-	fewestNodes, mostNodes := rule.Nodes.Limits()
-	b.narrow(nodesAxis, uint64(fewestNodes), uint64(mostNodes))
-	fewestRanks, mostRanks := rule.Ranks.Limits()
-	b.narrow(ranksAxis, uint64(fewestRanks), uint64(mostRanks))
-	if rule.PipeOps != config.Any {
-		b.narrow(pipeOpsAxis, uint64(rule.PipeOps), uint64(rule.PipeOps))
-	}
-	if rule.RegBuff != config.Any {
-		b.narrow(regBuffAxis, uint64(rule.RegBuff), uint64(rule.RegBuff))
-	}
-	return b
 }

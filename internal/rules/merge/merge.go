@@ -16,6 +16,7 @@ import (
 	"gotuner/config"
 	"gotuner/internal/rules/diff"
 	"gotuner/internal/rules/origin"
+	"gotuner/internal/rules/region"
 	"gotuner/internal/text/safetext"
 )
 
@@ -96,7 +97,7 @@ func (m *merger) compare(earlier, later int) error {
 	}
 	isNoted := map[[2]int]bool{}
 	for _, rules := range pairs {
-		differences, err := diff.Compare(diff.Files{Rules: rules, Fallback: m.Fallback}, diff.Everywhere())
+		differences, err := diff.Compare(diff.Files{Rules: rules, Fallback: m.Fallback}, region.Everywhere())
 		if err != nil {
 			return err
 		}

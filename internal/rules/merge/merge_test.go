@@ -118,13 +118,9 @@ func TestMergedFileDecidesAsItsFilesDo(t *testing.T) {
 		result := mustMerge(t, options, texts...)
 		for _, c := range result.Conflicts {
 			refused++
-			d, ranks := c.Calls, c.Calls.Region.FewestRanks()
-			call := match.Call{
-				Collective: d.Collective, Bytes: d.From.At(ranks),
-				PipeOps: d.Region[2].Low, RegBuff: d.Region[3].Low == 1,
-			}
+			comm, call := c.Calls.Region.First(c.Calls.Collective)
+			call.Bytes = c.Calls.From.At(comm.Ranks)
 			pair := [2][]config.Rule{files[c.Files[0][0]-'a'], files[c.Files[1][0]-'a']}
-			comm := match.Comm{Nodes: d.Region[0].Low, Ranks: ranks}
 			require.True(t, harness.DecideDifferently(pair, 0, comm, call), seed)
 		}
 		if len(result.Conflicts) > 0 {
