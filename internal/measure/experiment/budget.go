@@ -28,7 +28,8 @@ type Budget struct {
 
 // An Allowance is the time that one launch may take.
 type Allowance struct {
-	Left time.Duration // of the budget
+	Left     time.Duration // of the budget
+	Reserved time.Duration // beyond that
 	// Patience is when a launch that runs to its own end counts as hung.
 	Patience time.Duration
 }
@@ -53,24 +54,28 @@ func (b *Budget) Estimate(launches int) time.Duration {
 }
 
 // Within returns as much of some time as the budget still allows.
-func (b *Budget) Within(wanted time.Duration) time.Duration { return max(0, min(wanted, b.left(0))) }
+func (b *Budget) Within(wanted time.Duration) time.Duration { return max(0, min(wanted, b.left())) }
 
-// left lets a reserve claim at most half the budget.
-func (b *Budget) left(reserve time.Duration) time.Duration {
+func (b *Budget) left() time.Duration {
 	if b.allowed == 0 {
 		return unlimited
 	}
-	return b.deadline.Sub(b.now()) - min(reserve, b.allowed/2)
+	return b.deadline.Sub(b.now())
 }
 
+// allowance lets a reserve claim at most half the budget.
 func (b *Budget) allowance(reserve time.Duration) Allowance {
-	left := b.left(reserve)
+	if b.allowed > 0 {
+		reserve = min(reserve, b.allowed/2)
+	}
+	left := b.left() - reserve
+	allowed := Allowance{Left: left, Reserved: reserve, Patience: left}
 	switch {
 	case b.launches > 0:
-		return Allowance{left, min(left, max(hangFactor*b.slowest, left/hangShare))}
+		allowed.Patience = min(left, max(hangFactor*b.slowest, left/hangShare))
 	// Nothing shows yet how long a launch takes, so the first gets half of the time and its retry the rest.
 	case !b.sawFailure:
-		return Allowance{left, left / 2}
+		allowed.Patience = left / 2
 	}
-	return Allowance{left, left}
+	return allowed
 }

@@ -51,7 +51,7 @@ func ScoreOf(table *sample.Table, candidate sample.Candidate, span sample.Span, 
 	case policy.ProvesGain(whole.Effect):
 		score.Verdict = estimate.Faster
 	default:
-		score.Verdict = losses.Judge(whole.Effect)
+		score.Verdict = losses.Judge(whole.Effect) // by now it is neutral or unclear
 	}
 	mayGain := score.Verdict == estimate.Neutral && !policy.RulesOutGain(whole.Effect)
 	score.IsOpen = score.Verdict == estimate.Unclear || mayGain

@@ -74,15 +74,15 @@ func (s *launcher) Launch(
 	argv := s.command(b, o.Treatment, s.pluginByName)
 	header := sweeplog.Header{Rules: inline(o.Rules), Command: launch.Quote(argv), Split: o.Task.split}
 	header.Started = s.Now().Round(time.Second)
-	stdout, stderr, err := s.execute(ctx, argv, allowed, &header)
+	output, tail, err := s.execute(ctx, argv, allowed, &header)
 	if err != nil {
 		return nil, err
 	}
-	l, err := s.storeLog(o.Task, append([]byte(header.String()), joinStreams(stdout, stderr)...))
+	l, err := s.storeLog(o.Task, slices.Concat([]byte(header.String()), output))
 	if err != nil {
 		return nil, err
 	}
-	l.isNew, l.program, l.tail = true, b.program(), tailOf(stdout, stderr)
+	l.isNew, l.program, l.tail = true, b.program(), tail
 	s.pluginByName = s.pluginByName || l.failed() && l.Failure.Kind == sweeplog.NotLoaded
 	if err := checkSameCluster(l, earlier, s.Dir); err != nil {
 		// Whoever reads the folder later must not take this launch for one of the sweep's.
@@ -94,14 +94,14 @@ func (s *launcher) Launch(
 // execute runs a command, and notes in the header how it went. An error means that there is nothing to store.
 func (o *Options) execute(
 	ctx context.Context, argv []string, allowed experiment.Allowance, header *sweeplog.Header,
-) (stdout, stderr []byte, err error) {
+) (output []byte, tail launch.Tail, err error) {
 	// A timeout does not count time in a queue, but the budget does.
 	limited, cancel := context.WithTimeout(ctx, allowed.Left)
 	defer cancel()
-	var out, errOut bytes.Buffer
+	var stdout, stderr bytes.Buffer
 	start := o.Now()
 	runErr := o.Run(limited, argv, min(o.Timeout, allowed.Patience),
-		launch.Capped(&out, maxOutputBytes), launch.Capped(&errOut, maxOutputBytes))
+		launch.Capped(&stdout, maxOutputBytes), launch.Capped(&stderr, maxOutputBytes))
 	took := o.Now().Sub(start)
 	switch {
 	case ctx.Err() != nil:
@@ -112,12 +112,11 @@ func (o *Options) execute(
 		return nil, nil, runErr
 	}
 	header.Seconds = took.Round(time.Millisecond).Seconds()
-	header.Failure = o.diagnose(runErr, joinStreams(out.Bytes(), errOut.Bytes()))
-	return out.Bytes(), errOut.Bytes(), nil
+	// Kept apart, stderr cannot cut into the rows.
+	output = slices.Concat(stderr.Bytes(), []byte("\n"), stdout.Bytes())
+	header.Failure = o.diagnose(runErr, output)
+	return output, tailOf(stdout.Bytes(), stderr.Bytes()), nil
 }
-
-// joinStreams keeps stderr from cutting into the rows.
-func joinStreams(stdout, stderr []byte) []byte { return slices.Concat(stderr, []byte("\n"), stdout) }
 
 func tailOf(streams ...[]byte) (tail launch.Tail) {
 	lines := launch.Lines{Each: func(line []byte) { tail.Add(string(line)) }}

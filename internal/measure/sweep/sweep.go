@@ -99,30 +99,23 @@ func Run(ctx context.Context, options *Options) (*Outcome, error) {
 
 func runPhases(ctx context.Context, e *benchmarking, source *launcher, workloadShapes []match.Comm) (*Outcome, error) {
 	var notes caveats
-	s := scope{Options: source.Options, measuredFrom: source.manifest.MeasuredFrom}
-	var err error
-	s.cuts, err = surveyCluster(ctx, e, s.Options)
+	cuts, err := surveyCluster(ctx, e, source.Options)
+	s := scope{source.Options, cuts, source.manifest.MeasuredFrom}
 	if err == nil {
 		notes.warn(s.channelWarnings(e.History)...)
 	} else if err := notes.endPhase(surveying, err); err != nil {
 		return nil, err
 	}
 
-	state, err := search{s}.run(ctx, e)
-	switch err := notes.endPhase(searching, err); {
-	case err != nil:
+	finder := search{s}
+	state, err := finder.run(ctx, e)
+	if err := notes.endPhase(searching, err); err != nil {
 		return nil, err
-	case state.findings != nil:
-	case notes.isIncomplete:
-		return nil, errors.New("the time budget ran out before any launch had ended well; the same command goes on")
-	case state.planners == nil:
-		unswept := s.unsweptShapes(workloadShapes, e.History)
-		return nil, cmp.Or(checkStoredResult(ctx, e, &notes), nothingToSweep(unswept))
-	default:
-		source.reader.Print(s.Progress)
-		return nil, errors.New("no launch gave usable rows")
 	}
-	if state, err = (search{s}).withEarlierRuns(state, e.History); err != nil {
+	if state.findings == nil {
+		return nil, source.explainNoFindings(ctx, e, state, &notes, s.unsweptShapes(workloadShapes, e.History))
+	}
+	if state, err = finder.withEarlierRuns(state, e.History); err != nil {
 		return nil, err
 	}
 
@@ -131,7 +124,7 @@ func runPhases(ctx context.Context, e *benchmarking, source *launcher, workloadS
 		return nil, err
 	}
 	held := confirmed.conclude(&notes)
-	search{s}.doubt(state, e.History, &notes)
+	finder.doubt(state, e.History, &notes)
 	if !notes.isIncomplete || held != nil {
 		if err := checkStoredResult(ctx, e, &notes); err != nil {
 			return nil, err
@@ -144,6 +137,19 @@ func runPhases(ctx context.Context, e *benchmarking, source *launcher, workloadS
 	outcome.Incomplete, outcome.Unswept = notes.isIncomplete, s.unsweptShapes(workloadShapes, e.History)
 	outcome.Inventory, outcome.VerifyLaunches = &source.reader.Inventory, len(confirmed.launches)
 	return outcome, source.save(outcome, s, e.History, notes.warnings)
+}
+
+func (s *launcher) explainNoFindings(
+	ctx context.Context, e *benchmarking, state *searchState, notes *caveats, unswept []optimize.UnsweptShape,
+) error {
+	switch {
+	case notes.isIncomplete:
+		return errors.New("the time budget ran out before any launch had ended well; the same command goes on")
+	case state.planners == nil:
+		return cmp.Or(checkStoredResult(ctx, e, notes), nothingToSweep(unswept))
+	}
+	s.reader.Print(s.Progress)
+	return errors.New("no launch gave usable rows")
 }
 
 func (s scope) outcomeOf(state *searchState, review *optimize.Review, h history) *Outcome {

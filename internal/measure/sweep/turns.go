@@ -40,7 +40,8 @@ func (b scoreboard) next(contests []contest, limits limits) *order {
 	if orders == nil {
 		return nil
 	}
-	return controlled(orders[0], *orders[0].Control, len(orders))
+	isOwn := func(c contest) bool { return c.kinds[0].Task.benchmark == orders[0].Task.benchmark }
+	return controlled(orders[0], contests[slices.IndexFunc(contests, isOwn)].kinds[0], len(orders))
 }
 
 // pending returns the launches that are sure to be needed, in their order. The kinds take turns at going first, which
@@ -57,7 +58,6 @@ func (b scoreboard) pending(contests []contest, limits limits) (orders []order) 
 			}
 			for _, o := range kinds {
 				if calm, attempts := b.count(o); calm <= round && attempts < limits.attempts {
-					o.Control = &c.kinds[0]
 					orders = append(orders, o)
 				}
 			}

@@ -128,8 +128,8 @@ func TestVerifyPassesNothingThatItDidNotMeasure(t *testing.T) {
 	assert.True(t, mustVerify(t, options, leaveTheRest).Passes(), "a file without rules can do no harm")
 }
 
-// auditUnderNoise gives every size a rule whose time is a factor of the default's. A fifth of the launches are slow.
-func auditUnderNoise(t *testing.T, factor float64) map[estimate.Verdict]int {
+// verifyUnderNoise gives every size a rule whose time is a factor of the default's. A fifth of the launches are slow.
+func verifyUnderNoise(t *testing.T, factor float64) map[estimate.Verdict]int {
 	verdicts := map[estimate.Verdict]int{}
 	for seed := range uint64(*simulations) {
 		c, options := newSweep(t, seed)
@@ -148,7 +148,7 @@ func TestVerifyUnderNoise(t *testing.T) {
 		t.Skip("a long simulation, which make test-long runs")
 	}
 	t.Parallel()
-	harmless, harmful := auditUnderNoise(t, 1), auditUnderNoise(t, 1.1)
+	harmless, harmful := verifyUnderNoise(t, 1), verifyUnderNoise(t, 1.1)
 	assert.LessOrEqual(t, harmless[estimate.Slower], *simulations/20)
 	assert.GreaterOrEqual(t, harmless[estimate.Neutral], *simulations*8/10)
 	assert.GreaterOrEqual(t, harmful[estimate.Slower], *simulations*9/10)

@@ -2,7 +2,6 @@ package tune
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -65,10 +64,7 @@ type confirmation struct {
 
 // confirm is the design that alternates a proposal with the baseline.
 func confirm(ctx context.Context, e *tuning, s study, p *proposal) (c *confirmation, wasCutShort bool, err error) {
-	err = e.Run(ctx, func(h []*launchResult) (*order, error) {
-		if err := history(h).checkTrials(); err != nil {
-			return nil, err
-		}
+	wasCutShort, err = s.runTrials(ctx, e, func(h history) (*order, error) {
 		c = reviewConfirmation(s, p, p.launchesIn(h))
 		if len(c.failures) >= experiment.MaxStrikes {
 			reason := fmt.Sprintf("The job failed in %d launches while the rules were running %s",
@@ -79,15 +75,12 @@ func confirm(ctx context.Context, e *tuning, s study, p *proposal) (c *confirmat
 		if !s.isWorthALaunch(len(c.steps), c.wantedSteps) {
 			return nil, nil
 		}
-		return c.nextOrder(h), findStandstill(confirming, h, s.judged)
+		return c.nextOrder(h), nil
 	})
-	switch {
-	case !errors.Is(err, experiment.ErrOutOfTime):
-		return c, false, err
-	case c.Known():
-		return c, true, nil
+	if err == nil && wasCutShort && !c.Known() {
+		err = outOfTime(confirming)
 	}
-	return nil, true, outOfTime(confirming)
+	return c, wasCutShort, err
 }
 
 func (p *proposal) launchesIn(h history) history {

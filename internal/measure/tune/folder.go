@@ -98,7 +98,8 @@ func (s *launcher) reread(ctx context.Context, number int) (*launchResult, error
 		return nil, err
 	}
 	if book.blank.Phase == observing && s.manifest.Observation != nil {
-		return &book.blank, nil // the manifest has all that it showed
+		book.blank.hasTraces = true // and the manifest has all that they showed
+		return &book.blank, nil
 	}
 	return book.finish(ctx, book.blank.Ending, s.waiting(), false)
 }

@@ -40,7 +40,7 @@ func (o *Options) watcher(next order, allowed experiment.Allowance) func(*launch
 		if !enough && progress > firstProgress && time.Since(shown) >= max(progressPause, time.Since(first)/10) {
 			shown = time.Now()
 			left := time.Duration(float64(time.Since(first)) * (1 - progress) / (progress - firstProgress))
-			left = min(left, allowed.Left-time.Since(start)) + next.Reserve
+			left = min(left, allowed.Left-time.Since(start)) + allowed.Reserved
 			fmt.Fprintf(o.Progress, "  %s, %.0f%%; about %s left\n",
 				plural.Count(l.allSteps, "step"), 100*progress, left.Round(time.Second))
 		}

@@ -3,7 +3,6 @@ package tune
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	"gotuner/internal/job/trial"
@@ -37,20 +36,14 @@ type searchFindings struct {
 
 // search is the design that tries all candidates at once. If the budget cuts it short, its findings still count.
 func search(ctx context.Context, e *tuning, s study) (found *searchFindings, wasCutShort bool, err error) {
-	err = e.Run(ctx, func(h []*launchResult) (*order, error) {
-		if err := history(h).checkTrials(); err != nil {
-			return nil, err
-		}
-		found = reviewSearch(s, history(h).of(searching))
+	wasCutShort, err = s.runTrials(ctx, e, func(h history) (*order, error) {
+		found = reviewSearch(s, h.of(searching))
 		if !s.isWorthALaunch(found.steps, found.wantedSteps) {
 			return nil, nil
 		}
-		return found.nextOrder(h), findStandstill(searching, h, s.judged)
+		return found.nextOrder(h), nil
 	})
-	if errors.Is(err, experiment.ErrOutOfTime) {
-		return found, true, nil
-	}
-	return found, false, err
+	return found, wasCutShort, err
 }
 
 func reviewSearch(s study, launches history) *searchFindings {

@@ -21,6 +21,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"time"
 
 	"gotuner/internal/job/trace"
@@ -74,7 +75,11 @@ func Run(ctx context.Context, options *Options) (*report.Tuning, error) {
 		return nil, fmt.Errorf("the ranks could not keep their records in %s: %w; choose an --out on a shared file "+
 			"system such as NFS, Lustre or GPFS, with room to spare", options.Dir, err)
 	}
-	e, err := experiment.Resume(ctx, source, experiment.NewBudget(options.Budget, time.Now))
+	budget := options.Budget
+	if options.Command == nil {
+		budget = 0 // the user's own launches take none of it
+	}
+	e, err := experiment.Resume(ctx, source, experiment.NewBudget(budget, time.Now))
 	if err != nil {
 		return nil, err
 	}
@@ -128,6 +133,27 @@ func runPhases(ctx context.Context, e *tuning, options *Options, m *manifest) (r
 	result.Judgement, result.Incomplete = judge(s.policy, found, confirmed), searchWasCut || confirmationWasCut
 	addEvidence(result, found, confirmed, options.Baseline)
 	return result, nil
+}
+
+// runTrials runs a design that switches candidates, for as long as that is safe and teaches something.
+func (s study) runTrials(
+	ctx context.Context, e *tuning, design func(history) (*order, error),
+) (wasCutShort bool, err error) {
+	before := len(e.History)
+	err = e.Run(ctx, func(h []*launchResult) (*order, error) {
+		if err := history(h).checkTrials(); err != nil {
+			return nil, err
+		}
+		next, err := design(h)
+		if next == nil {
+			return nil, err
+		}
+		return next, findStandstill(next.Task.phase, h, s.judged)
+	})
+	if errors.Is(err, experiment.ErrOutOfTime) {
+		return true, nil
+	}
+	return slices.ContainsFunc(e.History[before:], func(l *launchResult) bool { return l.Exit().WasCutShort }), err
 }
 
 // isWorthALaunch reports whether a phase lacks more than a fifth of the steps that one run of the command takes. A job

@@ -251,9 +251,26 @@ func TestInterruptedOrSpentRunGoesOn(t *testing.T) {
 	}
 }
 
+func TestALaunchThatTheBudgetEndsLeavesTheResultIncomplete(t *testing.T) {
+	for _, cut := range []int{2, 3} {
+		j, options := newJob(t, 1)
+		options.Launch = func(ctx context.Context, job *tune.Job) tune.Ending {
+			ending := j.launch(ctx, job)
+			if j.launches == cut {
+				ending.Kind = tune.OutOfTime
+			}
+			return ending
+		}
+		result := mustTune(t, options)
+		requireTrueRule(t, result)
+		assert.True(t, result.Incomplete, cut)
+	}
+}
+
 func TestWithoutACommandItGoesOnFromTheRecords(t *testing.T) {
 	j, options := newJob(t, 1)
 	options.Command, j.stepsPerLaunch = nil, 1000
+	options.Budget = time.Nanosecond // it is for our own launches
 	var phases []string
 	result := mustTune(t, options)
 	for ; result.NextLaunch != nil; result = mustTune(t, options) {
