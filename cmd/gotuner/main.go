@@ -21,10 +21,15 @@ import (
 const (
 	exitFailure = 1
 	exitMisuse  = 2
+	// exitLaunchAgain is only for tune --next.
+	exitLaunchAgain = 3
 )
 
 // errReported ends a command that has already printed its findings.
 var errReported = errors.New("findings were reported")
+
+// errLaunchAgain ends a command that waits for the user to launch a job.
+var errLaunchAgain = errors.New("a launch is needed")
 
 // A failure is an error of the work itself. Any other error is about the command line.
 type failure struct{ error }
@@ -61,6 +66,9 @@ func run(args []string, stdout, stderr io.Writer) int {
 		return 0
 	}
 	if f, ok := errors.AsType[failure](err); ok {
+		if errors.Is(f.error, errLaunchAgain) {
+			return exitLaunchAgain
+		}
 		if !errors.Is(f.error, errReported) {
 			fmt.Fprintln(stderr, "gotuner:", err)
 		}

@@ -32,13 +32,15 @@ It needs NCCL 2.28 or later.
 Without a job, print the variables for its next launch; run the same command again after that launch.`,
 		Example: `  gotuner tune --out tuned -- torchrun --nproc-per-node 8 train.py
   gotuner tune --out checked --rules nccl_tuner.conf -- srun python train.py
-  gotuner tune --out tuned > next.env`,
+  gotuner tune --out tuned --next next.env`,
 		Args: launcherArgs,
 	}
 	options := &tune.Options{Launch: tune.Watch, OpenRecords: tune.OpenRecords}
 	flags := cmd.Flags()
 	flags.StringVarP(&options.Dir, "out", "o", "", "the `folder` for the rules, the report and the traces (required)")
-	givenPath := flags.String("rules", "", "skip the search, and measure this rule `file` against the baseline")
+	givenPath := flags.String("rules", "", "skip the search, and measure this rule `file`; exit 1 if it is slower")
+	nextPath := flags.String("next", "",
+		"without a job, write the next launch's variables to this `file`, and exit 3 while there is one")
 	plugin := flags.String("plugin", "",
 		"the plugin's `path` on the ranks (default: the one installed with this command)")
 	addFlag(cmd, &options.MinGain, parsePercent, "min-gain", "percent", "1%",
@@ -52,6 +54,9 @@ Without a job, print the variables for its next launch; run the same command aga
 	return withAction(cmd, func(c console, job []string) (err error) {
 		if len(job) > 0 {
 			options.Command = job
+		}
+		if *nextPath != "" && options.Command != nil {
+			return misusef("--next is for a job that you launch yourself, so it takes none after --")
 		}
 		options.Progress = c.err
 		options.Patience = min(options.Timeout, tune.LongestLateness)
@@ -71,8 +76,13 @@ Without a job, print the variables for its next launch; run the same command aga
 		if err != nil {
 			return err
 		}
+		if *nextPath != "" {
+			if err := writeAtomically(*nextPath, []byte(nextLaunchScript(result.NextLaunch))); err != nil {
+				return err
+			}
+		}
 		if result.NextLaunch != nil {
-			return printNextLaunch(c, result)
+			return printNextLaunch(c, result, *nextPath != "")
 		}
 		return deliverTuning(c, result, options.Dir)
 	})
@@ -105,14 +115,30 @@ func readTuneRules(c console, options *tune.Options, givenPath string) error {
 }
 
 // printNextLaunch puts only the variables on stdout, so that a shell can read them.
-func printNextLaunch(c console, result *report.Tuning) error {
-	fmt.Fprintln(c.err, "Launch your job with these variables on every rank, and then run this command again.")
-	return c.print(result, func(w io.Writer) {
-		for _, variable := range result.NextLaunch.Variables {
-			key, value, _ := strings.Cut(variable, "=")
-			fmt.Fprintf(w, "export %s=%s\n", key, launch.Quote([]string{value}))
-		}
-	})
+func printNextLaunch(c console, result *report.Tuning, hasOwnStatus bool) error {
+	fmt.Fprintln(c.err, report.AskForLaunch(result.NextLaunch))
+	err := c.print(result, func(w io.Writer) { fmt.Fprint(w, exports(result.NextLaunch.Variables)) })
+	if err == nil && hasOwnStatus {
+		return errLaunchAgain
+	}
+	return err
+}
+
+// nextLaunchScript is empty if there is no launch, so that an earlier one's plan cannot be used again.
+func nextLaunchScript(next *report.NextLaunch) string {
+	if next == nil {
+		return ""
+	}
+	return fmt.Sprintf("%sGOTUNER_STEPS=%d\nGOTUNER_SECONDS=%.0f\n", exports(next.Variables), next.Steps, next.Seconds)
+}
+
+func exports(variables []string) string {
+	var text strings.Builder
+	for _, variable := range variables {
+		key, value, _ := strings.Cut(variable, "=")
+		fmt.Fprintf(&text, "export %s=%s\n", key, launch.Quote([]string{value}))
+	}
+	return text.String()
 }
 
 func deliverTuning(c console, result *report.Tuning, dir string) error {
@@ -131,7 +157,7 @@ func deliverTuning(c console, result *report.Tuning, dir string) error {
 		written = result.RulesPath + " and " + written
 	}
 	printWarnings(c, result.Warnings)
-	return c.report(result, result.Verdict == optimize.Inconclusive, func(w io.Writer) {
+	return c.report(result, result.Verdict == optimize.Inconclusive || result.IsSlower, func(w io.Writer) {
 		report.PrintTuning(w, result)
 		fmt.Fprintf(w, "Wrote %s.\n\n%s\n", written, strings.Join(report.TuneVerdict(result), "\n"))
 	})

@@ -44,6 +44,7 @@ var wrapperArgument = regexp.MustCompile(`^(-|\w+=|[\d.]+[smhd]?$|0x)`)
 type Launcher struct {
 	Kind     Kind
 	Wrappers []string // the programs that stand before it, such as timeout or sudo
+	Submits  bool     // it hands the job to a scheduler, so ending it does not end the job
 }
 
 // Recognize finds the outermost launcher in a command line.
@@ -61,6 +62,7 @@ func Recognize(words []string) Launcher {
 		case i > 0 && strings.HasPrefix(words[i-1], "-"):
 			// This may be an option's value, as in sudo -u NAME.
 		default:
+			l.Submits = name == "sbatch"
 			return l
 		}
 	}

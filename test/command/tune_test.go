@@ -78,7 +78,9 @@ func TestTuneMeasuresAGoodRuleFile(t *testing.T) {
 
 func TestTuneMeasuresAHarmfulRuleFile(t *testing.T) {
 	s := newTuneShell(t)
-	got, _ := s.tune("no-gain", "--rules", s.write("harmful.conf", fastestCollectiveRule+otherwiseNCCL))
+	harmful := s.write("harmful.conf", fastestCollectiveRule+otherwiseNCCL)
+	got := decode[tuning](t, s.gotuner(1, s.args("--rules", harmful)...))
+	assert.Equal(t, "no-gain", got.Verdict)
 	assert.InDelta(t, -fastestCollectiveLoss, got.Gain, gainTolerance)
 	assert.Empty(t, got.Rules)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"time"
 
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/text/plural"
@@ -22,7 +23,11 @@ func TuneVerdict(result *Tuning) (lines []string) {
 			subject = plural.Count(len(result.Rules), "new rule")
 		}
 	case optimize.NoGain:
-		lines = append(lines, "No gain: nothing that was tried saves "+share(result.MinGain)+" of the step time.")
+		headline := "No gain: nothing that was tried saves " + share(result.MinGain) + " of the step time."
+		if result.IsSlower {
+			headline = "Failed: " + subject + " slows the job down."
+		}
+		lines = append(lines, headline)
 	default:
 		lines = append(lines, "Inconclusive: "+result.Reason)
 	}
@@ -36,10 +41,24 @@ func TuneVerdict(result *Tuning) (lines []string) {
 	if result.Incomplete && result.Verdict == optimize.FoundRules {
 		lines = append(lines, "The time budget ran out, so there may be more to find.")
 	}
+	if !result.StoredAt.IsZero() {
+		lines = append(lines, fmt.Sprintf("This is the stored verdict of %s, and nothing was measured now. "+
+			"To measure again, choose another --out.", result.StoredAt.Local().Format(dateLayout)))
+	}
 	if result.NextStep != "" {
 		lines = append(lines, "Next step: "+result.NextStep)
 	}
 	return lines
+}
+
+// AskForLaunch tells the user what to do about a launch.
+func AskForLaunch(next *NextLaunch) string {
+	length := plural.Count(next.Steps, "step")
+	if next.Seconds > 0 {
+		length += fmt.Sprintf(", which is about %s after its start", time.Duration(next.Seconds)*time.Second)
+	}
+	return "Launch your job with these variables on every rank, and then run this command again.\n" +
+		"It needs to run for " + length + "."
 }
 
 func gainWithMargin(gain, margin float64) string {

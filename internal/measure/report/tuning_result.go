@@ -1,6 +1,8 @@
 package report
 
 import (
+	"time"
+
 	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/rules/origin"
@@ -14,6 +16,10 @@ type Tuning struct {
 	// Gain and Margin, at 95% confidence, are shares of the baseline's step time. They are nil without a confirmation.
 	Gain   *float64 `json:"gain"`
 	Margin *float64 `json:"margin"`
+	// IsSlower says that given rules are proven to lose.
+	IsSlower bool `json:"slower,omitempty"`
+	// StoredAt is when the verdict was first given, if this run only read it from the folder.
+	StoredAt time.Time `json:"stored_at,omitzero"`
 	// Rules are those that the gain was measured for, if the verdict is for them. The baseline's are not among them.
 	Rules       []TunedRule `json:"rules"`
 	Fingerprint string      `json:"fingerprint,omitempty"` // of the rule file, under the default fallback
@@ -72,4 +78,7 @@ type Trial struct {
 type NextLaunch struct {
 	Phase     string   `json:"phase"`
 	Variables []string `json:"variables"` // KEY=value
+	// Steps and Seconds are about how long the job needs to run, once it has started. The observation has no Seconds.
+	Steps   int     `json:"steps"`
+	Seconds float64 `json:"seconds,omitempty"`
 }

@@ -54,6 +54,9 @@ func (c *class) matters(minGain float64) bool {
 	return c.Usual != nil && c.Share >= leastPartOfGain*minGain
 }
 
+// wasConsidered reports whether chooseCandidates has seen a class that matters.
+func (c *class) wasConsidered() bool { return c.Candidates != nil || c.Usual.Channels != 0 }
+
 // A call is a launched ask of a typical step, with the ops that it decided.
 type call struct {
 	placedAsk

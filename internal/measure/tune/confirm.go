@@ -89,22 +89,21 @@ func (p *proposal) launchesIn(h history) history {
 }
 
 func (c *confirmation) nextOrder(h history) *order {
-	plan := c.newPlan(confirming, c.schedules(newRandom(h), c.wantedSteps-len(c.steps)))
+	lacking := c.wantedSteps - len(c.steps)
+	plan := c.newPlan(confirming, c.schedules(newRandom(h), lacking))
 	plan.Alternative = new(c.rules.ruleSet())
 	hasEnough := func(l *launchResult) (bool, float64) {
 		now := reviewConfirmation(c.study, c.proposal, append(c.launchesIn(h), l))
 		progress := float64(len(now.steps)) / float64(now.wantedSteps)
 		return progress >= 1 || l.hasRunOut(), progress
 	}
-	return c.newOrder(task{confirming, plan, hasEnough})
+	return c.newOrder(task{confirming, plan, stepsToRun(lacking), hasEnough})
 }
 
 // confirmTime estimates how long the confirmation will take, with the job's start.
 func (s study) confirmTime(h history) time.Duration {
-	// About a third of its steps are lost at the switches.
-	const stepsPerUsed = 1.5
 	wanted := reviewConfirmation(s, &proposal{}, nil).wantedSteps
-	return h[0].Ending.Took + time.Duration(stepsPerUsed*float64(wanted)*s.seen.StepNanos)
+	return h[0].Ending.Took + time.Duration(float64(stepsToRun(wanted))*s.seen.StepNanos)
 }
 
 // reviewConfirmation decides how many steps are wanted by the noise alone. If the gain so far had a say in when to

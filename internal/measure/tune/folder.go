@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"gotuner/internal/job/trial"
 	"gotuner/internal/measure/experiment"
@@ -50,6 +51,8 @@ type manifest struct {
 	Retries int `json:"retries,omitempty"`
 	// Judged is how many launches there were at the latest result. Their failures do not stop a later run.
 	Judged int `json:"judged,omitempty"`
+	// JudgedAt is when those launches gave their first result.
+	JudgedAt time.Time `json:"judged_at,omitzero"`
 }
 
 // An entry is what the manifest knows of a launch.
@@ -70,6 +73,13 @@ func (s *launcher) Stored(ctx context.Context) (launches []*launchResult, err er
 	}
 	if difference := m.differenceFrom(s.Options); difference != "" && m.Discarded < len(m.Launches) {
 		return nil, s.folder.RefuseOther("a tuning with another " + difference)
+	}
+	if info, err := os.Stat(s.folder.Path(format.ManifestName)); err == nil && m.Judged > 0 && m.JudgedAt.IsZero() {
+		m.JudgedAt = info.ModTime() // version 1 does not say
+	}
+	if m.Observation != nil && s.Given == nil && m.Observation.lacksCandidatesFor(s.MinGain) {
+		fmt.Fprintln(s.Progress, "More classes of calls matter at this minimum gain, so the tuning starts over.")
+		m.startOver()
 	}
 	m.Baseline, m.Given, m.BaseTuner = s.Baseline, s.Given, s.BaseTuner
 	if s.Command != nil {
@@ -103,6 +113,8 @@ func (s *launcher) reread(ctx context.Context, number int) (*launchResult, error
 	}
 	return book.finish(ctx, book.blank.Ending, s.waiting(), false)
 }
+
+func (m *manifest) hasNewLaunches() bool { return m.Judged < len(m.Launches) }
 
 func (m *manifest) startOver() { m.Discarded, m.Observation, m.Retries = len(m.Launches), nil, 0 }
 
@@ -157,7 +169,9 @@ func (s *launcher) openLogbook(number int) (*logbook, error) {
 // save prepares the folder for the rule file, and for the next run of the command.
 func (s *launcher) save(result *report.Tuning, mustStartOver bool) error {
 	m := &s.manifest
-	m.Judged = len(m.Launches)
+	if m.hasNewLaunches() {
+		m.Judged, m.JudgedAt = len(m.Launches), time.Now().Round(time.Second)
+	}
 	switch {
 	case mustStartOver:
 		m.startOver()

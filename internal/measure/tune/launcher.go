@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 
@@ -21,6 +22,8 @@ const profilerKey = "NCCL_PROFILER_PLUGIN"
 type task struct {
 	phase phase
 	plan  trial.Plan
+	// steps is about how many the job must make, from its start.
+	steps int
 	// hasEnough says whether the launch may end, and how far it has come, from 0 to 1.
 	hasEnough func(l *launchResult) (enough bool, progress float64)
 }
@@ -52,6 +55,9 @@ func (s *launcher) Launch(
 ) (*launchResult, error) {
 	if s.Command == nil {
 		return nil, s.handOver(next, earlier)
+	}
+	if err := s.awaitLastJob(ctx); err != nil {
+		return nil, err
 	}
 	number, err := s.prepare(next.Task)
 	if err != nil {
@@ -97,7 +103,7 @@ func (s *launcher) handOver(next order, earlier history) (err error) {
 	if last := len(earlier) - 1; last >= 0 && earlier[last].Ending.Kind == Unknown && !earlier[last].hasTraces {
 		// Its folder stays as it is, because its traces may only be late.
 		fmt.Fprintln(s.Progress, "The last launch has written no trace yet. If it has run:", forwardAndShare)
-		number, next.Task = earlier[last].number, task{phase: earlier[last].Phase, plan: earlier[last].plan}
+		number, next.Task.phase, next.Task.plan = earlier[last].number, earlier[last].Phase, earlier[last].plan
 		earlier = earlier[:last]
 	} else if number, err = s.prepare(next.Task); err != nil {
 		return err
@@ -107,7 +113,12 @@ func (s *launcher) handOver(next order, earlier history) (err error) {
 	if err != nil {
 		return err
 	}
-	return &handOver{report.NextLaunch{Phase: string(next.Task.phase), Variables: variables}, earlier}
+	wanted := report.NextLaunch{Phase: string(next.Task.phase), Variables: variables, Steps: next.Task.steps}
+	if seen := s.manifest.Observation; seen != nil {
+		wanted.Seconds = math.Ceil(float64(wanted.Steps) * seen.StepNanos / 1e9)
+		wanted.Steps *= seen.Pattern.JobSteps()
+	}
+	return &handOver{wanted, earlier}
 }
 
 func (s *launcher) announce(number int, p phase) {

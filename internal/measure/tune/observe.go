@@ -19,6 +19,8 @@ import (
 const (
 	// observeCapacity holds the ops and asks of a dozen steps with 20,000 collectives in each.
 	observeCapacity = 1 << 19
+	// observeSteps is what a job that the user launches is asked for. Most show their step sooner.
+	observeSteps = 300
 	// startPatience is how long a job may show no steady step, or only broadcasts, before we believe that. Its start
 	// can look like either while it loads and distributes a model.
 	startPatience = 2 * time.Minute
@@ -59,7 +61,7 @@ func observe(ctx context.Context, e *tuning, options *Options) (seen *observatio
 		if seen, err = reviewObservation(h, options.MinGain); seen != nil || err != nil {
 			return nil, err
 		}
-		t := task{phase: observing, plan: options.baselinePlan()}
+		t := task{phase: observing, plan: options.baselinePlan(), steps: observeSteps}
 		t.plan.Capacity = observeCapacity
 		t.hasEnough = hasObservedEnough(min(capturePatience, options.Timeout/2))
 		return &order{Task: t, MayBeCutShort: true}, nil
@@ -124,6 +126,11 @@ func hasObservedEnough(capturePatience time.Duration) func(*launchResult) (bool,
 }
 
 func (o *observation) stepMillis() float64 { return o.StepNanos / float64(o.Pattern.JobSteps()) / 1e6 }
+
+// lacksCandidatesFor reports whether a class was passed over, under a higher minimum gain, that matters under this one.
+func (o *observation) lacksCandidatesFor(minGain float64) bool {
+	return slices.ContainsFunc(o.Classes, func(c class) bool { return c.matters(minGain) && !c.wasConsidered() })
+}
 
 func (o *observation) candidates() (candidates []candidate) {
 	for i, class := range o.Classes {

@@ -104,6 +104,10 @@ func addTrials(result *report.Tuning, found *searchFindings) {
 
 func addConfirmation(result *report.Tuning, c *confirmation) {
 	result.Gain, result.Margin = new(c.Gain()), new(c.Margin())
+	// A loss of any size counts, because the minimum gain says only what is worth a change.
+	anySize := c.policy
+	anySize.Needed = 0
+	result.IsSlower = c.finalists == nil && anySize.ProvesLoss(c.Effect)
 	jobSteps := c.seen.Pattern.JobSteps()
 	result.Confirmation, result.ConfirmedSteps = slices.Clone(c.steps), len(c.steps)*jobSteps
 	for i := range result.Confirmation {

@@ -75,6 +75,9 @@ func (s study) newPlan(p phase, schedules [][]int) trial.Plan {
 // plannedSteps returns after how many steps a launch has run out of its schedule.
 func plannedSteps(p phase, blocks int) int { return 2*warmUpSteps + blocks*blockSteps(p) }
 
+// stepsToRun allows for the warm-up, and for the steps that are lost at the switches, which can be a third.
+func stepsToRun(wantedSteps int) int { return 2*warmUpSteps + 3*wantedSteps/2 }
+
 // blocksFor provides for a noisy job, however calm it seemed: an observation is too short to show how far steps wander.
 func blocksFor(p phase, wantedSteps int) int {
 	mostSteps := mostSearchSteps

@@ -124,8 +124,9 @@ func (f *searchFindings) nextOrder(h history) *order {
 		now := reviewSearch(f.study, append(h.of(searching), l))
 		return now.steps >= now.wantedSteps || l.hasRunOut(), float64(now.steps) / float64(max(now.wantedSteps, 1))
 	}
-	schedules := f.schedules(newRandom(h), f.wantedSteps-f.steps)
-	next := f.newOrder(task{searching, f.newPlan(searching, schedules), hasEnough})
+	lacking := f.wantedSteps - f.steps
+	schedules := f.schedules(newRandom(h), lacking)
+	next := f.newOrder(task{searching, f.newPlan(searching, schedules), stepsToRun(lacking), hasEnough})
 	next.Reserve = f.confirmTime(h)
 	return next
 }

@@ -24,10 +24,16 @@ import (
 	"slices"
 	"time"
 
+	"gotuner/config"
+	"gotuner/internal/job/settings"
+	"gotuner/internal/launch"
+	"gotuner/internal/text/safetext"
+
 	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
 	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/experiment"
+	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report"
 )
 
@@ -52,6 +58,19 @@ type Options struct {
 	OpenRecords func(dir string) Records
 }
 
+func (o *Options) check() error {
+	switch {
+	case o.Given != nil && slices.Equal(o.Given.Lines, o.Baseline.Lines):
+		return fmt.Errorf("%s has the same rules as the baseline, which is %s; name the file to compare it with in %s, "+
+			"or set %s='%s' to compare it with NCCL's choice", safetext.Printable(o.Given.Name),
+			safetext.Printable(o.Baseline.Name), settings.ConfigFile.Key, settings.Rules.Key, config.CatchAll())
+	case launch.Recognize(o.Command).Submits:
+		return errors.New("a job that sbatch submits would keep its nodes when tune ends a launch; " +
+			"run gotuner tune -- srun ... in the batch script, or submit each launch yourself with --next")
+	}
+	return nil
+}
+
 // A study is what the search and the confirmation go by, besides the history.
 type study struct {
 	seen     *observation
@@ -65,6 +84,9 @@ type study struct {
 
 // Run goes on from what the folder holds. Without a command it returns as soon as a launch is needed.
 func Run(ctx context.Context, options *Options) (*report.Tuning, error) {
+	if err := options.check(); err != nil {
+		return nil, err
+	}
 	source := &launcher{Options: options}
 	var err error
 	if source.folder, err = experiment.OpenFolder(options.Dir, format, &source.manifest); err != nil {
@@ -83,21 +105,40 @@ func Run(ctx context.Context, options *Options) (*report.Tuning, error) {
 	if err != nil {
 		return nil, err
 	}
-	result, err := runPhases(ctx, e, options, &source.manifest)
+	result, err := runAfresh(ctx, e, options, &source.manifest)
 	if next, ok := errors.AsType[*handOver](err); ok {
 		result = describe(options, source.manifest.Observation, next.earlier)
 		result.NextLaunch = &next.NextLaunch
 		return result, nil
 	}
-	if stop, ok := errors.AsType[*problem](err); ok {
+	stop, isStopped := errors.AsType[*problem](err)
+	if isStopped {
 		result = describe(options, source.manifest.Observation, e.History)
 		result.Judgement, result.Incomplete = stop.judgement(options), true
-		return result, source.save(result, !stop.mayResume)
-	}
-	if err != nil {
+	} else if err != nil {
 		return nil, err
 	}
-	return result, source.save(result, false)
+	if left, ok := errors.AsType[*leftoverError](source.awaitLastJob(ctx)); ok {
+		result.Warnings = append(result.Warnings, left.Error())
+	}
+	return result, source.save(result, isStopped && !stop.mayResume)
+}
+
+// runAfresh does not let a stored verdict pass for a new one. Given rules are measured again, because the reason to ask
+// is usually that something has changed.
+func runAfresh(ctx context.Context, e *tuning, options *Options, m *manifest) (*report.Tuning, error) {
+	result, err := runPhases(ctx, e, options, m)
+	switch {
+	case err != nil, m.hasNewLaunches(), result.Verdict == optimize.Inconclusive:
+		return result, err
+	case options.Given == nil:
+		result.StoredAt = m.JudgedAt
+		return result, nil
+	}
+	fmt.Fprintln(options.Progress, "This folder already has a verdict, so the rules are measured afresh.")
+	m.startOver()
+	e.History = nil
+	return runPhases(ctx, e, options, m)
 }
 
 func runPhases(ctx context.Context, e *tuning, options *Options, m *manifest) (result *report.Tuning, err error) {

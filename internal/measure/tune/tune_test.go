@@ -40,7 +40,12 @@ func TestThreeLaunchesFindAndConfirmTheRule(t *testing.T) {
 	assert.Equal(t, 3, j.launches)
 	assert.True(t, strings.HasSuffix(result.RuleFile, "\n*,0,max,*,*,*,*,*\n"))
 
-	requireTrueRule(t, mustTune(t, options))
+	assert.Zero(t, result.StoredAt)
+
+	stored := mustTune(t, options)
+	requireTrueRule(t, stored)
+	assert.WithinDuration(t, time.Now(), stored.StoredAt, time.Hour)
+	assert.Contains(t, strings.Join(report.TuneVerdict(stored), " "), "nothing was measured now")
 	assert.Equal(t, 3, j.launches, "a finished tuning launches nothing")
 	options.Command = []string{"train", "--other"}
 	_, err := tune.Run(t.Context(), options)
@@ -79,8 +84,47 @@ func TestGivenRulesAreOnlyMeasured(t *testing.T) {
 		assert.InDelta(t, gain, *result.Gain, 0.004)
 		assert.Equal(t, gain > 0, result.Verdict == optimize.FoundRules)
 		assert.Equal(t, gain > 0, strings.Contains(result.RuleFile, rule))
+		assert.Equal(t, gain < 0, result.IsSlower)
 		assert.Equal(t, 2, j.launches)
+
+		j.effect = func(uint64, string) float64 { return 0 }
+		again := mustTune(t, options)
+		assert.InDelta(t, 0, *again.Gain, 0.004, "a second run measures afresh")
+		assert.Zero(t, again.StoredAt)
+		assert.Equal(t, 4, j.launches)
 	}
+}
+
+func TestALossBelowTheMinimumGainIsStillALoss(t *testing.T) {
+	j, options := newJob(t, 1)
+	j.effect, options.MinGain = gainOf(-0.006), 0.02
+	options.Given = new(rulesFrom(t, trueRule, config.FallbackNCCL))
+	assert.True(t, mustTune(t, options).IsSlower)
+}
+
+func TestWhatCannotWorkIsRefusedBeforeAnyLaunch(t *testing.T) {
+	for says, change := range map[string]func(*tune.Options){
+		"the same rules as the baseline": func(o *tune.Options) {
+			o.Baseline = rulesFrom(t, trueRule, config.FallbackNCCL)
+			o.Given = new(rulesFrom(t, trueRule+";*,0,max,*,*,*,*,*", config.FallbackRingSimple))
+		},
+		"in the batch script": func(o *tune.Options) { o.Command = strings.Fields("timeout 1h /bin/sbatch --wait job") },
+	} {
+		j, options := newJob(t, 1)
+		change(options)
+		_, err := tune.Run(t.Context(), options)
+		assert.ErrorContains(t, err, says)
+		assert.Zero(t, j.launches)
+	}
+}
+
+func TestALowerMinimumGainSearchesTheClassesThatWereSkipped(t *testing.T) {
+	j, options := newJob(t, 1)
+	options.MinGain = 0.3 // the large allreduces take 5% of a step
+	require.Equal(t, optimize.NoGain, mustTune(t, options).Verdict)
+	options.MinGain = 0.01
+	requireTrueRule(t, mustTune(t, options))
+	assert.True(t, j.ran["tree/simple"])
 }
 
 func TestRingIsNeverTriedForFP8Reductions(t *testing.T) {
@@ -269,13 +313,14 @@ func TestALaunchThatTheBudgetEndsLeavesTheResultIncomplete(t *testing.T) {
 
 func TestWithoutACommandItGoesOnFromTheRecords(t *testing.T) {
 	j, options := newJob(t, 1)
-	options.Command, j.stepsPerLaunch = nil, 1000
+	options.Command = nil
 	options.Budget = time.Nanosecond // it is for our own launches
 	var phases []string
 	result := mustTune(t, options)
 	for ; result.NextLaunch != nil; result = mustTune(t, options) {
 		assert.Equal(t, result.NextLaunch, mustTune(t, options).NextLaunch, "asking twice changes nothing")
 		phases = append(phases, result.NextLaunch.Phase)
+		j.stepsPerLaunch = result.NextLaunch.Steps
 		plan := strings.TrimPrefix(result.NextLaunch.Variables[2], "NCCL_GOTUNER_PLAN=")
 		j.launch(t.Context(), &tune.Job{
 			Variables: result.NextLaunch.Variables,
