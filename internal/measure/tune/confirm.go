@@ -26,20 +26,32 @@ type proposal struct {
 	finalists []candidate
 }
 
-// propose puts a rule for each finalist before the baseline's. It returns nil if nothing is worth confirming.
-func propose(found *searchFindings, baseline Rules) *proposal {
+// propose returns what is worth confirming, in order: all finalists, and then the best alone, because candidates that
+// each gain can lose together.
+func propose(found *searchFindings, baseline Rules) []*proposal {
 	finalists := found.finalists()
 	if finalists == nil {
 		return nil
 	}
+	proposals := []*proposal{newProposal(found.seen, finalists, baseline)}
+	open := found.openCandidates(nil)
+	best := slices.IndexFunc(open, func(c candidate) bool { return slices.Contains(finalists, c) })
+	if len(finalists) > 1 && best >= 0 {
+		proposals = append(proposals, newProposal(found.seen, open[best:best+1], baseline))
+	}
+	return proposals
+}
+
+// newProposal puts a rule for each finalist before the baseline's.
+func newProposal(seen *observation, finalists []candidate, baseline Rules) *proposal {
 	slices.SortFunc(finalists, func(a, b candidate) int { return a.class - b.class })
 	var lines []string
 	for _, c := range finalists {
-		class := found.seen.Classes[c.class]
+		class := seen.Classes[c.class]
 		rule := config.CatchAll()
 		rule.Collective = class.Collective
 		rule.Min.Bytes, rule.Max.Bytes = class.Min, class.Max
-		rule.Choice = found.seen.choiceOf(c)
+		rule.Choice = seen.choiceOf(c)
 		rule.Nodes = config.Range{Min: class.Nodes, Max: class.Nodes}
 		rule.Ranks = config.Range{Min: class.Ranks, Max: class.Ranks}
 		lines = append(lines, rule.String())

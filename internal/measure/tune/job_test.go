@@ -33,6 +33,7 @@ type job struct {
 	// effect returns the share of the step that a choice saves if it decides all calls of a size.
 	effect               func(bytes uint64, choice string) float64
 	noise, drift, stalls float64
+	clash                float64 // the share that a step loses if tree/simple runs for both sizes of allreduce
 	wander               float64 // a deviation that lasts for several steps, as a GPU's clock rate has
 	lateSteps            int     // that the job still makes after it was told to end
 	dataType             trace.DataType
@@ -212,6 +213,7 @@ func (r *run) step(number int) tune.EndingKind {
 	r.steps++
 	factor := 1.0
 	var ops []*trace.Op
+	ranTree := map[uint64]bool{}
 	firstOps := [2]int{len(r.comms[0].Ops), len(r.comms[1].Ops)}
 	for _, call := range stepCalls {
 		choice := r.decide(call)
@@ -222,6 +224,10 @@ func (r *run) step(number int) tune.EndingKind {
 		}
 		factor -= r.effect(call.bytes, choice.String()) / call.perStep
 		r.record(call, choice)
+		ranTree[call.bytes] = choice.String() == "tree/simple"
+	}
+	if ranTree[small] && ranTree[large] {
+		factor += r.clash
 	}
 	for _, call := range stepCalls {
 		ops = append(ops, &r.comms[call.comm].Ops[firstOps[call.comm]])

@@ -61,9 +61,10 @@ type Options struct {
 func (o *Options) check() error {
 	switch {
 	case o.Given != nil && slices.Equal(o.Given.Lines, o.Baseline.Lines):
-		return fmt.Errorf("%s has the same rules as the baseline, which is %s; name the file to compare it with in %s, "+
-			"or set %s='%s' to compare it with NCCL's choice", safetext.Printable(o.Given.Name),
-			safetext.Printable(o.Baseline.Name), settings.ConfigFile.Key, settings.Rules.Key, config.CatchAll())
+		return fmt.Errorf("%s has the same rules as the baseline, which is %s; "+
+			"name the file to compare it with in %s, or set %s='%s' to compare it with NCCL's choice",
+			safetext.Printable(o.Given.Name), safetext.Printable(o.Baseline.Name),
+			settings.ConfigFile.Key, settings.Rules.Key, config.CatchAll())
 	case launch.Recognize(o.Command).Submits:
 		return errors.New("a job that sbatch submits would keep its nodes when tune ends a launch; " +
 			"run gotuner tune -- srun ... in the batch script, or submit each launch yourself with --next")
@@ -154,20 +155,24 @@ func runPhases(ctx context.Context, e *tuning, options *Options, m *manifest) (r
 	}
 
 	var found *searchFindings
-	var proposed *proposal
+	var proposals []*proposal
 	var confirmed *confirmation
 	var searchWasCut, confirmationWasCut bool
 	if options.Given != nil {
-		proposed = &proposal{rules: *options.Given}
+		proposals = []*proposal{{rules: *options.Given}}
 	} else {
 		if found, searchWasCut, err = search(ctx, e, s); err != nil {
 			return nil, err
 		}
-		proposed = propose(found, options.Baseline)
+		proposals = propose(found, options.Baseline)
 	}
-	if proposed != nil {
+	for _, proposed := range proposals {
 		if confirmed, confirmationWasCut, err = confirm(ctx, e, s, proposed); err != nil {
 			return nil, err
+		}
+		// Only rules that have surely failed make way for the next.
+		if confirmationWasCut || !s.policy.RulesOutGain(confirmed.Effect) {
+			break
 		}
 	}
 	result = describe(options, s.seen, e.History)

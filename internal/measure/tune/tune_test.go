@@ -66,6 +66,21 @@ func TestGainsOfSeveralClassesAreFoundTogether(t *testing.T) {
 	assert.InDelta(t, 0.05, *result.Gain, 0.005)
 }
 
+func TestOfWinnersThatLoseTogetherTheBestIsConfirmedAlone(t *testing.T) {
+	j, options := newJob(t, 1)
+	j.clash = 0.12
+	j.effect = func(bytes uint64, choice string) float64 {
+		if bytes == small && choice == "tree/simple" {
+			return 0.04
+		}
+		return gainOf(0.056)(bytes, choice)
+	}
+	result := mustTune(t, options)
+	requireTrueRule(t, result)
+	assert.InDelta(t, 0.056, *result.Gain, 0.004)
+	assert.Equal(t, 4, j.launches)
+}
+
 func TestResultIncludesTheBaselineAndItsFallback(t *testing.T) {
 	j, options := newJob(t, 1)
 	options.Baseline = rulesFrom(t, "allreduce,16M,max,tree,ll128,*,*,*", config.FallbackRingSimple)
@@ -108,7 +123,7 @@ func TestWhatCannotWorkIsRefusedBeforeAnyLaunch(t *testing.T) {
 			o.Baseline = rulesFrom(t, trueRule, config.FallbackNCCL)
 			o.Given = new(rulesFrom(t, trueRule+";*,0,max,*,*,*,*,*", config.FallbackRingSimple))
 		},
-		"in the batch script": func(o *tune.Options) { o.Command = strings.Fields("timeout 1h /bin/sbatch --wait job") },
+		"in the batch script": func(o *tune.Options) { o.Command = strings.Fields("timeout 1h sbatch --wait job") },
 	} {
 		j, options := newJob(t, 1)
 		change(options)
