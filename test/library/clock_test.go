@@ -83,11 +83,12 @@ func TestOwnClockTimesTransfersAndHoldsNothingUpForAReceive(t *testing.T) {
 	h := withDriver(t, tracingHost(t))
 	h.Do("profiler-init 0 1 2 0")
 	const send, receive = "p2p-api 0 2 1 Send 8 ncclFloat32 0 \n", "p2p-api 0 2 1 Recv 4 ncclFloat32 0 \n"
+	const first = 10_000 // the GPU begins at 0, and a poll must not find the send running
 	for i, calls := range []string{send, receive, send + receive, send + receive + send + receive} {
 		doAll(h, "group-api 0 1 0 \n"+calls)
-		h.Do("kernel 0 1 %d %d", 10_000*i, 10_000*i+1000)
+		h.Do("kernel 0 1 %d %d", first+10_000*i, first+10_000*i+1000)
 	}
-	h.Do("gpu-passes 10500") // the receive is running
+	h.Do("gpu-passes %d", first+10_500) // the receive is running
 	running := awaitTrace(t, h, func(f *trace.File) bool { return len(f.Transfers) > 0 && f.Transfers[0].Ended })
 	awaitTrace(t, h, func(file *trace.File) bool { return file.Written > running.Written })
 	assert.Equal(t, 1, h.Number("hold-ups"), "only the all-to-all, as a receive may wait for a send in the same queue")
