@@ -16,6 +16,7 @@ import (
 const baseKey = "NCCL_GOTUNER_BASE_TUNER"
 
 func TestFingerprintAndExplainReadTheBaseTuner(t *testing.T) {
+	t.Parallel()
 	s := healthyCluster(t)
 	plain := s.gotuner(0, "fingerprint", "rules").out
 	s.env = append(s.env, baseKey+"=none")
@@ -31,6 +32,7 @@ func TestFingerprintAndExplainReadTheBaseTuner(t *testing.T) {
 }
 
 func TestSelftestHoldsRanksToOneBaseTuner(t *testing.T) {
+	t.Parallel()
 	for fault, want := range map[string]string{
 		"unset " + baseKey: baseKey + " names no base tuner there",
 		"export " + baseKey + "=" + harness.FakeTuner(t, 5): `the base tuner is Vendor of build \w+ in \S+-v5.so`,
@@ -45,6 +47,7 @@ func TestSelftestHoldsRanksToOneBaseTuner(t *testing.T) {
 }
 
 func TestSelftestWarnsOfADisplacedTuner(t *testing.T) {
+	t.Parallel()
 	s := healthyCluster(t)
 	require.NoError(t, os.Symlink(harness.FakeTuner(t, 36), filepath.Join(s.dir, "libnccl-net.so")))
 	s.env = append(s.env, "LD_LIBRARY_PATH="+s.dir)
@@ -57,6 +60,7 @@ func TestSelftestWarnsOfADisplacedTuner(t *testing.T) {
 }
 
 func TestSelftestWarnsOfOtherGPUs(t *testing.T) {
+	t.Parallel()
 	s := healthyCluster(t)
 	s.writeScript("bin/nvidia-smi", `printf '%s\n' "$GPU" "$GPU"`)
 	s.env = append(s.env, "PATH="+s.dir+"/bin:"+os.Getenv("PATH"), "GPU=NVIDIA H100")
@@ -71,6 +75,7 @@ func TestSelftestWarnsOfOtherGPUs(t *testing.T) {
 // The fake tuner runs tree/simple, which is slower than NCCL's own choice in the stand-in benchmark. So that choice
 // must be a candidate now, and wins wherever ring/simple does not.
 func TestSweepAndVerifyMeasureAgainstTheBaseTuner(t *testing.T) {
+	t.Parallel()
 	vendor := filepath.Join(t.TempDir(), "gotuner", "libvendor.so") // its folder does not make it ours
 	require.NoError(t, os.Mkdir(filepath.Dir(vendor), 0o755))
 	require.NoError(t, os.Symlink(harness.FakeTuner(t, 36), vendor))
@@ -95,6 +100,7 @@ func TestSweepAndVerifyMeasureAgainstTheBaseTuner(t *testing.T) {
 }
 
 func TestVerifySaysWhyThereIsNoBaseTuner(t *testing.T) {
+	t.Parallel()
 	for setting, want := range map[string]string{
 		baseKey + "=ofi":              "the plugin refused to start: cannot use the base tuner: .*-ofi.so",
 		baseKey + "=auto":             "the plugin refused to start: base tuner mismatch: .*found none",
@@ -107,6 +113,7 @@ func TestVerifySaysWhyThereIsNoBaseTuner(t *testing.T) {
 }
 
 func TestTuneMeasuresAgainstTheBaseTuner(t *testing.T) {
+	t.Parallel()
 	s := newShell(t, baseKey+"="+harness.FakeTuner(t, 6))
 	job := []string{"--", harness.Built(t, "standin/job")}
 	out := s.gotuner(0, slices.Concat([]string{"tune", "--out", "tuned", "--min-gain", "3%"}, job)...).out
@@ -117,6 +124,7 @@ func TestTuneMeasuresAgainstTheBaseTuner(t *testing.T) {
 }
 
 func TestStatsShowsWhatWentToTheBaseTuner(t *testing.T) {
+	t.Parallel()
 	s := newShell(t, baseKey+"="+harness.FakeTuner(t, 4), "NCCL_TUNER_PLUGIN="+harness.Library(t),
 		"NCCL_GOTUNER_RULES="+goodRules, "NCCL_GOTUNER_STATS_DIR=stats", "OMPI_COMM_WORLD_SIZE=2")
 	s.expect(0, harness.Built(t, "standin/all_reduce_perf"), "-b", "1048576", "-e", "8388608")

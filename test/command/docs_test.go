@@ -34,6 +34,7 @@ func pages(t *testing.T) map[string]string {
 }
 
 func TestDocsCommandsRun(t *testing.T) {
+	t.Parallel()
 	ran := 0
 	for path, page := range pages(t) {
 		s := newShell(t)
@@ -66,6 +67,7 @@ func TestDocsCommandsRun(t *testing.T) {
 }
 
 func TestDocsLinksLeadSomewhere(t *testing.T) {
+	t.Parallel()
 	all := pages(t)
 	for path, page := range all {
 		for _, link := range localLink.FindAllStringSubmatch(page, -1) {
@@ -79,6 +81,7 @@ func TestDocsLinksLeadSomewhere(t *testing.T) {
 }
 
 func TestDocsTableOfSettingsIsTheRegistry(t *testing.T) {
+	t.Parallel()
 	var table strings.Builder
 	yesNo := map[bool]string{true: "yes", false: "no"}
 	for _, s := range settings.All() {
@@ -91,6 +94,7 @@ func TestDocsTableOfSettingsIsTheRegistry(t *testing.T) {
 
 // architecture.md promises this.
 func TestAnAlgorithmWithoutItsNameInEventsFailsTheBuild(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	inTree := func(path string) string { return filepath.Join(harness.Root(), path) }
 	header, err := os.ReadFile(inTree("nccl_headers/nccl_tuner_abi.h"))

@@ -12,6 +12,7 @@ import (
 )
 
 func TestDiffExitsByWhetherTheFilesDecideAlike(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	s.write("a", goodRules)
 	s.write("alike", "AllReduce;1;1048576;Tree;LL;;;\r\n*;0;max;;;;;\r\n")
@@ -31,6 +32,7 @@ func TestDiffExitsByWhetherTheFilesDecideAlike(t *testing.T) {
 }
 
 func TestMergeRefusesAConflictUnlessAFileIsPreferred(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	s.write("a", goodRules)
 	s.write("b", "# theirs\nallreduce,1M,2M,ring,simple,*,*,*\n")
@@ -50,6 +52,7 @@ func verifyArgs(t *testing.T, flags string) []string {
 }
 
 func TestVerifyFailsForARuleThatIsSlower(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	s.env = append(s.env, "TMPDIR="+s.dir)
 	s.write("good", "allreduce,4M,16M,ring,simple,*,*,*\nallreduce,0,1M,nvls,simple,*,*,*\n*,0,max,*,*,*,*,*\n")
@@ -73,6 +76,7 @@ func TestVerifyFailsForARuleThatIsSlower(t *testing.T) {
 }
 
 func TestSweepsVerdictNamesAMissingBenchmark(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	out := s.gotuner(0, sweepArgs(t, "--collectives allreduce,allgather --min-size 64K --max-size 256K")...).out
 	assert.Regexp(t, `already best.*\nThat leaves out the benchmarks that are missing: \S+/all_gather_perf`, out)

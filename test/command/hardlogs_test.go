@@ -30,6 +30,7 @@ func measuredRules(s *shell, name string) (rules []string) {
 }
 
 func TestHardLogsThatCannotBeCompared(t *testing.T) {
+	t.Parallel()
 	for folder, says := range map[string][]string{
 		"one-rank-copies":        {"one rank", "MPI=1"},
 		"snipped-ranks":          {"Rank lines of ranks 1 to 6, 9 to 14"},
@@ -53,6 +54,7 @@ func TestHardLogsThatCannotBeCompared(t *testing.T) {
 }
 
 func TestHardLogsThatAreReadWhole(t *testing.T) {
+	t.Parallel()
 	for folder, rule := range map[string]string{
 		"same-bus-id":       "allreduce,736K,11776K,tree,*,*,2,4",
 		"mpirun-timestamps": "allreduce,736K,11776K,tree,*,*,2,4",
@@ -72,6 +74,7 @@ func TestHardLogsThatAreReadWhole(t *testing.T) {
 }
 
 func TestHardLogsWithASecondRunWithoutItsHeader(t *testing.T) {
+	t.Parallel()
 	type shape struct{ Nodes, Ranks int }
 	r := newShellWithLogs(t, "second-run-no-header").gotuner(0, "optimize", "logs", "--json")
 	input := decode[optimized](t, r).Input
@@ -83,6 +86,7 @@ func TestHardLogsWithASecondRunWithoutItsHeader(t *testing.T) {
 }
 
 func TestHardLogsWithRepeatedRows(t *testing.T) {
+	t.Parallel()
 	s := newShellWithLogs(t, "duplicated-rows")
 	assert.Contains(t, s.gotuner(0, "optimize", "logs", "-o", "out").out, "copies of rows")
 	assert.Empty(t, measuredRules(s, "out"))
@@ -95,6 +99,7 @@ func TestHardLogsWithRepeatedRows(t *testing.T) {
 }
 
 func TestHardLogsGiveRulesOnceTheUserSaysWhatTheyLack(t *testing.T) {
+	t.Parallel()
 	s := newShellWithLogs(t, "nvl-domain")
 	s.gotuner(0, "optimize", "logs", "-o", "out", "--nodes", "1")
 	assert.Equal(t, []string{"allreduce,736K,11776K,tree,*,*,1,8"}, measuredRules(s, "out"))
@@ -105,6 +110,7 @@ func TestHardLogsGiveRulesOnceTheUserSaysWhatTheyLack(t *testing.T) {
 }
 
 func TestOptimizeNeverOverwritesAnInput(t *testing.T) {
+	t.Parallel()
 	const log = "logs/allreduce_tree_1.log"
 	s := newShellWithLogs(t, "no-hash")
 	before := s.read(log)
@@ -125,6 +131,7 @@ func TestOptimizeNeverOverwritesAnInput(t *testing.T) {
 }
 
 func TestOptimizeReplacesItsOwnResultsInsideTheFolder(t *testing.T) {
+	t.Parallel()
 	s := newShellWithLogs(t, "no-hash")
 	command := strings.Fields("optimize logs -o logs/tuned.conf --report logs/report.html")
 	first := s.gotuner(0, command...)
@@ -132,6 +139,7 @@ func TestOptimizeReplacesItsOwnResultsInsideTheFolder(t *testing.T) {
 }
 
 func TestHardLogsThatNeedRobustStatistics(t *testing.T) {
+	t.Parallel()
 	s := newShellWithLogs(t, "slow-loser")
 	assert.Equal(t, "rules", decode[judged](t, s.gotuner(0, "optimize", "logs", "-o", "out", "--json")).Verdict)
 	assert.Equal(t, []string{"allreduce,2944K,46M,ring,simple,*,1,4"}, measuredRules(s, "out"))

@@ -30,8 +30,13 @@ type result struct {
 }
 
 func newShell(t *testing.T, env ...string) *shell {
-	allowRoot := []string{"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1"}
-	return &shell{t, t.TempDir(), harness.Env(append(allowRoot, env...)...)}
+	// Launchers that share a session folder fail when one removes it as another starts.
+	sessions := t.TempDir()
+	forOpenMPI := []string{
+		"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1",
+		"OMPI_MCA_orte_tmpdir_base=" + sessions, "PRTE_MCA_prte_tmpdir_base=" + sessions,
+	}
+	return &shell{t, t.TempDir(), harness.Env(append(forOpenMPI, env...)...)}
 }
 
 func (s *shell) write(name, text string) string { return harness.WriteFile(s.t, s.dir, name, text) }

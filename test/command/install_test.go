@@ -84,6 +84,8 @@ func copyWorkingTree(t *testing.T, s *shell) {
 }
 
 func TestVersionFollowsTheCommit(t *testing.T) {
+	harness.SkipIfShort(t, "builds a checkout three times")
+	t.Parallel()
 	s := newShell(t, "GIT_CONFIG_GLOBAL="+os.DevNull)
 	copyWorkingTree(t, s)
 	git := func(args ...string) string {
@@ -124,6 +126,8 @@ func TestVersionFollowsTheCommit(t *testing.T) {
 }
 
 func TestInstallOutlivesItsCheckout(t *testing.T) {
+	harness.SkipIfShort(t, "builds a checkout")
+	t.Parallel()
 	s := newShell(t)
 	copyWorkingTree(t, s)
 	s.expect(0, "make", "-C", checkout, "install", "install-test", "PREFIX=/opt/gotuner", "DESTDIR="+s.dir+"/stage")
@@ -141,6 +145,7 @@ func TestInstallOutlivesItsCheckout(t *testing.T) {
 }
 
 func TestTarballs(t *testing.T) {
+	t.Parallel()
 	if *dist == "" {
 		t.Skip("make test-dist runs this")
 	}
@@ -177,6 +182,7 @@ func requireGlibcFloor(t *testing.T, path string, machine elf.Machine) {
 }
 
 func TestLibraryImportsNothingThatOnlyTheCommandNeeds(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	const unlessStandard = "{{if not .Standard}}{{.ImportPath}}{{end}}"
 	listing := s.expect(0, "go", "-C", harness.Root(), "list", "-deps", "-f", unlessStandard, "./plugin").out

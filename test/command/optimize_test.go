@@ -31,6 +31,7 @@ type judged struct {
 }
 
 func TestOptimizeTheH200Sweep(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	got := decode[optimized](t, s.gotuner(0, "optimize", harness.Shared(t, "h200-sweep"), "-o", "a.conf", "--json"))
 	assert.LessOrEqual(t, len(got.Rules), 12)
@@ -46,6 +47,7 @@ func TestOptimizeTheH200Sweep(t *testing.T) {
 }
 
 func TestNoSlowLaunchOfALoserErasesTheH200Rule(t *testing.T) {
+	t.Parallel()
 	var launches []*sample.Launch
 	reader := benchlog.Reader{Visit: func(launch *sample.Launch) { launches = append(launches, launch) }}
 	require.NoError(t, reader.Read(benchlog.Source{Path: harness.Shared(t, "h200-sweep")}))
@@ -71,6 +73,7 @@ func TestNoSlowLaunchOfALoserErasesTheH200Rule(t *testing.T) {
 }
 
 func TestOptimizeTheH100Sweep(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	r := s.gotuner(0, "optimize", harness.Shared(t, "public/h100-sweep"), "-o", "out.conf")
 	assert.Contains(t, r.out, "Read 54 rows in 9 runs from 9 files.")
@@ -81,6 +84,7 @@ func TestOptimizeTheH100Sweep(t *testing.T) {
 }
 
 func TestEveryRealLogIsReadOrRefusedWithItsCause(t *testing.T) {
+	t.Parallel()
 	check := func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			rows := 0
@@ -111,6 +115,7 @@ func benchmarkLog(gpu string, micros float64) string {
 }
 
 func TestOptimizeAsksForWhatIsMissing(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	s.write("a.log", benchmarkLog("GPU", 100))
 	s.write("b.log", benchmarkLog("GPU", 50))
@@ -123,6 +128,7 @@ func TestOptimizeAsksForWhatIsMissing(t *testing.T) {
 }
 
 func TestOptimizeWritesOnlyChannelCountsThatTheCommunicatorHas(t *testing.T) {
+	t.Parallel()
 	withChannels := func(log, counts string) string {
 		return strings.Replace(log, "# size", "node:1:1 [0] NCCL INFO "+counts+" nvls channels\n# size", 1)
 	}
@@ -149,7 +155,9 @@ func TestOptimizeWritesOnlyChannelCountsThatTheCommunicatorHas(t *testing.T) {
 }
 
 // Memory that does not grow from 10 MB of logs to 100 MB will not grow on the way to 1 GB.
+// It runs alone, because a child's peak includes the memory of this process.
 func TestOptimizeStreamsItsInput(t *testing.T) {
+	harness.SkipIfShort(t, "reads 110 MB of logs")
 	s := newShell(t)
 	s.write("tree.log", benchmarkLog("GPU", 50))
 	peakKiB := func(runs int) int64 {

@@ -13,6 +13,7 @@ import (
 )
 
 func TestReportIsSelfContainedAndKeepsTextAsText(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	s.write("default<b>.log", benchmarkLog("<script>alert(1)</script>", 100))
 	s.write("tree.log", benchmarkLog("<script>alert(1)</script>", 50))
@@ -24,6 +25,7 @@ func TestReportIsSelfContainedAndKeepsTextAsText(t *testing.T) {
 }
 
 func TestReportNamesItsCommandVersionAndFingerprint(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	s.write("my logs/default.log", benchmarkLog("GPU", 100))
 	s.write("my logs/tree.log", benchmarkLog("GPU", 50))
@@ -39,6 +41,7 @@ func TestReportNamesItsCommandVersionAndFingerprint(t *testing.T) {
 }
 
 func TestTheVerdictComesLastInTheTerminal(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	s.write("logs/default.log", benchmarkLog("GPU", 100))
 	s.write("logs/tree.log", benchmarkLog("GPU", 50))
@@ -51,6 +54,7 @@ func TestTheVerdictComesLastInTheTerminal(t *testing.T) {
 }
 
 func TestReportOfTheH200SweepLeadsWithItsRule(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	r := s.gotuner(0, "optimize", harness.Shared(t, "h200-sweep"), "--report", "page")
 	for _, text := range []string{r.out, s.read("page")} {
@@ -60,6 +64,7 @@ func TestReportOfTheH200SweepLeadsWithItsRule(t *testing.T) {
 }
 
 func TestReportsOfDoubtfulLogsAreInconclusive(t *testing.T) {
+	t.Parallel()
 	for folder, reason := range map[string]string{"too-noisy": "noise is too large", "slow-node": "other hosts"} {
 		s := newShell(t)
 		r := s.gotuner(0, "optimize", harness.Shared(t, "hard-logs/"+folder), "-o", "out", "--report", "page")

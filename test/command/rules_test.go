@@ -17,6 +17,7 @@ import (
 type findings struct{ Findings []lint.Finding }
 
 func TestCheckExitCodes(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	s.write("good", goodRules)
 	s.write("warned", "broadcast,0,1,tree,ll,*,*,*\n"+goodRules)
@@ -35,6 +36,7 @@ func TestCheckExitCodes(t *testing.T) {
 }
 
 func TestCheckSaysWhatToDoAboutACountThatCanCrash(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	s.write("f", "allgather,0,max,ring,simple,16,*,*\n*,0,max,*,*,*,*,*\n")
 	assert.Regexp(t, `^f:1: warning: .*grouped broadcasts.*write \* .*NCCL_ALLGATHERV_ENABLE=0.*\n$`,
@@ -43,6 +45,7 @@ func TestCheckSaysWhatToDoAboutACountThatCanCrash(t *testing.T) {
 }
 
 func TestMisuseExitsWithTwo(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	for _, args := range []string{
 		"chek", "check", "check --nonsense f", "explain f",
@@ -57,6 +60,7 @@ func TestMisuseExitsWithTwo(t *testing.T) {
 }
 
 func TestHelpCompletionAndVersion(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	for _, command := range strings.Fields("check explain fingerprint settings selftest optimize sweep stats version") {
 		assert.Regexp(t, `(?s)Examples:.*gotuner `+command+`.*--json`, s.gotuner(0, command, "--help").out)
@@ -69,6 +73,7 @@ func TestHelpCompletionAndVersion(t *testing.T) {
 }
 
 func TestCheckFindsTheDeadRulesOfNVIDIAsExample(t *testing.T) {
+	t.Parallel()
 	var dead []int
 	r := newShell(t).gotuner(0, "check", "--json", harness.Shared(t, "public/rules/nccl_tuner.conf"))
 	for _, f := range decode[findings](t, r).Findings {
@@ -81,6 +86,7 @@ func TestCheckFindsTheDeadRulesOfNVIDIAsExample(t *testing.T) {
 
 // A config demonstrates a warning by naming its kind in a comment on that line.
 func TestConfigsPassCheckOrDemonstrateTheirWarnings(t *testing.T) {
+	t.Parallel()
 	paths, _ := filepath.Glob(filepath.Join(harness.Root(), "configs", "*"))
 	require.NotEmpty(t, paths)
 	s := newShell(t)
@@ -101,6 +107,7 @@ func TestConfigsPassCheckOrDemonstrateTheirWarnings(t *testing.T) {
 }
 
 func TestExplain(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	s.write("f", `allreduce,0,max,ring,ll,*,4..,*
 allreduce,0,max,pat,simple,*,*,*
@@ -131,6 +138,7 @@ if NCCL does not offer nvls/simple: NCCL's choice (fallback)
 }
 
 func TestFingerprintIsThePlugins(t *testing.T) {
+	t.Parallel()
 	s := newShell(t, "NCCL_GOTUNER_FALLBACK=nccl")
 	path := s.write("f", goodRules)
 	printed := strings.TrimSpace(s.gotuner(0, "fingerprint", path).out)
@@ -142,6 +150,7 @@ func TestFingerprintIsThePlugins(t *testing.T) {
 }
 
 func TestSettingsShowValueDefaultAndSource(t *testing.T) {
+	t.Parallel()
 	s := newShell(t, "NCCL_GOTUNER_STRICT=on", "NCCL_CONF_FILE=my.conf", "NCCL_GOTUNER_STRIKT=1")
 	s.write("my.conf", "#NCCL_GOTUNER_RULES=x\nNCCL_GOTUNER_STRICT=0\nNCCL_GOTUNER_FALLBACK=nccl\r\n")
 	r := s.gotuner(0, "settings")

@@ -49,6 +49,7 @@ func onEveryRank(command string) []string {
 }
 
 func TestSelftestComparesTheRanksWithTheShell(t *testing.T) {
+	t.Parallel()
 	const (
 		file     = fileKey + "=rules"
 		pinned   = file + " " + pinKey + "=PIN"
@@ -98,6 +99,7 @@ func TestSelftestComparesTheRanksWithTheShell(t *testing.T) {
 }
 
 func TestSelftestTakesTheShellsDefaultFileAsMeant(t *testing.T) {
+	t.Parallel()
 	s := submitter(t)
 	s.write("nccl_tuner.conf", goodRules)
 	s.selftest(0, onEveryRank("true")...)
@@ -106,6 +108,7 @@ func TestSelftestTakesTheShellsDefaultFileAsMeant(t *testing.T) {
 }
 
 func TestSelftestReadsTheShellsConfButDoesNotForwardIt(t *testing.T) {
+	t.Parallel()
 	s := submitter(t, "NCCL_CONF_FILE=nccl.conf")
 	s.write("nccl.conf", fileKey+"=rules\n")
 	s.selftest(0, onEveryRank("true")...)
@@ -114,6 +117,7 @@ func TestSelftestReadsTheShellsConfButDoesNotForwardIt(t *testing.T) {
 }
 
 func TestSelftestSaysHowThisLauncherForwards(t *testing.T) {
+	t.Parallel()
 	for launcher, want := range map[string]string{
 		"./srun":                  "--export=" + fileKey,
 		"timeout 600 ./orterun":   "-x " + fileKey,
@@ -135,6 +139,7 @@ func TestSelftestSaysHowThisLauncherForwards(t *testing.T) {
 }
 
 func TestSelftestTellsOneMpirunFromTheOther(t *testing.T) {
+	t.Parallel()
 	for want, launcher := range map[string][]string{
 		"-x " + pinKey:    openMPI(t, "2"),
 		"-genv " + pinKey: {harness.Need(t, "mpiexec.hydra"), "-np", "2"},
@@ -148,6 +153,7 @@ func TestSelftestTellsOneMpirunFromTheOther(t *testing.T) {
 }
 
 func TestSelftestFindsOneStaleFileOnEveryRankOfOpenMPI(t *testing.T) {
+	t.Parallel()
 	s := submitter(t)
 	s.write("nccl_tuner.conf", goodRules)
 	out := s.selftest(1, append(openMPI(t, "2"), "--wdir", filepath.Join(s.dir, "node"))...)
@@ -155,6 +161,7 @@ func TestSelftestFindsOneStaleFileOnEveryRankOfOpenMPI(t *testing.T) {
 }
 
 func TestSelftestWarnsOfAPluginByPath(t *testing.T) {
+	t.Parallel()
 	const want = "NCCL 2.27.3 cannot load"
 	warnings := func(s *shell, launcher ...string) []string {
 		args := slices.Concat([]string{"selftest", "--json", "--"}, launcher)
@@ -167,6 +174,7 @@ func TestSelftestWarnsOfAPluginByPath(t *testing.T) {
 }
 
 func TestSelftestAloneSaysThatTheAllocationIsLarger(t *testing.T) {
+	t.Parallel()
 	for env, warns := range map[string]bool{
 		"SLURM_JOB_NUM_NODES=2": true, "SLURM_JOB_NUM_NODES=1": false, "FLUX_JOB_NNODES=2": true,
 		"PBS_NODEFILE=two": true, "LSB_DJOB_HOSTFILE=one": false,

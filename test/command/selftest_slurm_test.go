@@ -21,6 +21,7 @@ done
 wait`
 
 func TestSelftestUnderSlurm(t *testing.T) {
+	t.Parallel()
 	slurm := harness.StartSlurm(t)
 	deployed := func(t *testing.T, env ...string) *shell {
 		return submitter(t, slices.Concat(slurm.Env(), []string{fileKey + "=rules", pinKey + "=PIN"}, env)...)

@@ -79,6 +79,7 @@ var wrappings = map[string][]string{
 }
 
 func TestSelftestRefusesALauncherThatPrompts(t *testing.T) {
+	t.Parallel()
 	for prompt, script := range map[string]string{
 		"question": "read answer </dev/tty",
 		"password": "stty -echo </dev/tty; read answer </dev/tty",
@@ -96,6 +97,7 @@ func TestSelftestRefusesALauncherThatPrompts(t *testing.T) {
 }
 
 func TestSelftestRunsThroughTimeoutAndSSH(t *testing.T) {
+	t.Parallel()
 	s := healthyCluster(t)
 	worker := filepath.Join(s.dir, "it's a worker")
 	require.NoError(t, os.Symlink(harness.Built(t, "gotuner"), worker))
@@ -104,6 +106,7 @@ func TestSelftestRunsThroughTimeoutAndSSH(t *testing.T) {
 }
 
 func TestCtrlCEndsEveryRank(t *testing.T) {
+	t.Parallel()
 	for wrapping, wrapper := range wrappings {
 		t.Run(wrapping, func(t *testing.T) {
 			s := healthyCluster(t)
@@ -122,6 +125,7 @@ func TestCtrlCEndsEveryRank(t *testing.T) {
 }
 
 func TestSelftestRunsThroughTimeoutAndMpirun(t *testing.T) {
+	t.Parallel()
 	args := slices.Concat([]string{"selftest", "--", "timeout", "600"}, openMPI(t, "2"))
 	assert.Contains(t, healthyCluster(t).startOnTerminal(args...).expect(t, 0), "on 2 ranks")
 }

@@ -27,6 +27,7 @@ func selftestWithFault(launcher []string, fault string, flags ...string) []strin
 }
 
 func TestSelftestUnderOpenMPI(t *testing.T) {
+	t.Parallel()
 	launcher := openMPI(t, "4")
 	healthy := healthyCluster(t).gotuner(0, selftestWithFault(launcher, "true", "--json")...)
 	summary := decode[selftest.Summary](t, healthy)
@@ -53,6 +54,7 @@ func TestSelftestUnderOpenMPI(t *testing.T) {
 }
 
 func TestSelftestUnderMPICH(t *testing.T) {
+	t.Parallel()
 	launcher := []string{harness.Need(t, "mpiexec.hydra"), "-prepend-rank", "-np", "4"}
 	healthyCluster(t).gotuner(0, selftestWithFault(launcher, "true")...)
 	out := healthyCluster(t).gotuner(1, selftestWithFault(launcher, "export NCCL_TUNER_CONFIG_FILE=stale")...).out
@@ -60,12 +62,14 @@ func TestSelftestUnderMPICH(t *testing.T) {
 }
 
 func TestSelftestEndsARankThatHangs(t *testing.T) {
+	t.Parallel()
 	const hang = "echo waiting for nodes; sleep 600"
 	out := healthyCluster(t).gotuner(1, "selftest", "--timeout", "0.2", "--ranks", "1", "--", "sh", "-c", hang).out
 	assert.Contains(t, out, "timed out")
 }
 
 func TestSelftestShowsAFailureWithoutItsHost(t *testing.T) {
+	t.Parallel()
 	s := healthyCluster(t)
 	s.env = append(s.env, "NCCL_GOTUNER_FINGERPRINT=abc")
 	summary := decode[selftest.Summary](t, s.gotuner(1, "selftest", "--json", "--filter=LoadCleanly"))
@@ -73,6 +77,7 @@ func TestSelftestShowsAFailureWithoutItsHost(t *testing.T) {
 }
 
 func TestSelftestSkipsTheRulesOnlyIfNothingElseIsWrong(t *testing.T) {
+	t.Parallel()
 	plugin := "NCCL_TUNER_PLUGIN=" + harness.Library(t)
 	out := newShell(t, plugin, "NCCL_GOTUNER_STRICT=maybe").gotuner(1, "selftest", "--filter=LoadCleanly").out
 	assert.Contains(t, out, "is not a switch")
@@ -95,6 +100,7 @@ int gotunerGetInitRecord(const char **record) { *record = RECORD; return abiSucc
 `
 
 func TestSelftestFailsTheRulesOfALibraryThatItCannotRead(t *testing.T) {
+	t.Parallel()
 	for option, want := range map[string]string{
 		`-URECORD`:              "the library (version 0.0.7) is older than this command",
 		`-DRECORD="{\"v\":99}"`: "records of version 99",
@@ -116,6 +122,7 @@ func TestSelftestFailsTheRulesOfALibraryThatItCannotRead(t *testing.T) {
 }
 
 func TestSelftestFindsThePluginAsNCCLDoes(t *testing.T) {
+	t.Parallel()
 	s := newShell(t, "NCCL_CONF_FILE=nccl.conf", "LD_LIBRARY_PATH=lib")
 	s.write("nccl_tuner.conf", goodRules)
 	assert.Contains(t, s.gotuner(1, "selftest").out, "NCCL_TUNER_PLUGIN is not set")

@@ -29,6 +29,7 @@ func sweepArgs(t *testing.T, flags string) []string {
 }
 
 func TestSweepUnderOpenMPISurvivesBadCandidates(t *testing.T) {
+	t.Parallel()
 	s := newShell(t, "STANDIN_HANG=0", "STANDIN_WRONG=1", "STANDIN_CRASH=2",
 		"NCCL_GOTUNER_FINGERPRINT=0000000000000000")
 	r := s.gotuner(0, sweepArgs(t, "--min-size 1M --max-size 64M --timeout 6")...)
@@ -53,6 +54,7 @@ func TestSweepUnderOpenMPISurvivesBadCandidates(t *testing.T) {
 }
 
 func TestSweepResumesAfterCtrlC(t *testing.T) {
+	t.Parallel()
 	s, args := newShell(t, "STANDIN_HANG=0"), sweepArgs(t, "--min-size 1M --max-size 64M")
 	cmd := s.command(harness.Built(t, "gotuner"), args...)
 	progress, err := cmd.StderrPipe()
@@ -72,16 +74,19 @@ func TestSweepResumesAfterCtrlC(t *testing.T) {
 }
 
 func TestSweepStopsIfThePluginDoesNotLoad(t *testing.T) {
+	t.Parallel()
 	assert.Contains(t, newShell(t).gotuner(1, sweepArgs(t, "--plugin missing.so")...).errOut, "did not load the plugin")
 }
 
 func TestSweepNamesAMistypedTestArgument(t *testing.T) {
+	t.Parallel()
 	r := newShell(t).gotuner(1, sweepArgs(t, "--test-args=-Q")...)
 	assert.Regexp(t, "refused an argument .*invalid option.*check --test-args", r.errOut)
 	assert.NotContains(t, r.errOut, "did not load")
 }
 
 func TestSweepThroughTimeoutAndARemoteShell(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	// Like ssh, it joins its arguments into a line for a shell.
 	ssh := s.write("bin/ssh", "#!/bin/sh\nshift\nexport OMPI_COMM_WORLD_SIZE=2\n"+
@@ -92,6 +97,7 @@ func TestSweepThroughTimeoutAndARemoteShell(t *testing.T) {
 }
 
 func TestResumedSweepRefusesOtherNCCLVariables(t *testing.T) {
+	t.Parallel()
 	s, args := newShell(t), sweepArgs(t, "--min-size 8M --max-size 8M")
 	s.gotuner(0, args...)
 	s.env = append(s.env, "NCCL_MAX_CTAS=4")
@@ -101,6 +107,7 @@ func TestResumedSweepRefusesOtherNCCLVariables(t *testing.T) {
 }
 
 func TestInconclusiveSweepExitsWithOne(t *testing.T) {
+	t.Parallel()
 	s, args := newShell(t), sweepArgs(t, "--min-size 1K --max-size 8K --json")
 	once := slices.Insert(slices.Clone(args), 1, "--repeats=1")
 	got := decode[judged](t, s.gotuner(1, once...))
@@ -110,6 +117,7 @@ func TestInconclusiveSweepExitsWithOne(t *testing.T) {
 }
 
 func TestSweepUnderAnNCCLThatLoadsNoPath(t *testing.T) {
+	t.Parallel()
 	s := newShell(t, "STANDIN_NO_PATHS=1")
 	r := s.gotuner(0, sweepArgs(t, "--min-size 2M --max-size 32M --channels 16")...)
 	assert.Contains(t, s.read("tuned/nccl_tuner.conf"), standinRule)
@@ -118,6 +126,7 @@ func TestSweepUnderAnNCCLThatLoadsNoPath(t *testing.T) {
 }
 
 func TestSweepDryRunPrintsCommandsAndTouchesNothing(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	out := s.gotuner(0, "sweep", "--dry-run", "--out=d", "--tests=/my tests", "--collectives=reduce_scatter",
 		"--max-size=2K", "--test-args=-d half", "--", "srun", "-N2").out
@@ -138,6 +147,7 @@ func runJob(s *shell, rules string, sizes ...uint64) {
 }
 
 func TestSweepOfAWorkload(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	runJob(s, "*,0,max,*,*,*,*,*", 6<<20, 6<<20, 12<<20)
 	r := s.gotuner(0, sweepArgs(t, "--workload stats")...)
@@ -146,6 +156,7 @@ func TestSweepOfAWorkload(t *testing.T) {
 }
 
 func TestStatsMergesRanksAndSkipsOtherFiles(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	assert.Contains(t, s.gotuner(1, "stats", ".").errOut, "holds no stats")
 	const rules = "allreduce,0,1M,ring,ll,*,*,*;reduce,0,1,ring,ll,*,*,*"

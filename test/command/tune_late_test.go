@@ -98,6 +98,7 @@ func randomDelays(seed uint64) func(string) time.Duration {
 }
 
 func TestTuneWaitsForFilesThatArriveLateAndOutOfOrder(t *testing.T) {
+	t.Parallel()
 	for seed, variable := range []string{
 		"STANDIN_SEED=1", "STANDIN_STEPS=500", "STANDIN_SHARED_ID=1", "STANDIN_NESTING_RANK=2",
 	} {
@@ -114,6 +115,7 @@ func TestTuneWaitsForFilesThatArriveLateAndOutOfOrder(t *testing.T) {
 }
 
 func TestLateFilesHideNoDisagreementAndBlameNoInnocent(t *testing.T) {
+	t.Parallel()
 	t.Run("a disagreement in a hang", func(t *testing.T) {
 		t.Parallel()
 		s := newTuneShell(t)
@@ -132,6 +134,7 @@ func TestLateFilesHideNoDisagreementAndBlameNoInnocent(t *testing.T) {
 	})
 }
 
+// It runs alone, because all other files must arrive within the short timeout.
 func TestOneFileThatComesTooLateDiscardsNoLaunch(t *testing.T) {
 	s := newTuneShell(t, "STANDIN_PACE_MICROS=2000")
 	var lateFile atomic.Value

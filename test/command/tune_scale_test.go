@@ -116,6 +116,7 @@ func newLargeJob(t testing.TB, ranks, callsPerStep int) *largeJob {
 	return j
 }
 
+// It runs alone, because the recorder must keep up.
 func TestRecordsOfALargeJobTakeLittleRoomAndOneProcessIsPolled(t *testing.T) {
 	const ranks, bytesPerRank = 32, 200e6 / 4096
 	cost, said := newLargeJob(t, ranks, 101).measureLaunch(t, 1)

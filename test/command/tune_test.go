@@ -12,6 +12,7 @@ import (
 )
 
 func TestTuneFindsTheFastestStepInThreeLaunches(t *testing.T) {
+	t.Parallel()
 	s := newTuneShell(t)
 	got, said := s.tune("rules")
 	s.assertGains(bestGain, got)
@@ -38,6 +39,7 @@ func TestTuneFindsTheFastestStepInThreeLaunches(t *testing.T) {
 }
 
 func TestTuneWritesNoRuleWhereNothingGains(t *testing.T) {
+	t.Parallel()
 	s := newTuneShell(t, "STANDIN_NO_GAIN=1")
 	got, _ := s.tune("no-gain")
 	assert.Empty(t, got.Rules)
@@ -45,16 +47,19 @@ func TestTuneWritesNoRuleWhereNothingGains(t *testing.T) {
 }
 
 func TestTuneCoversSizesThatVary(t *testing.T) {
+	t.Parallel()
 	s := newTuneShell(t, "STANDIN_VARYING_SIZES=1")
 	got, _ := s.tune("rules")
 	s.assertGains(bestGain, got)
 }
 
 func TestTuneFindsTheSameRulesWhateverNCCLReports(t *testing.T) {
+	t.Parallel()
 	for _, variable := range []string{
 		"STANDIN_NESTING_RANK=2", "STANDIN_SHARED_ID=1", "STANDIN_NO_DRIVER=1", "STANDIN_STALE_TIMES=1",
 	} {
 		t.Run(variable, func(t *testing.T) {
+			t.Parallel()
 			s := newTuneShell(t, variable)
 			got, _ := s.tune("rules")
 			s.assertGains(bestGain, got)
@@ -64,12 +69,14 @@ func TestTuneFindsTheSameRulesWhateverNCCLReports(t *testing.T) {
 }
 
 func TestTuneNeverTriesRingForFP8(t *testing.T) {
+	t.Parallel()
 	s := newTuneShell(t, "STANDIN_FP8=1", "STANDIN_NESTING_RANK=2")
 	got, _ := s.tune("rules")
 	s.assertGains(activationsGain, got)
 }
 
 func TestTuneMeasuresAGoodRuleFile(t *testing.T) {
+	t.Parallel()
 	s := newTuneShell(t)
 	got, _ := s.tune("rules", "--rules", s.write("good.conf", gradientsRule+otherwiseNCCL))
 	s.assertGains(gradientsGain, got)
@@ -77,6 +84,7 @@ func TestTuneMeasuresAGoodRuleFile(t *testing.T) {
 }
 
 func TestTuneMeasuresAHarmfulRuleFile(t *testing.T) {
+	t.Parallel()
 	s := newTuneShell(t)
 	harmful := s.write("harmful.conf", fastestCollectiveRule+otherwiseNCCL)
 	got := decode[tuning](t, s.gotuner(1, s.args("--rules", harmful)...))
@@ -86,6 +94,7 @@ func TestTuneMeasuresAHarmfulRuleFile(t *testing.T) {
 }
 
 func TestTuneBuildsOnTheRulesInTheEnvironment(t *testing.T) {
+	t.Parallel()
 	s := newTuneShell(t)
 	s.env = append(s.env, "NCCL_TUNER_CONFIG_FILE="+s.write("baseline.conf", gradientsRule+otherwiseNCCL))
 	got, _ := s.tune("rules")
@@ -94,6 +103,7 @@ func TestTuneBuildsOnTheRulesInTheEnvironment(t *testing.T) {
 }
 
 func TestTuneWithoutACommandPrintsEachLaunchsVariables(t *testing.T) {
+	t.Parallel()
 	// This is more than any trial takes.
 	s := newTuneShell(t, "STANDIN_STEPS=3000", "STANDIN_PACE_MICROS=0")
 	onlyExports := regexp.MustCompile(`^(export [A-Z_]+=.*\n)+$`)
@@ -116,6 +126,7 @@ func TestTuneWithoutACommandPrintsEachLaunchsVariables(t *testing.T) {
 
 // The tests of tune rely on the job to notice this.
 func TestStandInJobFailsOnHarmfulDecisions(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct{ variable, rules, want string }{
 		{"STANDIN_BARE_RANK=3", gradientsRule, "VIOLATION: ranks disagree"},
 		{"STANDIN_FP8=1", gradientsRule, "VIOLATION: Ring for a reduction of fp8"},
@@ -128,6 +139,7 @@ func TestStandInJobFailsOnHarmfulDecisions(t *testing.T) {
 }
 
 func TestStandInJobHasItsStatedTruth(t *testing.T) {
+	t.Parallel()
 	s := newTuneShell(t)
 	for rules, want := range map[string]float64{
 		"":                    0,

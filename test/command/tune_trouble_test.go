@@ -16,6 +16,7 @@ import (
 const slowPace = "STANDIN_PACE_MICROS=50000"
 
 func TestTuneLaunchesAgainAJobThatEndsEarly(t *testing.T) {
+	t.Parallel()
 	s := newTuneShell(t, "STANDIN_STEPS=150")
 	got, _ := s.tune("rules")
 	s.assertGains(bestGain, got)
@@ -23,8 +24,10 @@ func TestTuneLaunchesAgainAJobThatEndsEarly(t *testing.T) {
 }
 
 func TestTuneLosesOnlyTheCandidateThatFails(t *testing.T) {
+	t.Parallel()
 	for _, fault := range []string{"CRASH", "HANG"} {
 		t.Run(fault, func(t *testing.T) {
+			t.Parallel()
 			s := newTuneShell(t, "STANDIN_"+fault+"_IN=tree/ll128")
 			got, said := s.tune("rules", "--timeout", "10s")
 			assert.Contains(t, s.jobOutput(), "a kernel is stuck")
@@ -37,6 +40,7 @@ func TestTuneLosesOnlyTheCandidateThatFails(t *testing.T) {
 }
 
 func TestTuneLosesOnlyTheCandidateThatKillsARankBeforeItIsRecorded(t *testing.T) {
+	t.Parallel()
 	// The pace is that of the job's own clock, as the records lose a stretch of real time.
 	s := newTuneShell(t, "STANDIN_DIE_AT=tree/ll128", "STANDIN_PACE_MICROS=20000")
 	got, said := s.tune("rules", "--min-gain", "3%", "--timeout", "10s")
@@ -45,6 +49,7 @@ func TestTuneLosesOnlyTheCandidateThatKillsARankBeforeItIsRecorded(t *testing.T)
 	s.assertGains(bestGain, got)
 }
 
+// It runs alone, because its jobs need the processors to fill their traces within the timeout.
 func TestTuneMakesNoGuessAboutAJobThatItCannotTime(t *testing.T) {
 	for variables, statement := range map[string]string{
 		"STANDIN_GRAPH=1":                           "CUDA graphs",
@@ -70,6 +75,7 @@ func (s *tuneShell) fromLaunch(number int, variables string) {
 }
 
 func TestTuneNoticesAJobThatCapturesOnlyAfterItsObservation(t *testing.T) {
+	t.Parallel()
 	s := newTuneShell(t)
 	s.fromLaunch(2, "STANDIN_GRAPH=1")
 	got, said := s.tune("inconclusive")
@@ -77,6 +83,7 @@ func TestTuneNoticesAJobThatCapturesOnlyAfterItsObservation(t *testing.T) {
 	assert.NotContains(t, said, "dropped")
 }
 
+// Only its own cases, which mostly wait, run beside one another: the timeout is short.
 func TestTuneSwitchesNothingUnlessAllRanksAreAlike(t *testing.T) {
 	for variables, reason := range map[string]string{
 		"STANDIN_BARE_RANK=3":                          "no trace came from rank 3, so a variable",
@@ -88,6 +95,7 @@ func TestTuneSwitchesNothingUnlessAllRanksAreAlike(t *testing.T) {
 		"STANDIN_SHARED_ID=1 STANDIN_UNGROUPED_RANK=3": "rank 3 launched other collectives",
 	} {
 		t.Run(variables, func(t *testing.T) {
+			t.Parallel()
 			s := newTuneShell(t, strings.Fields(variables)...)
 			got, said := s.tune("inconclusive", "--timeout", "3s")
 			assert.Regexp(t, reason, got.Reason)
@@ -98,12 +106,14 @@ func TestTuneSwitchesNothingUnlessAllRanksAreAlike(t *testing.T) {
 	}
 }
 
+// Only its own cases, which mostly wait, run beside one another: the timeout is short.
 func TestAHangDoesNotExcuseADisagreement(t *testing.T) {
 	for variable, reason := range map[string]string{
 		"STANDIN_UNGROUPED_RANK=3": "rank 3 launched other collectives",
 		"STANDIN_BARE_RANK=3":      "no trace came from rank 3",
 	} {
 		t.Run(variable, func(t *testing.T) {
+			t.Parallel()
 			// NCCL's own choice for the smallest calls hangs, before the job's referee can see a difference.
 			s := newTuneShell(t)
 			s.fromLaunch(2, variable+" STANDIN_HANG_IN=tree/ll")
@@ -117,6 +127,7 @@ func TestAHangDoesNotExcuseADisagreement(t *testing.T) {
 }
 
 func TestTuneRefusesAFolderThatTakesNoRecordsBeforeItLaunches(t *testing.T) {
+	t.Parallel()
 	s := newTuneShell(t)
 	withoutRoom := append([]string{"-c", `ulimit -f 0; exec "$0" "$@"`, harness.Built(t, "gotuner")}, s.args()...)
 	assert.Contains(t, s.expect(1, "sh", withoutRoom...).errOut, "could not keep their records in tuned")
@@ -124,6 +135,7 @@ func TestTuneRefusesAFolderThatTakesNoRecordsBeforeItLaunches(t *testing.T) {
 }
 
 func TestTuneNamesTheReleaseThatTheProfilerNeeds(t *testing.T) {
+	t.Parallel()
 	s := newTuneShell(t, "STANDIN_OLD_NCCL=1")
 	r := s.gotuner(1, s.args()...)
 	assert.Contains(t, r.out+r.errOut, "2.28")
@@ -132,6 +144,7 @@ func TestTuneNamesTheReleaseThatTheProfilerNeeds(t *testing.T) {
 }
 
 func TestTuneResumesAfterCtrlC(t *testing.T) {
+	t.Parallel()
 	// The search meets this cell and waits, so it cannot finish before the signal.
 	s := newTuneShell(t, "STANDIN_HANG_IN=tree/ll128")
 	cmd := s.command(harness.Built(t, "gotuner"), s.args()...)
@@ -157,6 +170,7 @@ func TestTuneResumesAfterCtrlC(t *testing.T) {
 }
 
 func TestTuneStopsAtItsBudgetAndGoesOnWithMore(t *testing.T) {
+	t.Parallel()
 	s := newTuneShell(t, slowPace)
 	got, said := s.tune("inconclusive", "--budget", "2s")
 	assert.Contains(t, said, "budget")

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -72,6 +73,14 @@ func SkipUnlessNative(t testing.TB) {
 	}
 }
 
+// SkipIfShort leaves a long test to make test-long. The reason completes "this test ...".
+func SkipIfShort(t testing.TB, reason string) {
+	t.Helper()
+	if testing.Short() {
+		t.Skipf("this test %s; make test-long runs it", reason)
+	}
+}
+
 // Shared returns a path in the reference data beside the checkout, and skips the test if that is absent.
 func Shared(t testing.TB, path string) string {
 	t.Helper()
@@ -114,6 +123,9 @@ func WriteFile(t testing.TB, dir, name, text string) string {
 	t.Helper()
 	path := filepath.Join(dir, name)
 	require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	// A child that another test forked now would hold the file open for writing, and then it could not be executed.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	require.NoError(t, os.WriteFile(path, []byte(text), 0o644))
 	return path
 }

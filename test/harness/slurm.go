@@ -47,6 +47,7 @@ type Slurm struct {
 // StartSlurm starts a cluster that lasts until the test ends. Any number of them can run at once.
 func StartSlurm(t testing.TB) *Slurm {
 	t.Helper()
+	SkipIfShort(t, "starts a Slurm cluster")
 	if os.Geteuid() != 0 {
 		cannotRunHere(t, "Slurm's daemons need root")
 	}

@@ -226,9 +226,11 @@ func (r *jobRank) play(group jobGroup, launches bool) []config.Choice {
 }
 
 func TestRanksAgree(t *testing.T) {
+	t.Parallel()
 	const ranks, groups = 3, 100
 	for seed := range uint64(8) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
+			t.Parallel()
 			random := rand.New(rand.NewPCG(seed, ranks))
 			plan := randomPlan(random)
 			var job []jobGroup

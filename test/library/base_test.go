@@ -25,6 +25,7 @@ const (
 )
 
 func TestBaseTunerOfEveryABIUnderEveryABI(t *testing.T) {
+	t.Parallel()
 	for nccl := 3; nccl <= 7; nccl++ {
 		for base := 3; base <= 7; base++ {
 			t.Run(fmt.Sprintf("v%d_over_v%d", nccl, base), func(t *testing.T) {
@@ -76,6 +77,7 @@ func checkCallsToBase(t *testing.T, h *harness.Host, nccl, base int) {
 
 // AWS's tuner exports v3 and v6, and nothing between them.
 func TestBaseTunerIsCalledInTheVersionThatNCCLWouldTake(t *testing.T) {
+	t.Parallel()
 	for nccl, linesOfInit := range map[int]int{3: 2, 5: 2, 6: 4, 7: 4} {
 		h := unopenedHostWith(t, harness.Library(t), rulesOverBase, baseKey+harness.FakeTuner(t, 36), baseSpeaks)
 		assert.Len(t, h.Open(nccl).Do("init 0 2 16"), linesOfInit, "under v%d", nccl)
@@ -84,6 +86,7 @@ func TestBaseTunerIsCalledInTheVersionThatNCCLWouldTake(t *testing.T) {
 }
 
 func TestBaseTunerGetsWhatWouldBeLeftToNCCL(t *testing.T) {
+	t.Parallel()
 	base := baseKey + harness.FakeTuner(t, 6)
 	h := tunerWith(t, "allreduce,0,1K,nvls,simple,*,*,*\n", base, "NCCL_GOTUNER_FALLBACK=nccl")
 	assert.Equal(t, "nvls/simple", allreduce(h, 0, 1024))
@@ -99,6 +102,7 @@ func TestBaseTunerGetsWhatWouldBeLeftToNCCL(t *testing.T) {
 }
 
 func TestUnusableBaseTunerFailsInit(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ value, env, want string }{
 		"missing":    {"gone", "A=", "libnccl-tuner-gone.so: cannot open shared object file"},
 		"no library": {"./" + ruleFile, "A=", ruleFile + ": "},
@@ -117,6 +121,7 @@ func TestUnusableBaseTunerFailsInit(t *testing.T) {
 }
 
 func TestBaseTunersErrorInFinalizeIsPassedOn(t *testing.T) {
+	t.Parallel()
 	h := tunerWith(t, rulesOverBase, baseKey+harness.FakeTuner(t, 4), "FAKE_TUNER_FINALIZE=3")
 	assert.Equal(t, harness.InternalError, h.Number("finalize 0"))
 }
@@ -131,6 +136,7 @@ func loaderPath(t *testing.T, links map[string]string) string {
 }
 
 func TestBaseTunerIsFoundAsNCCLFindsATuner(t *testing.T) {
+	t.Parallel()
 	vendor, noTuner, ours := harness.FakeTuner(t, 6), harness.Fake(t, "libhip.so"), harness.Library(t)
 	type links = map[string]string
 	for name, c := range map[string]struct {
@@ -165,6 +171,7 @@ func TestBaseTunerIsFoundAsNCCLFindsATuner(t *testing.T) {
 }
 
 func TestPinnedRankStopsWithoutItsBaseTuner(t *testing.T) {
+	t.Parallel()
 	file, err := config.Parse("", []byte(rulesOverBase))
 	require.NoError(t, err)
 	plain := config.Fingerprint(file.Rules, config.FallbackRingSimple)
@@ -180,6 +187,7 @@ func TestPinnedRankStopsWithoutItsBaseTuner(t *testing.T) {
 }
 
 func TestPlanHoldsRanksToItsBaseTuner(t *testing.T) {
+	t.Parallel()
 	base := baseKey + harness.FakeTuner(t, 6)
 	plan := twoCandidates()
 	plan.Baseline.Rules = ""
@@ -198,6 +206,7 @@ func TestPlanHoldsRanksToItsBaseTuner(t *testing.T) {
 }
 
 func TestStatsCountWhatWentToTheBaseTuner(t *testing.T) {
+	t.Parallel()
 	h := tunerWith(t, rulesOverBase, baseKey+harness.FakeTuner(t, 6), "NCCL_GOTUNER_STATS_DIR=stats")
 	for _, bytes := range []uint64{1024, 4096, 4096, 1 << 20} {
 		h.Ask(0, match.Call{Collective: config.AllReduce, Bytes: bytes, PipeOps: 1})

@@ -33,6 +33,7 @@ func crashWarnings(lines []string) []string {
 }
 
 func TestCallerDecidesTheLogLevels(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		fake, savedAs string
 		release       int
@@ -68,6 +69,7 @@ func TestCallerDecidesTheLogLevels(t *testing.T) {
 }
 
 func TestCallerThatHidesItselfIsNotTakenForAnother(t *testing.T) {
+	t.Parallel()
 	for _, bystander := range []string{"libnccl.so", "librccl.so"} {
 		h := hostWith(t, crashingRule, "NCCL_GOTUNER_CONFIRM=1")
 		h.Do("bystander %d %s", affectedRelease, harness.Fake(t, bystander))
@@ -84,6 +86,7 @@ func TestCallerThatHidesItselfIsNotTakenForAnother(t *testing.T) {
 }
 
 func TestCallerAmongTwoCopiesCounts(t *testing.T) {
+	t.Parallel()
 	for release, other := range map[int]int{affectedRelease: unaffectedRelease, unaffectedRelease: affectedRelease} {
 		h := hostWith(t, crashingRule)
 		h.Do("bystander %d %s", other, harness.Fake(t, "libnccl.so"))
@@ -96,6 +99,7 @@ func TestCallerAmongTwoCopiesCounts(t *testing.T) {
 }
 
 func TestCallerWhoseVersionFailsGetsNoCrashWarning(t *testing.T) {
+	t.Parallel()
 	h := hostWith(t, crashingRule)
 	h.Do("caller %d %s", -affectedRelease, harness.Fake(t, "libnccl.so"))
 	mustInit(t, h, 0)
@@ -103,6 +107,7 @@ func TestCallerWhoseVersionFailsGetsNoCrashWarning(t *testing.T) {
 }
 
 func TestCrashWarningComesOnceAtInitWhateverCameBefore(t *testing.T) {
+	t.Parallel()
 	for _, env := range []string{"NCCL_DEBUG=NONE", "NCCL_DEBUG=INFO", "NCCL_GOTUNER_MAX_WARNINGS=0"} {
 		h := hostWith(t, strings.Repeat("bad\n", 30)+"allgather,0,max,ring,simple,16,2,*\n", env)
 		h.Do("caller %d %s", affectedRelease, harness.Fake(t, "libnccl.so"))

@@ -32,6 +32,7 @@ func finishedTrace(t *testing.T, h *harness.Host) *trace.File {
 }
 
 func TestOwnClockStartsEveryLaunchAndEndsFew(t *testing.T) {
+	t.Parallel()
 	const steps, callsPerStep, callNanos = 400, 21, 1_000_000
 	h := clockedRank(t)
 	assert.Equal(t, ownClockMask, h.Number("mask"), "NCCL's own times slow a graph down")
@@ -58,6 +59,7 @@ func TestOwnClockStartsEveryLaunchAndEndsFew(t *testing.T) {
 }
 
 func TestOwnClockStaysExactOverHours(t *testing.T) {
+	t.Parallel()
 	const hour = 3600e9
 	h := clockedRank(t)
 	doAll(h, "play 0 1 2")
@@ -68,6 +70,7 @@ func TestOwnClockStaysExactOverHours(t *testing.T) {
 }
 
 func TestOwnClockWaitsForTheGPU(t *testing.T) {
+	t.Parallel()
 	h := clockedRank(t)
 	doAll(h, "play 0 4 4 \n gpu-passes 6000") // all of one size bit, so the third and fourth have no end
 	file := awaitTrace(t, h, func(file *trace.File) bool { return len(file.Ops) == 4 && file.Ops[2].IsTimed() })
@@ -80,6 +83,7 @@ func TestOwnClockWaitsForTheGPU(t *testing.T) {
 }
 
 func TestOwnClockTimesTransfersAndHoldsNothingUpForAReceive(t *testing.T) {
+	t.Parallel()
 	h := withDriver(t, tracingHost(t))
 	h.Do("profiler-init 0 1 2 0")
 	const send, receive = "p2p-api 0 2 1 Send 8 ncclFloat32 0 \n", "p2p-api 0 2 1 Recv 4 ncclFloat32 0 \n"
@@ -114,6 +118,7 @@ func TestOwnClockTimesTransfersAndHoldsNothingUpForAReceive(t *testing.T) {
 }
 
 func TestOpsOfAGroupShareItsKernels(t *testing.T) {
+	t.Parallel()
 	h := clockedRank(t)
 	doAll(h, `
 		group-api 0 1 0
@@ -131,6 +136,7 @@ func TestOpsOfAGroupShareItsKernels(t *testing.T) {
 
 // The fake driver aborts if an event enters the graph, or a query breaks the capture.
 func TestOwnClockLeavesAGraphAlone(t *testing.T) {
+	t.Parallel()
 	h := clockedRank(t)
 	doAll(h, `
 		play 0 1 3
@@ -151,6 +157,7 @@ func TestOwnClockLeavesAGraphAlone(t *testing.T) {
 }
 
 func TestOwnClockHoldsNothingUpWhereStreamsShareAQueue(t *testing.T) {
+	t.Parallel()
 	h := clockedRank(t, oneQueue)
 	doAll(h, "play 0 1 2 \n gpu-passes 2100") // the second kernel is running
 	running := awaitTrace(t, h, func(file *trace.File) bool { return len(file.Ops) == 2 && file.Ops[0].Ended })
@@ -166,6 +173,7 @@ func TestOwnClockHoldsNothingUpWhereStreamsShareAQueue(t *testing.T) {
 
 // The fake driver aborts if an event of the old context is used.
 func TestOwnClockSurvivesAResetOfTheDevice(t *testing.T) {
+	t.Parallel()
 	h := clockedRank(t)
 	doAll(h, "play 0 1 3")
 	h.Do("gpu-passes %d", farAhead)
@@ -176,6 +184,7 @@ func TestOwnClockSurvivesAResetOfTheDevice(t *testing.T) {
 }
 
 func TestUnderAPlanOnlyTheLeaderCallsTheDriver(t *testing.T) {
+	t.Parallel()
 	for rank, isTimed := range []bool{true, false} {
 		h := withDriver(t, hostUnder(t, twoCandidates().Encode(), "NCCL_GOTUNER_REPLAYS=1"))
 		startRank(t, h, 0, rank)
@@ -190,6 +199,7 @@ func TestUnderAPlanOnlyTheLeaderCallsTheDriver(t *testing.T) {
 }
 
 func TestReplaysAreSeenOnRequestUntilNCCLLosesCount(t *testing.T) {
+	t.Parallel()
 	for _, upset := range []string{"p2p-api 0 2 1", "coll-api 0 2 1 Broadcast 1 ncclInt8 0 0"} {
 		h := clockedRank(t, "NCCL_GOTUNER_REPLAYS=1")
 		assert.Equal(t, eventMask, h.Number("mask"))
@@ -202,6 +212,7 @@ func TestReplaysAreSeenOnRequestUntilNCCLLosesCount(t *testing.T) {
 }
 
 func TestRCCLKeepsItsOwnTimesOnAllItsChannels(t *testing.T) {
+	t.Parallel()
 	const channels = 128
 	h := withDriver(t, tracingHost(t))
 	h.Do("caller 22803 %s", harness.Fake(t, "librccl.so"))

@@ -25,6 +25,7 @@ func utf16(order unicode.Endianness, text string) string {
 }
 
 func TestOrdinaryFormsGiveTheCleanResult(t *testing.T) {
+	t.Parallel()
 	quoted := strings.TrimSuffix(`"`+replaced(",", `","`, "\n", "\"\n\""), `"`)
 	camelCase := replaced("allreduce", "AllReduce", "nvls_tree", "NVLSTree", "collnet_direct", "CollnetDirect")
 	clean, err := config.Parse("", []byte(cleanRules))
@@ -85,6 +86,7 @@ func TestOrdinaryFormsGiveTheCleanResult(t *testing.T) {
 }
 
 func TestRefusedLinesNameLineColumnAndCause(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct{ line, want string }{
 		{
 			"alreduce,0,9,tree,ll,1,-1,-1",

@@ -37,12 +37,14 @@ func hostStatus(t *testing.T, h *harness.Host, name string) uint64 {
 }
 
 func TestHostCanWaitForSIGTERM(t *testing.T) {
+	t.Parallel()
 	h := nativeHost(t, treeRule).Open(0)
 	mustInit(t, h, 0)
 	assert.EqualValues(t, syscall.SIGTERM, h.Number("sigwait %d", syscall.SIGTERM))
 }
 
 func TestHostHandlersAreLeftAlone(t *testing.T) {
+	t.Parallel()
 	h := nativeHost(t, treeRule)
 	signals := []syscall.Signal{
 		syscall.SIGPIPE, syscall.SIGURG, syscall.SIGINT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGABRT,
@@ -62,6 +64,7 @@ func TestHostHandlersAreLeftAlone(t *testing.T) {
 }
 
 func TestRuntimeNeitherSendsNorTakesSIGURG(t *testing.T) {
+	t.Parallel()
 	h := nativeHost(t, manyRules(50_000, "tree,ll"))
 	h.Do("handle %d", syscall.SIGURG)
 	mustInit(t, h.Open(0), 0)
@@ -70,6 +73,7 @@ func TestRuntimeNeitherSendsNorTakesSIGURG(t *testing.T) {
 }
 
 func TestCallingThreadKeepsItsMaskAndGetsNoSignalStack(t *testing.T) {
+	t.Parallel()
 	h := nativeHost(t, treeRule)
 	h.Do("block %d", syscall.SIGCHLD)
 	h.Do("block %d", syscall.SIGPROF)
@@ -81,6 +85,7 @@ func TestCallingThreadKeepsItsMaskAndGetsNoSignalStack(t *testing.T) {
 }
 
 func TestSignalStormDuringInit(t *testing.T) {
+	t.Parallel()
 	for _, signal := range []syscall.Signal{syscall.SIGCHLD, syscall.SIGPROF, syscall.SIGUSR1} {
 		t.Run(signal.String(), func(t *testing.T) {
 			h := nativeHost(t, manyRules(30_000, "tree,ll")).Open(0)
@@ -96,6 +101,7 @@ func TestSignalStormDuringInit(t *testing.T) {
 }
 
 func TestHostFaultsStillReachTheHost(t *testing.T) {
+	t.Parallel()
 	for _, signal := range []syscall.Signal{syscall.SIGSEGV, syscall.SIGBUS} {
 		for handled, want := range map[bool]string{
 			true:  fmt.Sprint("exit status ", 100+int(signal)),
@@ -115,6 +121,7 @@ func TestHostFaultsStillReachTheHost(t *testing.T) {
 }
 
 func TestFileLimitIsRestored(t *testing.T) {
+	t.Parallel()
 	h := nativeHost(t, treeRule)
 	h.Do("limit %d 200", syscall.RLIMIT_NOFILE)
 	mustInit(t, h.Open(0), 0)
@@ -122,6 +129,7 @@ func TestFileLimitIsRestored(t *testing.T) {
 }
 
 func TestNoCgroupFileStaysOpen(t *testing.T) {
+	t.Parallel()
 	h := nativeHost(t, treeRule).Open(0)
 	mustInit(t, h, 0)
 	descriptors, err := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", h.PID()))
@@ -133,12 +141,14 @@ func TestNoCgroupFileStaysOpen(t *testing.T) {
 	}
 }
 
+// It runs alone, because Go starts more threads on a busy machine.
 func TestAtMostEightThreadsOnManyCores(t *testing.T) {
 	h := nativeHost(t, manyRules(50_000, "tree,ll"), "GOMAXPROCS=128").Open(0)
 	h.Do("threads 8")
 	assert.LessOrEqual(t, hostStatus(t, h, "Threads")-1, uint64(8))
 }
 
+// It runs alone, because the collector falls behind on a busy machine.
 func TestResidentMemory(t *testing.T) {
 	for rules, limitKiB := range map[int]uint64{1000: 10_000, 100_000: 40_000} {
 		h := nativeHost(t, manyRules(rules, "tree,ll"))
@@ -148,6 +158,7 @@ func TestResidentMemory(t *testing.T) {
 	}
 }
 
+// It runs alone, because the collector falls behind on a busy machine.
 func TestManyCommunicatorsDoNotGrowMemory(t *testing.T) {
 	h := nativeHost(t, manyRules(1000, "tree,ll"))
 	before := hostStatus(t, h, "VmRSS")
@@ -159,12 +170,14 @@ func TestManyCommunicatorsDoNotGrowMemory(t *testing.T) {
 }
 
 func TestIdleRuntimeHasOneProcessorAndNoCollector(t *testing.T) {
+	t.Parallel()
 	h := unopenedHostWith(t, harness.TestBuild(t), treeRule, "GOMAXPROCS=16", "GOGC=50").Open(0)
 	mustInit(t, h, 0)
 	assert.Equal(t, "-1 1", h.Line("runtime"))
 }
 
 func TestVariablesFromSetenvAreSeen(t *testing.T) {
+	t.Parallel()
 	h := harness.StartHost(t, harness.Library(t))
 	harness.WriteFile(t, h.Dir, ruleFile, treeRule)
 	h.Do("setenv NCCL_TUNER_CONFIG_FILE %s", ruleFile)
@@ -175,6 +188,7 @@ func TestVariablesFromSetenvAreSeen(t *testing.T) {
 }
 
 func TestOnlyOurSymbolsAreExported(t *testing.T) {
+	t.Parallel()
 	exported := harness.ExportedSymbols(t, harness.Library(t))
 	for _, name := range exported {
 		assert.Regexp(t, `^(ncclTunerPlugin_v[3-7]|ncclProfiler_v5|gotuner\w+)$`, name)
@@ -184,6 +198,7 @@ func TestOnlyOurSymbolsAreExported(t *testing.T) {
 }
 
 func TestPanicFailsInitAndSparesTheHost(t *testing.T) {
+	t.Parallel()
 	harness.SkipUnlessNative(t)
 	for _, fault := range []string{"panic", "nil"} {
 		h := unopenedHostWith(t, harness.TestBuild(t), treeRule, "PLANTED_FAULT="+fault).Open(0)

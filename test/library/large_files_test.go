@@ -42,6 +42,7 @@ func specificRules(bounds string) string {
 	return text.String()
 }
 
+// It runs alone, because the collector falls behind on a busy machine.
 func TestSpecificRulesDoNotMultiplyPeakMemory(t *testing.T) {
 	peakKiB := func(rules string) uint64 {
 		h := nativeHost(t, rules).Open(0)
@@ -62,6 +63,7 @@ func TestSpecificRulesDoNotMultiplyPeakMemory(t *testing.T) {
 
 // Most of this file's calls have no complete layer, so the lookup merges their parts.
 func TestFileBeyondTheBudgetDecidesLikeAnyOther(t *testing.T) {
+	t.Parallel()
 	text := specificRules("10000,20000") + generalRules(tiledBounds) + specificRules("0,max")
 	file, err := config.Parse("", []byte(text))
 	require.NoError(t, err)
@@ -83,6 +85,7 @@ func TestFileBeyondTheBudgetDecidesLikeAnyOther(t *testing.T) {
 }
 
 func TestFileOfBadLinesFailsInitWithOneMessage(t *testing.T) {
+	t.Parallel()
 	h := hostWith(t, treeRule+strings.Repeat("x\n", 200_000))
 	assert.Equal(t, harness.InvalidUsage, h.Init(0, 2, 16))
 	require.Len(t, h.Warnings, 1)

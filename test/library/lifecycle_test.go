@@ -17,6 +17,7 @@ import (
 )
 
 func TestInitAndFinalize(t *testing.T) {
+	t.Parallel()
 	h := tunerWith(t, treeRule)
 	mustInit(t, h, 1)
 	assert.Equal(t, harness.Success, h.Number("finalize 0"))
@@ -34,6 +35,7 @@ func TestInitAndFinalize(t *testing.T) {
 }
 
 func TestEveryABI(t *testing.T) {
+	t.Parallel()
 	for abi, registered := range map[int]string{3: "ring/ll", 4: "tree/ll", 5: "tree/ll", 6: "tree/ll", 7: "tree/ll"} {
 		t.Run(fmt.Sprint("v", abi), func(t *testing.T) {
 			h := unopenedHostWith(t, harness.Library(t), "allreduce,9,9,pat,simple,5,2,16\n"+regBuffRules).Open(abi)
@@ -48,6 +50,7 @@ func TestEveryABI(t *testing.T) {
 
 // An abort after a refused init finalizes whatever context that init left.
 func TestEveryABIFinalizesAfterARefusedInit(t *testing.T) {
+	t.Parallel()
 	for abi := 3; abi <= 7; abi++ {
 		h := unopenedHostWith(t, harness.Library(t), treeRule, "NCCL_GOTUNER_FINGERPRINT=0000000000000000").Open(abi)
 		assert.Equal(t, harness.InvalidUsage, h.Init(0, 2, 16), abi)
@@ -56,6 +59,7 @@ func TestEveryABIFinalizesAfterARefusedInit(t *testing.T) {
 }
 
 func TestNullLogger(t *testing.T) {
+	t.Parallel()
 	h := hostWith(t, "nonsense\n"+treeRule)
 	h.Do("drop-logger")
 	mustInit(t, h, 0)
@@ -64,6 +68,7 @@ func TestNullLogger(t *testing.T) {
 }
 
 func TestEightThreadsInitAtOnce(t *testing.T) {
+	t.Parallel()
 	var rules string
 	var want, got []string
 	for ranks := 2; ranks < 10; ranks++ {
@@ -79,6 +84,7 @@ func TestEightThreadsInitAtOnce(t *testing.T) {
 }
 
 func TestCloseAndReopen(t *testing.T) {
+	t.Parallel()
 	h := hostWith(t, treeRule)
 	for range 3 {
 		mustInit(t, h, 0)
@@ -90,6 +96,7 @@ func TestCloseAndReopen(t *testing.T) {
 }
 
 func TestForkedChildKeepsItsTunersButCannotInit(t *testing.T) {
+	t.Parallel()
 	harness.SkipUnlessNative(t)
 	h := tunerWith(t, treeRule)
 	h.Do("fork")
@@ -106,6 +113,7 @@ func TestForkedChildKeepsItsTunersButCannotInit(t *testing.T) {
 }
 
 func TestInvalidConfigLinesAreSkipped(t *testing.T) {
+	t.Parallel()
 	h := tunerWith(t, "# comment\n\nallreduce,0,max,%s%n,ll,-1,-1,-1\n"+treeRule)
 	assert.Equal(t, "tree/ll", allreduce(h, 0, 1))
 	mustInit(t, h, 1)
@@ -114,6 +122,7 @@ func TestInvalidConfigLinesAreSkipped(t *testing.T) {
 }
 
 func TestStrictFailsInitOnABadLine(t *testing.T) {
+	t.Parallel()
 	h := hostWith(t, treeRule+"allreduce,0\n", "NCCL_GOTUNER_STRICT=1")
 	for range 2 {
 		assert.Equal(t, harness.InvalidUsage, h.Init(0, 1, 8))
@@ -124,6 +133,7 @@ func TestStrictFailsInitOnABadLine(t *testing.T) {
 }
 
 func TestUnreadableFileFailsInit(t *testing.T) {
+	t.Parallel()
 	write := func(contents []byte) func(string) error {
 		return func(path string) error { return os.WriteFile(path, contents, 0o644) }
 	}
@@ -150,6 +160,7 @@ func TestUnreadableFileFailsInit(t *testing.T) {
 }
 
 func TestDefaultFileIsFoundInTheWorkingDirectory(t *testing.T) {
+	t.Parallel()
 	h := harness.StartHost(t, harness.Library(t)).Open(0)
 	harness.WriteFile(t, h.Dir, "nccl_tuner.conf", treeRule)
 	mustInit(t, h, 0)
@@ -160,6 +171,7 @@ func TestDefaultFileIsFoundInTheWorkingDirectory(t *testing.T) {
 }
 
 func TestNoFileWarnsOnceAndFallsBack(t *testing.T) {
+	t.Parallel()
 	h := harness.StartHost(t, harness.Library(t)).Open(0)
 	mustInit(t, h, 0)
 	harness.WriteFile(t, h.Dir, "nccl_tuner.conf", treeRule)
@@ -174,6 +186,7 @@ func TestNoFileWarnsOnceAndFallsBack(t *testing.T) {
 }
 
 func TestEditDuringTheJobDoesNotReachLaterCommunicators(t *testing.T) {
+	t.Parallel()
 	h := tunerWith(t, treeRule)
 	path := harness.WriteFile(t, h.Dir, ruleFile, "allreduce,0,max,ring,ll,-1,-1,-1")
 	require.Equal(t, harness.Success, h.Init(1, 4, 32))
@@ -184,6 +197,7 @@ func TestEditDuringTheJobDoesNotReachLaterCommunicators(t *testing.T) {
 }
 
 func TestWarningsAreCapped(t *testing.T) {
+	t.Parallel()
 	h := tunerWith(t, strings.Repeat("bad\n", 500)+manyRules(100, "nvls,simple"))
 	require.Len(t, h.Warnings, 21)
 	assert.Contains(t, h.Warnings[20], "further warnings")
@@ -196,6 +210,7 @@ func TestWarningsAreCapped(t *testing.T) {
 }
 
 func TestNotOfferedWarningHoldsEveryCellNameAndALongPath(t *testing.T) {
+	t.Parallel()
 	path := strings.Repeat(strings.Repeat("d", 200)+"/", 10) + ruleFile
 	h := hostWith(t, "", "NCCL_TUNER_CONFIG_FILE="+path, "NCCL_GOTUNER_MAX_WARNINGS=100")
 	const numCells = config.NumAlgorithms * config.NumProtocols

@@ -19,6 +19,7 @@ var (
 )
 
 func TestValidConfigLowersTheCellThatNCCLNumbers(t *testing.T) {
+	t.Parallel()
 	var rules string
 	for a, algorithm := range []string{"tree", "ring", "collnet_direct", "collnet_chain", "nvls", "nvls_tree", "pat"} {
 		for p, protocol := range []string{"ll", "ll128", "simple"} {
@@ -33,6 +34,7 @@ func TestValidConfigLowersTheCellThatNCCLNumbers(t *testing.T) {
 }
 
 func TestCollectiveMatching(t *testing.T) {
+	t.Parallel()
 	var rules string
 	for i, name := range []string{"broadcast", "reduce", "allgather", "reducescatter", "allreduce"} {
 		rules += fmt.Sprintf("%s,0,100,ring,ll,%d,-1,-1\n", name, i+1)
@@ -44,6 +46,7 @@ func TestCollectiveMatching(t *testing.T) {
 }
 
 func TestSizeMatchingAtBothEdges(t *testing.T) {
+	t.Parallel()
 	h := tunerWith(t, `allreduce,0,0,tree,ll128,-1,-1,-1
 allreduce,1024,4294967296,tree,ll,-1,-1,-1
 allreduce,9223372036854775808,18446744073709551614,ring,ll,-1,-1,-1
@@ -57,6 +60,7 @@ allreduce,18446744073709551615,18446744073709551615,ring,ll128,-1,-1,-1`)
 }
 
 func TestTopologyAndWildcardMatching(t *testing.T) {
+	t.Parallel()
 	h := hostWith(t, `allreduce,0,max,tree,ll,1,2,16
 allreduce,0,max,tree,ll,2,2,-1
 allreduce,0,max,tree,ll,3,-1,16
@@ -71,6 +75,7 @@ allreduce,0,max,tree,ll,5,-1,-1`)
 }
 
 func TestDefaultChannelsAreUntouched(t *testing.T) {
+	t.Parallel()
 	h := tunerWith(t, "allreduce,1,1,tree,ll,-1,-1,-1\nallreduce,2,2,tree,ll,0,-1,-1\nallreduce,3,3,tree,ll,127,-1,-1")
 	assert.Equal(t, "tree/ll", allreduce(h, 0, 1))
 	assert.Equal(t, "tree/ll", allreduce(h, 0, 2))
@@ -81,12 +86,14 @@ func TestDefaultChannelsAreUntouched(t *testing.T) {
 const regBuffRules = "allreduce,0,max,tree,ll,-1,-1,-1,-1,1\nallreduce,0,max,ring,ll,-1,-1,-1,-1,0"
 
 func TestRegBuffMatching(t *testing.T) {
+	t.Parallel()
 	h := tunerWith(t, regBuffRules)
 	assert.Equal(t, "tree/ll", h.Ask(0, match.Call{Collective: config.AllReduce, PipeOps: 1, RegBuff: true}).String())
 	assert.Equal(t, "ring/ll", allreduce(h, 0, 0))
 }
 
 func TestNumPipeOpsMatching(t *testing.T) {
+	t.Parallel()
 	h := tunerWith(t, `allreduce,0,max,tree,ll,1,-1,-1,1
 allreduce,0,max,tree,ll,2,-1,-1,900
 allreduce,0,10,tree,ll,3,-1,-1,-1
@@ -101,6 +108,7 @@ allreduce,0,max,tree,ll,5,-1,-1,5`)
 }
 
 func TestOldEightAndNineColumnFiles(t *testing.T) {
+	t.Parallel()
 	h := tunerWith(t, "allreduce,0,max,tree,ll,-1,-1,-1,3\nallreduce,0,max,ring,ll,-1,-1,-1\n")
 	for _, regBuff := range []bool{false, true} {
 		for pipeOps, want := range map[int]string{3: "tree/ll", 7: "ring/ll"} {
@@ -112,6 +120,7 @@ func TestOldEightAndNineColumnFiles(t *testing.T) {
 }
 
 func TestFallback(t *testing.T) {
+	t.Parallel()
 	for setting, want := range map[string]string{
 		"": ringSimple, "ring-simple": ringSimple, "nccl": untouched, "NCCL": untouched,
 	} {
@@ -124,6 +133,7 @@ func TestFallback(t *testing.T) {
 }
 
 func TestRuleThatIsNotOfferedYieldsAndWarnsOnce(t *testing.T) {
+	t.Parallel()
 	h := tunerWith(t, "allreduce,0,max,nvls,simple,9,-1,-1\n"+treeRule)
 	mustInit(t, h, 1)
 	costs := harness.OfferAll()
@@ -142,6 +152,7 @@ func TestRuleThatIsNotOfferedYieldsAndWarnsOnce(t *testing.T) {
 }
 
 func TestProbeCallsAreNotWarnedAbout(t *testing.T) {
+	t.Parallel()
 	h := tunerWith(t, treeRule)
 	h.Offer(match.Costs{{-1, -1, -1}, {-1, -1, -1}})
 	assert.Equal(t, untouched, allreduce(h, 0, 1))
@@ -151,6 +162,7 @@ func TestProbeCallsAreNotWarnedAbout(t *testing.T) {
 }
 
 func TestWildcardCellTakesTheCheapestThatFits(t *testing.T) {
+	t.Parallel()
 	h := tunerWith(t, `allreduce,1,1,ring,*,*,*,*
 allreduce,2,2,none,ll128,*,*,*
 allreduce,3,3,-1,-1,6,*,*
@@ -163,6 +175,7 @@ allreduce,3,3,-1,-1,6,*,*
 }
 
 func TestPerRankBounds(t *testing.T) {
+	t.Parallel()
 	h := tunerWith(t, `allreduce,1K/rank,256K/rank,tree,ll,*,*,*
 allreduce,8E/rank,max,ring,ll,*,*,*
 allreduce,1G,8E/rank,ring,ll128,*,*,*`)
@@ -175,6 +188,7 @@ allreduce,1G,8E/rank,ring,ll128,*,*,*`)
 }
 
 func TestOddCallsAreHarmless(t *testing.T) {
+	t.Parallel()
 	h := tunerWith(t, "allreduce,0,max,pat,simple,3,-1,-1\n"+treeRule)
 	assert.Equal(t, untouched, allreduce(h, 9, 1), "NULL context")
 	assert.Equal(t, "0 0 4", h.Line("null-arguments 0"))

@@ -14,6 +14,7 @@ var catches = flag.String("catches", "", "the planted `faults` that the memory c
 
 // A checker that catches nothing would pass every other test too.
 func TestMemoryCheckerCatchesPlantedFaults(t *testing.T) {
+	t.Parallel()
 	if *catches == "" {
 		t.Skip("make test-memory runs this")
 	}

@@ -23,6 +23,7 @@ const (
 )
 
 func TestTraceOfATrial(t *testing.T) {
+	t.Parallel()
 	plan := twoCandidates().Encode()
 	h := hostUnder(t, plan)
 	startRank(t, h, 0, 0)
@@ -57,6 +58,7 @@ func TestTraceOfATrial(t *testing.T) {
 }
 
 func TestProfilerAsksForNoEventsUnlessItRecords(t *testing.T) {
+	t.Parallel()
 	h := hostWith(t, treeRule)
 	startRank(t, h, 0, 0)
 	assert.Zero(t, h.Number("mask"))
@@ -66,6 +68,7 @@ func TestProfilerAsksForNoEventsUnlessItRecords(t *testing.T) {
 }
 
 func TestProfilerRecordsBesideTheStats(t *testing.T) {
+	t.Parallel()
 	h := tracingHost(t)
 	startRank(t, h, 0, 3)
 	assert.Equal(t, eventMask, h.Number("mask"))
@@ -82,6 +85,7 @@ func TestProfilerRecordsBesideTheStats(t *testing.T) {
 }
 
 func TestProfilerWorksWithoutOurTuner(t *testing.T) {
+	t.Parallel()
 	h := tracingHost(t)
 	doAll(h, "profiler-init 0 2 16 0 \n play 0 1 3")
 	file := onlyTrace(t, h)
@@ -90,6 +94,7 @@ func TestProfilerWorksWithoutOurTuner(t *testing.T) {
 }
 
 func TestProfilerOnlyWarnsOfAnUnwritableFolder(t *testing.T) {
+	t.Parallel()
 	h := hostWith(t, treeRule, "NCCL_GOTUNER_STATS_DIR="+ruleFile+"/stats")
 	doAll(h, "profiler-init 0 2 16 0 \n profiler-init 1 2 16 1 \n play 0 1 3")
 	require.Len(t, h.Warnings, 1)
@@ -97,6 +102,7 @@ func TestProfilerOnlyWarnsOfAnUnwritableFolder(t *testing.T) {
 }
 
 func TestProfilerOfOneRankHasNoTraceButNumbersGroups(t *testing.T) {
+	t.Parallel()
 	h := hostUnder(t, twoCandidates().Encode())
 	startRank(t, h, 0, 0)
 	doAll(h, "comm-id 1 \n profiler-init 1 1 1 0")
@@ -108,6 +114,7 @@ func TestProfilerOfOneRankHasNoTraceButNumbersGroups(t *testing.T) {
 }
 
 func TestProfilerIgnoresWhatIsNotOurs(t *testing.T) {
+	t.Parallel()
 	h := tracingHost(t)
 	startRank(t, h, 0, 0)
 	doAll(h, `
@@ -135,6 +142,7 @@ func TestProfilerIgnoresWhatIsNotOurs(t *testing.T) {
 }
 
 func TestProfilerAndTunerEndInEitherOrder(t *testing.T) {
+	t.Parallel()
 	h := hostUnder(t, twoCandidates().Encode())
 	startRank(t, h, 0, 0)
 	startRank(t, h, 1, 1)
@@ -147,6 +155,7 @@ func TestProfilerAndTunerEndInEitherOrder(t *testing.T) {
 }
 
 func TestProfilerInAForkedChild(t *testing.T) {
+	t.Parallel()
 	harness.SkipUnlessNative(t)
 	h := tracingHost(t)
 	startRank(t, h, 0, 0)
@@ -160,6 +169,7 @@ func TestProfilerInAForkedChild(t *testing.T) {
 }
 
 func TestRanksThatForkedBeforeLoadingTheLibraryAreToldApart(t *testing.T) {
+	t.Parallel()
 	harness.SkipUnlessNative(t)
 	h := harness.StartHost(t, harness.Library(t), "NCCL_GOTUNER_STATS_DIR="+traceDir, "NCCL_GOTUNER_RULES="+treeRule)
 	for rank := range 2 {
@@ -174,6 +184,7 @@ func TestRanksThatForkedBeforeLoadingTheLibraryAreToldApart(t *testing.T) {
 }
 
 func TestTraceCountsOpsBeyondItsTotals(t *testing.T) {
+	t.Parallel()
 	const sizes, channelCounts = 40, 32
 	h := tracingHost(t)
 	startRank(t, h, 0, 0)
@@ -188,6 +199,7 @@ func TestTraceCountsOpsBeyondItsTotals(t *testing.T) {
 }
 
 func TestHooksMakeNoSystemCall(t *testing.T) {
+	t.Parallel()
 	harness.SkipUnlessNative(t)
 	h := hostUnder(t, twoCandidates().Encode())
 	startRank(t, h, 0, 0)

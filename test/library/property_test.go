@@ -13,8 +13,10 @@ import (
 )
 
 func TestLibraryAgreesWithThePlainDefinition(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(16) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
+			t.Parallel()
 			count := []int{3, 30, 300, 3000}[seed%4]
 			g := harness.NewGenerator(seed, count)
 			rules := g.Rules(count)

@@ -47,6 +47,7 @@ func awaitOutline(t *testing.T, h *harness.Host, groups uint64) {
 }
 
 func TestUnderAPlanNoFileIsMapped(t *testing.T) {
+	t.Parallel()
 	harness.SkipUnlessNative(t)
 	h := hostUnder(t, twoCandidates().Encode())
 	startRank(t, h, 0, 0)
@@ -58,6 +59,7 @@ func TestUnderAPlanNoFileIsMapped(t *testing.T) {
 }
 
 func TestRecordsSurviveSIGKILL(t *testing.T) {
+	t.Parallel()
 	h := tracingHost(t)
 	startRank(t, h, 0, 0)
 	h.Do("play 0 1 100")
@@ -71,6 +73,7 @@ func TestRecordsSurviveSIGKILL(t *testing.T) {
 }
 
 func TestAFileSystemThatFailsAndRecoversLosesNothing(t *testing.T) {
+	t.Parallel()
 	h := hostUnder(t, twoCandidates().Encode())
 	startRank(t, h, 0, 0)
 	h.Do("play 0 1 3")
@@ -85,6 +88,7 @@ func TestAFileSystemThatFailsAndRecoversLosesNothing(t *testing.T) {
 	assert.False(t, file.IsFull)
 }
 
+// It runs alone, because the recorder must keep up.
 func TestTheLogOfAStatsJobKeepsItsLatestStepsInBoundedRoom(t *testing.T) {
 	harness.SkipUnlessNative(t)
 	const steps = 30
@@ -103,6 +107,7 @@ func TestTheLogOfAStatsJobKeepsItsLatestStepsInBoundedRoom(t *testing.T) {
 	}
 }
 
+// It runs alone, because the recorder must keep up.
 func TestALongTrialIsRecordedWholeInBoundedMemory(t *testing.T) {
 	harness.SkipUnlessNative(t)
 	const steps, callsPerStep = 120, 20_000 // more than version 1 could hold
@@ -132,6 +137,7 @@ func TestALongTrialIsRecordedWholeInBoundedMemory(t *testing.T) {
 
 // A host that plays without a pause outruns the recorder.
 func TestRecordsAreWholeWhileTheJobWritesAndLosesThem(t *testing.T) {
+	t.Parallel()
 	harness.SkipUnlessNative(t)
 	const ops = 2_000_000
 	unlimited := twoCandidates()
@@ -156,6 +162,7 @@ func TestRecordsAreWholeWhileTheJobWritesAndLosesThem(t *testing.T) {
 }
 
 func TestBriefCommunicatorsCostKilobytes(t *testing.T) {
+	t.Parallel()
 	const comms = 100
 	plan := twoCandidates()
 	plan.Capacity = trial.MaxCapacity
@@ -174,6 +181,7 @@ func TestBriefCommunicatorsCostKilobytes(t *testing.T) {
 }
 
 func TestAProcessThatStopsLeadingRemovesItsLog(t *testing.T) {
+	t.Parallel()
 	h := hostUnder(t, twoCandidates().Encode())
 	doAll(h, "profiler-init 0 1 8 0 \n init 0 1 8 \n play 0 1 3")
 	awaitTrace(t, h, func(file *trace.File) bool { return len(file.Ops) == 3 })
@@ -186,6 +194,7 @@ func TestAProcessThatStopsLeadingRemovesItsLog(t *testing.T) {
 	assert.Empty(t, logs)
 }
 
+// It runs alone, because Go starts more threads on a busy machine.
 func TestRecorderThreadsTakeNoSignalsAndLetTheHostExit(t *testing.T) {
 	h := nativeHost(t, treeRule, "NCCL_GOTUNER_STATS_DIR="+traceDir).Open(0)
 	mustInit(t, h, 1)
@@ -203,6 +212,7 @@ func TestRecorderThreadsTakeNoSignalsAndLetTheHostExit(t *testing.T) {
 }
 
 func TestForkWhileTheRecorderIsAtWork(t *testing.T) {
+	t.Parallel()
 	harness.SkipUnlessNative(t)
 	h := clockedRank(t, oneQueue)
 	for round := range 50 {

@@ -16,6 +16,7 @@ import (
 )
 
 func TestPrintedRecordsAreWhatFindReads(t *testing.T) {
+	t.Parallel()
 	h := tunerWith(t, "# comment\nallreduce,0,1M,nvls,simple,*,*,*\nallreduce,0,1M,ring,ll,*,*,*\n",
 		"NCCL_GOTUNER_CONFIRM=1", "NCCL_DEBUG=WARN")
 	h.Ask(0, match.Call{Collective: config.AllReduce, PipeOps: 0}) // a probe, which uses no rule
@@ -64,6 +65,7 @@ func recordsOf(t *testing.T, h *harness.Host) []record.Record {
 }
 
 func TestLoadedRecordHoldsTheSettingsThatCSees(t *testing.T) {
+	t.Parallel()
 	const awkward = "\"%s\\\n\x1b" + record.Marker + `{"v":2}`
 	h := hostWith(t, treeRule, "NCCL_GOTUNER_CONFIRM=1", "RCCL_MSCCL_ENABLE=", "NCCL_IB_HCA="+awkward,
 		"NCCL_DEBUG_SUBSYS=ALL", "NCCL_COMM_ID=a:1", "NCCL_HOSTID=a", "NCCL_NET_TOKEN=1", "TORCH_NCCL_BLOCKING_WAIT=1",
@@ -78,6 +80,7 @@ func TestLoadedRecordHoldsTheSettingsThatCSees(t *testing.T) {
 }
 
 func TestLoadedRecordSaysHowManySettingsDidNotFit(t *testing.T) {
+	t.Parallel()
 	env := []string{"NCCL_GOTUNER_CONFIRM=1", "NCCL_ALGO=Ring"}
 	for i := range 100 {
 		env = append(env, fmt.Sprintf("NCCL_A_SETTING_%d=%s", i, strings.Repeat("x", i)))
@@ -98,6 +101,7 @@ func initRecord(t *testing.T, h *harness.Host) *record.Init {
 }
 
 func TestInitRecordDescribesTheLatestInit(t *testing.T) {
+	t.Parallel()
 	h := hostWith(t, treeRule+"nonsense\n")
 	assert.Equal(t, "4 untouched", h.Line("init-record"), "there has been none")
 
@@ -120,6 +124,7 @@ func TestInitRecordDescribesTheLatestInit(t *testing.T) {
 }
 
 func TestInitRecordOfAPanic(t *testing.T) {
+	t.Parallel()
 	h := unopenedHostWith(t, harness.TestBuild(t), treeRule, "PLANTED_FAULT=panic").Open(0)
 	require.Equal(t, harness.InternalError, h.Init(0, 2, 16))
 	assert.Equal(t, &record.Failure{Kind: record.Internal, Text: "internal error: planted"}, initRecord(t, h).Failure)

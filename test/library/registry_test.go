@@ -18,6 +18,7 @@ func registryHost(t *testing.T, abi int, commID uint64) *harness.Host {
 }
 
 func TestRegistryFindsEveryRankOfACommunicator(t *testing.T) {
+	t.Parallel()
 	const id uint64 = math.MaxUint64
 	const otherID uint64 = math.MaxUint32 // the same in its lower half
 	h := registryHost(t, 0, id)
@@ -38,6 +39,7 @@ func TestRegistryFindsEveryRankOfACommunicator(t *testing.T) {
 }
 
 func TestRegistryTellsNoIDFromAnIDOfZero(t *testing.T) {
+	t.Parallel()
 	for abi, want := range map[int]string{3: "0", 4: "0", 5: "slot 0: 2 16\n1", 6: "slot 0: 2 16\n1"} {
 		h := registryHost(t, abi, 0)
 		mustInit(t, h, 0)
@@ -47,6 +49,7 @@ func TestRegistryTellsNoIDFromAnIDOfZero(t *testing.T) {
 }
 
 func TestRegistryOmitsAFailedInit(t *testing.T) {
+	t.Parallel()
 	h := registryHost(t, 0, 7)
 	h.Do("setenv NCCL_TUNER_CONFIG_FILE missing")
 	require.Equal(t, harness.InvalidUsage, h.Init(0, 2, 16))
@@ -54,6 +57,7 @@ func TestRegistryOmitsAFailedInit(t *testing.T) {
 }
 
 func TestRegistryUnderConcurrentInitAndFinalize(t *testing.T) {
+	t.Parallel()
 	h := registryHost(t, 0, 7)
 	mustInit(t, h, 0)
 	assert.Zero(t, h.Number("churn 8 25"))
@@ -61,6 +65,7 @@ func TestRegistryUnderConcurrentInitAndFinalize(t *testing.T) {
 }
 
 func TestRegistryMakesFinalizeWaitForAVisit(t *testing.T) {
+	t.Parallel()
 	h := registryHost(t, 0, 7)
 	mustInit(t, h, 0)
 	h.Do("hold-registry")
@@ -69,6 +74,7 @@ func TestRegistryMakesFinalizeWaitForAVisit(t *testing.T) {
 }
 
 func TestForkWhileTheRegistryIsInUse(t *testing.T) {
+	t.Parallel()
 	harness.SkipUnlessNative(t)
 	h := registryHost(t, 0, 7)
 	mustInit(t, h, 0)

@@ -22,6 +22,7 @@ func fingerprintOf(t *testing.T, rules string) string {
 }
 
 func TestCachedSettingIsReadOnceUnlessExempted(t *testing.T) {
+	t.Parallel()
 	for noCache, want := range map[string]string{
 		"":                                  ringSimple,
 		"NCCL_GOTUNER_STRICT":               ringSimple,
@@ -37,6 +38,7 @@ func TestCachedSettingIsReadOnceUnlessExempted(t *testing.T) {
 }
 
 func TestConfigFileNameIsNotCached(t *testing.T) {
+	t.Parallel()
 	h := tunerWith(t, treeRule)
 	h.Do("setenv NCCL_TUNER_CONFIG_FILE %s", harness.WriteFile(t, h.Dir, "other.conf", ringRule))
 	mustInit(t, h, 1)
@@ -44,6 +46,7 @@ func TestConfigFileNameIsNotCached(t *testing.T) {
 }
 
 func TestNoCacheRereadsTheFile(t *testing.T) {
+	t.Parallel()
 	h := tunerWith(t, treeRule, "NCCL_NO_CACHE=NCCL_TUNER_CONFIG_FILE")
 	harness.WriteFile(t, h.Dir, ruleFile, ringRule)
 	mustInit(t, h, 1)
@@ -52,6 +55,7 @@ func TestNoCacheRereadsTheFile(t *testing.T) {
 }
 
 func TestBadSettingsWarnAndGiveTheDefault(t *testing.T) {
+	t.Parallel()
 	for variable, want := range map[string]string{
 		"NCCL_GOTUNER_FALLBACK=ncl":       "did you mean nccl? (using the default, ring-simple)",
 		"NCCL_GOTUNER_STRICT=2":           "is not a switch",
@@ -71,6 +75,7 @@ func TestBadSettingsWarnAndGiveTheDefault(t *testing.T) {
 }
 
 func TestInlineRulesTakePrecedence(t *testing.T) {
+	t.Parallel()
 	h := tunerWith(t, treeRule, "NCCL_TUNER_CONFIG_FILE=missing",
 		"NCCL_GOTUNER_RULES=allreduce,0,1K,ring,ll,2,*,* # small; nonsense; allreduce,0,max,ring,ll128,*,*,*;")
 	assert.Equal(t, "ring/ll (2 ch)", allreduce(h, 0, 1024))
@@ -80,6 +85,7 @@ func TestInlineRulesTakePrecedence(t *testing.T) {
 }
 
 func TestPinnedFingerprint(t *testing.T) {
+	t.Parallel()
 	pinned := fingerprintOf(t, treeRule)
 	pin := "NCCL_GOTUNER_FINGERPRINT=" + pinned
 	assert.Contains(t, tunerWith(t, treeRule, strings.ToUpper(pin)).Infos[0], pinned)
@@ -95,6 +101,7 @@ func TestPinnedFingerprint(t *testing.T) {
 }
 
 func TestMalformedFingerprintFailsInit(t *testing.T) {
+	t.Parallel()
 	right := fingerprintOf(t, treeRule)
 	for _, value := range []string{right[1:], right + "0", "0x" + right[2:], right[:7] + "g" + right[8:], " "} {
 		h := hostWith(t, treeRule, "NCCL_GOTUNER_FINGERPRINT="+value)
@@ -104,6 +111,7 @@ func TestMalformedFingerprintFailsInit(t *testing.T) {
 }
 
 func TestParamIntegersOfEveryWidth(t *testing.T) {
+	t.Parallel()
 	limits := map[string][4]string{ // too small, smallest, largest, too large
 		"I8":  {"-129", "-128", "127", "128"},
 		"I16": {"-32769", "-32768", "32767", "32768"},
@@ -136,6 +144,7 @@ func TestParamIntegersOfEveryWidth(t *testing.T) {
 }
 
 func TestParamRules(t *testing.T) {
+	t.Parallel()
 	const (
 		fallback    = "NCCL_GOTUNER_FALLBACK"
 		strict      = "NCCL_GOTUNER_STRICT"
@@ -179,6 +188,7 @@ func TestParamRules(t *testing.T) {
 }
 
 func TestPrivateKeysAreListedOnlyOnRequest(t *testing.T) {
+	t.Parallel()
 	for _, dumpAll := range []int{0, 1} {
 		h := hostWith(t, treeRule, fmt.Sprint("NCCL_PARAM_DUMP_ALL=", dumpAll))
 		for _, listing := range []string{h.Line("keys"), h.Line("dump")} {

@@ -22,6 +22,7 @@ reduce,0,max,ring,ll,*,*,*
 allgather,0,max,*,*,*,*,*`
 
 func TestStatsCountCallsAndSurviveSIGKILL(t *testing.T) {
+	t.Parallel()
 	h := tunerWith(t, countedRules, "NCCL_GOTUNER_STATS_DIR=new/stats")
 	mustInit(t, h, 1)
 	h.Offer(offerAllBut(nvlsSimple))
@@ -71,10 +72,12 @@ func requireOneStatsWarning(t *testing.T, h *harness.Host) {
 }
 
 func TestUnwritableStatsDirectoryOnlyWarns(t *testing.T) {
+	t.Parallel()
 	requireOneStatsWarning(t, hostWith(t, treeRule, "NCCL_GOTUNER_STATS_DIR="+ruleFile+"/stats"))
 }
 
 func TestFullStatsDirectoryOnlyWarns(t *testing.T) {
+	t.Parallel()
 	h := nativeHost(t, treeRule, "NCCL_GOTUNER_STATS_DIR=stats")
 	h.Do("limit %d 4096", syscall.RLIMIT_FSIZE)
 	requireOneStatsWarning(t, h.Open(0))
@@ -84,6 +87,7 @@ func TestFullStatsDirectoryOnlyWarns(t *testing.T) {
 }
 
 func TestStatsFileTruncatedDuringTheJobIsHarmless(t *testing.T) {
+	t.Parallel()
 	h := nativeHost(t, treeRule, "NCCL_GOTUNER_STATS_DIR=stats").Open(0)
 	mustInit(t, h, 0)
 	files, _ := filepath.Glob(filepath.Join(h.Dir, "stats", "*"))

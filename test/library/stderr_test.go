@@ -25,6 +25,7 @@ func stderrOf(t *testing.T, h *harness.Host) []string {
 }
 
 func TestStderrMentionsProblemsOnlyIfNCCLHidesThem(t *testing.T) {
+	t.Parallel()
 	const (
 		shown        = ""
 		byLevel      = "(NCCL_DEBUG=WARN shows them all)"

@@ -16,6 +16,7 @@ import (
 )
 
 func TestGPUTimes(t *testing.T) {
+	t.Parallel()
 	type span struct{ start, end uint64 }
 	const hour = 3600e9
 	dropped := span{}
@@ -62,6 +63,7 @@ func TestGPUTimes(t *testing.T) {
 }
 
 func TestGPUTimesRecoverFromOneInTheFuture(t *testing.T) {
+	t.Parallel()
 	h := tracingHost(t)
 	startRank(t, h, 0, 0)
 	doAll(h, "play 0 1000000 1 \n play 0 1 100")
@@ -152,6 +154,7 @@ func replayRecording(t *testing.T, name string) []*trace.File {
 }
 
 func TestRecordedCorners(t *testing.T) {
+	t.Parallel()
 	// Under 2.28.9, the three replays and the last allreduce follow an alltoall, and have the times of earlier work.
 	for release, dropped := range map[string]int{"2.28.9": 4, "2.32.3": 0} {
 		t.Run(release, func(t *testing.T) {
@@ -175,6 +178,7 @@ func TestRecordedCorners(t *testing.T) {
 }
 
 func TestRecordedJobsLoseNoTimes(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"nonblocking-2.28.9.rank0", "ddp.rank0", "ddp.rank1", "fsdp.rank0", "tp-dp.rank3"} {
 		t.Run(name, func(t *testing.T) {
 			for _, file := range replayRecording(t, name) {

@@ -17,6 +17,7 @@ import (
 )
 
 func TestTrialRefusals(t *testing.T) {
+	t.Parallel()
 	good := twoCandidates().Encode()
 	invalid := twoCandidates()
 	invalid.Classes[0].Clock.CallsPerBlock = 0
@@ -79,6 +80,7 @@ func askInGroup(h *harness.Host, slot int, dataType string) string {
 }
 
 func TestTrialReplacesTheEnvironmentAndReadsItsPlanOnce(t *testing.T) {
+	t.Parallel()
 	plan := trial.Plan{Baseline: trial.RuleSet{Fallback: "nccl"}}
 	h := hostUnder(t, plan.Encode(), "NCCL_GOTUNER_RULES="+strings.TrimSpace(treeRule), "NCCL_NO_CACHE=ALL")
 	startRank(t, h, 0, 0)
@@ -90,6 +92,7 @@ func TestTrialReplacesTheEnvironmentAndReadsItsPlanOnce(t *testing.T) {
 }
 
 func TestTrialOfAnAlternative(t *testing.T) {
+	t.Parallel()
 	plan := twoCandidates()
 	plan.Alternative = &trial.RuleSet{Rules: "allreduce,0,max,nvls,simple,8,-1,-1\n", Fallback: "ring-simple"}
 	plan.Classes[0].Choices = nil
@@ -106,6 +109,7 @@ func TestTrialOfAnAlternative(t *testing.T) {
 }
 
 func TestTrialOutlivesItsTrace(t *testing.T) {
+	t.Parallel()
 	h := hostUnder(t, twoCandidates().Encode())
 	startRank(t, h, 0, 0)
 	h.Do("play 0 1 2")
@@ -117,6 +121,7 @@ func TestTrialOutlivesItsTrace(t *testing.T) {
 }
 
 func TestTrialWithSeveralRanksInOneProcess(t *testing.T) {
+	t.Parallel()
 	const ranks = 8
 	plan := twoCandidates()
 	plan.Capacity = 6
@@ -142,6 +147,7 @@ func TestTrialWithSeveralRanksInOneProcess(t *testing.T) {
 }
 
 func TestAGroupWithInnerGroupsCountsOnceAndKeepsItsGuard(t *testing.T) {
+	t.Parallel()
 	plan := twoCandidates()
 	plan.Classes[0].Schedule = []int{2, 1, 2}
 	// The first call is of fp8. Each inner group ends NCCL's event, and the launch names the first.
@@ -162,6 +168,7 @@ func TestAGroupWithInnerGroupsCountsOnceAndKeepsItsGuard(t *testing.T) {
 }
 
 func TestACallThatBypassedTheTunerGuardsAllRanksAlike(t *testing.T) {
+	t.Parallel()
 	plan := twoCandidates()
 	plan.Classes[0].Schedule = []int{2, 2}
 	const send = "group-api 0 1 0 \n p2p-api 0 3 1 Send 1 ncclInt8 0 \n launch 0 0 1"
@@ -178,6 +185,7 @@ func TestACallThatBypassedTheTunerGuardsAllRanksAlike(t *testing.T) {
 }
 
 func TestAGroupOfMoreCallsThanAreHeldCountsThemAll(t *testing.T) {
+	t.Parallel()
 	const calls = 300
 	plan := twoCandidates()
 	plan.Classes[0].Clock.CallsPerBlock = calls
@@ -192,6 +200,7 @@ func TestAGroupOfMoreCallsThanAreHeldCountsThemAll(t *testing.T) {
 }
 
 func TestCheckpointsTellSequencesApart(t *testing.T) {
+	t.Parallel()
 	const first = "group-api 0 1 0 \n coll-api 0 2 1 Reduce 4 ncclInt32 0 0 \n"
 	const launch, next = "launch 0 0 1 \n", "launch 0 0 1 \n group-api 0 1 0 \n"
 	second := func(call string) string { return "coll-api 0 2 1 " + call + " 0 \n" }
