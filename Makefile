@@ -45,7 +45,7 @@ LIBRARY_TESTS := $(LIBRARY) $(BUILD)/libgotuner-testbuild.so $(HOST) $(FAKES)
 ALL_TESTS     := $(LIBRARY_TESTS) $(COMMAND) $(BUILD)/standin/all_reduce_perf $(BUILD)/standin/job
 
 .PHONY: all run bench install install-test dist clean help library-tests \
-        test test-verbose test-memory test-configs test-gpu test-gpu-tune test-dist coverage lint
+        test test-long test-verbose test-memory test-configs test-gpu test-gpu-tune test-dist coverage lint
 
 all: $(LIBRARY) $(COMMAND) $(NOTICES) ## build the library, the command and their third-party notices
 
@@ -132,11 +132,17 @@ SLOW_UNDER_VALGRIND := Forms|Refused|EveryWidth/[IU](8|16|32)|Agrees?/seed([1-7]
 
 library-tests: $(LIBRARY_TESTS)
 
-test: $(ALL_TESTS) ## run everything that needs no GPU; TEST_CASE=name picks tests
-	$(GO_TEST) ./...
+# Most of the command's tests wait, so more of them run at once than a small machine has cores.
+PARALLEL ?= 8
+
+test: $(ALL_TESTS) ## run the quick tests that need no GPU; TEST_CASE=name picks tests
+	$(GO_TEST) -parallel $(PARALLEL) -short ./...
+
+test-long: $(ALL_TESTS) ## run those and the long ones: simulations, Slurm and whole builds
+	$(GO_TEST) -parallel $(PARALLEL) ./...
 
 test-verbose: TEST_FLAGS += -v
-test-verbose: test ## the same, with the plugin's log
+test-verbose: test ## run the quick tests, with the plugin's log
 
 test-memory: $(LIBRARY_TESTS) ## run the library's tests under valgrind and ASan, which must catch planted faults
 	$(GO_TEST) ./test/library -skip '$(SLOW_UNDER_VALGRIND)' -args -checker '$(VALGRIND)' -catches leak,c-overrun
