@@ -39,8 +39,9 @@ func TestTuneLosesOnlyTheCandidateThatFails(t *testing.T) {
 	}
 }
 
+// It runs alone, because on a busy machine tune can fail to tell which candidate killed the rank.
 func TestTuneLosesOnlyTheCandidateThatKillsARankBeforeItIsRecorded(t *testing.T) {
-	t.Parallel()
+	harness.SkipIfShort(t, "runs a job in real time")
 	// The pace is that of the job's own clock, as the records lose a stretch of real time.
 	s := newTuneShell(t, "STANDIN_DIE_AT=tree/ll128", "STANDIN_PACE_MICROS=20000")
 	got, said := s.tune("rules", "--min-gain", "3%", "--timeout", "10s")
