@@ -15,7 +15,8 @@ SHORT_STEPS = 2000
 # A step is right within this share, and a collective within the second and a kernel's start-up.
 STEP_TOLERANCE, DURATION_TOLERANCE, START_UP_MS = 0.03, 0.1, 0.01
 MOST_COST = 0.01
-PAIRS_OF_LAUNCHES = 3
+# The graph's step differs by several percent from launch to launch, with or without the profiler.
+PAIRS_OF_LAUNCHES, PAIRS_FOR_THE_GRAPH = 3, 9
 
 
 class ProfiledTest(TuneTest):
@@ -79,10 +80,10 @@ class SharedGpuJobs(ProfiledTest):
     def test_collectives_after_a_broadcast(self) -> None:
         self.check_times("after_a_broadcast", ["ncclAllReduce", "ncclAllGather"])
 
-    def check_cost(self, job: list[str], **settings: str) -> dict[str, Any]:
+    def check_cost(self, job: list[str], pairs: int, **settings: str) -> dict[str, Any]:
         """Alternates launches with and without the profiler, and returns the last profile."""
         costs = []
-        for _ in range(PAIRS_OF_LAUNCHES):
+        for _ in range(pairs):
             plain = figures(self.launch(job, LAUNCH_SECONDS, **settings))["mean_ms"]
             output, profile = self.profile(job, **settings)
             costs.append(figures(output)["mean_ms"] / plain - 1)
@@ -91,11 +92,12 @@ class SharedGpuJobs(ProfiledTest):
         return profile
 
     def test_graph_is_captured_in_global_mode_and_not_slowed(self) -> None:
-        profile = self.check_cost(timed_step("decode", "--steps=1000"))
+        profile = self.check_cost(timed_step("decode", "--steps=1000"), PAIRS_FOR_THE_GRAPH)
         self.assertEqual(profile["shapes"][0]["captured_calls"], 4 * 64)
         self.assertIn("CUDA graphs", profile["jobs"][0]["no_step"])
 
     def test_overlap_survives_on_one_hardware_queue(self) -> None:
         """The two ranks wait for each other, so one event that held the queue up would even hang this job."""
-        profile = self.check_cost(timed_step("beside", "--steps=500", "--ranks=2"), CUDA_DEVICE_MAX_CONNECTIONS="1")
+        job = timed_step("beside", "--steps=500", "--ranks=2")
+        profile = self.check_cost(job, PAIRS_OF_LAUNCHES, CUDA_DEVICE_MAX_CONNECTIONS="1")
         self.assertGreater(profile["shapes"][0]["nanos"], 0)

@@ -23,8 +23,9 @@ const (
 	// the second ratio, since a job that reads its loss every few steps also waits a little.
 	pauseRatio     = 1.2
 	lossPauseRatio = 2.0
-	// Among short rounds less is enough. On an H200, synchronising made a round of 0.5 ms 1.17 to 1.38 times as long.
-	shortPauseRatio = 1.1
+	// Among short rounds less is enough, and among calm ones the second ratio. On an H200, synchronising made a round
+	// of 0.5 ms as little as 1.08 times as long, where the others scattered by 1%.
+	shortPauseRatio, calmPauseRatio = 1.1, 1.04
 
 	// Pauses are regular if this share of at least so many are followed by another at the same distance.
 	regularShare = 0.8
@@ -55,6 +56,9 @@ func roundsPerStep(rounds []round, shortNanos float64) (count, mayHave int) {
 		most, ratio := layerRounds, pauseRatio
 		if medianNanos(rounds) < shortNanos {
 			most, ratio = mostRounds, shortPauseRatio
+			if 1+2*estimate.SuccessiveScatter(knownNanos(rounds)) <= calmPauseRatio {
+				ratio = calmPauseRatio
+			}
 		}
 		distance := pauseDistance(rounds, most/count, ratio)
 		if distance == 0 {
@@ -66,14 +70,15 @@ func roundsPerStep(rounds []round, shortNanos float64) (count, mayHave int) {
 	return count, 0
 }
 
-func medianNanos(rounds []round) float64 {
-	var nanos []float64
+func medianNanos(rounds []round) float64 { return estimate.Median(knownNanos(rounds)) }
+
+func knownNanos(rounds []round) (nanos []float64) {
 	for _, r := range rounds {
 		if r.nanos > 0 {
 			nanos = append(nanos, r.nanos)
 		}
 	}
-	return estimate.Median(nanos)
+	return nanos
 }
 
 // pauseDistance returns the least distance at which pauses are regular, or 0.

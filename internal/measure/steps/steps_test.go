@@ -36,6 +36,14 @@ func typicalOf(all []steps.Step) []steps.Step {
 	return slices.DeleteFunc(slices.Clone(all), func(s steps.Step) bool { return !s.Typical })
 }
 
+func TestASlightPauseShowsAmongCalmLayers(t *testing.T) {
+	for seed := range uint64(5) {
+		j := newJob(seed, 2)
+		j.noise = 0.01
+		assert.Equal(t, 24, observe(t, j, buckets(24, 80*time.Microsecond), 32).Rounds)
+	}
+}
+
 func TestPatternFromOneLaunchCutsTheNext(t *testing.T) {
 	const ms = time.Millisecond
 	unevenLayers := func(j *job, _ int) {
