@@ -111,9 +111,9 @@ func TestStatsHasTheStepAndTheTransfersByEitherClock(t *testing.T) {
 		require.NotNil(t, step, text)
 		assert.InEpsilon(t, trueStepMillis*1e6, step.MedianNanos, 0.03, variable)
 		assert.InEpsilon(t, 0.24, *step.CollectiveShare, 0.05, variable)
-		assert.InEpsilon(t, 0.05/trueStepMillis, step.TransferShare, 0.05, variable)
 		assert.Regexp(t, `\n *send +1 MiB +int8 +- +- +420 `, text)
 		if variable == "STANDIN_NO_DRIVER=1" {
+			assert.InEpsilon(t, 0.05/trueStepMillis, step.TransferShare, 0.05)
 			assert.Regexp(t, `Sends, receives and all-to-all take [1-9]\.\d% of this time`, text)
 		} else {
 			assert.Contains(t, text, "are timed by polling", "and the stand-in's kernels take no real time")

@@ -60,7 +60,8 @@ type rates map[likeness]float64
 func rateOf(nanos, bytes uint64) float64 { return float64(nanos) / float64(max(bytes, 1)) }
 
 // of returns the rate of ops that are alike. Groups are sampled as a whole, so some ops can have no sample yet. They
-// get the highest rate of their neighbours in size, which errs towards taking them seriously.
+// get the highest rate of their neighbours in size, which errs towards taking them seriously. A transfer has no
+// neighbours among the collectives, because polling passes over it when it is short.
 func (r rates) of(alike likeness) float64 {
 	if rate, isKnown := r[alike]; isKnown {
 		return rate
@@ -68,7 +69,8 @@ func (r rates) of(alike likeness) float64 {
 	const neighbourBits = 4
 	var highest float64
 	for other, rate := range r {
-		if max(other.sizeBits-alike.sizeBits, alike.sizeBits-other.sizeBits) <= neighbourBits {
+		distance := max(other.sizeBits-alike.sizeBits, alike.sizeBits-other.sizeBits)
+		if other.direction == alike.direction && distance <= neighbourBits {
 			highest = max(highest, rate)
 		}
 	}
