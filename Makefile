@@ -42,7 +42,7 @@ HOST          := $(BUILD)/gotuner-testhost
 FAKES         := $(addprefix $(BUILD)/fakes/,libnccl.so librccl.so libframework.so libcuda.so.1) \
                  $(foreach abis,2 3 4 5 6 7 36,$(BUILD)/fakes/libnccl-tuner-v$(abis).so)
 LIBRARY_TESTS := $(LIBRARY) $(BUILD)/libgotuner-testbuild.so $(HOST) $(FAKES)
-ALL_TESTS     := $(LIBRARY_TESTS) $(COMMAND) $(BUILD)/standin/all_reduce_perf $(BUILD)/standin/job
+ALL_TESTS     := $(LIBRARY_TESTS) $(COMMAND) $(addprefix $(BUILD)/standin/,all_reduce_perf job script)
 
 .PHONY: all run bench install install-test dist clean help library-tests \
         test test-long test-verbose test-memory test-configs test-gpu test-gpu-tune test-dist coverage lint
@@ -113,6 +113,11 @@ $(BUILD)/standin/job: $(wildcard test/standin/job/*.[ch]) test/host/tuner.c test
 	@mkdir -p $(@D)
 	$(C_PROGRAM) -rdynamic -Wl,-rpath,'$(abspath $(BUILD))/fakes'
 
+$(BUILD)/standin/script: $(wildcard test/standin/script/*.[ch] test/standin/job/profiler.[ch]) test/standin/job/job.h \
+                         test/host/tuner.c test/host/tuner.h $(HEADERS) $(BUILD)/fakes/libcuda.so.1
+	@mkdir -p $(@D)
+	$(C_PROGRAM) -Itest/standin/job -rdynamic -Wl,-rpath,'$(abspath $(BUILD))/fakes'
+
 $(BUILD)/empty.so: test/bench/empty.c $(HEADERS)
 	@mkdir -p $(@D)
 	$(C_PROGRAM) -shared -fPIC
@@ -173,7 +178,8 @@ lint: | $(TOOLS)/bin ## lint all Go, C and Python; installs pinned linters with 
 	$(TOOLS)/bin/golangci-lint run
 	$(GO) vet -tags testbuild,coverage ./...
 	$(CC) -fsyntax-only $(WARNINGS) -Wshadow -Werror -D_GNU_SOURCE= \
-		$(addprefix -I,nccl_headers costtable internal/job/stats internal/job/trace test/host) $(filter %.c,$(C_FILES))
+		$(addprefix -I,nccl_headers costtable internal/job/stats internal/job/trace test/host test/standin/job) \
+		$(filter %.c,$(C_FILES))
 	@awk '{gsub(/\t/, "    ")} length > 120 {print FILENAME ":" FNR ": over 120 columns"; failed = 1} \
 		END {exit failed}' $(C_FILES)
 	$(TOOLS)/bin/ruff check --no-cache --line-length 120 --select E,F,W,B,I,UP test/gpu

@@ -106,6 +106,7 @@ int cuEventElapsedTime(float *millis, const event *from, const event *to) {
   if (!from->hasTime || !to->hasTime) return invalidHandle;
   int result = cuEventQuery(from);
   if (result == success) result = cuEventQuery(to);
+  __atomic_store_n(&fakeDriver.readNanos, to->nanos, __ATOMIC_RELAXED);
   *millis = (int64_t)(to->nanos - from->nanos) / 1e6;
   return result;
 }

@@ -19,6 +19,7 @@ typedef struct {
   int resets;               /* each one destroys the context and its events */
   int events;               /* that exist */
   int holdUps;              /* how many events took the time after a kernel, and so held up its hardware queue */
+  uint64_t readNanos;       /* the time of the event that was read last */
 } fakeDriverState;
 
 #endif

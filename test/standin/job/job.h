@@ -19,7 +19,7 @@ typedef enum { worldRole, tensorRole, dataRole, numRoles } commRole;
 
 typedef struct {
   commRole role;
-  int ranks;
+  int nodes, ranks;
   int rank; /* within the communicator */
   void *profilerContext;
   void *tunerContext;

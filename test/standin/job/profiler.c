@@ -17,7 +17,7 @@ enum {
 
 /* The names in NCCL's events. */
 static const char *const functions[] = {"Broadcast", "Reduce", "AllGather", "ReduceScatter", "AllReduce"};
-static const char *const algorithms[] = {"TREE", "RING"};
+static const char *const algorithms[] = {"TREE", "RING", "COLLNET_DIRECT", "COLLNET_CHAIN", "NVLS", "NVLS_TREE", "PAT"};
 static const char *const protocols[] = {"LL", "LL128", "SIMPLE"};
 
 static const abiProfilerV5 *plugin;
@@ -30,7 +30,7 @@ void profilerLoad(const char *path) {
 
 void profilerInit(communicator *comm, uint64_t commId, abiLogger logger) {
   /* NCCL goes on after a failure, and still makes the calls that the mask asks for. */
-  if (plugin) plugin->init(&comm->profilerContext, commId, &mask, NULL, 1, comm->ranks, comm->rank, logger);
+  if (plugin) plugin->init(&comm->profilerContext, commId, &mask, NULL, comm->nodes, comm->ranks, comm->rank, logger);
 }
 
 void profilerFinalize(const communicator *comm) {

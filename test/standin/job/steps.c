@@ -115,9 +115,9 @@ static void runStep(long step) {
 }
 
 static void connectRanks(uint64_t launchId) {
-  comms[worldRole] = (communicator){.role = worldRole, .ranks = numRanks, .rank = ownRank};
-  comms[tensorRole] = (communicator){.role = tensorRole, .ranks = 2, .rank = ownRank % 2};
-  comms[dataRole] = (communicator){.role = dataRole, .ranks = 2, .rank = ownRank / 2};
+  comms[worldRole] = (communicator){.role = worldRole, .nodes = 1, .ranks = numRanks, .rank = ownRank};
+  comms[tensorRole] = (communicator){.role = tensorRole, .nodes = 1, .ranks = 2, .rank = ownRank % 2};
+  comms[dataRole] = (communicator){.role = dataRole, .nodes = 1, .ranks = 2, .rank = ownRank / 2};
   const int whichOfRole[numRoles] = {[tensorRole] = ownRank / 2, [dataRole] = ownRank % 2};
   for (commRole role = 0; role < numRoles; role++) {
     ncclInit(&comms[role], variant.sharedId ? launchId : launchId + 2 * role + whichOfRole[role]);

@@ -1,0 +1,66 @@
+/* A script is one optimizer step. Times are in microseconds, under NCCL's choice, and # begins a comment.
+ *
+ *   comm NAME NODES RANKS                  a communicator; the one with most ranks says how many processes there are
+ *   compute TIME
+ *   COLLECTIVE COMM BYTES TIME exposed     a call that computation waits for; `send` stands for all transfers
+ *   COLLECTIVE COMM BYTES TIME overlapped  one that runs beside it, and takes one of 132 SMs for each channel
+ *   wait COMM [K]                          computation waits for all but the latest K calls
+ *   repeat N ... end
+ *   stage N ... end                        for the Nth part of the processes only; the stages' times add up
+ *   every STEPS TIME                       a stall
+ *   loader WORKERS TIME                    a batch is ready every TIME, in bursts of one from each worker
+ *   better COMM COLLECTIVE CELL FACTOR     that cell takes FACTOR of the time
+ *
+ * These say what else the `better` before them does to a step in which it runs:
+ *
+ *   stalls CHANCE TIME
+ *   heats STEPS SHARE                      all work gets slower by SHARE, with that time constant
+ *   owes TIME STEPS                        a cost that lands so many steps later
+ *   clashes TIME                           if the first `better` runs too */
+#ifndef STANDIN_SCRIPT_H
+#define STANDIN_SCRIPT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum { mostComms = 8, mostInstructions = 256, mostBetterCells = 16, mostStages = 4 };
+enum { longestDebt = 256, nameLength = 32 };
+enum { transfer = -1 }; /* in place of a collective */
+
+typedef enum { doCompute, doCall, doWait, doRepeat, doStage, doEnd } operation;
+
+typedef struct {
+  operation what;
+  int comm, collective;
+  size_t bytes;
+  double micros;
+  bool isOverlapped;
+  int count; /* of a wait, a repeat or a stage */
+  int end;   /* the index of the `end` of a repeat or a stage */
+} instruction;
+
+typedef struct {
+  int comm, collective, cell;
+  double factor;
+  double stallChance, stallMicros, heatingSteps, heatShare, owedMicros, clashMicros;
+  int owedSteps;
+} betterCell;
+
+typedef struct {
+  int numComms, numInstructions, numBetterCells, numStages, numProcesses;
+  struct {
+    char name[nameLength];
+    int nodes, ranks;
+  } comms[mostComms];
+  instruction instructions[mostInstructions];
+  betterCell betterCells[mostBetterCells];
+  int stallEvery, workers;
+  double stallMicros, batchMicros;
+} jobScript;
+
+extern jobScript script;
+
+/* Ends the process if the file is no script. */
+void scriptRead(const char *path);
+
+#endif
