@@ -123,6 +123,7 @@ func addTracer(request *C.profilerRequest, planned *loader.Trial) error {
 	tracer.capacity = math.MaxUint64
 	if planned != nil {
 		tracer.capacity = C.uint64_t(cmp.Or(planned.Capacity, trial.DefaultCapacity))
+		leadership.Named = planned.Timed
 	}
 	C.recorderAdd(tracer, C.bool(leadership.Join(description)))
 	request.prof.trace = tracer

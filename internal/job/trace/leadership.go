@@ -1,12 +1,21 @@
 package trace
 
-import "slices"
+import (
+	"slices"
+
+	"gotuner/internal/job/trial"
+)
 
 // A Leadership works out whether a process leads, which few of a job's processes do. Ranks exchange nothing, so it goes
 // by the communicators that it has joined. It leads if it holds rank 0 of each that could not lie within another.
 // If one of them has all ranks, that leaves one process. The zero value is ready.
 type Leadership struct {
+	// Named, unless it is empty, takes the place of that rule: the process leads while these are its first seats.
+	Named []trial.Seat
+
 	outermost []membership
+	joined    int
+	isAnother bool // than the named one
 }
 
 type membership struct {
@@ -20,9 +29,19 @@ func (m membership) couldLieWithin(other membership) bool {
 	return m.nodes <= other.nodes && hasNoMorePerNode
 }
 
+// Seat returns the rank and the shape.
+func (d Description) Seat() trial.Seat {
+	return trial.Seat{Nodes: d.Nodes, Ranks: d.Ranks, Rank: d.Rank}
+}
+
 // Join notes that the process holds a rank of a communicator, and reports whether it leads now.
 // A process may hold several ranks of one communicator, which join in any order.
 func (l *Leadership) Join(d Description) bool {
+	if len(l.Named) > 0 {
+		l.isAnother = l.isAnother || l.joined < len(l.Named) && l.Named[l.joined] != d.Seat()
+		l.joined++
+		return !l.isAnother
+	}
 	joined := membership{d.CommID, d.Nodes, d.Ranks, d.Rank == 0}
 	if outer := slices.IndexFunc(l.outermost, joined.couldLieWithin); outer < 0 {
 		l.outermost = slices.DeleteFunc(l.outermost, func(m membership) bool { return m.couldLieWithin(joined) })

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gotuner/config"
+	"gotuner/internal/job/trial"
 )
 
 // storedFolder stands for users' files, so it must never be edited. Its process led under a plan, with its own clock.
@@ -159,6 +160,17 @@ func TestLeadership(t *testing.T) {
 			leads = l.Join(joined)
 		}
 		assert.Equal(t, c.leads, leads, name)
+	}
+}
+
+func TestOnlyTheNamedProcessLeads(t *testing.T) {
+	for ranks, want := range map[[3]int]bool{{8, 0, 5}: true, {0, 0, 0}: false, {8, 1, 0}: false, {0, 8, 0}: false} {
+		l := Leadership{Named: []trial.Seat{{Nodes: 2, Ranks: 16, Rank: 8}, {Nodes: 2, Ranks: 16}}}
+		var leads bool
+		for _, rank := range ranks {
+			leads = l.Join(Description{Nodes: 2, Ranks: 16, Rank: rank})
+		}
+		assert.Equal(t, want, leads, ranks)
 	}
 }
 

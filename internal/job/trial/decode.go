@@ -24,8 +24,8 @@ func Decode(file []byte) (*Plan, error) {
 	if err := json.Unmarshal(file, &header); err != nil {
 		return nil, fmt.Errorf("it is not a plan: %w", err)
 	}
-	if header.Version != FormatVersion {
-		return nil, fmt.Errorf("it has format version %d, and this gotuner reads version %d",
+	if header.Version < 1 || header.Version > FormatVersion {
+		return nil, fmt.Errorf("it has format version %d, and this gotuner reads up to version %d",
 			header.Version, FormatVersion)
 	}
 	var plan Plan

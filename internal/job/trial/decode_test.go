@@ -38,10 +38,19 @@ func TestStoredPlan(t *testing.T) {
 	assert.Equal(t, file, plan.Encode())
 }
 
+func TestStoredPlanOfVersion2(t *testing.T) {
+	file, err := os.ReadFile("testdata/version2.json")
+	require.NoError(t, err)
+	plan, err := trial.Decode(file)
+	require.NoError(t, err)
+	assert.Equal(t, []trial.Seat{{Nodes: 2, Ranks: 16, Rank: 8}, {Nodes: 1, Ranks: 8}}, plan.Timed)
+	assert.Equal(t, file, plan.Encode())
+}
+
 func TestDamagedPlansAreRefused(t *testing.T) {
 	file, _ := stored(t)
 	for _, c := range []struct{ old, new, want string }{
-		{`"version":1`, `"version":2`, "format version 2"},
+		{`"version":1`, `"version":3`, "format version 3"},
 		{`"capacity":6}`, `"capacity":6} {}`, "not a plan"},
 		{`"capacity"`, `"room"`, "unknown field"},
 		{`"capacity":6`, `"capacity":-1`, "capacity -1"},

@@ -12,8 +12,9 @@ import (
 	"gotuner/config"
 )
 
-// FormatVersion is that of a plan's file, which is its JSON.
-const FormatVersion = 1
+// FormatVersion is the newest of a plan's file, which is its JSON. Version 2 adds Timed. A plan without that is written
+// as version 1, which older libraries read too.
+const FormatVersion = 2
 
 // These limits bound what a communicator keeps of a plan.
 const (
@@ -42,6 +43,15 @@ type Plan struct {
 	// Capacity is how many ops, transfers and asks of each communicator a process that leads records. 0 is the usual
 	// number.
 	Capacity int `json:"capacity"`
+	// Timed, unless it is empty, names the process that leads, by the seats that it takes first, in order.
+	Timed []Seat `json:"timed,omitempty"`
+}
+
+// A Seat is a rank of a communicator of some shape.
+type Seat struct {
+	Nodes int `json:"nodes"`
+	Ranks int `json:"ranks"`
+	Rank  int `json:"rank"`
 }
 
 // A RuleSet is the text of a rule file, and the name of a fallback.
@@ -108,6 +118,9 @@ func (c *Class) Candidate(launched uint64) int {
 // Encode returns the plan's file.
 func (p Plan) Encode() []byte {
 	p.Version = FormatVersion
+	if len(p.Timed) == 0 {
+		p.Version = 1
+	}
 	text, _ := json.Marshal(p) // plain fields cannot fail
 	return append(text, '\n')
 }
