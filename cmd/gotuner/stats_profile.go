@@ -114,8 +114,15 @@ func printStep(w io.Writer, job gputime.Job) {
 		fmt.Fprintf(w, "No step time for %s: %s.\n", process, safetext.Printable(job.NoStep))
 		return
 	}
-	fmt.Fprintf(w, "Step time: %s, the median of %s of one rank (%s).\n",
-		formatNanos(step.MedianNanos), plural.Count(step.Count, "step"), process)
+	heading, unit := "Step time", "step"
+	if step.IsBlock {
+		heading, unit = "The calls are too alike to tell a step. Block time", "block"
+	}
+	fmt.Fprintf(w, "%s: %s, the median of %s of one rank (%s).\n",
+		heading, formatNanos(step.MedianNanos), plural.Count(step.Count, unit), process)
+	if step.MayBeLonger {
+		fmt.Fprintln(w, "A longer run could still show it to be a part of a longer step.")
+	}
 	if step.CollectiveShare != nil {
 		fmt.Fprintf(w, "Collectives run during %.1f%% of it, whether or not they overlap with compute.\n",
 			100**step.CollectiveShare)

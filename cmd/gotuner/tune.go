@@ -45,6 +45,8 @@ Without a job, print the variables for its next launch; run the same command aga
 		"the plugin's `path` on the ranks (default: the one installed with this command)")
 	addFlag(cmd, &options.MinGain, parsePercent, "min-gain", "percent", "1%",
 		"the share of the step time that the rules must save")
+	addFlag(cmd, &options.StepTime, parseDuration, "step-time", "duration", "",
+		"about how long an optimizer step takes; nothing much shorter is then taken for it")
 	addFlag(cmd, &options.Timeout, parseDuration, "timeout", "duration", "10m",
 		"when to end a launch in which no collective runs")
 	addFlag(cmd, &options.Budget, parseDuration, "budget", "duration", "",

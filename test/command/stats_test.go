@@ -66,7 +66,7 @@ func TestStatsShowsWhereTheTimeWent(t *testing.T) {
 	summary := decode[profiledStats](t, s.gotuner(0, "stats", "--json", "stats"))
 	assert.Equal(t, 2, summary.Communicators)
 	require.Len(t, summary.Profile.Jobs, 1)
-	want := &gputime.StepSummary{Count: 28, MedianNanos: 1e9, CollectiveShare: new(0.25)}
+	want := &gputime.StepSummary{Count: 28, MedianNanos: 1e9, CollectiveShare: new(0.25), MayBeLonger: true}
 	assert.Equal(t, want, summary.Profile.Jobs[0].Step)
 	assert.EqualValues(t, 15e9, summary.Profile.Shapes[0].Rows[0].Nanos)
 }

@@ -1,6 +1,8 @@
 package command_test
 
 import (
+	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -16,9 +18,10 @@ import (
 	"gotuner/test/harness"
 )
 
-// The stand-in job's truth, from the top of test/standin/job/main.c. Gains are shares of the step time.
+// The stand-in job's truth, from the top of test/standin/job/main.c. Gains are shares of a calm step.
 const (
 	trueStepMillis  = 20
+	calmShare       = 0.894 // of the whole job's time
 	gradientsGain   = 0.04
 	activationsGain = 0.02
 	bestGain        = gradientsGain + activationsGain
@@ -32,6 +35,9 @@ const (
 // gainTolerance is several standard errors of the shortest confirmation, so chance does not fail a test.
 const gainTolerance = 0.01
 
+// clockRate slows the job's clock down, so that a confirmation's blocks take fewer steps.
+const clockRate = 5
+
 const pollEvery = 20 * time.Millisecond
 
 // A tuning is the JSON of tune.
@@ -40,6 +46,7 @@ type tuning struct {
 	Gain, Margin    float64
 	Rules           []struct{ Rule string }
 	StepMillis      float64 `json:"step_ms"`
+	IsBlock         bool    `json:"is_block"`
 	Steps, Launches int
 }
 
@@ -50,6 +57,7 @@ type tuneShell struct {
 }
 
 func newTuneShell(t *testing.T, env ...string) tuneShell {
+	env = append([]string{fmt.Sprint("STANDIN_CLOCK_RATE=", clockRate)}, env...)
 	s := tuneShell{newShell(t, env...), harness.Built(t, "standin/job")}
 	t.Cleanup(func() { assert.NotContains(t, s.jobOutput(), "VIOLATION") })
 	return s
@@ -114,7 +122,14 @@ func (s tuneShell) trueGain(rules string) float64 {
 func (s tuneShell) assertGains(want float64, got tuning) {
 	s.t.Helper()
 	assert.InDelta(s.t, want, s.trueGain("tuned/nccl_tuner.conf"), 1e-9, s.read("tuned/nccl_tuner.conf"))
-	assert.InDelta(s.t, want, got.Gain, gainTolerance)
+	s.assertClaims(want, got)
+}
+
+// assertClaims takes the gain of a calm step. A launch that is too short for a checkpoint gains all of that.
+func (s tuneShell) assertClaims(want float64, got tuning) {
+	s.t.Helper()
+	fromMiddle := math.Abs(want) * (1 - calmShare) / 2
+	assert.InDelta(s.t, want*(1+calmShare)/2, got.Gain, fromMiddle+gainTolerance)
 }
 
 // assertJobHasEnded checks that no process is left in the shell's directory.

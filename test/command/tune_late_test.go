@@ -151,6 +151,6 @@ func TestOneFileThatComesTooLateDiscardsNoLaunch(t *testing.T) {
 	late := lateFile.Load().(string)
 	require.NoError(t, os.Link(filepath.Join(s.dir, "remote", late), filepath.Join(s.dir, "tuned", late)))
 	got, _ = s.tune("rules")
-	assert.Equal(t, 3, got.Launches)
-	assert.Len(t, s.launchOutputs(), 3)
+	assert.Equal(t, 4, got.Launches)
+	assert.Len(t, s.launchOutputs(), 4)
 }

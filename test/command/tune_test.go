@@ -11,7 +11,7 @@ import (
 	"gotuner/test/harness"
 )
 
-func TestTuneFindsTheFastestStepInThreeLaunches(t *testing.T) {
+func TestTuneFindsTheFastestStepInFourLaunches(t *testing.T) {
 	t.Parallel()
 	s := newTuneShell(t)
 	got, said := s.tune("rules")
@@ -22,12 +22,12 @@ func TestTuneFindsTheFastestStepInThreeLaunches(t *testing.T) {
 	}
 	assert.Positive(t, got.Margin)
 	assert.Less(t, got.Margin, got.Gain)
-	assert.InEpsilon(t, trueStepMillis, got.StepMillis, 0.1)
+	assert.InEpsilon(t, clockRate*trueStepMillis, got.StepMillis, 0.1)
 	assert.Positive(t, got.Steps)
-	assert.Equal(t, 3, got.Launches)
+	assert.Equal(t, 4, got.Launches)
 
 	outputs := s.launchOutputs()
-	require.Len(t, outputs, 3)
+	require.Len(t, outputs, 4)
 	assert.NotContains(t, outputs[0], "switched", "the first launch only observes")
 	assert.Contains(t, outputs[1], "switched gradients to tree/simple", "the fastest collective is tried, and loses")
 	for _, warning := range []string{"several times", "checkpoints", "round differently", "GPU memory"} {
@@ -63,7 +63,7 @@ func TestTuneFindsTheSameRulesWhateverNCCLReports(t *testing.T) {
 			s := newTuneShell(t, variable)
 			got, _ := s.tune("rules")
 			s.assertGains(bestGain, got)
-			assert.Equal(t, 3, got.Launches)
+			assert.Equal(t, 4, got.Launches)
 		})
 	}
 }
@@ -89,7 +89,7 @@ func TestTuneMeasuresAHarmfulRuleFile(t *testing.T) {
 	harmful := s.write("harmful.conf", fastestCollectiveRule+otherwiseNCCL)
 	got := decode[tuning](t, s.gotuner(1, s.args("--rules", harmful)...))
 	assert.Equal(t, "no-gain", got.Verdict)
-	assert.InDelta(t, -fastestCollectiveLoss, got.Gain, gainTolerance)
+	s.assertClaims(-fastestCollectiveLoss, got)
 	assert.Empty(t, got.Rules)
 }
 
@@ -98,14 +98,14 @@ func TestTuneBuildsOnTheRulesInTheEnvironment(t *testing.T) {
 	s := newTuneShell(t)
 	s.env = append(s.env, "NCCL_TUNER_CONFIG_FILE="+s.write("baseline.conf", gradientsRule+otherwiseNCCL))
 	got, _ := s.tune("rules")
-	assert.InDelta(t, activationsGain/(1-gradientsGain), got.Gain, gainTolerance, "the gain is over the baseline")
+	s.assertClaims(activationsGain/(1-gradientsGain), got) // over the baseline
 	assert.InDelta(t, bestGain, s.trueGain("tuned/nccl_tuner.conf"), 1e-9, "the file includes the baseline")
 }
 
 func TestTuneWithoutACommandPrintsEachLaunchsVariables(t *testing.T) {
 	t.Parallel()
 	// This is more than any trial takes.
-	s := newTuneShell(t, "STANDIN_STEPS=3000", "STANDIN_PACE_MICROS=0")
+	s := newTuneShell(t, "STANDIN_STEPS=5000", "STANDIN_PACE_MICROS=0")
 	onlyExports := regexp.MustCompile(`^(export [A-Z_]+=.*\n)+$`)
 	launches := 0
 	for {
@@ -115,7 +115,7 @@ func TestTuneWithoutACommandPrintsEachLaunchsVariables(t *testing.T) {
 		}
 		require.Regexp(t, onlyExports, r.out)
 		launches++
-		require.LessOrEqual(t, launches, 3, r.errOut)
+		require.LessOrEqual(t, launches, 4, r.errOut)
 		job := s.expect(0, "sh", "-c", r.out+`exec "$0"`, s.job)
 		assert.Zero(t, lastStepsGain(t, job.out), "a job that outlives its trial returns to the baseline")
 	}

@@ -221,5 +221,5 @@ func TestTuneFolderOfVersion2(t *testing.T) {
 	result := runInStoredFiles(t, use{args: "tune --out tune-v2 --min-gain 3% --json -- ./job", packed: "tune-v2"})
 	require.Zero(t, result.exitCode, result.stderr)
 	require.Contains(t, result.stdout, `"fingerprint": "84434c2eee4c37fe"`)
-	require.Contains(t, result.stdout, `"launches": 3`)
+	require.Contains(t, result.stdout, `"launches": 4`)
 }

@@ -21,7 +21,7 @@ ALL_TO_ALL_BYTES = 32 << 20
 CAPTURE_CYCLES, CAPTURE_SECONDS = 200_000_000, 0.3
 WARM_UP_STEPS = 40
 # The job ends itself after this long, in case whatever launched it has died.
-LIFE_SECONDS = 240
+LIFE_SECONDS = 480
 
 Step = Callable[[], None]
 
@@ -37,6 +37,24 @@ def exposed(ranks: Ranks) -> Step:
             torch.mm(left, right, out=product)
             ranks.start("ncclAllReduce", ALLREDUCE_BYTES)
             ranks.wait()
+
+    return step
+
+
+def accumulating(ranks: Ranks) -> Step:
+    """Runs eight micro-batches of four such products, each with a small allreduce, and then reduces the gradients."""
+    left = torch.randn(4096, 8192, device="cuda", dtype=torch.bfloat16)
+    right = torch.randn(8192, 4096, device="cuda", dtype=torch.bfloat16)
+    product = torch.empty(4096, 4096, device="cuda", dtype=torch.bfloat16)
+
+    def step() -> None:
+        for mebibytes in [2, 3, 2, 3] * 8:
+            torch.mm(left, right, out=product)
+            ranks.start("ncclAllReduce", mebibytes << 20)
+            ranks.wait()
+        for _ in range(24):
+            ranks.start("ncclAllReduce", ALLREDUCE_BYTES)
+        ranks.wait()
 
     return step
 
@@ -141,7 +159,8 @@ def milliseconds(step: Step) -> float:
 
 
 STEPS: dict[str, Callable[[Ranks], Step]] = {
-    make.__name__: make for make in (exposed, overlapped, beside, decode, after_all_to_all, after_a_broadcast)
+    make.__name__: make
+    for make in (exposed, accumulating, overlapped, beside, decode, after_all_to_all, after_a_broadcast)
 }
 
 

@@ -12,10 +12,10 @@ from tuning import HERE, PLUGIN, Tuned, TuneTest, shares_a_gpu, timed_step
 
 MIN_GAIN = 0.01
 FLAGS = ["--min-gain", f"{MIN_GAIN:.0%}", "--timeout", "120s"]
-TUNE_SECONDS, LAUNCH_SECONDS = 200, 45
+TUNE_SECONDS, LAUNCH_SECONDS = 540, 45
 
 # About three seconds of each kind of step.
-TIMED_STEPS = {"exposed": 250, "overlapped": 100}
+TIMED_STEPS = {"exposed": 250, "accumulating": 180, "overlapped": 100}
 PAIRS_OF_LAUNCHES = 3
 STUDENTS_T = 4.303  # for a 95% interval from three values
 
@@ -42,7 +42,7 @@ class Stopwatch(TuneTest):
         output = self.launch(timed_step(kind, f"--steps={TIMED_STEPS[kind]}"), LAUNCH_SECONDS, **settings)
         times = json.loads(output[output.rindex('{"median_ms"') :].splitlines()[0])
         print(f"{kind}, {rules.name}: median {times['median_ms']:.3f} ms, mean {times['mean_ms']:.3f} ms", flush=True)
-        return float(times["median_ms"])
+        return float(times["mean_ms"])
 
     def measure(self, kind: str, rules: Path) -> Gain:
         """Alternates launches with and without the rules. Each pair reverses the last one's order, against drift."""
@@ -67,6 +67,12 @@ class Stopwatch(TuneTest):
         tuned = self.tune(FLAGS, timed_step("exposed"), TUNE_SECONDS)
         self.assertEqual(tuned.result["verdict"], "rules")
         self.check_claimed_gain("exposed", tuned)
+
+    def test_accumulating_step_gets_a_rule_with_its_true_gain(self) -> None:
+        tuned = self.tune(FLAGS, timed_step("accumulating"), TUNE_SECONDS)
+        self.assertEqual(tuned.result["verdict"], "rules")
+        self.assertFalse(tuned.result.get("is_block"))
+        self.check_claimed_gain("accumulating", tuned)
 
     def test_overlapped_step_gets_no_claim_that_the_stopwatch_denies(self) -> None:
         tuned = self.tune(FLAGS, timed_step("overlapped"), TUNE_SECONDS)

@@ -4,7 +4,6 @@ import (
 	"errors"
 
 	"gotuner/internal/job/trace"
-	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/steps"
 )
 
@@ -28,6 +27,10 @@ type StepSummary struct {
 	TransferShare float64 `json:"transfer_share,omitempty"`
 	// Replayed says that most of the traffic came from CUDA graphs.
 	Replayed bool `json:"replayed"`
+	// IsBlock says that the calls are too alike to tell a step, so that this is only a stretch of them.
+	IsBlock bool `json:"is_block,omitempty"`
+	// MayBeLonger says that the job has not run long enough to rule out that this is a micro-batch.
+	MayBeLonger bool `json:"may_be_longer,omitempty"`
 }
 
 func (s *Summary) addJobs(outlines []*trace.File) {
@@ -68,26 +71,20 @@ func stepOf(outline *steps.Process) (*StepSummary, error) {
 	if err != nil {
 		return nil, err
 	}
-	pattern, err := steps.FindAnyPattern(process)
+	found, err := steps.Find(process, 0)
 	if err != nil {
 		return nil, err
 	}
-	all := pattern.Cut(process)
-	nanos := steps.TypicalNanos(all)
+	cut := found.Cut(process)
 	step := &StepSummary{
-		Count:       len(nanos) * pattern.JobSteps(),
-		MedianNanos: uint64(estimate.Median(nanos)) / uint64(pattern.JobSteps()),
-		Replayed:    pattern.Replayed,
+		Count:       len(steps.TypicalNanos(cut)),
+		MedianNanos: uint64(steps.MedianNanos(cut)),
+		Replayed:    found.Replayed,
+		IsBlock:     found.IsBlock,
+		MayBeLonger: !found.IsSettled,
 	}
-	var inCollectives, inTransfers []float64
-	for _, each := range all {
-		if each.Typical && !each.Partial {
-			inCollectives = append(inCollectives, float64(each.CollectiveNanos)/float64(each.Nanos))
-			inTransfers = append(inTransfers, float64(each.TransferNanos)/float64(each.Nanos))
-		}
-	}
-	if inCollectives != nil {
-		step.CollectiveShare, step.TransferShare = new(estimate.Median(inCollectives)), estimate.Median(inTransfers)
+	if ofCollectives, ofTransfers, isKnown := steps.BusyShares(cut, process); isKnown {
+		step.CollectiveShare, step.TransferShare = &ofCollectives, ofTransfers
 	}
 	return step, nil
 }

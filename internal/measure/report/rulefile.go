@@ -71,8 +71,7 @@ func TuneRuleFile(result *Tuning) string {
 	baseline := safetext.Printable(result.Baseline)
 	switch result.Verdict {
 	case optimize.FoundRules:
-		comment(&text, fmt.Sprintf("Confirmed: a step is %s than under %s, over %d fresh steps.",
-			gainWithMargin(*result.Gain, *result.Margin), baseline, result.ConfirmedSteps))
+		comment(&text, "Confirmed: "+confirmedGain(result)+".")
 	case optimize.NoGain:
 		comment(&text, "No gain was found, so this is the baseline.")
 	default:

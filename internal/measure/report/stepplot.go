@@ -11,30 +11,17 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 )
 
-// highestStep is the multiple of the median step above which a stall is left out, so that it cannot flatten the rest.
-const highestStep = 1.5
-
-// stepFigure draws the time of each step of a confirmation.
-func stepFigure(steps []estimate.Timing) (template.HTML, error) {
-	var millis []float64
-	for _, step := range steps {
-		millis = append(millis, step.Nanos/1e6)
-	}
-	highest := highestStep * estimate.Median(millis)
+// stepFigure draws the mean step of each stretch of a confirmation.
+func stepFigure(result *Tuning) (template.HTML, error) {
 	baseline := &plotter.Scatter{GlyphStyle: dot(color.Gray{Y: 110})}
 	tuned := &plotter.Scatter{GlyphStyle: dot(color.NRGBA{G: 158, B: 115, A: 255})}
-	for i, step := range steps {
-		series := tuned
-		if len(step.Exposure) == 0 {
-			series = baseline
-		}
-		if millis[i] <= highest {
-			series.XYs = append(series.XYs, plotter.XY{X: float64(i + 1), Y: millis[i]})
-		}
+	for i, pair := range result.Confirmation {
+		baseline.XYs = append(baseline.XYs, plotter.XY{X: float64(i + 1), Y: pair[estimate.Baseline] / 1e6})
+		tuned.XYs = append(tuned.XYs, plotter.XY{X: float64(i + 1), Y: pair[estimate.Treated] / 1e6})
 	}
 
-	p := emptyPanel("Step time (ms)")
-	p.X.Label.Text = "Step"
+	p := emptyPanel("Mean " + result.Unit() + " (ms)")
+	p.X.Label.Text = "Pair of stretches"
 	p.X.Tick.Marker = plot.TickerFunc(roundTicks)
 	p.Add(baseline, tuned)
 	legend := emptyLegend()
@@ -48,5 +35,5 @@ func stepFigure(steps []estimate.Timing) (template.HTML, error) {
 }
 
 func dot(fill color.Color) draw.GlyphStyle {
-	return draw.GlyphStyle{Color: fill, Radius: 1.8, Shape: draw.CircleGlyph{}}
+	return draw.GlyphStyle{Color: fill, Radius: 3, Shape: draw.CircleGlyph{}}
 }

@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"math"
+	"strconv"
+	"strings"
 	"time"
 
 	"gotuner/internal/measure/optimize"
@@ -23,7 +26,8 @@ func TuneVerdict(result *Tuning) (lines []string) {
 			subject = plural.Count(len(result.Rules), "new rule")
 		}
 	case optimize.NoGain:
-		headline := "No gain: nothing that was tried saves " + share(result.MinGain) + " of the step time."
+		headline := fmt.Sprintf("No gain: nothing that was tried saves %s of the %s time.",
+			share(result.MinGain), result.Unit())
 		if result.IsSlower {
 			headline = "Failed: " + subject + " slows the job down."
 		}
@@ -32,8 +36,12 @@ func TuneVerdict(result *Tuning) (lines []string) {
 		lines = append(lines, "Inconclusive: "+result.Reason)
 	}
 	if result.Gain != nil {
-		lines = append(lines, fmt.Sprintf("With %s, a step is %s than with %s, over %d fresh steps.", subject,
-			gainWithMargin(*result.Gain, *result.Margin), safetext.Printable(result.Baseline), result.ConfirmedSteps))
+		lines = append(lines, fmt.Sprintf("With %s, %s.", subject, confirmedGain(result)))
+	}
+	if aside := result.SetAside; aside != nil {
+		const format = "Rare stalls that both had alike were set aside, and count equally for both: " +
+			"%s of the time with the baseline, and %s with the rules."
+		lines = append(lines, fmt.Sprintf(format, percent(aside.Baseline), percent(aside.Rules)))
 	}
 	if result.BaseTuner != "" && result.Verdict != optimize.Inconclusive {
 		lines = append(lines, keepBaseTuner(result.BaseTuner, result.BaseTunerSetting))
@@ -61,6 +69,26 @@ func AskForLaunch(next *NextLaunch) string {
 		"It needs to run for " + length + "."
 }
 
+func confirmedGain(result *Tuning) string {
+	return fmt.Sprintf("a %s is %s than with %s, over %d fresh %[1]ss", result.Unit(),
+		gainWithMargin(*result.Gain, *result.Margin), safetext.Printable(result.Baseline), result.ConfirmedSteps)
+}
+
+func percent(part float64) string { return fmt.Sprintf("%.1f%%", 100*part) }
+
+// ShareText returns the share for people.
+func (left LeftOut) ShareText() string {
+	if left.Share == nil {
+		return "unknown"
+	}
+	return percent(*left.Share)
+}
+
+// perStep keeps thousands of calls from getting an exponent.
+func perStep(calls float64) string {
+	return strconv.FormatFloat(math.Round(100*calls)/100, 'f', -1, 64)
+}
+
 func gainWithMargin(gain, margin float64) string {
 	if gain < 0 {
 		return fmt.Sprintf("%.1f%% slower (+/- %.1f)", -100*gain, 100*margin)
@@ -73,9 +101,17 @@ func PrintTuning(w io.Writer, result *Tuning) {
 	if result.Classes == nil {
 		return
 	}
-	fmt.Fprintf(w, "\n%s\n  CALLS\tPER STEP\tGPU TIME\tBASELINE RUNS\n", stepSummary(result))
+	fmt.Fprintf(w, "\n%s %s\n  CALLS\tPER %s\tGPU TIME\tBASELINE RUNS\n",
+		StepSummary(result), effort(result), strings.ToUpper(result.Unit()))
 	for _, class := range result.Classes {
-		fmt.Fprintf(w, "  %s\t%.3g\t%.1f%%\t%s\n", class.Description, class.CallsPerStep, 100*class.Share, class.Usual)
+		fmt.Fprintf(w, "  %s\t%s\t%s\t%s\n",
+			class.Description, perStep(class.CallsPerStep), percent(class.Share), class.Usual)
+	}
+	if result.LeftOut != nil {
+		fmt.Fprint(w, "\n  LEFT OUT\tGPU TIME\tBECAUSE\n")
+	}
+	for _, left := range result.LeftOut {
+		fmt.Fprintf(w, "  %s\t%s\t%s\n", left.Calls, left.ShareText(), left.Reason)
 	}
 	fmt.Fprintln(w)
 	if result.Given == "" {
@@ -85,17 +121,26 @@ func PrintTuning(w io.Writer, result *Tuning) {
 	}
 }
 
-func stepSummary(result *Tuning) string {
-	return fmt.Sprintf("A step takes %.1f ms, and collectives run during %.0f%% of it. The tuning took %s in %s.",
-		result.StepMillis, 100*result.CollectiveShare,
-		plural.Count(result.Steps, "step"), plural.Count(result.Launches, "launch"))
+// StepSummary says what the observation took for the step.
+func StepSummary(result *Tuning) string {
+	subject := "A step"
+	if result.IsBlock {
+		subject = "The calls do not show where a step ends, so a block of them is timed. It"
+	}
+	return fmt.Sprintf("%s takes %.1f ms, and collectives run during %.0f%% of it.",
+		subject, result.StepMillis, 100*result.CollectiveShare)
+}
+
+func effort(result *Tuning) string {
+	return fmt.Sprintf("The tuning took %s in %s.",
+		plural.Count(result.Steps, result.Unit()), plural.Count(result.Launches, "launch"))
 }
 
 // TunePage returns the HTML page for the tuning of a job.
 func TunePage(result *Tuning, invocation Invocation) ([]byte, error) {
 	functions := template.FuncMap{
-		"verdict": TuneVerdict, "stepSummary": stepSummary, "gainWithMargin": gainWithMargin, "stepFigure": stepFigure,
-		"percent": func(part float64) string { return fmt.Sprintf("%.1f%%", 100*part) },
+		"verdict": TuneVerdict, "stepSummary": StepSummary, "effort": effort, "gainWithMargin": gainWithMargin,
+		"stepFigure": stepFigure, "percent": percent, "perStep": perStep,
 	}
 	return render("tuning.html", functions, struct {
 		*Tuning

@@ -3,7 +3,6 @@ package report
 import (
 	"time"
 
-	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/rules/origin"
 )
@@ -13,7 +12,7 @@ type Tuning struct {
 	optimize.Judgement
 	NextLaunch *NextLaunch `json:"next_launch,omitempty"`
 
-	// Gain and Margin, at 95% confidence, are shares of the baseline's step time. They are nil without a confirmation.
+	// Gain and Margin, at 95% confidence, are shares of the baseline's whole time. They are nil without a confirmation.
 	Gain   *float64 `json:"gain"`
 	Margin *float64 `json:"margin"`
 	// IsSlower says that given rules are proven to lose.
@@ -29,6 +28,13 @@ type Tuning struct {
 	Given       string      `json:"given,omitempty"`
 	// BaseTunerSetting is the value that loaded the base tuner.
 	BaseTunerSetting string `json:"base_tuner_setting,omitempty"`
+
+	// StretchSeconds is for how long the confirmation ran each side at a time.
+	StretchSeconds float64   `json:"stretch_seconds,omitempty"`
+	SetAside       *SetAside `json:"stalls_set_aside,omitempty"`
+	LeftOut        []LeftOut `json:"left_out,omitempty"`
+	// IsBlock says that the job's step could not be told. All that is given by the step is then by a block of calls.
+	IsBlock bool `json:"is_block,omitempty"`
 
 	Hosts           string  `json:"hosts,omitempty"` // of the observation, for people
 	StepMillis      float64 `json:"step_ms,omitempty"`
@@ -47,8 +53,29 @@ type Tuning struct {
 	// RuleFile belongs at RulesPath. Both are empty if the run has no result to leave.
 	RuleFile  string `json:"-"`
 	RulesPath string `json:"-"`
-	// Confirmation has the steps behind the gain. Those with an exposure ran under the rules.
-	Confirmation []estimate.Timing `json:"-"`
+	// Confirmation has the mean step of each pair of stretches behind the gain, in nanoseconds, by estimate's sides.
+	Confirmation [][2]float64 `json:"-"`
+}
+
+// Unit names what was timed.
+func (t *Tuning) Unit() string {
+	if t.IsBlock {
+		return "block"
+	}
+	return "step"
+}
+
+// SetAside is the share of each side's time that lay in stalls which both had alike. They count equally for both.
+type SetAside struct {
+	Baseline float64 `json:"baseline"`
+	Rules    float64 `json:"rules"`
+}
+
+// LeftOut is calls for which nothing was tried.
+type LeftOut struct {
+	Calls  string   `json:"calls"`
+	Share  *float64 `json:"share"` // their GPU time, of the job's; nil if that is unknown
+	Reason string   `json:"reason"`
 }
 
 // A TunedRule is a line of the rule file.

@@ -8,7 +8,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report"
 )
@@ -101,11 +100,29 @@ func TestTunePageKeepsUsersTextAsText(t *testing.T) {
 	}
 }
 
-func TestStallDoesNotFlattenThePlotOfSteps(t *testing.T) {
+func TestThePlotShowsBothSidesOfEachPair(t *testing.T) {
 	result := tunedJob()
-	for i := range 20 {
-		result.Confirmation = append(result.Confirmation, estimate.Timing{Nanos: 50e6 + 1e5*float64(i)})
-	}
-	result.Confirmation[7].Nanos = 5000e6
+	result.Confirmation = [][2]float64{{52e6, 50e6}, {52.1e6, 50.2e6}}
 	assert.Contains(t, tunePageSource(t, result), ">51</text>", "the axis spans the steps of 50 to 52 ms")
+}
+
+func TestTuningSaysWhatItTimedSetAsideAndLeftOut(t *testing.T) {
+	result := tunedJob()
+	result.IsBlock, result.SetAside = true, &report.SetAside{Baseline: 0.101, Rules: 0.119}
+	result.LeftOut = []report.LeftOut{{Calls: "gathers", Share: new(0.002), Reason: "why"}, {Calls: "graphs"}}
+	result.Classes[0].CallsPerStep = 3840
+
+	var text strings.Builder
+	report.PrintTuning(&text, result)
+	said := text.String() + strings.Join(report.TuneVerdict(result), " ")
+	for _, source := range []string{said, html.UnescapeString(tunePageSource(t, result))} {
+		for _, want := range []string{
+			"a block is 3.1% faster", "150 fresh blocks",
+			"10.1% of the time with the baseline, and 11.9% with the rules",
+			`gathers\W+(td\W+)*0.2%\W+(td\W+)*why`, `graphs\W+(td\W+)*unknown`, "3840",
+		} {
+			assert.Regexp(t, want, source)
+		}
+		assert.NotContains(t, source, "a step is")
+	}
 }

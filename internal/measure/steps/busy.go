@@ -5,24 +5,29 @@ import (
 	"slices"
 
 	"gotuner/internal/job/trace"
+	"gotuner/internal/measure/estimate"
 )
 
 // A span is a stretch of the GPU's clock.
 type span struct{ start, end uint64 }
 
-// addBusyNanos sets the time of each step in which any collective ran, and that in which any transfer did.
-func addBusyNanos(steps []Step, p *Process) {
+// BusyShares returns the median share of a typical step in which some collective of the process was running, and the
+// same for its sends, receives and all-to-alls. They are unknown if all such steps are Partial.
+func BusyShares(steps []Step, p *Process) (ofCollectives, ofTransfers float64, isKnown bool) {
 	var ops, transfers [][]trace.Op
 	for _, comm := range p.Comms {
 		ops, transfers = append(ops, comm.Ops), append(transfers, comm.Transfers)
 	}
-	inCollectives, inTransfers := busySpans(ops), busySpans(transfers)
+	whole := slices.DeleteFunc(slices.Clone(steps), func(step Step) bool { return !step.Typical || step.Partial })
+	return medianShare(whole, busySpans(ops)), medianShare(whole, busySpans(transfers)), len(whole) > 0
+}
+
+func medianShare(steps []Step, busy []span) float64 {
+	shares := make([]float64, len(steps))
 	for i, step := range steps {
-		if step.Nanos > 0 {
-			whole := span{step.start, step.start + step.Nanos}
-			steps[i].CollectiveNanos, steps[i].TransferNanos = whole.overlap(inCollectives), whole.overlap(inTransfers)
-		}
+		shares[i] = float64(span{step.start, step.start + step.Nanos}.overlap(busy)) / float64(step.Nanos)
 	}
+	return estimate.Median(shares)
 }
 
 // overlap takes spans that ascend and are disjoint.

@@ -2,30 +2,52 @@ package steps
 
 import (
 	"cmp"
+	"slices"
 
+	"gotuner/config"
 	"gotuner/internal/job/trace"
 )
 
-// A call is the collectives of one group on one communicator. They count as one, because their order within the group
-// depends on how they ran. Its kind has the collective and type of the largest, and the bytes of all.
-type call struct {
-	kind  Kind
-	group uint64
-	start uint64 // 0 if unknown
-	// lightBefore says that a light call came since the previous heavy one.
-	lightBefore bool
+// A call is light if it is below both of these: a size that losses, norms and barriers stay well under, and a small
+// part of the process's mean size.
+const (
+	lightBytes   = 64 << 10
+	lightDivisor = 64
+)
+
+// A Kind is what calls that play the same part in a step have in common.
+type Kind struct {
+	Collective config.Collective `json:"collective"`
+	// Bytes is 0 for calls of any size, which can vary with the length of sequences.
+	Bytes uint64 `json:"bytes,omitempty"`
 }
 
-// eachCall visits the calls among the ops. Replays are left out unless asked for, and are then a call each, since
-// every replay has the group of its capture.
-func eachCall(ops []trace.Op, withReplays bool, visit func(call)) {
-	for len(ops) > 0 {
+func (k Kind) ofAnySize() Kind { return Kind{Collective: k.Collective} }
+
+// Reduces reports whether a collective combines the ranks' values, and does not only copy them.
+func Reduces(collective config.Collective) bool {
+	return collective != config.AllGather && collective != config.Broadcast
+}
+
+// A call is the collectives of one group on one communicator. They count as one, because their order within the group
+// depends on how they ran. Its kind has the collective of the largest, and the bytes of all.
+type call struct {
+	kind  Kind
+	comm  *trace.File
+	group uint64
+	start uint64 // 0 if unknown
+}
+
+// eachCall visits either the replayed calls of a communicator or the others. Each replayed op is a call, since every
+// replay has the group of its capture.
+func eachCall(comm *trace.File, replayed bool, visit func(call)) {
+	for ops := comm.Ops; len(ops) > 0; {
 		length := 1
 		for length < len(ops) && isSameCall(&ops[0], &ops[length]) {
 			length++
 		}
-		if withReplays || !ops[0].Replayed {
-			visit(callOf(ops[:length]))
+		if ops[0].Replayed == replayed {
+			visit(callOf(comm, ops[:length]))
 		}
 		ops = ops[length:]
 	}
@@ -33,38 +55,36 @@ func eachCall(ops []trace.Op, withReplays bool, visit func(call)) {
 
 func isSameCall(a, b *trace.Op) bool { return a.Group == b.Group && !a.Replayed && !b.Replayed }
 
-func callOf(ops []trace.Op) call {
+func callOf(comm *trace.File, ops []trace.Op) call {
 	largest := &ops[0]
 	var bytes, start uint64
 	for i := range ops {
 		op := &ops[i]
 		bytes += op.Bytes
-		if i > 0 && compareOps(op, largest) > 0 {
+		if cmp.Or(cmp.Compare(op.Bytes, largest.Bytes), cmp.Compare(op.Collective, largest.Collective)) > 0 {
 			largest = op
 		}
 		if op.IsTimed() && (start == 0 || op.Start < start) {
 			start = op.Start
 		}
 	}
-	return call{kind: Kind{largest.Collective, largest.Type, bytes}, group: largest.Group, start: start}
+	return call{Kind{largest.Collective, bytes}, comm, largest.Group, start}
 }
 
-func compareOps(a, b *trace.Op) int {
-	return cmp.Or(cmp.Compare(a.Bytes, b.Bytes), cmp.Compare(a.Collective, b.Collective), cmp.Compare(a.Type, b.Type))
-}
-
-// heavyCalls returns the calls that are not light.
-func (pattern Pattern) heavyCalls(ops []trace.Op) []call {
-	calls := make([]call, 0, len(ops))
-	lightBefore := false
-	eachCall(ops, pattern.Replayed, func(c call) {
-		if c.kind.Bytes < pattern.LightBelow {
-			lightBefore = true
-			return
+// heavyCalls returns a process's calls that are not light, in the order in which it made them.
+func (pattern Pattern) heavyCalls(p *Process) (calls []call) {
+	for _, comm := range p.Comms {
+		eachCall(comm, pattern.Replayed, func(c call) {
+			if c.kind.Bytes >= pattern.LightBelow && (c.start > 0 || !pattern.Replayed) {
+				calls = append(calls, c)
+			}
+		})
+	}
+	slices.SortFunc(calls, func(a, b call) int {
+		if pattern.Replayed {
+			return cmp.Compare(a.start, b.start)
 		}
-		c.lightBefore = lightBefore
-		calls = append(calls, c)
-		lightBefore = false
+		return cmp.Or(cmp.Compare(a.group, b.group), a.comm.Created.Compare(b.comm.Created))
 	})
 	return calls
 }

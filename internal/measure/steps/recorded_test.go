@@ -107,46 +107,41 @@ func stepMarks(first, last int) (marks []string) {
 	return marks
 }
 
-func TestRecordedJobsAreCutAtTheirOwnMarks(t *testing.T) {
-	// DDP's step 0 has one bucket, and its step 1 first agrees on new ones in two broadcasts. Under FSDP, the
-	// evaluation gathers the outermost weights, and step 9 finds them still there.
-	ddp := stepMarks(1, 23)
-	fsdp := append(append(stepMarks(0, 8), "eval"), stepMarks(10, 15)...)
+func TestEachStepOfARecordedJobHoldsOneOfItsOwnMarks(t *testing.T) {
+	// DDP's step 0 has other buckets, and its step 1 first agrees on new ones in two broadcasts.
 	for _, job := range []struct {
 		observed, cut   string
 		marks, atypical []string
 	}{
-		{"ddp.rank0", "ddp.rank0", ddp, []string{"step 1", "step 12"}},
-		{"ddp.rank0", "ddp.rank1", ddp, []string{"step 1", "step 12"}},
-		{"fsdp.rank0", "fsdp.rank0", fsdp, []string{"step 0", "eval"}},
-		{"tp-dp.rank0", "tp-dp.rank0", stepMarks(0, 15), []string{"step 0"}},
-		{"tp-dp.rank0", "tp-dp.rank3", stepMarks(0, 15), []string{"step 0"}},
+		{"ddp.rank0", "ddp.rank0", stepMarks(2, 23), []string{"step 2", "step 13"}},
+		{"ddp.rank0", "ddp.rank1", stepMarks(2, 23), []string{"step 2", "step 13"}},
+		{"fsdp.rank0", "fsdp.rank0", stepMarks(1, 15), []string{"step 1", "step 9"}},
+		{"tp-dp.rank0", "tp-dp.rank0", stepMarks(1, 15), []string{"step 1"}},
+		{"tp-dp.rank0", "tp-dp.rank3", stepMarks(1, 15), []string{"step 1"}},
 	} {
 		t.Run(job.cut, func(t *testing.T) {
-			pattern, err := steps.FindPattern(&readRecording(t, job.observed).Process)
+			pattern, err := steps.Find(&readRecording(t, job.observed).Process, 0)
 			require.NoError(t, err)
+			assert.False(t, pattern.IsBlock)
 			r := readRecording(t, job.cut)
-			if job.marks[0] == "step 1" {
-				r.marks["step 1"] += 2
-			}
 			found := pattern.Cut(&r.Process)
-			require.Len(t, found, len(job.marks)-1)
+			require.Len(t, found, len(job.marks))
 			var atypical []string
 			for i, step := range found {
-				assert.Equal(t, r.marks[job.marks[i]], step.FirstGroup, job.marks[i])
-				assert.Equal(t, r.marks[job.marks[i+1]], step.EndGroup, job.marks[i])
-				assert.Positive(t, step.CollectiveNanos)
-				assert.LessOrEqual(t, step.CollectiveNanos, step.Nanos)
+				assert.Less(t, step.FirstGroup, r.marks[job.marks[i]], job.marks[i])
+				assert.GreaterOrEqual(t, step.EndGroup, r.marks[job.marks[i]], job.marks[i])
 				if !step.Typical {
 					atypical = append(atypical, job.marks[i])
 				}
 			}
 			assert.Equal(t, job.atypical, atypical)
+			share, _, _ := steps.BusyShares(found, &r.Process)
+			assert.True(t, 0 < share && share <= 1, share)
 		})
 	}
 }
 
 func TestAFewOddCallsAreTooShortForAStep(t *testing.T) {
-	_, err := steps.FindPattern(&readRecording(t, "corners-2.32.3.rank0").Process)
+	_, err := steps.Find(&readRecording(t, "corners-2.32.3.rank0").Process, 0)
 	assert.ErrorIs(t, err, steps.ErrTooShort)
 }

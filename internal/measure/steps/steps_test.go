@@ -2,6 +2,7 @@ package steps_test
 
 import (
 	"encoding/json"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -11,25 +12,35 @@ import (
 
 	"gotuner/config"
 	"gotuner/internal/job/trace"
-	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/steps"
 )
 
-// observe runs a job until it shows a pattern, as a command that watches it would. The pattern goes through JSON.
+// observe runs a job until its pattern is settled, as a command that watches it would. The pattern goes through JSON.
 func observe(t *testing.T, j *job, step func(*job, int), mostSteps int) (stored steps.Pattern) {
 	t.Helper()
-	pattern, err := steps.FindPattern(&j.Process)
-	for err != nil {
-		require.ErrorIs(t, err, steps.ErrTooShort)
+	found, err := steps.Find(&j.Process, 0)
+	for err != nil || !found.IsSettled {
+		require.NotErrorIs(t, err, steps.ErrNoTimes)
 		require.Less(t, len(j.firstGroups), mostSteps, err)
 		j.run(1+len(j.firstGroups)/8, step)
-		pattern, err = steps.FindPattern(&j.Process)
+		found, err = steps.Find(&j.Process, 0)
 	}
-	text, err := json.Marshal(pattern)
+	text, err := json.Marshal(found.Pattern)
 	require.NoError(t, err)
 	require.NoError(t, json.Unmarshal(text, &stored))
-	require.Equal(t, pattern, stored)
+	require.Equal(t, found.Pattern, stored)
 	return stored
+}
+
+func mustFind(t *testing.T, j *job) steps.Finding {
+	t.Helper()
+	found, err := steps.Find(&j.Process, 0)
+	require.NoError(t, err)
+	return found
+}
+
+func millisOf(pattern steps.Pattern, j *job) float64 {
+	return steps.MedianNanos(pattern.Cut(&j.Process)) / 1e6 / float64(pattern.JobSteps)
 }
 
 func typicalOf(all []steps.Step) []steps.Step {
@@ -40,7 +51,7 @@ func TestASlightPauseShowsAmongCalmLayers(t *testing.T) {
 	for seed := range uint64(5) {
 		j := newJob(seed, 2)
 		j.noise = 0.01
-		assert.Equal(t, 24, observe(t, j, buckets(24, 80*time.Microsecond), 32).Rounds)
+		assert.Equal(t, 24, observe(t, j, buckets(24, 80*time.Microsecond), 80).Marks)
 	}
 }
 
@@ -74,47 +85,43 @@ func TestPatternFromOneLaunchCutsTheNext(t *testing.T) {
 		}
 	}
 	for name, c := range map[string]struct {
-		step            func(*job, int)
-		millis          float64
-		noise           float64
-		mostSteps       int
-		beginsElsewhere bool // than the job's own step, which is as good
+		step    func(*job, int)
+		millis  float64
+		noise   float64
+		isBlock bool
 	}{
-		"identical buckets":       {step: buckets(24, 10*ms), millis: 34, mostSteps: 32},
-		"a short pause":           {step: buckets(24, ms/2), millis: 24.5, mostSteps: 32},
-		"many buckets":            {step: buckets(250, 50*ms), millis: 300, mostSteps: 32},
-		"two buckets":             {step: buckets(2, 5*ms), millis: 7, mostSteps: 900},
-		"noisy buckets":           {step: buckets(24, 10*ms), millis: 34, noise: 0.1, mostSteps: 32},
-		"buckets and each loss":   {step: every(1, buckets(24, 10*ms), loss), millis: 34.4, mostSteps: 32},
-		"buckets and some losses": {step: every(5, buckets(24, 10*ms), loss), millis: 34, mostSteps: 32},
-		"buckets and checkpoints": {step: every(7, buckets(24, 10*ms), checkpoint), millis: 34, mostSteps: 32},
-		"uneven layers":           {step: unevenLayers, millis: 36.9, mostSteps: 32},
-		"odd ends":                {step: oddEnds, millis: 100.2, mostSteps: 20},
-		"varying sizes":           {step: varyingLayers, millis: 22.6, mostSteps: 32},
-		"uniform":                 {step: buckets(1, 0), millis: 1, mostSteps: 1800},
-		"uniform and noisy":       {step: buckets(1, 0), millis: 1, noise: 0.1, mostSteps: 1800},
-		"one call and losses":     {step: every(5, buckets(1, 0), loss), millis: 1, mostSteps: 1800},
-		"one slow call":           {step: every(5, buckets(1, 999*ms), checkpoint), millis: 1000, mostSteps: 26},
-		"sharded":                 {step: sharded(40), millis: 120, mostSteps: 20, beginsElsewhere: true},
-		"sharded and evaluated": {
-			step: every(10, sharded(8), evaluation), millis: 24, mostSteps: 20, beginsElsewhere: true,
-		},
-		"two roles of one shape": {step: tensorAndData, millis: 13.6, mostSteps: 20, beginsElsewhere: true},
+		"identical buckets":       {step: buckets(24, 10*ms), millis: 34, isBlock: true},
+		"a short pause":           {step: buckets(24, ms/2), millis: 24.5, isBlock: true},
+		"many buckets":            {step: buckets(250, 50*ms), millis: 300, isBlock: true},
+		"two buckets":             {step: buckets(2, 5*ms), millis: 7, isBlock: true},
+		"noisy buckets":           {step: buckets(24, 10*ms), millis: 34, noise: 0.1, isBlock: true},
+		"buckets and each loss":   {step: every(1, buckets(24, 10*ms), loss), millis: 34.4, isBlock: true},
+		"buckets and some losses": {step: every(5, buckets(24, 10*ms), loss), millis: 34, isBlock: true},
+		"buckets and checkpoints": {step: every(7, buckets(24, 10*ms), checkpoint), millis: 34, isBlock: true},
+		"uneven layers":           {step: unevenLayers, millis: 36.9, isBlock: true},
+		"odd ends":                {step: oddEnds, millis: 100.2, isBlock: true},
+		"varying sizes":           {step: varyingLayers, millis: 22.6, isBlock: true},
+		"uniform":                 {step: buckets(1, 0), millis: 1, isBlock: true},
+		"uniform and noisy":       {step: buckets(1, 0), millis: 1, noise: 0.1, isBlock: true},
+		"one slow call":           {step: every(5, buckets(1, 999*ms), checkpoint), millis: 1000},
+		"sharded":                 {step: sharded(40), millis: 120},
+		"sharded and evaluated":   {step: every(10, sharded(8), evaluation), millis: 24},
+		"two roles of one shape":  {step: tensorAndData, millis: 13.6},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for seed := range uint64(5) {
 				first, later := newJob(seed, 2), newJob(seed+100, 2)
 				first.noise, later.noise = max(c.noise, first.noise), max(c.noise, later.noise)
-				pattern := observe(t, first, c.step, c.mostSteps)
+				pattern := observe(t, first, c.step, 1800)
 				later.run(100, c.step)
 				slices.Reverse(later.Comms)
 
 				found := pattern.Cut(&later.Process)
+				assert.Equal(t, c.isBlock, pattern.IsBlock)
 				assert.InDelta(t, 98, len(found), 1)
 				assert.GreaterOrEqual(t, len(typicalOf(found)), 85)
-				assert.InEpsilon(t, c.millis*1e6, estimate.Median(steps.TypicalNanos(found)), 0.04)
+				assert.InEpsilon(t, c.millis, millisOf(pattern, later), 0.04)
 				for i, step := range found {
-					require.True(t, c.beginsElsewhere || slices.Contains(later.firstGroups, step.FirstGroup), i)
 					require.True(t, i == 0 || step.FirstGroup == found[i-1].EndGroup)
 				}
 			}
@@ -122,64 +129,104 @@ func TestPatternFromOneLaunchCutsTheNext(t *testing.T) {
 	}
 }
 
-func TestSizesThatRecurMakeNoLongerStep(t *testing.T) {
-	for name, lengthOf := range map[string]func(j *job, number int) int{
-		"in turn":   func(_ *job, number int) int { return number % 7 },
-		"at random": func(j *job, _ int) int { return j.random.IntN(4) },
+// A command looks at a running job at any moment, so no stretch of its start may settle on a part of the step.
+func TestNothingSettlesButTheOptimizersStep(t *testing.T) {
+	reduceOn := func(comm int, bytes uint64) func(*job, int) {
+		return func(j *job, _ int) { j.allreduce(comm, bytes) }
+	}
+	gathers := func(j *job, _ int) {
+		for range 64 {
+			j.call(0, config.AllGather, 8*mebibyte, 30*time.Millisecond)
+		}
+	}
+	scrambled := func(j *job, _ int) {
+		order := rand.New(rand.NewPCG(1, 1))
+		for range 6400 {
+			j.call(0, config.Collective(order.IntN(5)), mebibyte<<order.IntN(4), time.Millisecond)
+		}
+	}
+	for name, step := range map[string]func(*job, int){
+		"layers":                      sharded(100),
+		"gradients on their own":      accumulating(96, sharded(12), reduceOn(1, 1024*mebibyte)),
+		"the gradients of an adapter": accumulating(16, sharded(12), reduceOn(1, mebibyte)),
+		"one kind of collective":      accumulating(8, buckets(4, 0), reduceOn(0, 64*mebibyte)),
+		"gathers until the last":      accumulating(7, gathers, sharded(32)),
+		"20,000 collectives":          accumulating(100, sharded(67), reduceOn(1, 1024*mebibyte)),
+		"no order within the step":    scrambled,
 	} {
-		j := newJob(1, 2).run(400, func(j *job, number int) {
-			activations := uint64(4+lengthOf(j, number)) * mebibyte
-			for range 6 {
-				j.allreduce(1, activations)
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			j := newJob(1, 2)
+			began := j.now
+			j.run(1, step)
+			millis := float64(j.now-began) / 1e6
+			for j.now-began < uint64(80*time.Second) && len(j.firstGroups) < 300 || len(j.firstGroups) < 10 {
+				j.run(1, step)
 			}
-			sharded(3)(j, number)
+			for calls := uint64(1); calls < j.group; calls += 1 + calls/10 {
+				early := &job{}
+				early.Comms = []*trace.File{j.Comms[0].Before(calls), j.Comms[1].Before(calls)}
+				if found, err := steps.Find(&early.Process, 0); err == nil && found.IsSettled {
+					require.InEpsilon(t, millis, millisOf(found.Pattern, early), 0.05, "after %d calls", calls)
+					assert.False(t, found.IsBlock)
+					return
+				}
+			}
+			assert.Fail(t, "it never settles")
 		})
-		pattern, err := steps.FindPattern(&j.Process)
-		require.NoError(t, err, name)
-		assert.Len(t, typicalOf(pattern.Cut(&j.Process)), 398, name)
 	}
 }
 
-func TestTheLayersOfAFirstStepAreNoStep(t *testing.T) {
-	j := newJob(1, 1).run(2, sharded(100))
-	all := j.Comms[0].Ops
-	for ops := range all {
-		j.Comms[0].Ops = all[:ops]
-		_, err := steps.FindPattern(&j.Process)
-		require.ErrorIs(t, err, steps.ErrTooShort, ops)
-	}
+func TestNothingFarShorterThanTheUsersStepIsBelieved(t *testing.T) {
+	const roughStep = 200 * time.Millisecond
+	j := newJob(1, 1).run(300, sharded(4))
+	found, err := steps.Find(&j.Process, roughStep)
+	require.NoError(t, err)
+	assert.True(t, found.IsBlock)
+	assert.InEpsilon(t, 200, millisOf(found.Pattern, j), 0.05)
+
+	_, err = steps.Find(&newJob(1, 1).run(30, sharded(4)).Process, roughStep)
+	require.ErrorIs(t, err, steps.ErrTooShort)
+
+	found, err = steps.Find(&newJob(1, 1).run(12, sharded(50)).Process, roughStep)
+	require.NoError(t, err)
+	assert.True(t, found.IsSettled, "a step of 150 ms is believed at once")
+	assert.False(t, found.IsBlock)
 }
 
-func TestStepsOfBucketsFindTheirPlaceAgainAfterExtraCalls(t *testing.T) {
-	step := buckets(24, 10*time.Millisecond)
-	pattern := observe(t, newJob(1, 1), step, 32)
-	j := newJob(2, 1).run(30, step)
-	buckets(7, 0)(j, 0)
-	j.run(30, buckets(24, 20*time.Millisecond))
-	j.Comms[0].Ops[100].Start, j.Comms[0].Ops[100].End = 0, 0
-
-	typical := typicalOf(pattern.Cut(&j.Process))
-	assert.GreaterOrEqual(t, len(typical), 55)
-	for _, step := range typical {
-		assert.Contains(t, j.firstGroups, step.FirstGroup)
-		assert.Contains(t, j.firstGroups, step.EndGroup)
+func TestSizesThatRecurAtRandomMakeNoLongerStep(t *testing.T) {
+	for seed := range uint64(20) {
+		j := newJob(seed, 2)
+		for range 30 {
+			j.run(4, func(j *job, number int) {
+				activations := uint64(4+j.random.IntN(2+int(seed))) * mebibyte
+				for range 6 {
+					j.allreduce(1, activations)
+				}
+				sharded(3)(j, number)
+			})
+			if found, err := steps.Find(&j.Process, 0); err == nil && len(j.firstGroups) >= 2*steps.Opening {
+				require.InEpsilon(t, 9.6, millisOf(found.Pattern, j), 0.05, "seed %d", seed)
+			}
+		}
+		assert.InEpsilon(t, 9.6, millisOf(mustFind(t, j).Pattern, j), 0.05)
 	}
 }
 
 func TestCallsOnAnotherCommunicatorMakeAStepAtypical(t *testing.T) {
 	evaluated := every(10, tensorAndData, func(j *job) {
 		for range 12 {
-			j.allreduce(1, 4*mebibyte)
+			j.allreduce(1, 4*mebibyte+1)
 		}
 	})
-	j := newJob(1, 2)
-	pattern := observe(t, j, evaluated, 20)
+	j := newJob(1, 2).run(30, tensorAndData)
+	pattern := mustFind(t, j).Pattern
 	for i, step := range pattern.Cut(&j.run(30, evaluated).Process) {
-		assert.Equal(t, i > 0 && i%10 != 9, step.Typical, i)
+		assert.Equal(t, i > 0 && (i < 30 || i%10 != 9), step.Typical, i)
 	}
 }
 
-func TestALongTraceMakesNoStepOfTheTimeBetweenEvaluations(t *testing.T) {
+func TestALongTraceMakesNoStepOfTheTimeBetweenEvaluationsOrCheckpoints(t *testing.T) {
 	layersAndBuckets := func(j *job, _ int) {
 		for range 8 {
 			j.compute(time.Millisecond)
@@ -192,11 +239,10 @@ func TestALongTraceMakesNoStepOfTheTimeBetweenEvaluations(t *testing.T) {
 			j.allreduce(1, mebibyte)
 		}
 	}
-	for _, count := range []int{400, 3000} {
-		j := newJob(1, 2).run(count, every(100, layersAndBuckets, evaluation))
-		pattern, err := steps.FindPattern(&j.Process)
-		require.NoError(t, err, count)
-		assert.InEpsilon(t, 17.8e6, estimate.Median(steps.TypicalNanos(pattern.Cut(&j.Process))), 0.04, count)
+	gatherState := func(j *job) { j.call(0, config.AllGather, 4096*mebibyte, time.Second) }
+	for _, count := range []int{400, 5000} {
+		j := newJob(1, 2).run(count, every(700, every(100, layersAndBuckets, evaluation), gatherState))
+		assert.InEpsilon(t, 17.8, millisOf(mustFind(t, j).Pattern, j), 0.04, count)
 	}
 }
 
@@ -210,7 +256,7 @@ func TestOrderWithinAGroupDoesNotMatter(t *testing.T) {
 		sharded(2)(j, number)
 	}
 	j := newJob(1, 1)
-	found := observe(t, j, grouped, 20).Cut(&j.Process)
+	found := observe(t, j, grouped, 300).Cut(&j.Process)
 	require.Len(t, found, len(j.firstGroups)-1)
 	for i, step := range found {
 		assert.Equal(t, j.firstGroups[i], step.FirstGroup)
@@ -226,17 +272,16 @@ func TestOverlappingCollectivesCountOnce(t *testing.T) {
 		j.call(1, config.AllGather, mebibyte, 200*time.Millisecond)
 		j.compute(600 * time.Millisecond)
 	}
-	step := observe(t, j, overlapped, 26).Cut(&j.Process)[5]
-	assert.EqualValues(t, time.Second, step.Nanos)
-	assert.EqualValues(t, 400*time.Millisecond, step.CollectiveNanos)
+	cut := observe(t, j, overlapped, 70).Cut(&j.Process)
+	assert.EqualValues(t, time.Second, cut[5].Nanos)
+	share, _, _ := steps.BusyShares(cut, &j.Process)
+	assert.InDelta(t, 0.4, share, 1e-9)
 }
 
 func TestStepsOlderThanAnotherTraceArePartial(t *testing.T) {
 	j := newJob(1, 2).run(100, tensorAndData)
 	j.keepLatest(1, 10*12)
-	pattern, err := steps.FindPattern(&j.Process)
-	require.NoError(t, err)
-	found := pattern.Cut(&j.Process)
+	found := mustFind(t, j).Cut(&j.Process)
 	require.Len(t, found, 99)
 	for i, step := range found {
 		assert.Equal(t, i < 90, step.Partial, i)
@@ -244,51 +289,39 @@ func TestStepsOlderThanAnotherTraceArePartial(t *testing.T) {
 	}
 }
 
-func TestAFullTraceShowsAStepButIsTooShortToTuneBy(t *testing.T) {
+func TestAFullTraceShowsAStepThatIsNotSettled(t *testing.T) {
 	j := newJob(1, 1).run(20, sharded(200))
 	j.keepLatest(0, 4096)
-	_, err := steps.FindPattern(&j.Process)
-	require.ErrorIs(t, err, steps.ErrTooShort)
-	pattern, err := steps.FindAnyPattern(&j.Process)
-	require.NoError(t, err)
-	assert.InEpsilon(t, 600e6, estimate.Median(steps.TypicalNanos(pattern.Cut(&j.Process))), 0.01)
+	found := mustFind(t, j)
+	assert.False(t, found.IsSettled)
+	assert.InEpsilon(t, 600, millisOf(found.Pattern, j), 0.01)
 }
 
-func TestUnsteadyJobsAreRefusedOnlyAfterPlenty(t *testing.T) {
+func TestRandomCallsAreUnsteadyOnlyAfterPlenty(t *testing.T) {
 	randomCalls := func(j *job, _ int) {
 		for range 30 {
 			j.call(0, config.Collective(j.random.IntN(5)), mebibyte<<j.random.IntN(4), time.Millisecond)
 		}
 	}
-	wildTimes := func(j *job, number int) {
-		sharded(4)(j, number)
-		j.compute(time.Duration(j.random.ExpFloat64() * float64(time.Second)))
-	}
-	for saw, step := range map[string]func(*job, int){"no sequence of calls": randomCalls, "scatter by": wildTimes} {
-		for seed := range uint64(5) {
-			j := newJob(seed, 1).run(40, step)
-			_, err := steps.FindPattern(&j.Process)
-			require.ErrorIs(t, err, steps.ErrTooShort)
-			_, err = steps.FindPattern(&j.run(400, step).Process)
-			require.ErrorIs(t, err, steps.ErrNoSteadyStep)
-			assert.ErrorContains(t, err, saw)
-		}
+	for seed := range uint64(5) {
+		j := newJob(seed, 1).run(40, randomCalls)
+		_, err := steps.Find(&j.Process, 0)
+		require.ErrorIs(t, err, steps.ErrTooShort)
+		_, err = steps.Find(&j.run(400, randomCalls).Process, 0)
+		require.ErrorIs(t, err, steps.ErrNoSteadyStep)
 	}
 }
 
-func TestReplayedJobHasAStepOnlyToShow(t *testing.T) {
+func TestReplaysHaveAStep(t *testing.T) {
 	j := newJob(1, 1).run(50, sharded(4))
 	for i := range j.Comms[0].Ops[36:] {
 		op := &j.Comms[0].Ops[36+i]
 		op.Replayed, op.Group = true, uint64(37+i%12)
 	}
-	_, err := steps.FindPattern(&j.Process)
-	require.ErrorIs(t, err, steps.ErrReplayed)
-	pattern, err := steps.FindAnyPattern(&j.Process)
-	require.NoError(t, err)
-	nanos := steps.TypicalNanos(pattern.Cut(&j.Process))
-	assert.Len(t, nanos, 48)
-	assert.InEpsilon(t, 12e6, estimate.Median(nanos), 0.01)
+	found := mustFind(t, j)
+	assert.True(t, found.Replayed)
+	assert.Len(t, typicalOf(found.Cut(&j.Process)), 45)
+	assert.InEpsilon(t, 12, millisOf(found.Pattern, j), 0.01)
 }
 
 // DDP with an all-to-all did this on a GPU.
@@ -298,10 +331,31 @@ func TestStepsThatAreLongAndShortInTurnAreTimedInPairs(t *testing.T) {
 		j.allreduce(0, 2*mebibyte)
 		j.allreduce(0, 4*mebibyte)
 	})
-	pattern, err := steps.FindPattern(&j.Process)
-	require.NoError(t, err)
-	median := estimate.Median(steps.TypicalNanos(pattern.Cut(&j.Process)))
-	assert.InEpsilon(t, 12.2e6, median/float64(pattern.JobSteps()), 0.01)
+	pattern := mustFind(t, j).Pattern
+	assert.InEpsilon(t, 12.2, millisOf(pattern, j), 0.01)
+	timed := pattern.ForTiming(&j.Process)
+	assert.Equal(t, 2, timed.JobSteps)
+	assert.InEpsilon(t, 12.2, millisOf(timed, j), 0.01)
+}
+
+func TestOnlyVeryShortStepsAreTimedTogether(t *testing.T) {
+	for layers, want := range map[int]int{1: 4, 4: 1} {
+		j := newJob(1, 1).run(150, sharded(layers))
+		assert.Equal(t, want, mustFind(t, j).ForTiming(&j.Process).JobSteps)
+	}
+}
+
+func TestAPatternOfVersion1IsRead(t *testing.T) {
+	const text = `{"nodes": 1, "ranks": 4, "light_below": 9, "rounds": 2, "fewest_calls": 6, "most_calls": 10,
+		"round": [{"collective": "allgather", "times": 5}, {"collective": "allreduce", "bytes": 64, "times": 3}],
+		"marker": [{"collective": "allgather"}, {"collective": "allreduce", "type": "bfloat16", "bytes": 64}]}`
+	var pattern steps.Pattern
+	require.NoError(t, json.Unmarshal([]byte(text), &pattern))
+	assert.Equal(t, steps.Pattern{
+		Nodes: 1, Ranks: 4, LightBelow: 9, Mark: steps.Kind{Collective: config.AllReduce, Bytes: 64}, Marks: 6,
+		JobSteps: 1, FewestCalls: 6, MostCalls: 10,
+	}, pattern)
+	assert.Error(t, json.Unmarshal([]byte(`{"nodes": 1}`), &pattern))
 }
 
 func TestTimesThatMostlyNeverComeAreNamedAsTheCause(t *testing.T) {
@@ -311,10 +365,10 @@ func TestTimesThatMostlyNeverComeAreNamedAsTheCause(t *testing.T) {
 		op := &comm.Ops[6+i]
 		op.Start, op.End, op.Ended = 0, 0, false
 	}
-	_, err := steps.FindPattern(&j.Process)
+	_, err := steps.Find(&j.Process, 0)
 	require.ErrorIs(t, err, steps.ErrTooShort, "the host may only be ahead of its GPU")
 	comm.Format, comm.Written = 2, trace.Forever
-	_, err = steps.FindPattern(&j.Process)
+	_, err = steps.Find(&j.Process, 0)
 	assert.ErrorIs(t, err, steps.ErrNoTimes)
 }
 
@@ -323,7 +377,7 @@ func TestJobWithoutTimes(t *testing.T) {
 	for i := range j.Comms[0].Ops {
 		j.Comms[0].Ops[i].Start, j.Comms[0].Ops[i].End = 0, 0
 	}
-	_, err := steps.FindPattern(&j.Process)
+	_, err := steps.Find(&j.Process, 0)
 	assert.ErrorIs(t, err, steps.ErrNoTimes)
 }
 
@@ -341,11 +395,11 @@ func TestLeadersAreOnePerJobWithOneRankPerCommunicator(t *testing.T) {
 
 func BenchmarkTwoMillionOps(b *testing.B) {
 	j := newJob(1, 2).run(125_000, tensorAndData)
-	pattern, err := steps.FindPattern(&j.Process)
+	pattern, err := steps.Find(&j.Process, 0)
 	require.NoError(b, err)
-	b.Run("FindPattern", func(b *testing.B) {
+	b.Run("Find", func(b *testing.B) {
 		for b.Loop() {
-			_, _ = steps.FindPattern(&j.Process)
+			_, _ = steps.Find(&j.Process, 0)
 		}
 	})
 	b.Run("Cut", func(b *testing.B) {

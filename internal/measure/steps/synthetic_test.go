@@ -95,6 +95,16 @@ func tensorAndData(j *job, _ int) {
 	}
 }
 
+// accumulating is a step of micro-batches, and then what the optimizer does.
+func accumulating(count int, microBatch, finish func(*job, int)) func(*job, int) {
+	return func(j *job, number int) {
+		for range count {
+			microBatch(j, number)
+		}
+		finish(j, number)
+	}
+}
+
 // every adds something to each nth step.
 func every(n int, step func(*job, int), extra func(*job)) func(*job, int) {
 	return func(j *job, number int) {

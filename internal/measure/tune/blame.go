@@ -2,8 +2,12 @@ package tune
 
 import (
 	"fmt"
+	"maps"
+	"math"
 	"slices"
 
+	"gotuner/internal/job/trace"
+	"gotuner/internal/job/trial"
 	"gotuner/internal/measure/experiment"
 )
 
@@ -16,18 +20,87 @@ type drop struct {
 	launch *launchResult
 }
 
+// A failure is a launch that may have failed, and the candidates that can be the cause.
+type failure struct {
+	launch   *launchResult
+	steps    int // that it made
+	suspects []candidate
+	// isAtFirstUse says that the suspects had never worked, and isCertain that there can be no other cause.
+	isAtFirstUse, isCertain bool
+}
+
+type failures []failure
+
+// proposedRules stands for all that a confirmation switches, as a suspect.
+var proposedRules = candidate{trace.NoClass, trial.AlternativeCandidate}
+
+func failuresIn(h history, seen *observation) (all failures) {
+	worked := map[candidate]bool{}
+	for _, l := range h {
+		f := failure{launch: l, steps: l.allSteps}
+		switch {
+		case l.Phase == searching:
+			maps.Copy(worked, l.proven)
+			f.suspects, f.isCertain = l.suspects(func(c candidate) bool { return worked[c] })
+			f.isAtFirstUse = len(f.suspects) > 0 && !worked[f.suspects[0]]
+		case l.Phase == confirming && l.unfinished != nil && l.Ending.isFailure():
+			f.suspects, f.isAtFirstUse = []candidate{proposedRules}, len(l.proven) == 0
+		case l.Phase == observing:
+			f.steps = seen.Steps
+		}
+		if f.suspects != nil || l.Ending.isFailure() {
+			all = append(all, f)
+		}
+	}
+	return all
+}
+
+// haveEndedLike reports whether one of the launches made about so many steps.
+func (all failures) haveEndedLike(steps int) bool {
+	const within = 0.05
+	return slices.ContainsFunc(all, func(f failure) bool {
+		return math.Abs(float64(f.steps-steps)) <= 1+within*float64(steps)
+	})
+}
+
+// ownFailures returns those that the job would have had whatever ran. Of the ones at no first use, that is any which
+// came at the same step as another, and any without a suspect that is common to most.
+func ownFailures(h history, seen *observation) (own failures) {
+	const most = 0.75
+	later := slices.DeleteFunc(failuresIn(h, seen), func(f failure) bool { return f.isAtFirstUse })
+	times := map[candidate]float64{}
+	for _, f := range later {
+		for _, c := range f.suspects {
+			times[c]++
+		}
+	}
+	isCommon := func(c candidate) bool { return times[c] >= most*float64(len(later)) }
+	for i, f := range later {
+		others := slices.Concat(later[:i], later[i+1:])
+		if !slices.ContainsFunc(f.suspects, isCommon) || others.haveEndedLike(f.steps) {
+			own = append(own, f)
+		}
+	}
+	return own
+}
+
 // findBlame drops a candidate at once if a launch failed at its first use, and no other candidate can be the cause. Any
-// other suspect gets a strike.
-func findBlame(launches history) (drops []drop, suspicion *experiment.Suspicion[candidate]) {
+// other suspect gets a strike. A failure that is like the job's own counts against nobody.
+func findBlame(h history, seen *observation) (drops []drop, suspicion *experiment.Suspicion[candidate]) {
 	suspicion = &experiment.Suspicion[candidate]{}
-	for _, l := range launches {
+	all, own := failuresIn(h, seen), ownFailures(h, seen)
+	for _, l := range h.of(searching) {
 		for c := range l.proven {
 			suspicion.Clear(c)
 		}
-		suspects, isCertain := l.suspects(suspicion.HasWorked)
-		for _, c := range suspects {
-			if suspicion.Accuse(c, isCertain) {
-				drops = append(drops, drop{c, l})
+		for _, f := range all {
+			if f.launch != l || own.haveEndedLike(f.steps) {
+				continue
+			}
+			for _, c := range f.suspects {
+				if suspicion.Accuse(c, f.isCertain) {
+					drops = append(drops, drop{c, l})
+				}
 			}
 		}
 	}
@@ -67,17 +140,18 @@ func (l *launchResult) suspects(hasWorked func(candidate) bool) (suspects []cand
 const leastStepsBeforeFailure = 60
 
 // findStandstill returns a problem if a phase's latest launches have all taught nothing, and we did not cut them short.
-func findStandstill(p phase, h history, judged int) error {
+func (s study) findStandstill(p phase, h history) error {
 	launches := h.of(p)
-	drops, _ := findBlame(launches)
+	drops, _ := findBlame(h, s.seen)
 	recent := launches[max(0, len(launches)-maxFruitless):]
 	hasTaught := func(l *launchResult) bool {
-		isDropped := slices.ContainsFunc(drops, func(d drop) bool { return d.launch == l && p == searching })
-		enoughSteps := blockSteps(p)
+		isDropped := slices.ContainsFunc(drops, func(d drop) bool { return d.launch == l })
+		enoughSteps := searchBlockSteps
 		if l.Ending.isFailure() {
 			enoughSteps = leastStepsBeforeFailure
 		}
-		return l.number <= judged || l.Ending.Kind == OutOfTime || isDropped || len(l.trialSteps()) >= enoughSteps
+		hasSteps := len(l.trialSteps()) >= enoughSteps && (p == searching || l.pairs() != nil)
+		return l.number <= s.judged || l.Ending.Kind == OutOfTime || isDropped || hasSteps
 	}
 	if len(recent) < maxFruitless || slices.ContainsFunc(recent, hasTaught) {
 		return nil

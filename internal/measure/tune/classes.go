@@ -21,7 +21,7 @@ const (
 	// were seen, since those may vary. Its square is below classGap, so classes do not overlap.
 	classGap   = 1.5
 	classReach = 1.18
-	// A class is searched if its collectives take this part of the minimum gain, so that a few could add up to it.
+	// A class is always searched if its collectives take this part of the minimum gain.
 	leastPartOfGain = 0.25
 )
 
@@ -42,6 +42,8 @@ type class struct {
 	Offered    uint64         `json:"offered"`
 	Candidates []trial.Choice `json:"candidates,omitempty"`
 	Clock      clock          `json:"clock"`
+	// Stage is the first whose process has these calls.
+	Stage int `json:"stage,omitempty"`
 }
 
 func (c *class) calls() trial.Calls {
@@ -50,8 +52,21 @@ func (c *class) calls() trial.Calls {
 
 func (c *class) String() string { return fmt.Sprintf("%s, %s", c.Target, bytesize.Where(c.Min, c.Max)) }
 
-func (c *class) matters(minGain float64) bool {
-	return c.Usual != nil && c.Share >= leastPartOfGain*minGain
+// holds reports whether an op is one of the class's, or one that NCCL joins into them.
+func (c *class) holds(target sample.Target, bytes uint64) bool {
+	return c.Target == target && c.SmallestOp <= bytes && bytes <= c.Max
+}
+
+// matters reports whether a class is to be searched, among others. Those that are not could not even add up to the
+// gain.
+func (c *class) matters(all []class, minGain float64) bool {
+	withSmaller := 0.0
+	for _, other := range all {
+		if other.Share <= c.Share {
+			withSmaller += other.Share
+		}
+	}
+	return c.Usual != nil && (c.Share >= leastPartOfGain*minGain || withSmaller >= minGain)
 }
 
 // wasConsidered reports whether chooseCandidates has seen a class that matters.
@@ -64,7 +79,7 @@ type call struct {
 }
 
 // findClasses returns the classes of a process's typical steps, those with the most GPU time first.
-func findClasses(p *steps.Process, typical []steps.Step, stepNanos float64) (classes []class) {
+func findClasses(p *steps.Process, files []*trace.File, typical []steps.Step, stepNanos float64) (classes []class) {
 	byTarget := map[sample.Target][]call{}
 	for _, c := range callsOf(p, typical) {
 		target := sample.Target{Collective: c.Collective, Nodes: c.comm.Nodes, Ranks: c.comm.Ranks}
@@ -78,9 +93,9 @@ func findClasses(p *steps.Process, typical []steps.Step, stepNanos float64) (cla
 			members = append(members, calls)
 		}
 	}
-	chooseClocks(classes, members, typical)
+	chooseClocks(classes, members, files, typical)
 	slices.SortStableFunc(classes, func(a, b class) int { return cmp.Compare(b.Share, a.Share) })
-	return classes[:min(len(classes), trial.MaxClasses)]
+	return classes
 }
 
 func callsOf(p *steps.Process, typical []steps.Step) (calls []call) {
@@ -90,7 +105,7 @@ func callsOf(p *steps.Process, typical []steps.Step) (calls []call) {
 		collective config.Collective
 	}
 	byPlace := map[place][]int{} // indexes of calls
-	asks := launchedAsks(p)
+	asks := launchedAsks(p, 0)
 	for _, step := range typical {
 		for _, ask := range asksOf(step, asks) {
 			at := place{ask.comm, ask.Group, ask.Collective}
@@ -168,9 +183,8 @@ const numCells = config.NumAlgorithms * config.NumProtocols
 // A rule applies to every communicator of its shape, so the channels and data types come from the traces of all ranks.
 func (c *class) chooseCandidates(files []*trace.File, hasBaseTuner bool) {
 	channels, hasFP8 := c.seenOnAllRanks(files)
-	reduces := c.Collective != config.Broadcast && c.Collective != config.AllGather
 	mayRun := func(index int) bool {
-		losesPrecision := hasFP8 && reduces && config.CellAt(index).Algorithm == config.Ring
+		losesPrecision := hasFP8 && steps.Reduces(c.Collective) && config.CellAt(index).Algorithm == config.Ring
 		return c.Offered>>index&1 != 0 && !losesPrecision
 	}
 	for index := range numCells {
@@ -180,12 +194,32 @@ func (c *class) chooseCandidates(files []*trace.File, hasBaseTuner bool) {
 			c.Candidates = append(c.Candidates, trial.Choice{Cell: index})
 		}
 	}
-	for _, fewer := range []int{channels / 2, channels / 4} {
-		if fewer > 0 && mayRun(c.Usual.Cell) {
-			c.Candidates = append(c.Candidates, trial.Choice{Cell: c.Usual.Cell, Channels: uint8(fewer)})
+	c.Usual.Channels = uint8(channels)
+	if mayRun(c.Usual.Cell) {
+		c.Candidates = append(c.Candidates, c.onFewerChannels(c.Usual.Cell)...)
+	}
+}
+
+// onFewerChannels returns a cell on half and on a quarter of the usual channels, which leaves more of the GPU to the
+// job.
+func (c *class) onFewerChannels(cell int) (choices []trial.Choice) {
+	for _, fewer := range []uint8{c.Usual.Channels / 2, c.Usual.Channels / 4} {
+		if fewer > 0 {
+			choices = append(choices, trial.Choice{Cell: cell, Channels: fewer})
 		}
 	}
-	c.Usual.Channels = uint8(channels)
+	return choices
+}
+
+// choices returns all that a search can come to try: the candidates, and then their cells on fewer channels.
+func (c *class) choices() []trial.Choice {
+	choices := slices.Clone(c.Candidates)
+	for _, choice := range c.Candidates {
+		if choice.Cell != c.Usual.Cell {
+			choices = append(choices, c.onFewerChannels(choice.Cell)...)
+		}
+	}
+	return choices
 }
 
 // seenOnAllRanks returns the most channels that each communicator used for the class, and whether any had fp8 in it.

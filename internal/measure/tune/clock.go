@@ -7,6 +7,7 @@ import (
 
 	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
+	"gotuner/internal/measure/sample"
 	"gotuner/internal/measure/steps"
 )
 
@@ -24,7 +25,7 @@ type clock struct {
 //
 // Classes that share a clock switch at the same step, even if one of them skips some steps. Of equally steady clocks
 // it takes the one with the largest messages. Those are mostly gradients, which an evaluation does not put ahead.
-func chooseClocks(classes []class, members [][]call, typical []steps.Step) {
+func chooseClocks(classes []class, members [][]call, files []*trace.File, typical []steps.Step) {
 	comms := make([][]*trace.File, len(classes))
 	clocks := make([]clock, len(classes))
 	for i := range classes {
@@ -39,11 +40,25 @@ func chooseClocks(classes []class, members [][]call, typical []steps.Step) {
 	for i := range classes {
 		classes[i].Clock = clocks[i]
 		for j, other := range clocks {
-			if slices.Equal(comms[i], comms[j]) && compareClocks(other, classes[i].Clock) < 0 {
+			if slices.Equal(comms[i], comms[j]) && compareClocks(other, classes[i].Clock) < 0 &&
+				runsBeside(other, clocks[i], classes[i].Target, files) {
 				classes[i].Clock = other
 			}
 		}
 	}
+}
+
+// runsBeside reports whether one clock runs on every communicator of a shape on which another does. That of a
+// pipeline's first stage can stand still on the others.
+func runsBeside(one, other clock, shape sample.Target, files []*trace.File) bool {
+	runsOn := func(c clock, file *trace.File) bool {
+		return slices.ContainsFunc(file.Totals, func(total trace.Total) bool {
+			return total.Collective == c.Collective && total.Smallest <= c.Max && total.Largest >= c.Min
+		})
+	}
+	return !slices.ContainsFunc(files, func(file *trace.File) bool {
+		return file.Nodes == shape.Nodes && file.Ranks == shape.Ranks && runsOn(other, file) && !runsOn(one, file)
+	})
 }
 
 func compareClocks(a, b clock) int {

@@ -6,15 +6,19 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"gotuner/config"
 	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
 	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/report"
+	"gotuner/internal/measure/sample"
 )
 
 // oneCandidate is the study of a job with one class, for which one choice is tried.
 func oneCandidate() study {
-	seen := &observation{Classes: []class{{Candidates: []trial.Choice{{Cell: 1}}}}}
+	only := class{Usual: &trial.Choice{}, Candidates: []trial.Choice{{Cell: 1}}}
+	seen := &observation{StepNanos: 1e9, Classes: []class{only}}
 	return study{seen: seen, policy: estimate.Once(0.01), runs: 1}
 }
 
@@ -28,41 +32,81 @@ func TestJudge(t *testing.T) {
 		effects := map[candidate]estimate.Effect{only: effect}
 		return &searchFindings{study: s, candidates: []candidate{only}, effects: effects}
 	}
-	confirmed := func(effect estimate.Effect, finalists ...candidate) *confirmation {
-		return &confirmation{study: s, proposal: &proposal{finalists: finalists}, Effect: effect}
+	confirmed := func(effect estimate.Effect) *confirmation {
+		return &confirmation{study: s, Comparison: estimate.Comparison{Effect: effect}}
 	}
 	gain, nothing, noise := effectOf(0.03, 0.002), effectOf(0, 0.002), effectOf(0.03, 0.02)
+	untried := &report.LeftOut{}
 	for name, c := range map[string]struct {
-		found     *searchFindings
-		confirmed *confirmation
-		want      optimize.Conclusion
+		outcome
+		want optimize.Conclusion
 	}{
-		"a confirmed gain":                  {searched(gain), confirmed(gain, only), optimize.FoundRules},
-		"a gain that noise explains":        {searched(gain), confirmed(noise, only), optimize.Inconclusive},
-		"a gain that was the search's luck": {searched(gain), confirmed(nothing, only), optimize.NoGain},
-		"a sure gain below the minimum":     {nil, confirmed(effectOf(0.005, 0.001)), optimize.NoGain},
-		"given rules that lose":             {nil, confirmed(effectOf(-0.05, 0.002)), optimize.NoGain},
-		"another candidate is still open":   {searched(noise), confirmed(nothing), optimize.Inconclusive},
-		"the search rules all gain out":     {searched(nothing), nil, optimize.NoGain},
-		"the search alone proves nothing":   {searched(gain), nil, optimize.Inconclusive},
+		"a confirmed gain": {outcome{found: searched(gain), confirmed: confirmed(gain)}, optimize.FoundRules},
+		"a gain that noise explains": {
+			outcome{found: searched(gain), confirmed: confirmed(noise)}, optimize.Inconclusive,
+		},
+		"a gain that was the search's luck": {
+			outcome{found: searched(gain), confirmed: confirmed(nothing), ruledOut: []candidate{only}}, optimize.NoGain,
+		},
+		"a sure gain below the minimum": {outcome{confirmed: confirmed(effectOf(0.005, 0.001))}, optimize.NoGain},
+		"given rules that lose":         {outcome{confirmed: confirmed(effectOf(-0.05, 0.002))}, optimize.NoGain},
+		"another candidate is still open": {
+			outcome{found: searched(noise), confirmed: confirmed(nothing)}, optimize.Inconclusive,
+		},
+		"the search rules all gain out":   {outcome{found: searched(nothing)}, optimize.NoGain},
+		"the search alone proves nothing": {outcome{found: searched(gain)}, optimize.Inconclusive},
+		"no gain beside untried calls":    {outcome{found: searched(nothing), untried: untried}, optimize.Inconclusive},
+		"a gain beside untried calls": {
+			outcome{found: searched(gain), confirmed: confirmed(gain), untried: untried}, optimize.FoundRules,
+		},
+		"given rules for untried calls": {
+			outcome{confirmed: confirmed(gain), untried: untried}, optimize.Inconclusive,
+		},
+		"an effect that is still fading": {outcome{confirmed: &confirmation{isFading: true}}, optimize.Inconclusive},
 	} {
-		assert.Equal(t, c.want, judge(s.policy, c.found, c.confirmed).Verdict, name)
+		assert.Equal(t, c.want, c.judge(s.policy).Verdict, name)
 	}
 }
 
+func TestOnlyUntriedCallsThatCouldChangeTheVerdictCount(t *testing.T) {
+	target := sample.Target{Collective: config.AllGather, Nodes: 2, Ranks: 4}
+	rare := func(share float64) omission { return omission{Target: target, Min: 100, Max: 200, Share: share} }
+	much := observation{Omissions: []omission{rare(0.1)}}
+	given := func(line string) *Rules { return &Rules{Lines: slices.Concat([]string{line}, NCCLsChoice().Lines)} }
+	for name, c := range map[string]struct {
+		seen  observation
+		given *Rules
+		want  bool
+	}{
+		"too little time":            {seen: observation{Omissions: []omission{rare(0.006)}}},
+		"enough time together":       {seen: observation{Omissions: []omission{rare(0.006), rare(0.006)}}, want: true},
+		"captured calls":             {seen: observation{CapturedCalls: 1}, want: true},
+		"a kernel that has no cell":  {seen: observation{Classes: []class{{Share: 0.1}}}, want: true},
+		"a given rule for them":      {much, given("*,0,150,ring,ll,*,*,*"), true},
+		"a given rule for all other": {much, given("*,0,99,ring,ll,*,*,*"), false},
+	} {
+		options := &Options{Baseline: NCCLsChoice(), Given: c.given, MinGain: 0.01}
+		assert.Equal(t, c.want, findUntried(options, &c.seen, nil) != nil, name)
+	}
+}
+
+func launchFor(p phase) launchResult { return launchResult{entry: entry{purpose: purpose{Phase: p}}} }
+
 func TestADisagreementInAnyTrialStopsTheTuning(t *testing.T) {
 	differs := &problem{reason: "they differ"}
-	fine := &launchResult{entry: entry{Phase: searching}}
 	for name, c := range map[string]struct {
-		launch launchResult
-		want   error
+		phase               phase
+		conflict, shortfall *problem
+		want                error
 	}{
-		"none":                           {*fine, nil},
-		"a conflict in the search":       {launchResult{entry: entry{Phase: searching}, conflict: differs}, differs},
-		"a shortfall in a confirmation":  {launchResult{entry: entry{Phase: confirming}, shortfall: differs}, differs},
-		"an observation that was redone": {launchResult{entry: entry{Phase: observing}, shortfall: differs}, nil},
+		"none":                           {phase: searching},
+		"a conflict in the search":       {searching, differs, nil, differs},
+		"a shortfall in a confirmation":  {confirming, nil, differs, differs},
+		"an observation that was redone": {observing, nil, differs, nil},
 	} {
-		assert.Equal(t, c.want, history{&c.launch, fine}.checkTrials(), name)
+		l := launchFor(c.phase)
+		l.conflict, l.shortfall = c.conflict, c.shortfall
+		assert.Equal(t, c.want, oneCandidate().checkTrials(history{&l, new(launchFor(searching))}), name)
 	}
 }
 
@@ -72,50 +116,54 @@ func TestOnlyAJobThatEstimatesConnectsAtItsStart(t *testing.T) {
 		s.seen.HasEstimates = hasEstimates
 		h := history{{number: 1}}
 		for _, next := range []*order{
-			reviewSearch(s, nil).nextOrder(h),
+			reviewSearch(s, nil).nextOrder(round{purpose{Phase: searching}, s.seen.candidates()}, h),
 			reviewConfirmation(s, &proposal{}, nil).nextOrder(h),
 		} {
-			assert.ElementsMatch(t, want, next.Settings, next.Task.phase)
+			assert.ElementsMatch(t, want, next.Settings, next.Task.Phase)
 		}
 	}
 }
 
-func TestAConfirmationLeavesOutTheStepsAroundASwitch(t *testing.T) {
-	// After the warm-up, each step runs under the baseline, under the rules, or under both.
-	const ran = "bbbbbrrrbbbxrr"
+func TestBlocksAreWhatReallyRanUnderOneSide(t *testing.T) {
+	// After the warm-up, each step runs under the baseline, under the rules, under both, or has no call that switches.
+	const ran = "bbbbb" + "bb" + "rrrrrr" + "rr-rr" + "x" + "bbbbbb" + "bbb" + "rrrr"
 	var cut []cutStep
-	for _, kind := range ran {
-		exposure := map[candidate]float64{{0, 0}: 0.5, {0, 1}: 0.5}
-		if number := slices.Index([]rune("br"), kind); number >= 0 {
-			exposure = map[candidate]float64{{0, number}: 1}
-		}
-		cut = append(cut, cutStep{nanos: 1, isTypical: true, exposure: exposure})
+	for i, kind := range ran {
+		exposure := map[rune]map[candidate]float64{
+			'b': {{0, 0}: 1, {1, 0}: 1}, 'r': {{0, 1}: 1, {1, 0}: 1}, 'x': {{0, 0}: 0.5, {0, 1}: 0.5}, '-': {{1, 0}: 1},
+		}[kind]
+		cut = append(cut, cutStep{nanos: float64(i), exposure: exposure})
 	}
-	l := &launchResult{}
+	l := &launchResult{plan: trial.Plan{Classes: []trial.Class{{Schedule: []int{0}}, {}}}}
+	l.BlockSteps = 6
 	l.addSteps(cut)
-	var kept []int
-	for _, step := range reviewConfirmation(oneCandidate(), &proposal{}, history{l}).steps {
-		kept = append(kept, step.Index)
-	}
-	assert.Equal(t, []int{6, 7, 9, 10, 13}, kept)
+	baseline := estimate.Block{First: 19, Nanos: []float64{19, 20, 21, 22, 23, 24}}
+	rules := estimate.Block{First: 13, Nanos: []float64{13, 14, 15, 16, 17}}
+	assert.Equal(t, []estimate.Pair{{baseline, rules}}, l.pairs())
 }
 
-func TestOnlyNewFailuresUnderTheRulesCountAgainstThem(t *testing.T) {
-	running := []trace.Ask{{Candidate: trial.AlternativeCandidate}}
+func TestOnlyNewFailuresUnderTheRulesThatTheJobDoesNotExplainCountAgainstThem(t *testing.T) {
+	p := &proposal{}
+	failed := func(number, steps int, kind EndingKind, running ...trace.Ask) *launchResult {
+		l := launchFor(confirming)
+		l.number, l.allSteps, l.Ending.Kind, l.unfinished = number, steps, kind, running
+		l.plan.Alternative = new(p.rules.ruleSet())
+		return &l
+	}
+	rules := trace.Ask{Candidate: trial.AlternativeCandidate}
 	for name, c := range map[string]struct {
-		number     int
-		ending     EndingKind
-		unfinished []trace.Ask
-		want       int
+		first *launchResult
+		want  int
 	}{
-		"under the rules":      {5, Hung, running, 1},
-		"under the baseline":   {5, Hung, nil, 0},
-		"in an earlier result": {4, Hung, running, 0},
-		"we ended it":          {5, Enough, running, 0},
+		"under the rules":      {failed(5, 100, Hung, rules), 2},
+		"under the baseline":   {failed(5, 100, Hung), 0},
+		"in an earlier result": {failed(4, 100, Hung, rules), 0},
+		"we ended it":          {failed(5, 100, Enough, rules), 0},
 	} {
 		s := oneCandidate()
 		s.judged = 4
-		l := &launchResult{number: c.number, entry: entry{Ending: Ending{Kind: c.ending}}, unfinished: c.unfinished}
-		assert.Len(t, reviewConfirmation(s, &proposal{}, history{l}).failures, c.want, name)
+		assert.Len(t, s.failuresOf(p, history{c.first, failed(6, 300, Crashed, rules)}), c.want, name)
 	}
+	h := history{failed(1, 200, Hung), failed(2, 100, Hung, rules), failed(3, 300, Hung, rules)}
+	assert.Empty(t, oneCandidate().failuresOf(p, h), "the job fails by itself too")
 }

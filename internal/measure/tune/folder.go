@@ -53,12 +53,27 @@ type manifest struct {
 	Judged int `json:"judged,omitempty"`
 	// JudgedAt is when those launches gave their first result.
 	JudgedAt time.Time `json:"judged_at,omitzero"`
+	// HasOldVerdict says that the launches were judged under version 1, and are still read as they were then.
+	HasOldVerdict bool `json:"has_old_verdict,omitempty"`
+	// Reopenings are the times that a trial showed the observation to be too short.
+	Reopenings []reopening `json:"reopenings,omitempty"`
 }
 
 // An entry is what the manifest knows of a launch.
 type entry struct {
-	Phase  phase  `json:"phase"`
+	purpose
 	Ending Ending `json:"ending"`
+}
+
+// A purpose is the part of the tuning that a launch belongs to.
+type purpose struct {
+	Phase phase `json:"phase"`
+	// Stage says which process is timed; see observation.stage.
+	Stage int `json:"stage,omitempty"`
+	// Refines marks the round of a search that tries fewer channels on its winners.
+	Refines bool `json:"refines,omitempty"`
+	// BlockSteps is the length of a confirmation's blocks. Version 1 has none.
+	BlockSteps int `json:"block_steps,omitempty"`
 }
 
 func (s *launcher) launchDir(number int) string {
@@ -76,6 +91,7 @@ func (s *launcher) Stored(ctx context.Context) (launches []*launchResult, err er
 	}
 	if info, err := os.Stat(s.folder.Path(format.ManifestName)); err == nil && m.Judged > 0 && m.JudgedAt.IsZero() {
 		m.JudgedAt = info.ModTime() // version 1 does not say
+		m.HasOldVerdict = !m.hasNewLaunches() && m.Retries == 0
 	}
 	if m.Observation != nil && s.Given == nil && m.Observation.lacksCandidatesFor(s.MinGain) {
 		fmt.Fprintln(s.Progress, "More classes of calls matter at this minimum gain, so the tuning starts over.")
@@ -107,7 +123,8 @@ func (s *launcher) reread(ctx context.Context, number int) (*launchResult, error
 	if err != nil {
 		return nil, err
 	}
-	if book.blank.Phase == observing && s.manifest.Observation != nil {
+	seen := s.manifest.Observation
+	if book.blank.Phase == observing && seen != nil && book.blank.Stage < len(seen.stages()) {
 		book.blank.hasTraces = true // and the manifest has all that they showed
 		return &book.blank, nil
 	}
@@ -116,7 +133,9 @@ func (s *launcher) reread(ctx context.Context, number int) (*launchResult, error
 
 func (m *manifest) hasNewLaunches() bool { return m.Judged < len(m.Launches) }
 
-func (m *manifest) startOver() { m.Discarded, m.Observation, m.Retries = len(m.Launches), nil, 0 }
+func (m *manifest) startOver() {
+	m.Discarded, m.Observation, m.Retries, m.HasOldVerdict, m.Reopenings = len(m.Launches), nil, 0, false, nil
+}
 
 func (m *manifest) differenceFrom(o *Options) string {
 	switch {
@@ -134,7 +153,7 @@ func (m *manifest) differenceFrom(o *Options) string {
 
 // prepare writes a launch's plan, and returns its number.
 func (s *launcher) prepare(next task) (number int, err error) {
-	s.manifest.Launches = append(s.manifest.Launches, entry{Phase: next.phase})
+	s.manifest.Launches = append(s.manifest.Launches, entry{purpose: next.purpose})
 	number = len(s.manifest.Launches)
 	dir := s.launchDir(number)
 	// A run that was killed may have left a folder that the manifest does not list.

@@ -169,7 +169,7 @@ func (j *job) launch(_ context.Context, launch *tune.Job) tune.Ending {
 		if kind == tune.Unknown && step == j.stepsPerLaunch {
 			kind = tune.Finished
 		}
-		if kind == tune.Unknown && step%pollSteps != 0 {
+		if kind == tune.Unknown && step%(pollSteps*(1+step/2000)) != 0 {
 			continue
 		}
 		j.traces[launch.Records] = r.files()
@@ -183,7 +183,7 @@ func (j *job) launch(_ context.Context, launch *tune.Job) tune.Ending {
 			j.traces[launch.Records] = r.files()
 			return tune.Ending{Kind: tune.Enough}
 		}
-		require.Less(j.t, step, 20_000, "the launch is never ended")
+		require.Less(j.t, step, 100_000, "the launch is never ended")
 	}
 }
 

@@ -22,6 +22,8 @@ type candidate struct {
 
 func (c candidate) isOfSameClass(other candidate) bool { return c.class == other.class }
 
+func compareCandidates(a, b candidate) int { return cmp.Or(a.class-b.class, a.number-b.number) }
+
 // A launchResult is a launch, and what its traces show.
 type launchResult struct {
 	entry
@@ -73,14 +75,14 @@ func (h history) of(p phase) history {
 	return slices.DeleteFunc(slices.Clone(h), func(l *launchResult) bool { return l.Phase != p })
 }
 
-// A timedStep is a step that can be used.
+func (h history) with(p purpose) history {
+	return slices.DeleteFunc(slices.Clone(h), func(l *launchResult) bool { return l.purpose != p })
+}
+
+// A timedStep is a step that can be used, and its place in its launch.
 type timedStep struct {
 	index int
-	nanos float64
-	// exposure has the share of its class's calls that each candidate decided, the baseline included.
-	exposure map[candidate]float64
-	// followsSwitch says that the step before it ran other candidates.
-	followsSwitch bool
+	*cutStep
 }
 
 // wholeSteps leaves out the steps after one of the process's traces became full.
@@ -97,41 +99,55 @@ func wholeSteps(pattern steps.Pattern, p *steps.Process) []steps.Step {
 
 // A placedAsk is an ask, and the communicator that made it.
 type placedAsk struct {
-	trace.Ask
-	comm *trace.File
+	*trace.Ask
+	comm  *trace.File
+	start uint64 // of its group
 }
 
-// launchedAsks returns a process's asks in the order of their groups, without those of estimates.
-func launchedAsks(p *steps.Process) (asks []placedAsk) {
-	for _, comm := range p.Comms {
-		ran := map[uint64]bool{}
-		for _, op := range comm.Ops {
-			ran[op.Group] = true
+// eachLaunchedAsk visits a communicator's asks from a group on, without those of estimates, each with its group's op.
+func eachLaunchedAsk(comm *trace.File, firstGroup uint64, visit func(*trace.Ask, *trace.Op)) {
+	ops := comm.Ops
+	for i := range comm.Asks {
+		ask := &comm.Asks[i]
+		for len(ops) > 0 && (ops[0].Group < ask.Group || ops[0].Replayed) {
+			ops = ops[1:]
 		}
-		for _, ask := range comm.Asks {
-			if ran[ask.Group] {
-				asks = append(asks, placedAsk{ask, comm})
-			}
+		if ask.Group >= firstGroup && len(ops) > 0 && ops[0].Group == ask.Group {
+			visit(ask, &ops[0])
 		}
 	}
-	slices.SortStableFunc(asks, func(a, b placedAsk) int { return cmp.Compare(a.Group, b.Group) })
+}
+
+// launchedAsks returns those of all a process's communicators, in the order of their groups.
+func launchedAsks(p *steps.Process, firstGroup uint64) (asks []placedAsk) {
+	for _, comm := range p.Comms {
+		eachLaunchedAsk(comm, firstGroup, func(ask *trace.Ask, op *trace.Op) {
+			asks = append(asks, placedAsk{ask, comm, op.Start})
+		})
+	}
+	slices.SortFunc(asks, func(a, b placedAsk) int { return cmp.Compare(a.Group, b.Group) })
 	return asks
 }
 
 func asksOf(step steps.Step, asks []placedAsk) []placedAsk {
-	byGroup := func(ask placedAsk, group uint64) int { return cmp.Compare(ask.Group, group) }
-	first, _ := slices.BinarySearchFunc(asks, step.FirstGroup, byGroup)
-	end, _ := slices.BinarySearchFunc(asks, step.EndGroup, byGroup)
-	return asks[first:end]
+	return between(asks, func(ask placedAsk) uint64 { return ask.Group }, step)
 }
 
-// addSteps keeps the typical steps after the warm-up. It leaves out a candidate's first use on a communicator, because
+// between returns the part of a list, which ascends by group, that lies in a step.
+func between[T any](list []T, groupOf func(T) uint64, step steps.Step) []T {
+	byGroup := func(value T, group uint64) int { return cmp.Compare(groupOf(value), group) }
+	first, _ := slices.BinarySearchFunc(list, step.FirstGroup, byGroup)
+	end, _ := slices.BinarySearchFunc(list, step.EndGroup, byGroup)
+	return list[first:max(first, end)]
+}
+
+// addSteps keeps the timed steps after the warm-up. It leaves out a candidate's first use on a communicator, because
 // NCCL then connects the algorithm, and the step before, into which that wait falls if the call begins a step.
 func (l *launchResult) addSteps(cut []cutStep) {
 	used := map[use]bool{}
 	isUsable := make([]bool, len(cut))
 	for i, step := range cut {
-		isUsable[i] = step.isTypical && i >= warmUpSteps
+		isUsable[i] = step.nanos > 0 && i >= warmUpSteps
 		for _, first := range step.uses {
 			if !used[first] {
 				used[first] = true
@@ -141,8 +157,7 @@ func (l *launchResult) addSteps(cut []cutStep) {
 	}
 	for i, step := range cut {
 		if isUsable[i] {
-			followsSwitch := hasSwitched(cut[i-1].exposure, step.exposure)
-			l.steps = append(l.steps, timedStep{l.allSteps + i, step.nanos, step.exposure, followsSwitch})
+			l.steps = append(l.steps, timedStep{l.allSteps + i, &step})
 		}
 	}
 }
@@ -159,19 +174,6 @@ func exposureOf(asks []placedAsk) map[candidate]float64 {
 		exposure[c] /= calls[c.class]
 	}
 	return exposure
-}
-
-// hasSwitched reports whether a class that ran in both steps ran a candidate in the first that it did not in the
-// second.
-func hasSwitched(before, now map[candidate]float64) bool {
-	for old := range before {
-		for current := range now {
-			if old.class == current.class && now[old] == 0 {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 // asTiming numbers a step's candidates for package estimate, which knows no baseline.

@@ -20,8 +20,8 @@ const profilerKey = "NCCL_PROFILER_PLUGIN"
 
 // A task is the plan that an order launches the job under.
 type task struct {
-	phase phase
-	plan  trial.Plan
+	purpose
+	plan trial.Plan
 	// steps is about how many the job must make, from its start.
 	steps int
 	// hasEnough says whether the launch may end, and how far it has come, from 0 to 1.
@@ -73,7 +73,7 @@ func (s *launcher) Launch(
 	if job.Variables, err = s.variables(number, next); err != nil {
 		return nil, err
 	}
-	s.announce(number, next.Task.phase)
+	s.announce(number, next.Task.purpose)
 
 	ending := s.Options.Launch(ctx, job)
 	ending.ProvenUntil = watching.provenUntil
@@ -103,30 +103,30 @@ func (s *launcher) handOver(next order, earlier history) (err error) {
 	if last := len(earlier) - 1; last >= 0 && earlier[last].Ending.Kind == Unknown && !earlier[last].hasTraces {
 		// Its folder stays as it is, because its traces may only be late.
 		fmt.Fprintln(s.Progress, "The last launch has written no trace yet. If it has run:", forwardAndShare)
-		number, next.Task.phase, next.Task.plan = earlier[last].number, earlier[last].Phase, earlier[last].plan
+		number, next.Task.purpose, next.Task.plan = earlier[last].number, earlier[last].purpose, earlier[last].plan
 		earlier = earlier[:last]
 	} else if number, err = s.prepare(next.Task); err != nil {
 		return err
 	}
-	s.announce(number, next.Task.phase)
+	s.announce(number, next.Task.purpose)
 	variables, err := s.variables(number, next)
 	if err != nil {
 		return err
 	}
-	wanted := report.NextLaunch{Phase: string(next.Task.phase), Variables: variables, Steps: next.Task.steps}
+	wanted := report.NextLaunch{Phase: string(next.Task.Phase), Variables: variables, Steps: next.Task.steps}
 	if seen := s.manifest.Observation; seen != nil {
 		wanted.Seconds = math.Ceil(float64(wanted.Steps) * seen.StepNanos / 1e9)
-		wanted.Steps *= seen.Pattern.JobSteps()
+		wanted.Steps *= seen.Pattern.JobSteps
 	}
 	return &handOver{wanted, earlier}
 }
 
-func (s *launcher) announce(number int, p phase) {
+func (s *launcher) announce(number int, p purpose) {
 	if !s.hasWarned {
 		fmt.Fprint(s.Progress, caution)
 		s.hasWarned = true
 	}
-	fmt.Fprintf(s.Progress, "Launch %d: the %s.\n", number, p.noun())
+	fmt.Fprintf(s.Progress, "Launch %d: the %s.\n", number, p.describe())
 }
 
 // variableKeys names the variables without which a rank cannot take part.

@@ -42,7 +42,7 @@ func (b *logbook) readOn() {
 			if b.blank.Phase == observing {
 				b.hasStopped = b.hasStopped || countCalls(leader) > observeCapacity
 			} else if countCalls(leader) > heldCalls || !hasMore {
-				b.stepLogOf(leader).update(b.seen.Pattern)
+				b.stepLogOf(leader).update(b.seen.stages()[b.blank.Stage].Pattern, b.seen)
 			}
 		}
 	}
@@ -167,7 +167,7 @@ func (l *launchResult) addStepLog(h *stepLog, until trace.HostTime, seen *observ
 	l.addSteps(h.stepsBefore(until))
 	l.allSteps += len(h.steps)
 	maps.Copy(l.proven, h.proven)
-	l.captures = seen.Pattern.CheckCaptures(h.process)
+	l.captures = seen.stages()[l.Stage].Pattern.CheckCaptures(h.process)
 	if !l.isFull && l.Ending.Kind != Enough {
 		l.unfinished, l.due = h.unfinished(), h.due(l.plan, seen)
 	}

@@ -15,6 +15,8 @@ type problem struct {
 	needsForwarding bool
 	// mayResume says that the launches so far stay valid.
 	mayResume bool
+	// lacksStep says that all is well, but that the timed process shows no step.
+	lacksStep bool
 }
 
 func (p *problem) Error() string { return p.reason }
@@ -40,16 +42,20 @@ func outOfTime(during phase) *problem {
 
 var errInterrupted = fmt.Errorf("%w; the same command goes on from here", experiment.ErrInterrupted)
 
-// checkTrials stops the tuning unless the ranks agree in every launch, however that ended, and the job still launches
-// its collectives itself.
-func (h history) checkTrials() error {
+// checkTrials stops the tuning unless the ranks agree in every launch, however that ended, the job still launches its
+// collectives itself, and the observation explains them.
+func (s study) checkTrials(h history) error {
 	for _, l := range h {
 		if l.Phase != observing && l.disagreement() != nil {
 			return l.disagreement()
 		}
 	}
-	if last := h[len(h)-1]; last.captures != nil {
+	last := h[len(h)-1]
+	if last.captures != nil {
 		return explainObservation(last, last.captures)
+	}
+	if surprise := s.findSurprise(last); surprise != nil {
+		return surprise
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"gotuner/internal/measure/experiment"
+	"gotuner/internal/measure/report"
 	"gotuner/internal/text/plural"
 )
 
@@ -15,15 +16,25 @@ const caution = `The job will be started and stopped several times, so keep its 
 real run's. Other algorithms round differently, and can take more GPU memory.
 `
 
+func (p purpose) describe() string {
+	text := p.Phase.noun()
+	if p.Refines {
+		text += " among channel counts"
+	}
+	if p.Stage > 0 {
+		text += ", on ranks that have other calls"
+	}
+	return text
+}
+
 func (o *Options) showObservation(s study, e *tuning) {
-	fmt.Fprintf(o.Progress, "  All ranks agree. A step takes %.1f ms, with collectives running in %.0f%% of it.\n",
-		s.seen.stepMillis(), 100*s.seen.CollectiveShare)
+	fmt.Fprintf(o.Progress, "  All ranks agree. %s\n", report.StepSummary(describe(o, s.seen, nil)))
 	left := s.confirmTime(e.History)
 	if o.Given == nil {
 		searchSteps := s.wantedSearchSteps(s.seen.candidates(), s.seen.Scatter)
 		left += time.Duration(float64(searchSteps) * s.seen.StepNanos)
 	}
-	fmt.Fprintf(o.Progress, "  Steps vary by %.1f%%; about %s left.\n",
+	fmt.Fprintf(o.Progress, "  Their times vary by %.1f%%; about %s left.\n",
 		100*s.seen.Scatter, e.Budget.Within(left).Round(time.Second))
 }
 

@@ -5,12 +5,13 @@ import (
 	"fmt"
 	"slices"
 
+	"gonum.org/v1/gonum/stat"
+
 	"gotuner/config"
 	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report"
 	"gotuner/internal/rules/origin"
-	"gotuner/internal/text/plural"
 )
 
 // describe returns a result without a verdict. The observation is nil if there is none yet.
@@ -36,21 +37,17 @@ func describe(options *Options, seen *observation, h history) *report.Tuning {
 			result.Baseline = options.Baseline.Name + " over " + result.Baseline
 		}
 	}
-	if seen.CapturedCalls > 0 {
-		captured := plural.Count(seen.CapturedCalls, "collective")
-		result.Warnings = append(result.Warnings, "nothing was tried for the "+captured+" in CUDA graphs")
+	if seen.IsTentative {
+		const warning = "the observation was too short to be sure of the step; --step-time can say how long one is"
+		result.Warnings = append(result.Warnings, warning)
 	}
+	result.LeftOut = seen.describeOmissions(seen.omissions(h, options.Given != nil))
 	result.Hosts = optimize.NameHosts(seen.Hosts)
-	result.StepMillis = seen.stepMillis()
+	result.StepMillis, result.IsBlock = seen.stepMillis(), seen.Pattern.IsBlock
 	result.CollectiveShare = seen.CollectiveShare
-	result.Steps = seen.Steps
-	for _, l := range h {
-		result.Steps += l.allSteps
-	}
-	jobSteps := seen.Pattern.JobSteps()
-	result.Steps *= jobSteps
+	result.Steps = seen.jobStepsIn(h)
 	for _, c := range seen.Classes {
-		callsPerStep := c.CallsPerStep / float64(jobSteps)
+		callsPerStep := c.CallsPerStep / float64(seen.Pattern.JobSteps)
 		described := report.Class{Description: c.String(), CallsPerStep: callsPerStep, Share: c.Share}
 		if c.Usual != nil {
 			described.Usual = choiceOf(*c.Usual).String()
@@ -61,11 +58,20 @@ func describe(options *Options, seen *observation, h history) *report.Tuning {
 	return result
 }
 
-// addEvidence completes a result that has its verdict. The findings and the confirmation may be nil, as for judge.
-func addEvidence(result *report.Tuning, found *searchFindings, c *confirmation, baseline Rules) {
-	if found != nil {
-		addTrials(result, found)
+func (o *observation) jobStepsIn(h history) int {
+	steps := o.Steps
+	for _, l := range h {
+		steps += l.allSteps
 	}
+	return steps * o.Pattern.JobSteps
+}
+
+// addEvidence completes a result that has its verdict.
+func (o outcome) addEvidence(result *report.Tuning, baseline Rules) {
+	if o.found != nil {
+		addTrials(result, o.found)
+	}
+	c := o.confirmed
 	if c != nil && c.Known() {
 		addConfirmation(result, c)
 	}
@@ -108,40 +114,19 @@ func addConfirmation(result *report.Tuning, c *confirmation) {
 	anySize := c.policy
 	anySize.Needed = 0
 	result.IsSlower = c.finalists == nil && anySize.ProvesLoss(c.Effect)
-	jobSteps := c.seen.Pattern.JobSteps()
-	result.Confirmation, result.ConfirmedSteps = slices.Clone(c.steps), len(c.steps)*jobSteps
-	for i := range result.Confirmation {
-		result.Confirmation[i].Nanos /= float64(jobSteps)
+	jobSteps := c.seen.Pattern.JobSteps
+	result.ConfirmedSteps = c.Steps * jobSteps
+	result.StretchSeconds = float64(c.blockSteps) * c.seen.StepNanos / 1e9
+	if c.SetAside != [2]float64{} {
+		result.SetAside = &report.SetAside{Baseline: c.SetAside[estimate.Baseline], Rules: c.SetAside[estimate.Treated]}
 	}
-}
-
-// judge takes the search's findings, which are nil for rules that the user gave, and the confirmation, which is nil if
-// the search found nothing to confirm.
-func judge(policy estimate.Policy, found *searchFindings, c *confirmation) optimize.Judgement {
-	inconclusive := func(format string, args ...any) optimize.Judgement {
-		return optimize.Judgement{
-			Verdict:  optimize.Inconclusive,
-			Reason:   fmt.Sprintf(format, args...),
-			NextStep: "Run the same command again to measure more.",
+	for _, pair := range c.pairs {
+		var means [2]float64
+		for side, block := range pair {
+			means[side] = stat.Mean(block.Nanos[estimate.WashOut(c.blockSteps):], nil) / float64(jobSteps)
 		}
+		result.Confirmation = append(result.Confirmation, means)
 	}
-	var confirmed []candidate
-	if c != nil {
-		if policy.Judge(c.Effect) == estimate.Faster {
-			return optimize.Judgement{Verdict: optimize.FoundRules}
-		}
-		if !policy.RulesOutGain(c.Effect) {
-			return inconclusive("The steps neither prove the minimum gain nor rule it out.")
-		}
-		confirmed = c.finalists
-	}
-	if found != nil {
-		if open := found.openCandidates(confirmed); len(open) > 0 {
-			return inconclusive("The steps are too few or too noisy to rule out the minimum gain for %s (%s).",
-				found.seen.choiceOf(open[0]), &found.seen.Classes[open[0].class])
-		}
-	}
-	return optimize.Judgement{Verdict: optimize.NoGain}
 }
 
 // addRules takes all lines of the rule file, of which the first few are not the baseline's.

@@ -9,9 +9,11 @@ import (
 )
 
 const (
-	// A search can use the steps in which a candidate changes, so its blocks are short. A confirmation cannot.
-	searchBlockSteps  = 3
-	confirmBlockSteps = 8
+	// A search can use the steps in which a candidate changes, so its blocks are short.
+	searchBlockSteps = 3
+	// A confirmation's block is so many entries of a schedule, so that all classes can begin it at nearly the same
+	// step.
+	entriesPerBlock = 12
 	// isolatingBlocks is further than a host runs ahead of its GPU, which is a few steps.
 	isolatingBlocks = 8
 
@@ -22,9 +24,10 @@ const (
 	spareRecords = 1.5
 )
 
-func blockSteps(p phase) int {
-	if p == confirming {
-		return confirmBlockSteps
+// stepsPerEntry returns for how long each entry of a schedule holds.
+func (p purpose) stepsPerEntry() int {
+	if p.Phase == confirming {
+		return max(1, p.BlockSteps/entriesPerBlock)
 	}
 	return searchBlockSteps
 }
@@ -41,6 +44,10 @@ const connectAtInit = "NCCL_RUNTIME_CONNECT=0"
 // newOrder returns a launch that switches candidates. Its rules are in its plan, which has several sets of them.
 func (s study) newOrder(t task) *order {
 	o := &order{Task: t, MayBeCutShort: true}
+	o.Task.hasEnough = func(l *launchResult) (bool, float64) {
+		enough, progress := t.hasEnough(l)
+		return enough || s.findSurprise(l) != nil, progress
+	}
 	if s.seen.HasEstimates {
 		o.Settings = []string{connectAtInit}
 	}
@@ -49,42 +56,44 @@ func (s study) newOrder(t task) *order {
 
 // newPlan turns a schedule for each class into a plan. A class whose schedule is nil stays at the baseline.
 // All schedules begin after the job's start and warm-up.
-func (s study) newPlan(p phase, schedules [][]int) trial.Plan {
-	seen, plan := s.seen, s.baseline
-	mostBlocks := 0
-	for i, c := range seen.Classes {
+func (s study) newPlan(p purpose, schedules [][]int) trial.Plan {
+	plan, timed := s.baseline, s.seen.stages()[p.Stage]
+	plan.Timed = timed.Seats
+	for i, c := range s.seen.Classes {
 		planned := trial.Class{Nodes: c.Nodes, Ranks: c.Ranks, Calls: c.calls()}
-		perBlock := max(1, math.Round(c.Clock.PerStep*float64(blockSteps(p))))
+		perBlock := max(1, math.Round(c.Clock.PerStep*float64(p.stepsPerEntry())))
 		planned.Clock = trial.Clock{Calls: c.Clock.Calls, CallsPerBlock: uint64(perBlock)}
-		if p == searching {
-			planned.Choices = c.Candidates
+		if p.Phase == searching {
+			planned.Choices = c.choices()
 		}
 		if schedules[i] != nil {
 			leadIn := (float64(c.Clock.AtStart) + warmUpSteps*c.Clock.PerStep) / perBlock
 			planned.Schedule = slices.Concat(make([]int, int(math.Round(leadIn))), schedules[i])
 			planned.Schedule = planned.Schedule[:min(len(planned.Schedule), trial.MaxBlocks)]
 		}
-		mostBlocks = max(mostBlocks, len(schedules[i]))
 		plan.Classes = append(plan.Classes, planned)
 	}
-	records := float64(seen.RecordsAtStart) + seen.RecordsPerStep*float64(plannedSteps(p, mostBlocks))
+	records := float64(timed.RecordsAtStart) + timed.RecordsPerStep*float64(plannedSteps(p, plan))
 	plan.Capacity = min(int(spareRecords*records), trial.MaxCapacity)
 	return plan
 }
 
 // plannedSteps returns after how many steps a launch has run out of its schedule.
-func plannedSteps(p phase, blocks int) int { return 2*warmUpSteps + blocks*blockSteps(p) }
+func plannedSteps(p purpose, plan trial.Plan) int {
+	entries := 0
+	for _, c := range plan.Classes {
+		entries = max(entries, len(c.Schedule))
+	}
+	return 2*warmUpSteps + entries*p.stepsPerEntry()
+}
 
 // stepsToRun allows for the warm-up, and for the steps that are lost at the switches, which can be a third.
 func stepsToRun(wantedSteps int) int { return 2*warmUpSteps + 3*wantedSteps/2 }
 
-// blocksFor provides for a noisy job, however calm it seemed: an observation is too short to show how far steps wander.
-func blocksFor(p phase, wantedSteps int) int {
-	mostSteps := mostSearchSteps
-	if p == confirming {
-		mostSteps = mostConfirmSteps
-	}
-	return int(math.Ceil(spareSteps * float64(max(wantedSteps, mostSteps/2)) / float64(blockSteps(p))))
+// searchBlocksFor provides for a noisy job, however calm it seemed: an observation is too short to show how far steps
+// wander.
+func searchBlocksFor(wantedSteps int) int {
+	return int(math.Ceil(spareSteps * float64(max(wantedSteps, mostSearchSteps/2)) / searchBlockSteps))
 }
 
 // newRandom is seeded by the launch's number, so that a job that ends early sees another order each time.
@@ -103,12 +112,12 @@ func shuffledRounds(random *rand.Rand, round []int, blocks int) (schedule []int)
 
 // firstUses gives each candidate that has never run a block of its own, so that a failure has few suspects. The doubted
 // ones come first, and far apart, so that it has only one. The zero candidate stands for a block of the baseline.
-func firstUses(found *searchFindings) []candidate {
+func (f *searchFindings) firstUses(r round) []candidate {
 	var doubted, others []candidate
-	for _, c := range found.untried {
-		if found.suspicion.Doubts(c) {
+	for _, c := range r.candidates {
+		if f.suspicion.Doubts(c) {
 			doubted = slices.Concat(doubted, []candidate{c}, make([]candidate, isolatingBlocks))
-		} else {
+		} else if !f.suspicion.HasWorked(c) {
 			others = append(others, c)
 		}
 	}
@@ -117,12 +126,12 @@ func firstUses(found *searchFindings) []candidate {
 
 // schedules first brings in the candidates that have never run. Then every class shuffles its own candidates,
 // independently of the others.
-func (f *searchFindings) schedules(random *rand.Rand, wantedSteps int) [][]int {
-	newcomers := firstUses(f)
+func (f *searchFindings) schedules(r round, random *rand.Rand, wantedSteps int) [][]int {
+	newcomers := f.firstUses(r)
 	schedules := make([][]int, len(f.seen.Classes))
 	for class := range schedules {
 		var own []int
-		for _, c := range f.candidates {
+		for _, c := range r.candidates {
 			if c.class == class {
 				own = append(own, c.number)
 			}
@@ -131,23 +140,28 @@ func (f *searchFindings) schedules(random *rand.Rand, wantedSteps int) [][]int {
 			continue
 		}
 		// Every candidate is compared with the baseline, which therefore runs twice as often.
-		round := slices.Concat([]int{trial.BaselineCandidate, trial.BaselineCandidate}, own)
+		turns := slices.Concat([]int{trial.BaselineCandidate, trial.BaselineCandidate}, own)
 		introduction := make([]int, len(newcomers))
 		for block, c := range newcomers {
 			if c.class == class {
 				introduction[block] = c.number
 			}
 		}
-		schedules[class] = slices.Concat(introduction, shuffledRounds(random, round, blocksFor(searching, wantedSteps)))
+		schedules[class] = slices.Concat(introduction, shuffledRounds(random, turns, searchBlocksFor(wantedSteps)))
 	}
 	return schedules
 }
 
 // schedules gives the classes that switch the same schedule. It is shuffled, so that no rhythm of the job can favour a
 // candidate, and so that classes whose clocks have drifted apart still agree in half the steps.
-func (c *confirmation) schedules(random *rand.Rand, wantedSteps int) [][]int {
-	round := []int{trial.BaselineCandidate, trial.AlternativeCandidate}
-	shared := shuffledRounds(random, round, blocksFor(confirming, wantedSteps))
+func (c *confirmation) schedules(random *rand.Rand) [][]int {
+	sides := []int{trial.BaselineCandidate, trial.AlternativeCandidate}
+	var shared []int
+	for block, side := range shuffledRounds(random, sides, int(spareSteps*mostPairs)*c.runs) {
+		for len(shared)*c.purpose().stepsPerEntry() < (block+1)*c.blockSteps {
+			shared = append(shared, side)
+		}
+	}
 	schedules := make([][]int, len(c.seen.Classes))
 	for class := range schedules {
 		if c.switches(class) {
@@ -159,9 +173,5 @@ func (c *confirmation) schedules(random *rand.Rand, wantedSteps int) [][]int {
 
 // hasRunOut reports whether more of a launch would bring no more steps that can be used.
 func (l *launchResult) hasRunOut() bool {
-	blocks := 0
-	for _, c := range l.plan.Classes {
-		blocks = max(blocks, len(c.Schedule))
-	}
-	return l.isFull || l.allSteps > plannedSteps(l.Phase, blocks)
+	return l.isFull || l.allSteps > plannedSteps(l.purpose, l.plan)
 }

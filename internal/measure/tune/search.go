@@ -14,74 +14,119 @@ const (
 	// searchPrecision is how many standard errors of a candidate's effect make up the minimum gain. With five, a
 	// candidate that gains nothing is ruled out in 999 cases of 1,000.
 	searchPrecision = 5
-	// A search gives each candidate at least leastStepsPerCandidate, and takes at most mostSearchSteps however noisy
-	// the job is.
+	// A round gives each candidate at least leastStepsPerCandidate, and takes at most mostSearchSteps however noisy the
+	// job is.
 	leastStepsPerCandidate = 18
 	mostSearchSteps        = 1800
-	// finalistRate is the chance allowed for some candidate that gains nothing to become a finalist.
-	finalistRate = 0.1
 )
 
 // searchFindings are what the search's launches show so far.
 type searchFindings struct {
 	study
-	candidates []candidate // that may still run
+	launches   history
+	candidates []candidate // that have run or are sure to, and are not dropped
+	fitted     []candidate // those, and the dropped ones
 	dropped    []drop
-	untried    []candidate
 	suspicion  *experiment.Suspicion[candidate]
 	effects    map[candidate]estimate.Effect
-
-	steps, wantedSteps int
+	scatter    float64
 }
 
-// search is the design that tries all candidates at once. If the budget cuts it short, its findings still count.
+// A round is candidates that are tried at once.
+type round struct {
+	purpose
+	candidates []candidate
+}
+
+// search is the design that tries all candidates of a stage at once, and then its winning cells on fewer channels.
+// If the budget cuts it short, its findings still count.
 func search(ctx context.Context, e *tuning, s study) (found *searchFindings, wasCutShort bool, err error) {
 	wasCutShort, err = s.runTrials(ctx, e, func(h history) (*order, error) {
-		found = reviewSearch(s, h.of(searching))
-		if !s.isWorthALaunch(found.steps, found.wantedSteps) {
-			return nil, nil
+		found = reviewSearch(s, h)
+		for _, r := range slices.Concat(found.roundsOf(s.seen.candidates(), false), found.refinements(h)) {
+			if s.isWorthALaunch(found.progressOf(r)) {
+				return found.nextOrder(r, h), nil
+			}
 		}
-		return found.nextOrder(h), nil
+		return nil, nil
 	})
 	return found, wasCutShort, err
 }
 
-func reviewSearch(s study, launches history) *searchFindings {
-	all := s.seen.candidates()
-	found := &searchFindings{study: s, effects: map[candidate]estimate.Effect{}}
-	found.dropped, found.suspicion = findBlame(launches)
-	for _, c := range all {
-		if slices.ContainsFunc(found.dropped, func(d drop) bool { return d.candidate == c }) {
-			continue
-		}
-		found.candidates = append(found.candidates, c)
-		if !found.suspicion.HasWorked(c) {
-			found.untried = append(found.untried, c)
-		}
-	}
+func reviewSearch(s study, h history) *searchFindings {
+	found := &searchFindings{study: s, launches: h.of(searching), effects: map[candidate]estimate.Effect{}}
+	found.dropped, found.suspicion = findBlame(h, s.seen)
 
+	all := s.seen.candidates()
+	indexOf := func(c candidate) int {
+		if !slices.Contains(all, c) {
+			all = append(all, c)
+		}
+		return slices.Index(all, c)
+	}
 	var steps []estimate.Timing
-	for _, l := range launches {
+	for _, l := range found.launches {
 		for _, step := range l.trialSteps() {
-			steps = append(steps, step.asTiming(l.number, func(c candidate) int { return slices.Index(all, c) }))
+			steps = append(steps, step.asTiming(l.number, indexOf))
 		}
 	}
 	fit := estimate.FitSteps(steps, len(all), searchBlockSteps)
 	for i, c := range all {
 		found.effects[c] = fit.Effects[i]
 	}
+	found.fitted = all
+	found.candidates = slices.DeleteFunc(slices.Clone(all), found.isDropped)
+	slices.SortFunc(found.candidates, compareCandidates)
 
 	// The fit's own scatter is the better one, once it has many more steps than candidates.
-	scatter := s.seen.Scatter
+	found.scatter = s.seen.Scatter
 	if len(steps) > 4*len(all) {
-		scatter = fit.Scatter
+		found.scatter = fit.Scatter
 	}
-	found.steps = len(steps)
-	found.wantedSteps = s.wantedSearchSteps(found.candidates, scatter)
 	return found
 }
 
-// trialSteps leaves out the steps before a launch's schedule began, and after it ran out.
+func (f *searchFindings) isDropped(c candidate) bool {
+	return slices.ContainsFunc(f.dropped, func(d drop) bool { return d.candidate == c })
+}
+
+// roundsOf sorts candidates by their stage.
+func (f *searchFindings) roundsOf(candidates []candidate, refines bool) []round {
+	rounds := make([]round, len(f.seen.stages()))
+	for _, c := range candidates {
+		if stage := f.seen.Classes[c.class].Stage; !f.isDropped(c) {
+			rounds[stage].purpose = purpose{Phase: searching, Stage: stage, Refines: refines}
+			rounds[stage].candidates = append(rounds[stage].candidates, c)
+		}
+	}
+	return slices.DeleteFunc(rounds, func(r round) bool { return r.candidates == nil })
+}
+
+// refinements returns the rounds that try the cells which won the first ones on fewer channels. The best candidates of
+// the other classes run too, which costs no step, and tells luck from small gains.
+func (f *searchFindings) refinements(h history) []round {
+	if f.keepsOldVerdict {
+		return nil
+	}
+	first := reviewSearch(f.study, slices.DeleteFunc(slices.Clone(h), func(l *launchResult) bool { return l.Refines }))
+	var refined, candidates []candidate
+	for class := range f.seen.Classes {
+		if winner, has := first.winningCell(class); has {
+			fewer := f.seen.onFewerChannels(class, f.seen.choiceOf(winner).Cell)
+			refined, candidates = append(refined, fewer...), slices.Concat(candidates, []candidate{winner}, fewer)
+		}
+	}
+	for _, c := range first.byAdvantage() {
+		if first.effects[c].Advantage > 0 && !slices.ContainsFunc(candidates, c.isOfSameClass) {
+			candidates = append(candidates, c)
+		}
+	}
+	return slices.DeleteFunc(f.roundsOf(candidates, true), func(r round) bool {
+		return !slices.ContainsFunc(r.candidates, func(c candidate) bool { return slices.Contains(refined, c) })
+	})
+}
+
+// trialSteps returns the typical steps, without those before a launch's schedule began and after it ran out.
 func (l *launchResult) trialSteps() []timedStep {
 	isTrying := func(step timedStep) bool {
 		for c := range step.exposure {
@@ -91,14 +136,22 @@ func (l *launchResult) trialSteps() []timedStep {
 		}
 		return false
 	}
-	first, end := slices.IndexFunc(l.steps, isTrying), len(l.steps)
+	steps := slices.DeleteFunc(slices.Clone(l.steps), func(step timedStep) bool { return !step.isTypical })
+	first, end := slices.IndexFunc(steps, isTrying), len(steps)
 	if first < 0 {
 		return nil
 	}
-	for !isTrying(l.steps[end-1]) {
+	for !isTrying(steps[end-1]) {
 		end--
 	}
-	return l.steps[first:end]
+	return steps[first:end]
+}
+
+func (f *searchFindings) progressOf(r round) (steps, wantedSteps int) {
+	for _, l := range f.launches.with(r.purpose) {
+		steps += len(l.trialSteps())
+	}
+	return steps, f.wantedSearchSteps(r.candidates, f.scatter)
 }
 
 func (s study) wantedSearchSteps(candidates []candidate, scatter float64) int {
@@ -113,48 +166,22 @@ func (s study) wantedSearchSteps(candidates []candidate, scatter float64) int {
 	}
 	// With n steps for a candidate and 2n for the baseline, their difference has 1.5 times the variance of n steps'
 	// mean.
-	perCandidate := max(1.5*s.stepsForPrecision(scatter, searchPrecision), leastStepsPerCandidate)
+	perCandidate := max(1.5*s.countForPrecision(scatter, searchPrecision), leastStepsPerCandidate)
 	wanted := min(perCandidate*float64(mostCandidates+2), mostSearchSteps)
 	// Each candidate costs a step or two when it is first used, and one unknown in the fit.
 	return (int(wanted) + searchBlockSteps*len(candidates)) * s.runs
 }
 
-func (f *searchFindings) nextOrder(h history) *order {
+func (f *searchFindings) nextOrder(r round, h history) *order {
 	hasEnough := func(l *launchResult) (bool, float64) {
-		now := reviewSearch(f.study, append(h.of(searching), l))
-		return now.steps >= now.wantedSteps || l.hasRunOut(), float64(now.steps) / float64(max(now.wantedSteps, 1))
+		steps, wanted := reviewSearch(f.study, append(slices.Clip(h), l)).progressOf(r)
+		return steps >= wanted || l.hasRunOut(), float64(steps) / float64(max(wanted, 1))
 	}
-	lacking := f.wantedSteps - f.steps
-	schedules := f.schedules(newRandom(h), lacking)
-	next := f.newOrder(task{searching, f.newPlan(searching, schedules), stepsToRun(lacking), hasEnough})
+	steps, wanted := f.progressOf(r)
+	plan := f.newPlan(r.purpose, f.schedules(r, newRandom(h), wanted-steps))
+	next := f.newOrder(task{r.purpose, plan, stepsToRun(wanted - steps), hasEnough})
 	next.Reserve = f.confirmTime(h)
 	return next
-}
-
-// finalists returns the best candidate of each class that surely gains. If those are not worth confirming, it adds the
-// best candidate that may gain the minimum.
-func (f *searchFindings) finalists() (finalists []candidate) {
-	anyGain := estimate.Screening(0, finalistRate).Among(len(f.candidates))
-	total := 0.0
-	for _, c := range f.byAdvantage() {
-		effect := f.effects[c]
-		hasOne := slices.ContainsFunc(finalists, c.isOfSameClass)
-		if !hasOne && anyGain.ProvesGain(effect) {
-			total += effect.Advantage
-			finalists = append(finalists, c)
-		}
-	}
-	worthConfirming := f.policy.MinAdvantage / 2
-	if total >= worthConfirming {
-		return finalists
-	}
-	for _, c := range f.openCandidates(nil) {
-		if f.effects[c].Known() && f.effects[c].Advantage >= worthConfirming {
-			finalists = slices.DeleteFunc(finalists, c.isOfSameClass)
-			return append(finalists, c)
-		}
-	}
-	return nil
 }
 
 func (f *searchFindings) byAdvantage() []candidate {

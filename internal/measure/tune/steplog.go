@@ -15,9 +15,6 @@ const (
 	// It can be mostHeldCalls if the steps are very long.
 	heldCalls     = 1 << 18
 	mostHeldCalls = 4 * heldCalls
-	// keptSteps stay whole, as cutting needs a few steps to find its place. The last openSteps may still change.
-	keptSteps = 8
-	openSteps = 2
 )
 
 // A stepLog is the steps of one timed process. It takes bounded memory for calls, however long the process runs.
@@ -36,8 +33,11 @@ type cutStep struct {
 	noted     trace.HostTime // of its last ask
 	nanos     float64
 	isTypical bool
-	exposure  map[candidate]float64
-	uses      []use
+	// exposure has the share of its class's calls that each candidate decided, the baseline included.
+	exposure map[candidate]float64
+	slots    map[int]float64 // by class
+	uses     []use
+	strays   strays
 }
 
 // A use is a candidate other than the baseline on one communicator, which is known by when it was joined.
@@ -55,32 +55,38 @@ func countCalls(p *steps.Process) (calls int) {
 }
 
 // update cuts the calls that are held into steps, and lets the older ones go if they are many.
-func (h *stepLog) update(pattern steps.Pattern) {
+func (h *stepLog) update(pattern steps.Pattern, seen *observation) {
 	h.steps = h.steps[:h.settled]
 	var settledEnd uint64
 	if h.settled > 0 {
 		settledEnd = h.steps[h.settled-1].endGroup
 	}
-	cut, asks := wholeSteps(pattern, h.process), launchedAsks(h.process)
-	for _, step := range cut {
+	asks := launchedAsks(h.process, settledEnd)
+	// The first step that is held is never typical, so that is one which is settled.
+	var firstKept uint64
+	for _, step := range wholeSteps(pattern, h.process) {
 		if step.FirstGroup >= settledEnd {
-			h.steps = append(h.steps, summarize(step, asksOf(step, asks)))
+			summary := summarize(step, asksOf(step, asks))
+			summary.strays = seen.straysIn(step, h.process)
+			h.steps = append(h.steps, summary)
+			if step.Typical {
+				h.settled = len(h.steps)
+			}
+		}
+		if step.Typical {
+			firstKept = step.FirstGroup
 		}
 	}
 	h.noteCandidates()
 
-	switch calls := countCalls(h.process); {
-	case calls > heldCalls && len(cut) >= 2*keptSteps:
-		h.settle(len(h.steps)-openSteps, cut[len(cut)-keptSteps].FirstGroup)
-	case calls > mostHeldCalls:
-		h.settle(len(h.steps), math.MaxUint64)
+	calls := countCalls(h.process)
+	if calls > mostHeldCalls {
+		h.settled, firstKept = len(h.steps), math.MaxUint64
 	}
-}
-
-func (h *stepLog) settle(steps int, firstKeptGroup uint64) {
-	h.settled = max(h.settled, steps)
-	for _, comm := range h.process.Comms {
-		comm.Forget(firstKeptGroup)
+	if calls > heldCalls {
+		for _, comm := range h.process.Comms {
+			comm.Forget(firstKept)
+		}
 	}
 }
 
@@ -90,6 +96,7 @@ func summarize(step steps.Step, asks []placedAsk) cutStep {
 		nanos:     float64(step.Nanos),
 		isTypical: step.Typical && len(asks) > 0,
 		exposure:  exposureOf(asks),
+		slots:     slotsOf(asks, float64(step.Nanos)),
 	}
 	for _, ask := range asks {
 		summary.noted = max(summary.noted, ask.Noted)
@@ -109,35 +116,34 @@ func (h *stepLog) stepsBefore(until trace.HostTime) []cutStep {
 	return h.steps
 }
 
-func endedGroups(comm *trace.File) (ended map[uint64]bool, last uint64) {
-	ended = map[uint64]bool{}
-	for _, op := range comm.Ops {
-		if op.Ended {
-			ended[op.Group] = true
+func lastEndedGroup(comm *trace.File) (last uint64) {
+	for i := range comm.Ops {
+		if op := &comm.Ops[i]; op.Ended {
 			last = max(last, op.Group)
 		}
 	}
-	return ended, last
+	return last
 }
 
 func (h *stepLog) noteCandidates() {
 	for _, comm := range h.process.Comms {
-		ended, _ := endedGroups(comm)
 		for _, ask := range comm.Asks {
-			if c := (candidate{ask.Class, ask.Candidate}); ask.Candidate != trial.BaselineCandidate {
-				h.asked[c] = true
-				if ended[ask.Group] {
-					h.proven[c] = true
-				}
+			if ask.Candidate != trial.BaselineCandidate {
+				h.asked[candidate{ask.Class, ask.Candidate}] = true
 			}
 		}
+		eachLaunchedAsk(comm, 0, func(ask *trace.Ask, op *trace.Op) {
+			if ask.Candidate != trial.BaselineCandidate && op.Ended {
+				h.proven[candidate{ask.Class, ask.Candidate}] = true
+			}
+		})
 	}
 }
 
 // unfinished returns the asks with a candidate that were running when the records end, in order.
 func (h *stepLog) unfinished() (asks []trace.Ask) {
 	for _, comm := range h.process.Comms {
-		_, lastEnded := endedGroups(comm)
+		lastEnded := lastEndedGroup(comm)
 		for _, ask := range comm.Asks {
 			if ask.Candidate != trial.BaselineCandidate && ask.Group > lastEnded {
 				asks = append(asks, ask)

@@ -41,13 +41,10 @@ func TestALongLaunchKeepsEveryStepAndFewCalls(t *testing.T) {
 	for _, callsPerStep := range []uint64{50, 20_000} {
 		records := &longRecords{steps: 1_500_000 / callsPerStep, callsPerStep: callsPerStep}
 		records.file = &trace.File{Format: 2}
-		gather := steps.Kind{Collective: config.AllGather, Bytes: 1 << 20}
-		reduce := steps.Kind{Collective: config.AllReduce, Bytes: 1 << 20}
-		pattern := steps.Pattern{
-			Round:  []steps.Repeated{{Kind: gather, Times: 1}, {Kind: reduce, Times: int(callsPerStep) - 1}},
-			Marker: []steps.Kind{gather}, Rounds: 1, MostCalls: int(callsPerStep),
-		}
-		book := logbook{records: records, seen: &observation{Pattern: pattern}, stepLogs: map[string]*stepLog{}}
+		seen := &observation{}
+		gather := steps.Kind{Collective: config.AllGather}
+		seen.Pattern = steps.Pattern{Mark: gather, Marks: 1, MostCalls: int(callsPerStep)}
+		book := logbook{records: records, seen: seen, stepLogs: map[string]*stepLog{}}
 		book.readOn()
 
 		l := book.glance()

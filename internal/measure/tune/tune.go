@@ -4,10 +4,12 @@
 // traces that the ranks write (launcher.go). There are three designs:
 //
 //  1. Observe changes no decision. It checks that all ranks agree (agreement.go), and finds the step and the
-//     classes of calls (observe.go, classes.go).
-//  2. Search tries every class's candidates at once, in shuffled blocks of steps (schedule.go), and picks the
-//     finalists (search.go).
-//  3. Confirm alternates the finished rules with the baseline (confirm.go). Only its figure is reported.
+//     classes of calls (observe.go, observation.go, classes.go), on each stage of a pipeline (stages.go).
+//  2. Search tries every class's candidates at once, in short shuffled blocks of steps (search.go, schedule.go), and
+//     proposes rules (proposal.go).
+//  3. Confirm alternates those with the baseline, in long blocks (confirm.go, blocks.go). Only its figure is reported.
+//
+// Calls that the observation does not explain start it again (strays.go), or are named as left out (omission.go).
 //
 // While a job runs, only the process that is timed is read (monitor.go, logbook.go, steplog.go). Its steps count as far
 // as the records of all ranks prove that they agreed, and those can be late (late.go).
@@ -48,6 +50,7 @@ type Options struct {
 	Given    *Rules
 
 	MinGain  float64
+	StepTime time.Duration // roughly, or 0 if the user did not say
 	Timeout  time.Duration // how long a launch may make no progress
 	Patience time.Duration // how long to wait for a record
 	Budget   time.Duration // for this run; 0 for none
@@ -81,6 +84,17 @@ type study struct {
 	runs int
 	// judged is the number of the last launch before the latest result. Failures up to there do not stop this run.
 	judged int
+	// roughStep is Options.StepTime. keepsOldVerdict is manifest.HasOldVerdict.
+	roughStep                  time.Duration
+	mayReopen, keepsOldVerdict bool
+}
+
+func newStudy(options *Options, m *manifest) study {
+	return study{
+		seen: m.Observation, baseline: options.baselinePlan(), policy: estimate.Once(options.MinGain),
+		runs: 1 + m.Retries, judged: m.Judged, roughStep: options.StepTime,
+		mayReopen: len(m.Reopenings) < mostReopenings && !m.HasOldVerdict, keepsOldVerdict: m.HasOldVerdict,
+	}
 }
 
 // Run goes on from what the folder holds. Without a command it returns as soon as a launch is needed.
@@ -119,6 +133,9 @@ func Run(ctx context.Context, options *Options) (*report.Tuning, error) {
 	} else if err != nil {
 		return nil, err
 	}
+	for _, earlier := range source.manifest.Reopenings {
+		result.Launches, result.Steps = result.Launches+earlier.Launches, result.Steps+earlier.Steps
+	}
 	if left, ok := errors.AsType[*leftoverError](source.awaitLastJob(ctx)); ok {
 		result.Warnings = append(result.Warnings, left.Error())
 	}
@@ -128,7 +145,7 @@ func Run(ctx context.Context, options *Options) (*report.Tuning, error) {
 // runAfresh does not let a stored verdict pass for a new one. Given rules are measured again, because the reason to ask
 // is usually that something has changed.
 func runAfresh(ctx context.Context, e *tuning, options *Options, m *manifest) (*report.Tuning, error) {
-	result, err := runPhases(ctx, e, options, m)
+	result, err := runReopening(ctx, e, options, m)
 	switch {
 	case err != nil, m.hasNewLaunches(), result.Verdict == optimize.Inconclusive:
 		return result, err
@@ -139,45 +156,54 @@ func runAfresh(ctx context.Context, e *tuning, options *Options, m *manifest) (*
 	fmt.Fprintln(options.Progress, "This folder already has a verdict, so the rules are measured afresh.")
 	m.startOver()
 	e.History = nil
-	return runPhases(ctx, e, options, m)
+	return runReopening(ctx, e, options, m)
+}
+
+// runReopening observes the job again whenever a trial shows that its step is longer than it seemed.
+func runReopening(ctx context.Context, e *tuning, options *Options, m *manifest) (*report.Tuning, error) {
+	for {
+		result, err := runPhases(ctx, e, options, m)
+		surprise, isSurprised := errors.AsType[*reopening](err)
+		if !isSurprised {
+			return result, err
+		}
+		fmt.Fprintf(options.Progress, "  %s The job is observed again, for longer.\n", sentence(surprise))
+		m.reopen(surprise, e.History)
+		e.History = nil
+	}
 }
 
 func runPhases(ctx context.Context, e *tuning, options *Options, m *manifest) (result *report.Tuning, err error) {
-	isNew := m.Observation == nil
-	if isNew {
-		if m.Observation, err = observe(ctx, e, options); err != nil {
+	if m.Observation == nil {
+		sought := lookout{roughStep: options.StepTime, leastTime: m.timeToWatch()}
+		if m.Observation, err = observe(ctx, e, options, sought); err != nil {
 			return nil, err
 		}
+		options.showObservation(newStudy(options, m), e)
 	}
-	s := study{m.Observation, options.baselinePlan(), estimate.Once(options.MinGain), 1 + m.Retries, m.Judged}
-	if isNew {
-		options.showObservation(s, e)
+	if err := observeOtherStages(ctx, e, options, m.Observation); err != nil {
+		return nil, err
 	}
 
-	var found *searchFindings
+	s := newStudy(options, m)
+	var o outcome
 	var proposals []*proposal
-	var confirmed *confirmation
 	var searchWasCut, confirmationWasCut bool
 	if options.Given != nil {
 		proposals = []*proposal{{rules: *options.Given}}
 	} else {
-		if found, searchWasCut, err = search(ctx, e, s); err != nil {
+		if o.found, searchWasCut, err = search(ctx, e, s); err != nil {
 			return nil, err
 		}
-		proposals = propose(found, options.Baseline)
+		proposals = o.found.propose(options.Baseline)
 	}
-	for _, proposed := range proposals {
-		if confirmed, confirmationWasCut, err = confirm(ctx, e, s, proposed); err != nil {
-			return nil, err
-		}
-		// Only rules that have surely failed make way for the next.
-		if confirmationWasCut || !s.policy.RulesOutGain(confirmed.Effect) {
-			break
-		}
+	if o.confirmed, o.ruledOut, confirmationWasCut, err = confirmInTurn(ctx, e, s, proposals); err != nil {
+		return nil, err
 	}
 	result = describe(options, s.seen, e.History)
-	result.Judgement, result.Incomplete = judge(s.policy, found, confirmed), searchWasCut || confirmationWasCut
-	addEvidence(result, found, confirmed, options.Baseline)
+	o.untried = findUntried(options, s.seen, e.History)
+	result.Judgement, result.Incomplete = o.judge(s.policy), searchWasCut || confirmationWasCut
+	o.addEvidence(result, options.Baseline)
 	return result, nil
 }
 
@@ -187,14 +213,14 @@ func (s study) runTrials(
 ) (wasCutShort bool, err error) {
 	before := len(e.History)
 	err = e.Run(ctx, func(h []*launchResult) (*order, error) {
-		if err := history(h).checkTrials(); err != nil {
+		if err := s.checkTrials(h); err != nil {
 			return nil, err
 		}
 		next, err := design(h)
 		if next == nil {
 			return nil, err
 		}
-		return next, findStandstill(next.Task.phase, h, s.judged)
+		return next, s.findStandstill(next.Task.Phase, h)
 	})
 	if errors.Is(err, experiment.ErrOutOfTime) {
 		return true, nil
@@ -208,8 +234,8 @@ func (s study) isWorthALaunch(steps, wantedSteps int) bool {
 	return wantedSteps-steps > wantedSteps/s.runs/5
 }
 
-// stepsForPrecision returns how many steps make the standard error of their mean a part of the minimum gain.
-func (s study) stepsForPrecision(scatter, parts float64) float64 {
+// countForPrecision returns how many measurements make the standard error of their mean a part of the minimum gain.
+func (s study) countForPrecision(scatter, parts float64) float64 {
 	ratio := scatter * parts / max(s.policy.MinAdvantage, math.SmallestNonzeroFloat32)
 	return ratio * ratio
 }

@@ -31,13 +31,13 @@ func rulesFrom(t *testing.T, text string, fallback config.Fallback) tune.Rules {
 	return tune.NewRules(file, fallback)
 }
 
-func TestThreeLaunchesFindAndConfirmTheRule(t *testing.T) {
+func TestFourLaunchesFindAndConfirmTheRule(t *testing.T) {
 	j, options := newJob(t, 1)
 	result := mustTune(t, options)
 	requireTrueRule(t, result)
 	assert.InDelta(t, 0.03, *result.Gain, 0.004)
 	assert.InDelta(t, 50, result.StepMillis, 1)
-	assert.Equal(t, 3, j.launches)
+	assert.Equal(t, 4, j.launches)
 	assert.True(t, strings.HasSuffix(result.RuleFile, "\n*,0,max,*,*,*,*,*\n"))
 
 	assert.Zero(t, result.StoredAt)
@@ -46,7 +46,7 @@ func TestThreeLaunchesFindAndConfirmTheRule(t *testing.T) {
 	requireTrueRule(t, stored)
 	assert.WithinDuration(t, time.Now(), stored.StoredAt, time.Hour)
 	assert.Contains(t, strings.Join(report.TuneVerdict(stored), " "), "nothing was measured now")
-	assert.Equal(t, 3, j.launches, "a finished tuning launches nothing")
+	assert.Equal(t, 4, j.launches, "a finished tuning launches nothing")
 	options.Command = []string{"train", "--other"}
 	_, err := tune.Run(t.Context(), options)
 	assert.ErrorContains(t, err, "another command")
@@ -78,7 +78,7 @@ func TestOfWinnersThatLoseTogetherTheBestIsConfirmedAlone(t *testing.T) {
 	result := mustTune(t, options)
 	requireTrueRule(t, result)
 	assert.InDelta(t, 0.056, *result.Gain, 0.004)
-	assert.Equal(t, 4, j.launches)
+	assert.Equal(t, 5, j.launches)
 }
 
 func TestResultIncludesTheBaselineAndItsFallback(t *testing.T) {
@@ -88,7 +88,7 @@ func TestResultIncludesTheBaselineAndItsFallback(t *testing.T) {
 	requireTrueRule(t, result)
 	assert.InDelta(t, 0.05/1.02, *result.Gain, 0.005)
 	assert.Contains(t, result.RuleFile, "\nallreduce,16M,max,tree,ll128,*,*,*\n*,0,max,ring,simple,*,*,*\n")
-	assert.Equal(t, 3, j.launches)
+	assert.Equal(t, 4, j.launches)
 }
 
 func TestGivenRulesAreOnlyMeasured(t *testing.T) {
@@ -220,7 +220,7 @@ func TestRulesThatFailTwiceAreNotConfirmed(t *testing.T) {
 }
 
 func TestARankThatDiffersOnlyLaterStopsTheTuning(t *testing.T) {
-	for _, launch := range []int{2, 3} {
+	for _, launch := range []int{2, 3, 4} {
 		j, options := newJob(t, 1)
 		j.editTraces = func(files []*trace.File) []*trace.File {
 			if j.launches == launch {
@@ -311,7 +311,7 @@ func TestInterruptedOrSpentRunGoesOn(t *testing.T) {
 }
 
 func TestALaunchThatTheBudgetEndsLeavesTheResultIncomplete(t *testing.T) {
-	for _, cut := range []int{2, 3} {
+	for _, cut := range []int{2, 3, 4} {
 		j, options := newJob(t, 1)
 		options.Launch = func(ctx context.Context, job *tune.Job) tune.Ending {
 			ending := j.launch(ctx, job)
@@ -343,7 +343,7 @@ func TestWithoutACommandItGoesOnFromTheRecords(t *testing.T) {
 			Poll:      func() (uint64, bool) { return 1, false },
 		})
 	}
-	assert.Equal(t, []string{"observe", "search", "confirm"}, phases)
+	assert.Equal(t, []string{"observe", "search", "search", "confirm"}, phases)
 	requireTrueRule(t, result)
 }
 
@@ -359,7 +359,7 @@ func TestTheSettingsOfATrialReachTheJob(t *testing.T) {
 		return j.launch(ctx, job)
 	}
 	mustTune(t, options)
-	assert.Equal(t, []bool{false, true, true}, connectsAtStart)
+	assert.Equal(t, []bool{false, true, true, true}, connectsAtStart)
 }
 
 func TestEditedRuleFileIsLeftAlone(t *testing.T) {
@@ -367,4 +367,75 @@ func TestEditedRuleFileIsLeftAlone(t *testing.T) {
 	result := mustTune(t, options)
 	require.NoError(t, os.WriteFile(result.RulesPath, []byte(result.RuleFile+"# Approved.\n"), 0o644))
 	assert.Equal(t, result.RulesPath+".new", mustTune(t, options).RulesPath)
+}
+
+// dieAfter makes each launch crash after some steps.
+func dieAfter(j *job, options *tune.Options, lifetime func() int) {
+	options.Launch = func(ctx context.Context, job *tune.Job) tune.Ending {
+		last := j.steps + lifetime()
+		j.stepsAhead = 1
+		j.fails = func(string) tune.EndingKind {
+			if j.steps > last {
+				return tune.Crashed
+			}
+			return tune.Unknown
+		}
+		return j.launch(ctx, job)
+	}
+}
+
+func TestAJobThatDiesWhateverRunsCostsNoCandidate(t *testing.T) {
+	for seed := range uint64(5) {
+		for name, lifetime := range map[string]func(j *job) int{
+			"at one step":          func(*job) int { return 330 },
+			"soon":                 func(*job) int { return 110 },
+			"among the first uses": func(*job) int { return 40 },
+			"at random":            func(j *job) int { return 100 + j.random.IntN(300) },
+		} {
+			j, options := newJob(t, seed)
+			dieAfter(j, options, func() int { return lifetime(j) })
+			result := mustTune(t, options)
+			if name == "among the first uses" || name == "at random" {
+				// It may stop the tuning, which goes on once the job is mended.
+				j.fails, options.Launch = nil, j.launch
+				result = mustTune(t, options)
+			}
+			assert.Contains(t, result.Rules, report.TunedRule{Text: trueRule}, "%s: %s", name, result.Reason)
+			assert.NotContains(t, strings.Join(result.Warnings, ""), "dropped", name)
+		}
+	}
+}
+
+func TestACandidateThatFailsOnlyLaterIsDropped(t *testing.T) {
+	j, options := newJob(t, 1)
+	uses := 0
+	j.stepsAhead = 1
+	j.fails = func(choice string) tune.EndingKind {
+		if choice == "ring/ll" {
+			uses++
+		}
+		if choice == "ring/ll" && uses > 200 && j.random.IntN(20) == 0 {
+			return tune.Hung
+		}
+		return tune.Unknown
+	}
+	result := mustTune(t, options)
+	assert.Contains(t, result.Rules, report.TunedRule{Text: trueRule}, result.Reason)
+	for _, warning := range result.Warnings {
+		assert.Contains(t, warning, "dropped ring/ll ")
+	}
+	assert.NotEmpty(t, result.Warnings)
+}
+
+func TestTheWinningCellIsTriedOnFewerChannels(t *testing.T) {
+	j, options := newJob(t, 1)
+	j.effect = func(bytes uint64, choice string) float64 {
+		if bytes == large && choice == "tree/simple (4 ch)" {
+			return 0.05
+		}
+		return gainOf(0.03)(bytes, choice)
+	}
+	result := mustTune(t, options)
+	assert.Equal(t, []report.TunedRule{{Text: "allreduce,27M,38M,tree,simple,4,2,4"}}, result.Rules)
+	assert.False(t, j.ran["tree/ll (4 ch)"], "a loser is not")
 }

@@ -96,7 +96,7 @@ void gpuStart(int rank) {
 
 void gpuSetSlowdown(double factor) { slowdown = factor; }
 
-static uint64_t nanosOf(double micros) { return (uint64_t)(1000 * micros * slowdown); }
+static uint64_t nanosOf(double micros) { return (uint64_t)(1000 * micros * slowdown * variant.clockRate); }
 
 void gpuIdle(double micros) { gpuStream.queuedNanos += nanosOf(micros); }
 

@@ -10,9 +10,9 @@
  *                                                                         tree/simple: fastest alone, yet 2% slower
  *   1 group of two small allreduces     all             tree/ll, 1        nothing
  *
- * Every other choice for the first three makes the step slower, so the best rules gain 6%. steps.c adds what else a job
- * does, and variant.h lists the variables that change it. If ranks decide differently, or are given a choice that would
- * harm a real job, it prints VIOLATION and fails. */
+ * Every other choice for the first three makes the step slower, so the best rules save 6% of a calm one. That is 5.4%
+ * of the whole job, with the checkpoints and evaluations that steps.c adds. variant.h has the variables that change it.
+ * If ranks decide differently, or are given a choice that would harm a real job, it prints VIOLATION and fails. */
 #include <err.h>
 #include <signal.h>
 #include <stdio.h>

@@ -28,6 +28,7 @@ void variantRead(void) {
   variant = (jobVariant){
       .steps = numberIn("STANDIN_STEPS", none),
       .paceMicros = numberIn("STANDIN_PACE_MICROS", 600),
+      .clockRate = numberIn("STANDIN_CLOCK_RATE", 1),
       .seed = numberIn("STANDIN_SEED", 1) ^ (pin ? strtoull(pin, NULL, 16) : 0),
       .crashCell = cellIn("STANDIN_CRASH_IN"),
       .hangCell = cellIn("STANDIN_HANG_IN"),

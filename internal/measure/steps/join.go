@@ -1,0 +1,30 @@
+package steps
+
+import (
+	"math"
+	"time"
+
+	"gotuner/internal/measure/estimate"
+)
+
+// shortestTimed is the least that is worth timing by itself.
+const shortestTimed = 10 * time.Millisecond
+
+// ForTiming returns a pattern whose Steps each hold several of the job's, if that makes them easier to compare: if they
+// are very short, or if a long one is made up for by the next.
+func (pattern Pattern) ForTiming(p *Process) Pattern {
+	cut := pattern.Cut(p)
+	joined := int(math.Ceil(float64(shortestTimed) / max(MedianNanos(cut), 1)))
+	// Pairs of independent steps scatter 0.7 times as much as single ones.
+	singles := TypicalNanos(cut)
+	if pairs := sumsOfPairs(singles); len(pairs) >= Opening &&
+		3*estimate.SuccessiveScatter(pairs) < estimate.SuccessiveScatter(singles) {
+		joined += joined % 2
+	}
+	joined = max(1, min(joined, len(cut)/Opening))
+	pattern.Marks *= joined
+	pattern.JobSteps *= joined
+	pattern.FewestCalls, pattern.MostCalls = 0, math.MaxInt32
+	pattern.FewestCalls, pattern.MostCalls = usualCalls(pattern.Cut(p), p)
+	return pattern
+}

@@ -1,0 +1,123 @@
+package tune
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"gotuner/internal/job/trial"
+	"gotuner/internal/measure/estimate"
+)
+
+const (
+	// A block of a confirmation is long on the job's clock, for heat and queues to settle, and has a number of steps,
+	// for costs that land some steps later.
+	leastBlockTime  = 6 * time.Second
+	leastBlockSteps = 12
+	// If that proves too short, at this rate of false alarms, blocks are made so many times as long, up to twice.
+	carryOverRate = 0.01
+	lengthening   = 4
+
+	// A launch that has room for fewer blocks than this is too short, and gets blocks of which it holds the second
+	// number.
+	leastBlocksPerLaunch, blocksPerShortLaunch = 3, 9
+	shortestBlock                              = 3
+)
+
+// blockLengths returns the steps in a block at first, and how many they may become.
+func (s study) blockLengths(h history) (first, most int) {
+	first = max(leastBlockSteps, int(math.Ceil(float64(leastBlockTime)/s.seen.StepNanos)))
+	lifetime := h.lifetime(s.seen)
+	most = min(first*lengthening*lengthening, lifetime/leastBlocksPerLaunch)
+	if most < first {
+		first = max(shortestBlock, lifetime/blocksPerShortLaunch)
+	}
+	return first, most
+}
+
+// lifetime returns after how many steps the job ends by itself, as far as that is known.
+func (h history) lifetime(seen *observation) int {
+	for _, l := range h {
+		isShort := l.Ending.Kind == Unknown && l.allSteps < leastBlocksPerLaunch*l.BlockSteps
+		if l.allSteps > 0 && (l.Ending.Kind == Finished || isShort) {
+			return l.allSteps
+		}
+	}
+	if own := ownFailures(h, seen); len(own) > 1 {
+		return max(own[0].steps, own[1].steps)
+	}
+	return math.MaxInt
+}
+
+// earlierStalls returns those of the observation and of the search.
+func (h history) earlierStalls(seen *observation) []estimate.Stall {
+	stalls := slices.Clone(seen.Stalls)
+	for _, l := range h.of(searching) {
+		for _, step := range l.steps {
+			if stall, has := estimate.StallOf(step.index, step.nanos, seen.StepNanos); has {
+				stalls = append(stalls, stall)
+			}
+		}
+	}
+	return stalls
+}
+
+// Besides estimate's two sides, a step of a confirmation can have run both, or no call that switches.
+const (
+	bothSides = iota + 2
+	noSide
+)
+
+func (l *launchResult) sideOf(step timedStep) int {
+	side := noSide
+	for c := range step.exposure {
+		own := estimate.Treated
+		if c.number == trial.BaselineCandidate {
+			own = estimate.Baseline
+		}
+		switch {
+		case l.plan.Classes[c.class].Schedule == nil:
+		case side == noSide:
+			side = own
+		case side != own:
+			return bothSides
+		}
+	}
+	return side
+}
+
+// A block is steps in a row that ran one side.
+type block struct {
+	side int
+	estimate.Block
+}
+
+// blocks goes by what really ran, because the clocks of classes tick at different moments, and can drift apart.
+// It leaves out a block that lacks over a third of its steps.
+func (l *launchResult) blocks() (blocks []block) {
+	for _, step := range l.steps {
+		side, last := l.sideOf(step), len(blocks)-1
+		if side == noSide && last >= 0 {
+			side = blocks[last].side
+		}
+		if last < 0 || side != blocks[last].side || len(blocks[last].Nanos) == l.BlockSteps {
+			blocks, last = append(blocks, block{side, estimate.Block{First: step.index}}), last+1
+		}
+		blocks[last].Nanos = append(blocks[last].Nanos, step.nanos)
+	}
+	return slices.DeleteFunc(blocks, func(b block) bool {
+		return b.side >= bothSides || 3*len(b.Nanos) < 2*l.BlockSteps
+	})
+}
+
+// pairs joins neighbouring blocks of different sides.
+func (l *launchResult) pairs() (pairs []estimate.Pair) {
+	for blocks := l.blocks(); len(blocks) >= 2; blocks = blocks[1:] {
+		if first, second := blocks[0], blocks[1]; first.side != second.side {
+			var pair estimate.Pair
+			pair[first.side], pair[second.side] = first.Block, second.Block
+			pairs, blocks = append(pairs, pair), blocks[1:]
+		}
+	}
+	return pairs
+}

@@ -1,0 +1,172 @@
+package tune
+
+import (
+	"slices"
+
+	"gotuner/config"
+	"gotuner/internal/job/trace"
+	"gotuner/internal/job/trial"
+	"gotuner/internal/measure/estimate"
+	"gotuner/internal/measure/sample"
+	"gotuner/internal/measure/steps"
+	"gotuner/internal/rules/origin"
+)
+
+// An observation is what the first phase learnt. Later launches and runs all go by the same one.
+type observation struct {
+	// stage is that of the process that leads by itself. OtherStages were watched for calls that it lacks.
+	stage
+	OtherStages []stage `json:"other_stages,omitempty"`
+
+	Hosts     []string         `json:"hosts"`
+	Steps     int              `json:"steps"`
+	StepNanos float64          `json:"step_ns"`
+	Scatter   float64          `json:"scatter"`
+	Stalls    []estimate.Stall `json:"stalls,omitempty"`
+	// IsTentative says that the launch ended while the step could still have been a micro-batch.
+	IsTentative bool `json:"is_tentative,omitempty"`
+	// CollectiveShare is the part of a step in which some collective runs.
+	CollectiveShare float64 `json:"collective_share"`
+	HasEstimates    bool    `json:"has_estimates,omitempty"`
+
+	Classes []class `json:"classes"`
+	// Omissions are calls in no class, and so are CapturedCalls, which are in CUDA graphs.
+	Omissions     []omission `json:"omissions,omitempty"`
+	CapturedCalls uint64     `json:"captured_calls,omitempty"`
+
+	// These are as in trace.Description.
+	GPU       string `json:"gpu,omitempty"`
+	Library   string `json:"library,omitempty"`
+	BaseTuner string `json:"base_tuner,omitempty"`
+}
+
+// A stage is how to time one process, which stands for all that make the same calls.
+type stage struct {
+	Seats   []trial.Seat  `json:"seats,omitempty"`
+	Pattern steps.Pattern `json:"pattern"`
+	// RecordsPerStep and RecordsAtStart say how much room the busiest communicator's trace needs.
+	RecordsPerStep float64 `json:"records_per_step"`
+	RecordsAtStart int     `json:"records_at_start"`
+}
+
+func newObservation(l *launchResult, found steps.Finding, minGain float64) *observation {
+	leader, files := l.leader, l.files
+	cut := wholeSteps(found.Pattern, leader)
+	typical := slices.DeleteFunc(slices.Clone(cut), func(step steps.Step) bool { return !step.Typical })
+
+	seen := &observation{Steps: len(cut), StepNanos: steps.MedianNanos(cut), IsTentative: !found.IsSettled}
+	seen.Seats, seen.Pattern = l.plan.Timed, found.Pattern
+	seen.describeCluster(files)
+	seen.measureRecords(leader, cut)
+	seen.CapturedCalls, _ = leader.Captured()
+	seen.CollectiveShare, _, _ = steps.BusyShares(cut, leader)
+	seen.Scatter = estimate.SuccessiveScatter(steps.TypicalNanos(cut))
+	for i, step := range cut {
+		if stall, has := estimate.StallOf(i, float64(step.Nanos), seen.StepNanos); has {
+			seen.Stalls = append(seen.Stalls, stall)
+		}
+	}
+	seen.HasEstimates = slices.ContainsFunc(files, func(file *trace.File) bool { return file.UnlaunchedGroups > 0 })
+
+	classes := findClasses(leader, files, typical, seen.StepNanos)
+	for i := range classes {
+		if classes[i].matters(classes, minGain) {
+			classes[i].chooseCandidates(files, seen.BaseTuner != "")
+		}
+	}
+	seen.addClasses(classes)
+	// Until the step is sure, a rare call may be the very one that ends it, and must stay a surprise.
+	if found.IsSettled {
+		seen.addRareCalls(leader, cut[len(cut)/steps.Opening:])
+	}
+	seen.addOtherStagesCalls(leader, files)
+	return seen
+}
+
+// addClasses omits those for which a plan has no room.
+func (o *observation) addClasses(classes []class) {
+	for _, c := range classes {
+		if len(o.Classes) < trial.MaxClasses {
+			o.Classes = append(o.Classes, c)
+		} else {
+			o.Omissions = append(o.Omissions, c.omission(tooMany))
+		}
+	}
+}
+
+func (o *observation) describeCluster(files []*trace.File) {
+	var models []string
+	for _, file := range files {
+		o.Hosts = append(o.Hosts, file.Host)
+		if file.GPU != "" {
+			models = append(models, file.GPU)
+		}
+	}
+	o.Hosts = slices.Compact(slices.Sorted(slices.Values(o.Hosts)))
+	o.GPU, o.Library, o.BaseTuner = origin.JoinGPUs(models), files[0].Library, files[0].BaseTuner
+}
+
+func (s *stage) measureRecords(leader *steps.Process, cut []steps.Step) {
+	for _, comm := range leader.Comms {
+		atStart := 0
+		for _, op := range comm.Ops {
+			if op.Group < cut[0].FirstGroup {
+				atStart += 2 // an op and its ask
+			}
+		}
+		later := max(0, len(comm.Ops)+len(comm.Transfers)+len(comm.Asks)-atStart)
+		s.RecordsAtStart = max(s.RecordsAtStart, atStart)
+		s.RecordsPerStep = max(s.RecordsPerStep, float64(later)/float64(len(cut)))
+	}
+}
+
+// stages returns all that were watched. A launch names one by its index.
+func (o *observation) stages() []stage { return append([]stage{o.stage}, o.OtherStages...) }
+
+func (o *observation) stepMillis() float64 { return o.StepNanos / float64(o.Pattern.JobSteps) / 1e6 }
+
+func (o *observation) hasClassFor(target sample.Target, bytes uint64) bool {
+	for i := range o.Classes {
+		if o.Classes[i].holds(target, bytes) {
+			return true
+		}
+	}
+	return false
+}
+
+// lacksCandidatesFor reports whether a class was passed over, under a higher minimum gain, that matters under this one.
+func (o *observation) lacksCandidatesFor(minGain float64) bool {
+	return slices.ContainsFunc(o.Classes, func(c class) bool {
+		// It was weighed against the classes of its own stage.
+		own := slices.DeleteFunc(slices.Clone(o.Classes), func(other class) bool { return other.Stage != c.Stage })
+		return c.matters(own, minGain) && !c.wasConsidered()
+	})
+}
+
+// candidates returns those with which a search begins.
+func (o *observation) candidates() (candidates []candidate) {
+	for i, class := range o.Classes {
+		for number := range class.Candidates {
+			candidates = append(candidates, candidate{i, number + 1})
+		}
+	}
+	return candidates
+}
+
+func (o *observation) choiceOf(c candidate) config.Choice {
+	return choiceOf(o.Classes[c.class].choices()[c.number-1])
+}
+
+// onFewerChannels returns the candidates that have the cell of one, and set the channels.
+func (o *observation) onFewerChannels(classIndex int, cell config.Cell) (candidates []candidate) {
+	for number, choice := range o.Classes[classIndex].choices() {
+		if choice.Channels != 0 && config.CellAt(choice.Cell) == cell {
+			candidates = append(candidates, candidate{classIndex, number + 1})
+		}
+	}
+	return candidates
+}
+
+func targetOf(comm *trace.File, collective config.Collective) sample.Target {
+	return sample.Target{Collective: collective, Nodes: comm.Nodes, Ranks: comm.Ranks}
+}

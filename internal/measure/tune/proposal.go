@@ -1,0 +1,114 @@
+package tune
+
+import (
+	"slices"
+
+	"gotuner/config"
+	"gotuner/internal/measure/estimate"
+)
+
+// finalistRate is the chance allowed for some candidate that gains nothing to become a finalist.
+const finalistRate = 0.1
+
+// A proposal is the rules that are to be confirmed.
+type proposal struct {
+	rules Rules
+	// finalists are the candidates behind the first rules, best first. They are nil for rules that the user gave.
+	finalists []candidate
+	// promise is their advantage in the search, and stage is that of the best.
+	promise float64
+	stage   int
+}
+
+func (f *searchFindings) surelyGains(c candidate) bool {
+	return estimate.Screening(0, finalistRate).Among(len(f.candidates)).ProvesGain(f.effects[c])
+}
+
+func (f *searchFindings) isWorthConfirming(advantage float64) bool {
+	return advantage >= f.policy.MinAdvantage/2
+}
+
+// winningCell returns the best candidate of a class that has another cell than the usual, if that is worth a rule.
+func (f *searchFindings) winningCell(class int) (winner candidate, has bool) {
+	for _, c := range f.byAdvantage() {
+		if c.class == class && f.seen.choiceOf(c).Cell != config.CellAt(f.seen.Classes[class].Usual.Cell) {
+			return c, f.surelyGains(c) && f.isWorthConfirming(f.effects[c].Advantage)
+		}
+	}
+	return candidate{}, false
+}
+
+// finalists returns the best candidate of each class that surely gains, by whole steps or by its slots. If those are
+// not worth confirming, it adds the best candidate that may gain the minimum.
+func (f *searchFindings) finalists() (finalists []candidate) {
+	total := 0.0
+	for _, c := range f.byAdvantage() {
+		if !slices.ContainsFunc(finalists, c.isOfSameClass) && f.surelyGains(c) {
+			total += f.effects[c].Advantage
+			finalists = append(finalists, c)
+		}
+	}
+	for class := range f.seen.Classes {
+		if f.keepsOldVerdict || f.seen.Classes[class].Candidates == nil ||
+			slices.ContainsFunc(finalists, candidate{class: class}.isOfSameClass) {
+			continue
+		}
+		if c, has := f.winnerBySlots(class); has {
+			total += f.effects[c].Advantage
+			finalists = append(finalists, c)
+		}
+	}
+	if f.isWorthConfirming(total) {
+		return finalists
+	}
+	for _, c := range f.openCandidates(nil) {
+		if f.effects[c].Known() && f.isWorthConfirming(f.effects[c].Advantage) {
+			return append([]candidate{c}, slices.DeleteFunc(finalists, c.isOfSameClass)...)
+		}
+	}
+	return nil
+}
+
+// propose returns what is worth confirming, in order: all finalists, and then each sure candidate alone. Candidates can
+// lose together, and the short blocks of a search do not show what one costs in stalls or heat.
+func (f *searchFindings) propose(baseline Rules) []*proposal {
+	finalists := f.finalists()
+	if finalists == nil {
+		return nil
+	}
+	proposals := []*proposal{f.newProposal(finalists, baseline)}
+	for _, c := range f.openCandidates(nil) {
+		if alone := []candidate{c}; f.surelyGains(c) && !slices.Equal(alone, finalists) {
+			proposals = append(proposals, f.newProposal(alone, baseline))
+		}
+	}
+	return proposals
+}
+
+// newProposal puts a rule for each finalist before the baseline's.
+func (f *searchFindings) newProposal(finalists []candidate, baseline Rules) *proposal {
+	p := &proposal{finalists: finalists, stage: f.seen.Classes[finalists[0].class].Stage}
+	for _, c := range slices.SortedFunc(slices.Values(finalists), compareCandidates) {
+		class := f.seen.Classes[c.class]
+		rule := config.CatchAll()
+		rule.Collective = class.Collective
+		rule.Min.Bytes, rule.Max.Bytes = class.Min, class.Max
+		rule.Choice = f.seen.choiceOf(c)
+		rule.Nodes = config.Range{Min: class.Nodes, Max: class.Nodes}
+		rule.Ranks = config.Range{Min: class.Ranks, Max: class.Ranks}
+		p.rules.Lines = append(p.rules.Lines, rule.String())
+		p.promise += f.effects[c].Advantage
+	}
+	p.rules.Lines = append(p.rules.Lines, baseline.Lines...)
+	return p
+}
+
+// switches reports whether the rules may decide a class's calls otherwise than the baseline.
+func (p *proposal) switches(class int) bool {
+	return p.finalists == nil || slices.ContainsFunc(p.finalists, func(c candidate) bool { return c.class == class })
+}
+
+func (p *proposal) launchesIn(h history) history {
+	alternative := p.rules.ruleSet()
+	return slices.DeleteFunc(h.of(confirming), func(l *launchResult) bool { return *l.plan.Alternative != alternative })
+}

@@ -1,0 +1,90 @@
+package tune
+
+import (
+	"fmt"
+	"slices"
+
+	"gotuner/config"
+	"gotuner/internal/measure/estimate"
+	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/report"
+	"gotuner/match"
+)
+
+// An outcome is all that a verdict rests on.
+type outcome struct {
+	// found is nil for rules that the user gave, and confirmed is nil if the search found nothing to confirm.
+	found     *searchFindings
+	confirmed *confirmation
+	// ruledOut are candidates that were confirmed alone, and failed.
+	ruledOut []candidate
+	// untried is the largest of the calls that were left out, if they could change the verdict. It is nil otherwise.
+	untried *report.LeftOut
+}
+
+func (o outcome) judge(policy estimate.Policy) optimize.Judgement {
+	const measureMore = "Run the same command again to measure more."
+	inconclusive := func(nextStep, format string, args ...any) optimize.Judgement {
+		reason := fmt.Sprintf(format, args...)
+		return optimize.Judgement{Verdict: optimize.Inconclusive, Reason: reason, NextStep: nextStep}
+	}
+	c := o.confirmed
+	switch {
+	case c == nil:
+	case c.isFading:
+		return inconclusive("Compare whole runs with and without the rules.",
+			"What the rules do to the job was still changing %d steps after a switch.", estimate.WashOut(c.blockSteps))
+	case policy.Judge(c.Effect) == estimate.Faster && (o.found != nil || o.untried == nil):
+		return optimize.Judgement{Verdict: optimize.FoundRules}
+	case policy.Judge(c.Effect) != estimate.Faster && !policy.RulesOutGain(c.Effect):
+		return inconclusive(measureMore, "The steps neither prove the minimum gain nor rule it out.")
+	}
+	if o.found != nil {
+		if open := o.found.openCandidates(o.ruledOut); len(open) > 0 {
+			return inconclusive(measureMore,
+				"The steps are too few or too noisy to rule out the minimum gain for %s (%s).",
+				o.found.seen.choiceOf(open[0]), &o.found.seen.Classes[open[0].class])
+		}
+	}
+	if o.untried != nil {
+		return inconclusive("Measure those calls with gotuner sweep or gotuner verify.",
+			"Nothing was tried for calls that could change the result, such as %s: %s.",
+			o.untried.Calls, o.untried.Reason)
+	}
+	return optimize.Judgement{Verdict: optimize.NoGain}
+}
+
+// findUntried returns the outcome's untried. A search could have found a gain in any calls, and a given file can have a
+// loss in those that it decides otherwise than the baseline.
+func findUntried(options *Options, seen *observation, h history) *report.LeftOut {
+	omissions := seen.omissions(h, options.Given != nil)
+	if options.Given != nil {
+		omissions = slices.DeleteFunc(omissions, func(left omission) bool {
+			return slices.Equal(options.Given.choicesFor(left), options.Baseline.choicesFor(left))
+		})
+	}
+	leftOut, total := seen.describeOmissions(omissions), 0.0
+	for _, left := range leftOut {
+		if left.Share == nil {
+			return &left
+		}
+		total += *left.Share
+	}
+	if total > options.MinGain {
+		return &leftOut[0]
+	}
+	return nil
+}
+
+// choicesFor returns what the rules ask for that can apply to some of the calls, in order.
+func (r Rules) choicesFor(calls omission) (choices []config.Choice) {
+	file, _ := config.Parse("", []byte(r.ruleSet().Rules)) // the lines were written from rules
+	for _, rule := range file.Rules {
+		low, high, _ := rule.Sizes(calls.Ranks)
+		hasSizes := low <= calls.Max && calls.Min <= high
+		if hasSizes && rule.Collective.Includes(calls.Collective) && match.IsFor(&rule, calls.Comm()) {
+			choices = append(choices, rule.Choice)
+		}
+	}
+	return choices
+}

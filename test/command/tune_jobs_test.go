@@ -1,0 +1,217 @@
+package command_test
+
+import (
+	"flag"
+	"fmt"
+	"math"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"gotuner/test/harness"
+)
+
+var seeds = flag.Int("seeds", 0, "how often TestRatesOnScriptedJobs tunes each job")
+
+// A scriptedJob is a file in testdata/jobs, for the stand-in in test/standin/script.
+type scriptedJob struct {
+	name string
+	// given is a rule file to measure, in place of a search.
+	given string
+	// possibleGain is that of the best rules. stepMillis is 0 if the calls do not show the step.
+	possibleGain, stepMillis float64
+	// stepsPerSecond is the pace at which it is played.
+	stepsPerSecond float64
+}
+
+var scriptedJobs = []scriptedJob{
+	{name: "megatron-175b", possibleGain: 0.038, stepMillis: 19700, stepsPerSecond: 25},
+	{name: "megatron-13b", possibleGain: 0.066, stepMillis: 3440, stepsPerSecond: 50},
+	{name: "megatron-13b", given: "harmful.conf", stepMillis: 3440, stepsPerSecond: 50},
+	{name: "fsdp-accumulate", possibleGain: 0.02, stepMillis: 19000, stepsPerSecond: 100},
+	{name: "moe", possibleGain: 0.041, stepMillis: 1200, stepsPerSecond: 100},
+	{name: "ddp", possibleGain: 0.004, stepMillis: 220, stepsPerSecond: 200},
+	{name: "decode", possibleGain: 0.05, stepMillis: 36.4, stepsPerSecond: 500},
+	{name: "stalls", stepMillis: 36, stepsPerSecond: 1000},
+	{name: "rare-stalls", stepMillis: 36, stepsPerSecond: 1000},
+	{name: "heat", stepMillis: 36, stepsPerSecond: 2000},
+	{name: "slow-heat", stepMillis: 36, stepsPerSecond: 4000},
+	{name: "debt-4", stepMillis: 36, stepsPerSecond: 1000},
+	{name: "debt-10", stepMillis: 36, stepsPerSecond: 1000},
+	{name: "loader", stepMillis: 36, stepsPerSecond: 1000},
+	{name: "eighth", possibleGain: 0.052, stepMillis: 36, stepsPerSecond: 1000},
+	{name: "checkpoints", possibleGain: 0.048, stepMillis: 36, stepsPerSecond: 1000},
+	{name: "clash", possibleGain: 0.056, stepMillis: 36, stepsPerSecond: 1000},
+	{name: "runner-up", possibleGain: 0.033, stepMillis: 36, stepsPerSecond: 1000},
+	{name: "alike", possibleGain: 0.068, stepsPerSecond: 30},
+	{name: "channels", possibleGain: 0.22, stepMillis: 50.5, stepsPerSecond: 1000},
+	{name: "pipeline", possibleGain: 0.104, stepMillis: 53.7, stepsPerSecond: 1000},
+	{name: "late-gradients", possibleGain: 0.043, stepMillis: 111000, stepsPerSecond: 100},
+}
+
+func (job scriptedJob) String() string { return strings.TrimSpace(job.name + " " + job.given) }
+
+func inJobs(t *testing.T, name string) string {
+	path, err := filepath.Abs(filepath.Join("testdata/jobs", name))
+	require.NoError(t, err)
+	return path
+}
+
+// meanStep returns the job's mean step when it is calm, in microseconds, under a rule file or else NCCL's choice.
+func (job scriptedJob) meanStep(s *shell, rules string) float64 {
+	steps := "4000"
+	if job.stepsPerSecond < 1000 {
+		steps = "40"
+	}
+	args := []string{harness.Built(s.t, "standin/script"), inJobs(s.t, job.name+".job"), "truth", steps}
+	if rules != "" {
+		args = append([]string{"NCCL_TUNER_PLUGIN=" + harness.Library(s.t), "NCCL_TUNER_CONFIG_FILE=" + rules}, args...)
+	}
+	micros, err := strconv.ParseFloat(strings.TrimSpace(s.expect(0, "env", args...).out), 64)
+	require.NoError(s.t, err)
+	return micros
+}
+
+// A scriptedTuning is what tune said of a job, and the truth.
+type scriptedTuning struct {
+	tuning
+	said string
+	// trueGain is that of the rules that were written, and truthOfClaim that of the last ones that were confirmed.
+	trueGain, truthOfClaim float64
+}
+
+func (job scriptedJob) tune(t *testing.T, seed int, flags ...string) (got scriptedTuning) {
+	s := newShell(t)
+	baseline := job.meanStep(s, "")
+	args := append([]string{"tune", "--out", "tuned", "--json"}, flags...)
+	if job.given != "" {
+		args = append(args, "--rules", inJobs(t, job.given))
+	}
+	speed := fmt.Sprint(job.stepsPerSecond * baseline / 1e6)
+	args = append(args, "--", harness.Built(t, "standin/script"), inJobs(t, job.name+".job"), speed, fmt.Sprint(seed))
+	r := s.run(harness.Built(t, "gotuner"), args...)
+	got.tuning, got.said = decode[tuning](t, r), r.errOut+r.out
+
+	plans, _ := filepath.Glob(filepath.Join(s.dir, "tuned/launches/*/plan.json")) // the pattern is valid
+	lastPlan := s.read(strings.TrimPrefix(plans[len(plans)-1], s.dir))
+	last := decode[struct{ Alternative struct{ Rules string } }](t, result{out: lastPlan})
+	if got.Verdict == "rules" {
+		got.trueGain = 1 - job.meanStep(s, "tuned/nccl_tuner.conf")/baseline
+		got.truthOfClaim = got.trueGain
+	} else if got.Margin > 0 {
+		got.truthOfClaim = 1 - job.meanStep(s, s.write("confirmed.conf", last.Alternative.Rules))/baseline
+	}
+	return got
+}
+
+// The bounds are wide enough for chance never to fail a test. TestRatesOnScriptedJobs has the tight ones.
+func TestTuneReportsTheWholeJobsGain(t *testing.T) {
+	harness.SkipIfShort(t, "tunes jobs of real size")
+	for _, job := range scriptedJobs {
+		t.Run(job.String(), func(t *testing.T) {
+			t.Parallel()
+			got := job.tune(t, 1)
+			assert.Equal(t, job.stepMillis == 0, got.IsBlock, got.said)
+			if job.stepMillis > 0 {
+				assert.InEpsilon(t, job.stepMillis, got.StepMillis, 0.05, got.said)
+			}
+			assert.InDelta(t, got.truthOfClaim, got.Gain, 3*got.Margin, got.said)
+			assert.GreaterOrEqual(t, got.trueGain, 0.0, got.said)
+			if job.possibleGain > 0.03 {
+				assert.Greater(t, got.trueGain, job.possibleGain/2, got.said)
+			}
+		})
+	}
+}
+
+func jobNamed(name string) scriptedJob {
+	return scriptedJobs[slices.IndexFunc(scriptedJobs, func(job scriptedJob) bool { return job.name == name })]
+}
+
+func TestALaterCallThatTheStepDoesNotExplainReopensIt(t *testing.T) {
+	harness.SkipIfShort(t, "plays the start of a job slowly")
+	t.Parallel()
+	// Its pace is so slow that the observation settles before the first gradients.
+	job := jobNamed("late-gradients")
+	job.stepsPerSecond = 1
+	got := job.tune(t, 1, "--budget", "20s")
+	assert.Contains(t, got.said, "The step does not explain reducescatter, 2 nodes, 2 ranks")
+	assert.InEpsilon(t, job.stepMillis, got.StepMillis, 0.05, got.said)
+}
+
+func TestTheUsersStepTimeMakesABlockOfCallsThatAreAllAlike(t *testing.T) {
+	harness.SkipIfShort(t, "tunes a job of real size")
+	t.Parallel()
+	got := jobNamed("alike").tune(t, 1, "--step-time", "300ms", "--min-gain", "4%")
+	assert.True(t, got.IsBlock)
+	assert.InEpsilon(t, 400, got.StepMillis, 0.05, "300 calls, and the optimizer's time")
+	assert.InDelta(t, got.trueGain, got.Gain, 3*got.Margin, got.said)
+	assert.Positive(t, got.trueGain)
+}
+
+// rates sum up many tunings.
+type rates struct {
+	sync.Mutex
+	runs, harmful, claims, held, inconclusive, steps, launches int
+	gain                                                       float64
+}
+
+func (r *rates) add(got scriptedTuning) {
+	r.Lock()
+	defer r.Unlock()
+	count := func(condition bool) int {
+		if condition {
+			return 1
+		}
+		return 0
+	}
+	r.runs++
+	r.harmful += count(got.trueGain < 0)
+	r.claims += count(got.Margin > 0)
+	r.held += count(got.Margin > 0 && math.Abs(got.Gain-got.truthOfClaim) <= got.Margin)
+	r.inconclusive += count(got.Verdict == "inconclusive")
+	r.steps, r.launches, r.gain = r.steps+got.Steps, r.launches+got.Launches, r.gain+got.trueGain
+}
+
+func (r *rates) String() string {
+	return fmt.Sprintf("%d runs: %d harmful, %d inconclusive; the margin held in %d of %d; "+
+		"the rules gain %.2f%%; %d steps in %.1f launches", r.runs, r.harmful, r.inconclusive, r.held, r.claims,
+		100*r.gain/float64(r.runs), r.steps/r.runs, float64(r.launches)/float64(r.runs))
+}
+
+func TestRatesOnScriptedJobs(t *testing.T) {
+	if *seeds == 0 {
+		t.Skip("takes about two minutes for each of -seeds")
+	}
+	var all rates
+	for _, job := range scriptedJobs {
+		t.Run(job.String(), func(t *testing.T) {
+			t.Parallel()
+			var own rates
+			for seed := range *seeds {
+				t.Run(fmt.Sprint(seed), func(t *testing.T) {
+					got := job.tune(t, seed)
+					own.add(got)
+					all.add(got)
+					t.Logf("%s %.2f%% +/- %.2f, truly %.2f%%; %s",
+						got.Verdict, 100*got.Gain, 100*got.Margin, 100*got.truthOfClaim, got.Reason)
+				})
+			}
+			t.Logf("%s, of a possible %.1f%%: %s", job, 100*job.possibleGain, &own)
+			assert.LessOrEqual(t, float64(own.harmful), 0.05*float64(own.runs))
+			if job.possibleGain >= 0.02 {
+				assert.GreaterOrEqual(t, own.gain/float64(own.runs), 0.85*job.possibleGain)
+			}
+		})
+	}
+	t.Cleanup(func() {
+		t.Logf("all: %s", &all)
+		assert.GreaterOrEqual(t, float64(all.held), 0.9*float64(all.claims))
+	})
+}
