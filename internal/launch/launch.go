@@ -52,6 +52,9 @@ func Run(ctx context.Context, argv []string, timeout time.Duration, stdout, stde
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
+		if limited.Err() != nil {
+			return fmt.Errorf("%w after %s", ErrTimeout, timeout)
+		}
 		return fmt.Errorf("%w %s: %w", ErrNotStarted, argv[0], err)
 	}
 	var prompted atomic.Bool

@@ -45,6 +45,12 @@ var scriptedJobs = []scriptedJob{
 	{name: "debt-4", stepMillis: 36, stepsPerSecond: 1000},
 	{name: "debt-10", stepMillis: 36, stepsPerSecond: 1000},
 	{name: "loader", stepMillis: 36, stepsPerSecond: 1000},
+	{name: "masked", stepMillis: 36, stepsPerSecond: 2000},
+	{name: "long-heat", stepMillis: 540, stepsPerSecond: 1000},
+	{name: "long-debt", stepMillis: 540, stepsPerSecond: 1000},
+	{name: "long-loader", stepMillis: 540, stepsPerSecond: 1000},
+	{name: "uneven", stepMillis: 90, stepsPerSecond: 1000},
+	{name: "uneven", given: "uneven.conf", stepMillis: 90, stepsPerSecond: 1000},
 	{name: "eighth", possibleGain: 0.052, stepMillis: 36, stepsPerSecond: 1000},
 	{name: "checkpoints", possibleGain: 0.048, stepMillis: 36, stepsPerSecond: 1000},
 	{name: "clash", possibleGain: 0.056, stepMillis: 36, stepsPerSecond: 1000},
@@ -187,7 +193,7 @@ func (r *rates) String() string {
 
 func TestRatesOnScriptedJobs(t *testing.T) {
 	if *seeds == 0 {
-		t.Skip("takes about two minutes for each of -seeds")
+		t.Skip("takes some minutes for each of -seeds")
 	}
 	var all rates
 	for _, job := range scriptedJobs {

@@ -54,6 +54,7 @@ func TestTuneCoversSizesThatVary(t *testing.T) {
 }
 
 func TestTuneFindsTheSameRulesWhateverNCCLReports(t *testing.T) {
+	harness.SkipIfShort(t, "tunes four jobs")
 	t.Parallel()
 	for _, variable := range []string{
 		"STANDIN_NESTING_RANK=2", "STANDIN_SHARED_ID=1", "STANDIN_NO_DRIVER=1", "STANDIN_STALE_TIMES=1",

@@ -40,6 +40,8 @@ type Comparison struct {
 	CarryOver Effect
 	// SetAside is the share of each side's time that lay in stalls which are taken to be independent of the side.
 	SetAside [2]float64
+	// Unadjusted is the effect with those stalls left where they fell.
+	Unadjusted Effect
 	// Steps is how many counted.
 	Steps int
 }
@@ -49,7 +51,15 @@ func ComparePairs(pairs []Pair, washOut int, earlier []Stall) (c Comparison) {
 	if len(pairs) < leastPairs {
 		return c
 	}
-	calm, shared := withoutSharedStalls(pairs, washOut, earlier)
+	calm, shared, oneMore := withoutSharedStalls(pairs, washOut, earlier)
+	c = compare(pairs, calm, shared, washOut)
+	c.StandardError = math.Hypot(c.StandardError, oneMore/stat.Mean(calm[0][Baseline].Nanos, nil))
+	c.Unadjusted = compare(pairs, pairs, nil, washOut).Effect
+	return c
+}
+
+// compare takes the pairs, and the same without their shared stalls.
+func compare(pairs, calm []Pair, shared []sharedKind, washOut int) (c Comparison) {
 	stalled := 0.0 // of each step
 	for _, kind := range shared {
 		stalled += kind.perStep

@@ -71,6 +71,12 @@ func TestTheMarginHoldsTheGainOfTheWholeTime(t *testing.T) {
 			},
 			added: [2]float64{2000.0 / 233, 2000.0/233 + 4}, isSetAside: true,
 		},
+		"stalls of the treatment that are as long as the checkpoints": {
+			extra: func(r *rand.Rand, step, side int) float64 {
+				return checkpoints(r, step, side) + when(side == 1 && r.Float64() < 0.003, 2000)
+			},
+			added: [2]float64{2000.0 / 233, 2000.0/233 + 6}, isSetAside: true,
+		},
 		"a loader whose waits make up for the saving": {
 			extra: func(_ *rand.Rand, step, side int) float64 {
 				return when(step%64 == 0, 64*(40-calmMillis*(1-savedShare*float64(side)))+float64(side))

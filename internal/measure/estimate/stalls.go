@@ -11,8 +11,8 @@ import (
 
 // A checkpoint can take longer than all that a treatment saves in a whole comparison, and falls on one side by chance.
 // A stall that the treatment causes must count against it, though. So stalls are sorted into kinds by their length, and
-// a kind is shared between the sides only as far as it keeps its own time or both have it equally often, and as far as
-// it is equally long.
+// a kind is shared between the sides only as far as it keeps its own rhythm or both have it equally often, and as far
+// as it is equally long.
 
 const (
 	// A step has stalled if it takes stallRatio times as long as most of its block. Less than that averages out, and so
@@ -26,8 +26,6 @@ const (
 	worseRate, betterRate = 0.05, 0.001
 	// So many stalls of a kind that only the baseline has are its bad luck, and no merit of the treatment.
 	mostUnlucky = 2
-	// A kind keeps time if so many gaps between its stalls, and all but one, are within this share of the usual gap.
-	leastEvenGaps, evenWithin = 3, 0.1
 )
 
 // A Stall is the time that one step took beyond the usual, and the step's index in its launch.
@@ -62,7 +60,10 @@ func (k sharedKind) doubt(advantage float64) float64 {
 }
 
 // withoutSharedStalls returns a copy of the pairs, from which it has taken the stalls that the side does not explain.
-func withoutSharedStalls(pairs []Pair, washOut int, earlier []Stall) (calm []Pair, shared []sharedKind) {
+// It also returns what one more of the others would add to a side's mean step.
+func withoutSharedStalls(
+	pairs []Pair, washOut int, earlier []Stall,
+) (calm []Pair, shared []sharedKind, oneMore float64) {
 	steps := 0.0
 	for _, pair := range pairs {
 		for side := range pair {
@@ -71,21 +72,8 @@ func withoutSharedStalls(pairs []Pair, washOut int, earlier []Stall) (calm []Pai
 		}
 		calm = append(calm, pair)
 	}
-	for _, stalls := range kindsOf(findStalls(pairs)) {
-		// A stall in a wash-out could be due to either side, so it is no evidence.
-		var lengths [2][]float64
-		for _, s := range stalls {
-			if s.step >= washOut {
-				lengths[s.side] = append(lengths[s.side], s.Nanos)
-			}
-		}
-		isRare := float64(len(stalls)) <= rareShare*steps
-		comesAnyway := keepTime(stalls) || cameBefore(stalls, earlier) ||
-			areEquallyFrequent(len(lengths[Baseline]), len(lengths[Treated]))
-		if !isRare || !comesAnyway {
-			continue
-		}
-		common, vagueness, differ := compareLengths(lengths)
+	share := func(stalls []stall) {
+		common, vagueness, differ := compareLengths(lengthsOf(stalls, washOut))
 		kind := sharedKind{vagueness: vagueness}
 		for _, s := range stalls {
 			if differ {
@@ -96,7 +84,31 @@ func withoutSharedStalls(pairs []Pair, washOut int, earlier []Stall) (calm []Pai
 		}
 		shared = append(shared, kind)
 	}
-	return calm, shared
+	for _, stalls := range kindsOf(findStalls(pairs)) {
+		if float64(len(stalls)) > rareShare*steps {
+			continue
+		}
+		even, others := splitByRhythm(stalls)
+		share(even)
+		lengths := lengthsOf(others, washOut)
+		if cameBefore(others, earlier) || areEquallyFrequent(len(lengths[Baseline]), len(lengths[Treated])) {
+			share(others)
+		} else {
+			// A few rare stalls understate how much their number varies, so one more is allowed for.
+			oneMore = math.Hypot(oneMore, others[len(others)/2].Nanos/(steps/2-float64(len(pairs)*washOut)))
+		}
+	}
+	return calm, shared, oneMore
+}
+
+// lengthsOf sorts stalls by side. One in a wash-out could be due to either, so it is no evidence.
+func lengthsOf(stalls []stall, washOut int) (lengths [2][]float64) {
+	for _, s := range stalls {
+		if s.step >= washOut {
+			lengths[s.side] = append(lengths[s.side], s.Nanos)
+		}
+	}
+	return lengths
 }
 
 func findStalls(pairs []Pair) (stalls []stall) {
@@ -132,25 +144,7 @@ func cameBefore(stalls []stall, earlier []Stall) bool {
 			return old.Index == s.Index && s.Nanos < kindGap*old.Nanos
 		})
 	}
-	return len(stalls) <= leastEvenGaps && !slices.ContainsFunc(stalls, isNew)
-}
-
-// keepTime reports whether stalls come at even intervals, and under both sides, as checkpoints do. One that fell
-// between two blocks leaves a double gap.
-func keepTime(stalls []stall) bool {
-	inOrder := slices.SortedFunc(slices.Values(stalls), func(a, b stall) int {
-		return cmp.Or(cmp.Compare(a.pair, b.pair), cmp.Compare(a.Index, b.Index))
-	})
-	var gaps []float64
-	for i := 1; i < len(inOrder); i++ {
-		if gap := inOrder[i].Index - inOrder[i-1].Index; gap > 0 { // or a new launch has begun
-			gaps = append(gaps, float64(gap))
-		}
-	}
-	usual := Median(gaps)
-	even := slices.DeleteFunc(slices.Clone(gaps), func(gap float64) bool { return math.Abs(gap/usual-1) > evenWithin })
-	hasBothSides := slices.ContainsFunc(stalls, func(s stall) bool { return s.side != stalls[0].side })
-	return hasBothSides && len(even) >= max(leastEvenGaps, len(gaps)-1)
+	return len(stalls) < leastBeats && !slices.ContainsFunc(stalls, isNew)
 }
 
 // areEquallyFrequent never lets the treatment off a stall that the baseline was not seen to have.

@@ -40,8 +40,9 @@ func TuneVerdict(result *Tuning) (lines []string) {
 	}
 	if aside := result.SetAside; aside != nil {
 		const format = "Rare stalls that both had alike were set aside, and count equally for both: " +
-			"%s of the time with the baseline, and %s with the rules."
-		lines = append(lines, fmt.Sprintf(format, percent(aside.Baseline), percent(aside.Rules)))
+			"%s of the time with the baseline, and %s with the rules. Left where they fell, they make it %s."
+		lines = append(lines, fmt.Sprintf(format, percent(aside.Baseline), percent(aside.Rules),
+			gainWithMargin(aside.Gain, aside.Margin)))
 	}
 	if result.BaseTuner != "" && result.Verdict != optimize.Inconclusive {
 		lines = append(lines, keepBaseTuner(result.BaseTuner, result.BaseTunerSetting))

@@ -47,6 +47,9 @@ type Tuning struct {
 	Warnings   []string `json:"warnings"`
 	Incomplete bool     `json:"incomplete,omitempty"`
 
+	// WantsMore says that the verdict is inconclusive, and that more steps could settle it.
+	WantsMore bool `json:"-"`
+
 	// Origins say what the rules hold for, and BaselineRules follow them in the file.
 	Origins       []origin.Origin `json:"-"`
 	BaselineRules []string        `json:"-"`
@@ -69,6 +72,9 @@ func (t *Tuning) Unit() string {
 type SetAside struct {
 	Baseline float64 `json:"baseline"`
 	Rules    float64 `json:"rules"`
+	// Gain and Margin are with those stalls left where they fell.
+	Gain   float64 `json:"gain_with_them"`
+	Margin float64 `json:"margin_with_them"`
 }
 
 // LeftOut is calls for which nothing was tried.

@@ -24,7 +24,7 @@ func (pattern Pattern) ForTiming(p *Process) Pattern {
 	joined = max(1, min(joined, len(cut)/Opening))
 	pattern.Marks *= joined
 	pattern.JobSteps *= joined
-	pattern.FewestCalls, pattern.MostCalls = 0, math.MaxInt32
-	pattern.FewestCalls, pattern.MostCalls = usualCalls(pattern.Cut(p), p)
+	pattern.FewestCalls *= joined
+	pattern.MostCalls *= joined
 	return pattern
 }

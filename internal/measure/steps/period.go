@@ -14,9 +14,10 @@ const (
 	LeastTraffic = 0.01
 	// leastPeriods is how often something must have come back to have a period.
 	leastPeriods = 4
-	// mostMismatch is the share of the calls that a period may leave unexplained, such as those of evaluations. The
-	// first few periods earn none of it, because so few gaps can be alike by chance.
-	mostMismatch = 0.1
+	// mostMismatch is the share of the calls that a period may leave unexplained, such as those of evaluations. A
+	// forward pass has a quarter of a step's calls or more, so a backward layer leaves too many.
+	// The first few periods earn none of it, because so few gaps can be alike by chance.
+	mostMismatch = 0.2
 )
 
 // A source is the calls of one kind on one communicator.

@@ -345,6 +345,26 @@ func TestOnlyVeryShortStepsAreTimedTogether(t *testing.T) {
 	}
 }
 
+func TestTwoCommunicatorsWithTheSameCallsAreToldApart(t *testing.T) {
+	j := newJob(1, 2).run(50, func(j *job, _ int) {
+		for comm, calls := range []int{12, 7} {
+			for range calls {
+				j.call(comm, config.AllGather, 16*mebibyte, time.Millisecond)
+			}
+		}
+	})
+	assert.InEpsilon(t, 19, millisOf(mustFind(t, j).ForTiming(&j.Process), j), 0.02)
+}
+
+func TestAnEvaluationOfASeventhOfTheCallsIsNoPartOfTheStep(t *testing.T) {
+	j := newJob(1, 1).run(1000, every(100, sharded(2), func(j *job) {
+		for range 100 {
+			j.call(0, config.AllGather, 8*mebibyte, time.Millisecond)
+		}
+	}))
+	assert.InEpsilon(t, 6, millisOf(mustFind(t, j).Pattern, j), 0.02)
+}
+
 func TestAPatternOfVersion1IsRead(t *testing.T) {
 	const text = `{"nodes": 1, "ranks": 4, "light_below": 9, "rounds": 2, "fewest_calls": 6, "most_calls": 10,
 		"round": [{"collective": "allgather", "times": 5}, {"collective": "allreduce", "bytes": 64, "times": 3}],

@@ -10,23 +10,24 @@ import (
 )
 
 const (
-	// A block of a confirmation is long on the job's clock, for heat and queues to settle, and has a number of steps,
-	// for costs that land some steps later.
-	leastBlockTime  = 6 * time.Second
-	leastBlockSteps = 12
-	// If that proves too short, at this rate of false alarms, blocks are made so many times as long, up to twice.
-	carryOverRate = 0.01
-	lengthening   = 4
+	// A block of a confirmation is long on the job's clock, for heat to settle. It also has many steps, for a loader's
+	// queue to settle and for costs that land steps later: ampleSteps if those take no longer than ampleTime.
+	leastBlockTime, ampleTime   = 6 * time.Second, time.Minute
+	leastBlockSteps, ampleSteps = 48, 96
+	// If that proves too short, at these rates of false alarms, blocks are made so many times as long, up to twice.
+	carryOverRate, fadingRate = 0.01, 0.05
+	lengthening               = 4
 
 	// A launch that has room for fewer blocks than this is too short, and gets blocks of which it holds the second
 	// number.
-	leastBlocksPerLaunch, blocksPerShortLaunch = 3, 9
+	leastBlocksPerLaunch, blocksPerShortLaunch = 3, 5
 	shortestBlock                              = 3
 )
 
 // blockLengths returns the steps in a block at first, and how many they may become.
 func (s study) blockLengths(h history) (first, most int) {
-	first = max(leastBlockSteps, int(math.Ceil(float64(leastBlockTime)/s.seen.StepNanos)))
+	stepsIn := func(d time.Duration) int { return int(math.Ceil(float64(d) / s.seen.StepNanos)) }
+	first = max(leastBlockSteps, stepsIn(leastBlockTime), min(ampleSteps, stepsIn(ampleTime)))
 	lifetime := h.lifetime(s.seen)
 	most = min(first*lengthening*lengthening, lifetime/leastBlocksPerLaunch)
 	if most < first {

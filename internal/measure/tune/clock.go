@@ -7,7 +7,6 @@ import (
 
 	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
-	"gotuner/internal/measure/sample"
 	"gotuner/internal/measure/steps"
 )
 
@@ -21,7 +20,8 @@ type clock struct {
 	irregular int
 }
 
-// chooseClocks gives each class the steadiest clock that runs on just its communicators.
+// chooseClocks gives each class the steadiest clock that runs on just its communicators, and if it can, one that runs
+// equally fast on those of other ranks.
 //
 // Classes that share a clock switch at the same step, even if one of them skips some steps. Of equally steady clocks
 // it takes the one with the largest messages. Those are mostly gradients, which an evaluation does not put ahead.
@@ -38,27 +38,16 @@ func chooseClocks(classes []class, members [][]call, files []*trace.File, typica
 		clocks[i] = newClock(members[i], comms[i], typical)
 	}
 	for i := range classes {
-		classes[i].Clock = clocks[i]
+		var own []clock
 		for j, other := range clocks {
-			if slices.Equal(comms[i], comms[j]) && compareClocks(other, classes[i].Clock) < 0 &&
-				runsBeside(other, clocks[i], classes[i].Target, files) {
-				classes[i].Clock = other
+			if slices.Equal(comms[i], comms[j]) {
+				own = append(own, other)
 			}
 		}
+		slices.SortStableFunc(own, compareClocks)
+		keepsPace := func(c clock) bool { return classes[i].keepsPace(c.Calls, files, len(typical)) }
+		classes[i].Clock = own[max(0, slices.IndexFunc(own, keepsPace))]
 	}
-}
-
-// runsBeside reports whether one clock runs on every communicator of a shape on which another does. That of a
-// pipeline's first stage can stand still on the others.
-func runsBeside(one, other clock, shape sample.Target, files []*trace.File) bool {
-	runsOn := func(c clock, file *trace.File) bool {
-		return slices.ContainsFunc(file.Totals, func(total trace.Total) bool {
-			return total.Collective == c.Collective && total.Smallest <= c.Max && total.Largest >= c.Min
-		})
-	}
-	return !slices.ContainsFunc(files, func(file *trace.File) bool {
-		return file.Nodes == shape.Nodes && file.Ranks == shape.Ranks && runsOn(other, file) && !runsOn(one, file)
-	})
 }
 
 func compareClocks(a, b clock) int {

@@ -14,8 +14,10 @@ import (
 const (
 	// confirmPrecision is how many standard errors of the gain make up the minimum gain. The margin is then about half.
 	confirmPrecision = 4
-	// The noise decides how many pairs of blocks are wanted, within these bounds.
+	// The noise decides how many pairs of blocks are wanted, within these bounds. No more than the least are wanted
+	// if that would take longer than mostConfirmTime.
 	leastPairs, mostPairs = 8, 30
+	mostConfirmTime       = 30 * time.Minute
 	// keptPromise is the part of its advantage in the search that a proposal can be expected to keep.
 	keptPromise = 2.0 / 3
 )
@@ -116,7 +118,8 @@ func compareBlocks(s study, p *proposal, h history, blockSteps int) *confirmatio
 	}
 	c.Comparison = estimate.ComparePairs(c.pairs, estimate.WashOut(blockSteps), h.earlierStalls(s.seen))
 	wanted := s.countForPrecision(c.StandardError*math.Sqrt(float64(len(c.pairs))), confirmPrecision)
-	c.wantedPairs = int(math.Ceil(min(max(wanted, leastPairs), mostPairs))) * s.runs
+	affordable := float64(mostConfirmTime) / (2 * float64(blockSteps) * s.seen.StepNanos)
+	c.wantedPairs = int(math.Ceil(max(min(wanted, affordable, mostPairs), leastPairs))) * s.runs
 	return c
 }
 
@@ -126,9 +129,14 @@ func (c *confirmation) purpose() purpose {
 
 func (c *confirmation) hasEnough() bool { return !c.isWorthALaunch(len(c.pairs), c.wantedPairs) }
 
+// hasCarryOver reports whether the blocks are too short. A gain that seems proven is held to more: it must show no sign
+// of fading, in data that would have shown one.
 func (c *confirmation) hasCarryOver() bool {
-	policy := estimate.Screening(estimate.GainOf(c.policy.MinAdvantage/2), carryOverRate/2)
-	return policy.ProvesGain(c.CarryOver) || policy.ProvesLoss(c.CarryOver)
+	least := estimate.GainOf(c.policy.MinAdvantage / 2)
+	mayFade := estimate.Screening(least, fadingRate).ProvesGain(c.CarryOver) ||
+		c.CarryOver.StandardError > c.Advantage/2
+	sure := estimate.Screening(least, carryOverRate/2)
+	return sure.ProvesGain(c.CarryOver) || sure.ProvesLoss(c.CarryOver) || mayFade && c.policy.ProvesGain(c.Effect)
 }
 
 func (c *confirmation) nextOrder(h history) *order {
@@ -139,7 +147,8 @@ func (c *confirmation) nextOrder(h history) *order {
 		progress := float64(len(now.pairs)) / float64(now.wantedPairs)
 		return progress >= 1 || l.hasRunOut(), progress
 	}
-	return c.newOrder(task{c.purpose(), plan, stepsToRun(2 * c.blockSteps * (c.wantedPairs - len(c.pairs))), hasEnough})
+	steps := stepsToRun(2 * c.blockSteps * (c.wantedPairs - len(c.pairs)))
+	return c.newOrder(task{purpose: c.purpose(), plan: plan, steps: steps, hasEnough: hasEnough})
 }
 
 // confirmTime estimates how long the confirmation will take, with the job's start.

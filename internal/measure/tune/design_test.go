@@ -64,7 +64,8 @@ func TestJudge(t *testing.T) {
 		},
 		"an effect that is still fading": {outcome{confirmed: &confirmation{isFading: true}}, optimize.Inconclusive},
 	} {
-		assert.Equal(t, c.want, c.judge(s.policy).Verdict, name)
+		got, _ := c.judge(s.policy)
+		assert.Equal(t, c.want, got.Verdict, name)
 	}
 }
 
@@ -140,6 +141,23 @@ func TestBlocksAreWhatReallyRanUnderOneSide(t *testing.T) {
 	baseline := estimate.Block{First: 19, Nanos: []float64{19, 20, 21, 22, 23, 24}}
 	rules := estimate.Block{First: 13, Nanos: []float64{13, 14, 15, 16, 17}}
 	assert.Equal(t, []estimate.Pair{{baseline, rules}}, l.pairs())
+}
+
+func TestAGainIsHeldToMoreOfAWashOutThanALoss(t *testing.T) {
+	for name, c := range map[string]struct {
+		advantage float64
+		carryOver estimate.Effect
+		want      bool
+	}{
+		"none":                          {0.03, effectOf(0, 0.005), false},
+		"a sure one, with a loss":       {-0.03, effectOf(-0.03, 0.005), true},
+		"a likely one, with a loss":     {-0.03, effectOf(0.01, 0.005), false},
+		"a gain that is likely fading":  {0.03, effectOf(0.01, 0.005), true},
+		"a gain that could fade unseen": {0.03, effectOf(0, 0.02), true},
+	} {
+		compared := estimate.Comparison{Effect: effectOf(c.advantage, 0.002), CarryOver: c.carryOver}
+		assert.Equal(t, c.want, (&confirmation{study: oneCandidate(), Comparison: compared}).hasCarryOver(), name)
+	}
 }
 
 func TestOnlyNewFailuresUnderTheRulesThatTheJobDoesNotExplainCountAgainstThem(t *testing.T) {

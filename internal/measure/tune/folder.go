@@ -11,7 +11,6 @@ import (
 
 	"gotuner/internal/job/trial"
 	"gotuner/internal/measure/experiment"
-	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report"
 )
 
@@ -47,7 +46,7 @@ type manifest struct {
 	// Discarded is how many of the launches no longer count, because the tuning had to start over.
 	Discarded   int          `json:"discarded,omitempty"`
 	Observation *observation `json:"observation,omitempty"`
-	// Retries counts the inconclusive results. Each makes the next run measure as much again.
+	// Retries counts the results that wanted more steps. Each makes the next run measure as much again.
 	Retries int `json:"retries,omitempty"`
 	// Judged is how many launches there were at the latest result. Their failures do not stop a later run.
 	Judged int `json:"judged,omitempty"`
@@ -194,7 +193,7 @@ func (s *launcher) save(result *report.Tuning, mustStartOver bool) error {
 	switch {
 	case mustStartOver:
 		m.startOver()
-	case result.Verdict == optimize.Inconclusive && !result.Incomplete:
+	case result.WantsMore && !result.Incomplete:
 		m.Retries++
 	}
 	if result.RuleFile != "" {

@@ -8,6 +8,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -185,6 +186,16 @@ func (j *job) launch(_ context.Context, launch *tune.Job) tune.Ending {
 		}
 		require.Less(j.t, step, 100_000, "the launch is never ended")
 	}
+}
+
+// launchByHand runs the job as a user does, with nothing to watch it.
+func (j *job) launchByHand(next *report.NextLaunch) {
+	plan := strings.TrimPrefix(next.Variables[2], "NCCL_GOTUNER_PLAN=")
+	j.launch(j.t.Context(), &tune.Job{
+		Variables: next.Variables,
+		Records:   filepath.Join(filepath.Dir(plan), "records"),
+		Poll:      func() (uint64, bool) { return 1, false },
+	})
 }
 
 func (r *run) files() (files []*trace.File) {

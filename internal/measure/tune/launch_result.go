@@ -43,6 +43,9 @@ type launchResult struct {
 	// captures says that the job moves its collectives into CUDA graphs.
 	captures error
 
+	// outOfStep are the classes that other ranks switched at other steps.
+	outOfStep []int
+
 	allSteps int
 	steps    []timedStep
 	// proven are the candidates of which the GPU finished a call. unfinished are the last asks, which it did not, in

@@ -24,6 +24,8 @@ type task struct {
 	plan trial.Plan
 	// steps is about how many the job must make, from its start.
 	steps int
+	// seconds is how long an observation must run at least, or 0 if that is unknown.
+	seconds float64
 	// hasEnough says whether the launch may end, and how far it has come, from 0 to 1.
 	hasEnough func(l *launchResult) (enough bool, progress float64)
 }
@@ -114,6 +116,7 @@ func (s *launcher) handOver(next order, earlier history) (err error) {
 		return err
 	}
 	wanted := report.NextLaunch{Phase: string(next.Task.Phase), Variables: variables, Steps: next.Task.steps}
+	wanted.Seconds = math.Ceil(next.Task.seconds)
 	if seen := s.manifest.Observation; seen != nil {
 		wanted.Seconds = math.Ceil(float64(wanted.Steps) * seen.StepNanos / 1e9)
 		wanted.Steps *= seen.Pattern.JobSteps

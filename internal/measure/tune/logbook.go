@@ -85,7 +85,7 @@ func (b *logbook) conclude(files []*trace.File, ending Ending) *launchResult {
 	b.blank.Ending = ending
 	proof := weighEvidence(files, b.blank.pin)
 	l, shortfall := b.show(files, proof)
-	l.conflict = proof.conflict
+	l.conflict, l.outOfStep = proof.conflict, l.findOutOfStep(b.seen, files)
 	switch ending.Kind {
 	case Enough, OutOfTime, Interrupted:
 		// We ended it, and what counts is covered. Records that come after may still be on their way.

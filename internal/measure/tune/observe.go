@@ -47,6 +47,7 @@ func observe(ctx context.Context, e *tuning, options *Options, sought lookout) (
 		}
 		t := task{purpose: own, plan: options.baselinePlan(), steps: observeSteps}
 		t.plan.Capacity, t.plan.Timed = observeCapacity, sought.seats
+		t.seconds = max(sought.leastTime, (steps.Opening+1)*sought.roughStep).Seconds()
 		t.hasEnough = sought.hasEnough(min(capturePatience, options.Timeout/2))
 		return &order{Task: t, MayBeCutShort: true}, nil
 	})
@@ -75,11 +76,11 @@ func (sought lookout) review(h history, minGain float64) (*observation, error) {
 		seen := newObservation(l, found, minGain)
 		l.leader, l.files = nil, nil // they take much memory
 		return seen, nil
-	case l.Ending.Kind == Unknown && (!l.hasTraces || isTooShort):
+	case l.Ending.Kind == Unknown && !l.hasTraces:
 		return nil, nil
 	case len(h) >= maxObservations:
 	// The last steps before a launch ends can cast doubt on a pattern that seemed sure.
-	case l.Ending.isFailure() && l.hasTraces, l.Ending.Kind == Enough && isTooShort:
+	case l.Ending.isFailure() && l.hasTraces, (l.Ending.Kind == Enough || l.Ending.Kind == Unknown) && isTooShort:
 		return nil, nil
 	}
 	return nil, explainObservation(l, err)

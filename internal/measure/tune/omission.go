@@ -21,6 +21,7 @@ const (
 	tooMany      omissionReason = "too-many"
 	tooRare      omissionReason = "too-rare"
 	onOtherStage omissionReason = "other-stage"
+	outOfStep    omissionReason = "out-of-step"
 )
 
 var omissionReasons = map[omissionReason]string{
@@ -29,6 +30,7 @@ var omissionReasons = map[omissionReason]string{
 	tooMany:      fmt.Sprintf("a trial has room for only %d classes", trial.MaxClasses),
 	tooRare:      "they are no part of a usual step",
 	onOtherStage: "only ranks that were not timed have them, so the share is an estimate",
+	outOfStep:    "other ranks make them in other numbers, so that they cannot all switch at once",
 }
 
 // An omission is calls of one shape, collective and range of sizes, for which nothing is tried.
@@ -57,8 +59,10 @@ func (o omission) String() string {
 // omissions returns all that a tuning left out, largest first. Rules that the user gave run for every class.
 func (o *observation) omissions(h history, areRulesGiven bool) []omission {
 	all := slices.Concat(o.Omissions, h.strays())
-	for _, c := range o.Classes {
+	for i, c := range o.Classes {
 		switch {
+		case h.isOutOfStep(i):
+			all = append(all, c.omission(outOfStep))
 		case areRulesGiven, c.Candidates != nil:
 		case c.Usual == nil || c.wasConsidered():
 			all = append(all, c.omission(noChoice))

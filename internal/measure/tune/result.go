@@ -72,7 +72,8 @@ func (o outcome) addEvidence(result *report.Tuning, baseline Rules) {
 		addTrials(result, o.found)
 	}
 	c := o.confirmed
-	if c != nil && c.Known() {
+	// The figure of a given file would be of only a part of it.
+	if c != nil && c.Known() && (o.found != nil || o.untried == nil) {
 		addConfirmation(result, c)
 	}
 	switch {
@@ -118,7 +119,10 @@ func addConfirmation(result *report.Tuning, c *confirmation) {
 	result.ConfirmedSteps = c.Steps * jobSteps
 	result.StretchSeconds = float64(c.blockSteps) * c.seen.StepNanos / 1e9
 	if c.SetAside != [2]float64{} {
-		result.SetAside = &report.SetAside{Baseline: c.SetAside[estimate.Baseline], Rules: c.SetAside[estimate.Treated]}
+		result.SetAside = &report.SetAside{
+			Baseline: c.SetAside[estimate.Baseline], Rules: c.SetAside[estimate.Treated],
+			Gain: c.Unadjusted.Gain(), Margin: c.Unadjusted.Margin(),
+		}
 	}
 	for _, pair := range c.pairs {
 		var means [2]float64

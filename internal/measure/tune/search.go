@@ -87,7 +87,8 @@ func reviewSearch(s study, h history) *searchFindings {
 }
 
 func (f *searchFindings) isDropped(c candidate) bool {
-	return slices.ContainsFunc(f.dropped, func(d drop) bool { return d.candidate == c })
+	return f.launches.isOutOfStep(c.class) ||
+		slices.ContainsFunc(f.dropped, func(d drop) bool { return d.candidate == c })
 }
 
 // roundsOf sorts candidates by their stage.
@@ -179,7 +180,7 @@ func (f *searchFindings) nextOrder(r round, h history) *order {
 	}
 	steps, wanted := f.progressOf(r)
 	plan := f.newPlan(r.purpose, f.schedules(r, newRandom(h), wanted-steps))
-	next := f.newOrder(task{r.purpose, plan, stepsToRun(wanted - steps), hasEnough})
+	next := f.newOrder(task{purpose: r.purpose, plan: plan, steps: stepsToRun(wanted - steps), hasEnough: hasEnough})
 	next.Reserve = f.confirmTime(h)
 	return next
 }

@@ -35,7 +35,6 @@ import (
 	"gotuner/internal/job/trial"
 	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/experiment"
-	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report"
 )
 
@@ -147,7 +146,7 @@ func Run(ctx context.Context, options *Options) (*report.Tuning, error) {
 func runAfresh(ctx context.Context, e *tuning, options *Options, m *manifest) (*report.Tuning, error) {
 	result, err := runReopening(ctx, e, options, m)
 	switch {
-	case err != nil, m.hasNewLaunches(), result.Verdict == optimize.Inconclusive:
+	case err != nil, m.hasNewLaunches(), result.WantsMore, result.Incomplete:
 		return result, err
 	case options.Given == nil:
 		result.StoredAt = m.JudgedAt
@@ -202,7 +201,8 @@ func runPhases(ctx context.Context, e *tuning, options *Options, m *manifest) (r
 	}
 	result = describe(options, s.seen, e.History)
 	o.untried = findUntried(options, s.seen, e.History)
-	result.Judgement, result.Incomplete = o.judge(s.policy), searchWasCut || confirmationWasCut
+	result.Judgement, result.WantsMore = o.judge(s.policy)
+	result.Incomplete = searchWasCut || confirmationWasCut
 	o.addEvidence(result, options.Baseline)
 	return result, nil
 }

@@ -3,7 +3,6 @@ package tune_test
 import (
 	"context"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -336,12 +335,7 @@ func TestWithoutACommandItGoesOnFromTheRecords(t *testing.T) {
 		assert.Equal(t, result.NextLaunch, mustTune(t, options).NextLaunch, "asking twice changes nothing")
 		phases = append(phases, result.NextLaunch.Phase)
 		j.stepsPerLaunch = result.NextLaunch.Steps
-		plan := strings.TrimPrefix(result.NextLaunch.Variables[2], "NCCL_GOTUNER_PLAN=")
-		j.launch(t.Context(), &tune.Job{
-			Variables: result.NextLaunch.Variables,
-			Records:   filepath.Join(filepath.Dir(plan), "records"),
-			Poll:      func() (uint64, bool) { return 1, false },
-		})
+		j.launchByHand(result.NextLaunch)
 	}
 	assert.Equal(t, []string{"observe", "search", "search", "confirm"}, phases)
 	requireTrueRule(t, result)
@@ -438,4 +432,16 @@ func TestTheWinningCellIsTriedOnFewerChannels(t *testing.T) {
 	result := mustTune(t, options)
 	assert.Equal(t, []report.TunedRule{{Text: "allreduce,27M,38M,tree,simple,4,2,4"}}, result.Rules)
 	assert.False(t, j.ran["tree/ll (4 ch)"], "a loser is not")
+}
+
+func TestWithoutACommandAJobThatIsAlwaysTooShortGetsAVerdict(t *testing.T) {
+	j, options := newJob(t, 1)
+	options.Command, options.StepTime, j.stepsPerLaunch = nil, 10*time.Second, 4
+	result := mustTune(t, options)
+	assert.InDelta(t, 70, result.NextLaunch.Seconds, 1)
+	for ; result.NextLaunch != nil; result = mustTune(t, options) {
+		require.Less(t, j.launches, 3)
+		j.launchByHand(result.NextLaunch)
+	}
+	assert.Contains(t, result.Reason, "has not run enough steps")
 }

@@ -22,7 +22,8 @@ type outcome struct {
 	untried *report.LeftOut
 }
 
-func (o outcome) judge(policy estimate.Policy) optimize.Judgement {
+// judge also reports whether the verdict is open for want of steps.
+func (o outcome) judge(policy estimate.Policy) (judgement optimize.Judgement, wantsMore bool) {
 	const measureMore = "Run the same command again to measure more."
 	inconclusive := func(nextStep, format string, args ...any) optimize.Judgement {
 		reason := fmt.Sprintf(format, args...)
@@ -30,28 +31,29 @@ func (o outcome) judge(policy estimate.Policy) optimize.Judgement {
 	}
 	c := o.confirmed
 	switch {
-	case c == nil:
+	case c == nil, o.found == nil && o.untried != nil: // a given file is then measured only in part
 	case c.isFading:
 		return inconclusive("Compare whole runs with and without the rules.",
-			"What the rules do to the job was still changing %d steps after a switch.", estimate.WashOut(c.blockSteps))
-	case policy.Judge(c.Effect) == estimate.Faster && (o.found != nil || o.untried == nil):
-		return optimize.Judgement{Verdict: optimize.FoundRules}
-	case policy.Judge(c.Effect) != estimate.Faster && !policy.RulesOutGain(c.Effect):
-		return inconclusive(measureMore, "The steps neither prove the minimum gain nor rule it out.")
+			"What the rules do to the job had not settled %d steps after a switch.",
+			estimate.WashOut(c.blockSteps)), false
+	case policy.Judge(c.Effect) == estimate.Faster:
+		return optimize.Judgement{Verdict: optimize.FoundRules}, false
+	case !policy.RulesOutGain(c.Effect):
+		return inconclusive(measureMore, "The steps neither prove the minimum gain nor rule it out."), true
 	}
 	if o.found != nil {
 		if open := o.found.openCandidates(o.ruledOut); len(open) > 0 {
 			return inconclusive(measureMore,
 				"The steps are too few or too noisy to rule out the minimum gain for %s (%s).",
-				o.found.seen.choiceOf(open[0]), &o.found.seen.Classes[open[0].class])
+				o.found.seen.choiceOf(open[0]), &o.found.seen.Classes[open[0].class]), true
 		}
 	}
 	if o.untried != nil {
 		return inconclusive("Measure those calls with gotuner sweep or gotuner verify.",
 			"Nothing was tried for calls that could change the result, such as %s: %s.",
-			o.untried.Calls, o.untried.Reason)
+			o.untried.Calls, o.untried.Reason), false
 	}
-	return optimize.Judgement{Verdict: optimize.NoGain}
+	return optimize.Judgement{Verdict: optimize.NoGain}, false
 }
 
 // findUntried returns the outcome's untried. A search could have found a gain in any calls, and a given file can have a

@@ -1,0 +1,64 @@
+package estimate
+
+import (
+	"cmp"
+	"slices"
+)
+
+const (
+	// A rhythm has so many beats, each within this share of its interval, and lasts for this share of its kind's time.
+	leastBeats  = 4
+	beatWithin  = 0.05
+	leastExtent = 0.75
+	// A rhythm's first two beats are among so many stalls at the start.
+	mostLeadingStalls = 6
+)
+
+// splitByRhythm sorts the stalls of one kind into those that come at even intervals under both sides, as checkpoints
+// do, and the others. A treatment's own stalls can be as long as a checkpoint, and must not pass for one.
+func splitByRhythm(stalls []stall) (even, others []stall) {
+	slices.SortFunc(stalls, func(a, b stall) int { return cmp.Or(a.pair-b.pair, a.Index-b.Index) })
+	for len(stalls) > 0 {
+		// The indexes begin again with each launch.
+		length := 1
+		for length < len(stalls) && stalls[length].Index > stalls[length-1].Index {
+			length++
+		}
+		even = append(even, longestRhythm(stalls[:length])...)
+		others, stalls = append(others, stalls[:length]...), stalls[length:]
+	}
+	return even, slices.DeleteFunc(others, func(s stall) bool { return slices.Contains(even, s) })
+}
+
+func longestRhythm(stalls []stall) (longest []stall) {
+	extentOf := func(stalls []stall) float64 { return float64(stalls[len(stalls)-1].Index - stalls[0].Index) }
+	for second := range min(len(stalls), mostLeadingStalls) {
+		for first := range second {
+			beats := followBeat(stalls[first:], float64(stalls[second].Index-stalls[first].Index))
+			hasBothSides := slices.ContainsFunc(beats, func(s stall) bool { return s.side != beats[0].side })
+			if hasBothSides && len(beats) >= max(leastBeats, len(longest)) &&
+				extentOf(beats) >= leastExtent*extentOf(stalls) {
+				longest = beats
+			}
+		}
+	}
+	return longest
+}
+
+// followBeat returns the stalls that follow the first at an interval. One beat may be missing, as it can have fallen
+// between two blocks.
+func followBeat(stalls []stall, interval float64) []stall {
+	beats, mayMiss := []stall{stalls[0]}, true
+	for due := float64(stalls[0].Index) + interval; ; {
+		distance := func(s stall) float64 { return max(float64(s.Index)-due, due-float64(s.Index)) }
+		nearest := slices.MinFunc(stalls, func(a, b stall) int { return cmp.Compare(distance(a), distance(b)) })
+		switch {
+		case distance(nearest) <= beatWithin*interval:
+			beats, due = append(beats, nearest), float64(nearest.Index)+interval
+		case mayMiss:
+			mayMiss, due = false, due+interval
+		default:
+			return beats
+		}
+	}
+}
