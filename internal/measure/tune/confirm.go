@@ -30,6 +30,7 @@ type confirmation struct {
 	blockSteps  int
 	pairs       []estimate.Pair
 	wantedPairs int
+	failures    history // while the rules ran
 	// isFading says that the blocks are too short for the job, and can be no longer. The effect is then unknown.
 	isFading bool
 }
@@ -84,8 +85,8 @@ func confirm(ctx context.Context, e *tuning, s study, p *proposal) (c *confirmat
 // failuresOf returns the new failures under a proposal's rules, if they are more than the job's own explain.
 func (s study) failuresOf(p *proposal, h history) history {
 	own := ownFailures(h, s.seen)
-	failures := slices.DeleteFunc(p.launchesIn(h), func(l *launchResult) bool {
-		return !l.Ending.isFailure() || l.unfinished == nil || l.number <= s.judged || own.haveEndedLike(l.allSteps)
+	failures := slices.DeleteFunc(p.failuresIn(h), func(l *launchResult) bool {
+		return l.number <= s.judged || own.haveEndedLike(l.allSteps)
 	})
 	// The rules run half of the time, so they meet as many of the job's own failures as the baseline.
 	if len(failures) < experiment.MaxStrikes+len(own) {
@@ -116,6 +117,7 @@ func compareBlocks(s study, p *proposal, h history, blockSteps int) *confirmatio
 	for _, l := range p.launchesIn(h).with(c.purpose()) {
 		c.pairs = append(c.pairs, l.pairs()...)
 	}
+	c.failures = p.failuresIn(h)
 	c.Comparison = estimate.ComparePairs(c.pairs, estimate.WashOut(blockSteps), h.earlierStalls(s.seen))
 	wanted := s.countForPrecision(c.StandardError*math.Sqrt(float64(len(c.pairs))), confirmPrecision)
 	affordable := float64(mostConfirmTime) / (2 * float64(blockSteps) * s.seen.StepNanos)

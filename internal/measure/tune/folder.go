@@ -96,6 +96,10 @@ func (s *launcher) Stored(ctx context.Context) (launches []*launchResult, err er
 		fmt.Fprintln(s.Progress, "More classes of calls matter at this minimum gain, so the tuning starts over.")
 		m.startOver()
 	}
+	if m.Observation != nil && 2*m.Observation.step() < s.StepTime {
+		fmt.Fprintln(s.Progress, "The step that was observed is far below --step-time, so the tuning starts over.")
+		m.startOver()
+	}
 	m.Baseline, m.Given, m.BaseTuner = s.Baseline, s.Given, s.BaseTuner
 	if s.Command != nil {
 		m.Command = s.Command

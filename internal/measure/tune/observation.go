@@ -2,6 +2,7 @@ package tune
 
 import (
 	"slices"
+	"time"
 
 	"gotuner/config"
 	"gotuner/internal/job/trace"
@@ -123,7 +124,10 @@ func (s *stage) measureRecords(leader *steps.Process, cut []steps.Step) {
 // stages returns all that were watched. A launch names one by its index.
 func (o *observation) stages() []stage { return append([]stage{o.stage}, o.OtherStages...) }
 
-func (o *observation) stepMillis() float64 { return o.StepNanos / float64(o.Pattern.JobSteps) / 1e6 }
+// step returns the time of one of the job's own steps.
+func (o *observation) step() time.Duration {
+	return time.Duration(o.StepNanos) / time.Duration(o.Pattern.JobSteps)
+}
 
 func (o *observation) hasClassFor(target sample.Target, bytes uint64) bool {
 	for i := range o.Classes {

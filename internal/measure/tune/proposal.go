@@ -112,3 +112,10 @@ func (p *proposal) launchesIn(h history) history {
 	alternative := p.rules.ruleSet()
 	return slices.DeleteFunc(h.of(confirming), func(l *launchResult) bool { return *l.plan.Alternative != alternative })
 }
+
+// failuresIn returns the launches that failed while the rules were running.
+func (p *proposal) failuresIn(h history) history {
+	return slices.DeleteFunc(p.launchesIn(h), func(l *launchResult) bool {
+		return !l.Ending.isFailure() || l.unfinished == nil
+	})
+}

@@ -43,7 +43,7 @@ func describe(options *Options, seen *observation, h history) *report.Tuning {
 	}
 	result.LeftOut = seen.describeOmissions(seen.omissions(h, options.Given != nil))
 	result.Hosts = optimize.NameHosts(seen.Hosts)
-	result.StepMillis, result.IsBlock = seen.stepMillis(), seen.Pattern.IsBlock
+	result.StepMillis, result.IsBlock = 1000*seen.step().Seconds(), seen.Pattern.IsBlock
 	result.CollectiveShare = seen.CollectiveShare
 	result.Steps = seen.jobStepsIn(h)
 	for _, c := range seen.Classes {
@@ -117,6 +117,10 @@ func addConfirmation(result *report.Tuning, c *confirmation) {
 	result.IsSlower = c.finalists == nil && anySize.ProvesLoss(c.Effect)
 	jobSteps := c.seen.Pattern.JobSteps
 	result.ConfirmedSteps = c.Steps * jobSteps
+	for _, l := range c.failures {
+		const format = "the job failed in launch %d while the rules were running, which was not held against them (%s)"
+		result.Warnings = append(result.Warnings, fmt.Sprintf(format, l.number, l.Ending.Problem))
+	}
 	result.StretchSeconds = float64(c.blockSteps) * c.seen.StepNanos / 1e9
 	if c.SetAside != [2]float64{} {
 		result.SetAside = &report.SetAside{

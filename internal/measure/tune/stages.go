@@ -6,7 +6,6 @@ import (
 	"errors"
 	"math"
 	"slices"
-	"time"
 
 	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
@@ -86,8 +85,7 @@ func observeOtherStages(ctx context.Context, e *tuning, options *Options, seen *
 		if next < 0 {
 			break
 		}
-		sought := lookout{stage: len(seen.stages()), seats: seen.Omissions[next].Seats}
-		sought.roughStep = time.Duration(seen.stepMillis() * float64(time.Millisecond))
+		sought := lookout{stage: len(seen.stages()), seats: seen.Omissions[next].Seats, roughStep: seen.step()}
 		other, err := observe(ctx, e, options, sought)
 		if stop, isProblem := errors.AsType[*problem](err); err != nil && (!isProblem || !stop.lacksStep) {
 			return err

@@ -214,6 +214,7 @@ func TestRulesThatFailTwiceAreNotConfirmed(t *testing.T) {
 		result := mustTune(t, options)
 		assert.Equal(t, want, result.Verdict)
 		assert.Equal(t, failures == 2, strings.Contains(result.Reason, "while the rules were running"))
+		assert.Equal(t, failures == 1, strings.Contains(strings.Join(result.Warnings, ""), "failed in launch 2"))
 		assert.Equal(t, 3, j.launches)
 	}
 }
@@ -444,4 +445,14 @@ func TestWithoutACommandAJobThatIsAlwaysTooShortGetsAVerdict(t *testing.T) {
 		j.launchByHand(result.NextLaunch)
 	}
 	assert.Contains(t, result.Reason, "has not run enough steps")
+}
+
+func TestAStepTimeFarAboveTheObservedStepStartsOver(t *testing.T) {
+	_, options := newJob(t, 1)
+	require.False(t, mustTune(t, options).IsBlock)
+	options.StepTime = 200 * time.Millisecond
+	result := mustTune(t, options)
+	assert.True(t, result.IsBlock)
+	assert.InDelta(t, 200, result.StepMillis, 5)
+	assert.NotZero(t, mustTune(t, options).StoredAt)
 }
