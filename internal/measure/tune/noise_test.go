@@ -49,7 +49,8 @@ func TestGainOfThreePercentIsFoundWithAnHonestMargin(t *testing.T) {
 		100*shareOf(found), 100*shareOf(covered), steps / *simulations)
 	assert.GreaterOrEqual(t, shareOf(found), 0.9)
 	assert.GreaterOrEqual(t, shareOf(covered), 0.9)
-	assert.LessOrEqual(t, steps / *simulations, 12_000)
+	// Four launches at their longest have 11,000 steps, and a tenth of the runs may go on to longer blocks.
+	assert.LessOrEqual(t, steps / *simulations, 14_000)
 }
 
 func TestNoGainYieldsNoRule(t *testing.T) {
