@@ -80,11 +80,10 @@ func find(p *Process, seen survey, roughStep time.Duration) (Finding, error) {
 	all := pattern.heavyCalls(p)
 	all = all[max(0, len(all)-surveyedCalls):]
 	start, rest := all[:len(all)/Opening], all[len(all)/Opening:]
-	periods := findPeriods(rest)
-	if periods == nil {
+	longest, has := longestPeriod(rest, roughStep)
+	if !has {
 		return Finding{}, noPeriod(len(all))
 	}
-	longest := slices.MaxFunc(periods, func(a, b period) int { return comparePeriods(a, b, roughStep) })
 	pattern.Nodes, pattern.Ranks = longest.comm.Nodes, longest.comm.Ranks
 	pattern.Mark, pattern.Marks = longest.Kind, longest.marks
 
@@ -113,6 +112,21 @@ func find(p *Process, seen survey, roughStep time.Duration) (Finding, error) {
 		isEnough = watched >= enoughTimeWithoutReductions
 	}
 	return Finding{pattern, isEnough && !hasNewTraffic(start, rest), watched}, nil
+}
+
+// longestPeriod goes by the sources with real traffic. If those leave only a few calls, any other can end the step, as
+// long as it comes as often as a pause would.
+func longestPeriod(calls []call, roughStep time.Duration) (longest period, has bool) {
+	compare := func(a, b period) int { return comparePeriods(a, b, roughStep) }
+	periods := findPeriods(calls, LeastTraffic)
+	if periods == nil {
+		return period{}, false
+	}
+	if longest = slices.MaxFunc(periods, compare); longest.calls > layerCalls {
+		return longest, true
+	}
+	isRare := func(p period) bool { return p.nanos > float64(longestPause) }
+	return slices.MaxFunc(append(slices.DeleteFunc(findPeriods(calls, 0), isRare), longest), compare), true
 }
 
 func noPeriod(calls int) error {

@@ -18,6 +18,8 @@ const (
 	// forward pass has a quarter of a step's calls or more, so a backward layer leaves too many.
 	// The first few periods earn none of it, because so few gaps can be alike by chance.
 	mostMismatch = 0.2
+	// One size among many that vary has many such chances, and must be exact for longer.
+	exactPeriods, exactPeriodsOfOneSize = leastPeriods + 1, 10
 )
 
 // A source is the calls of one kind on one communicator.
@@ -34,10 +36,15 @@ type period struct {
 	nanos float64
 }
 
-// findPeriods returns those of the sources that have real traffic, and repeat from the first call to the last.
-func findPeriods(calls []call) (periods []period) {
-	for own, places := range placesOfHeavySources(calls) {
-		marks := shortestMatchingLag(places, len(calls))
+// findPeriods returns those of the sources that have a share of their communicator's bytes, and repeat from the first
+// call to the last.
+func findPeriods(calls []call, leastShare float64) (periods []period) {
+	for own, places := range placesOfHeavySources(calls, leastShare) {
+		exact := exactPeriods
+		if own.Bytes != 0 {
+			exact = exactPeriodsOfOneSize
+		}
+		marks := shortestMatchingLag(places, len(calls), exact)
 		if marks == 0 {
 			continue
 		}
@@ -54,7 +61,7 @@ func findPeriods(calls []call) (periods []period) {
 }
 
 // placesOfHeavySources returns where each source has its calls. A call has two sources: of its size, and of any size.
-func placesOfHeavySources(calls []call) map[source][]int {
+func placesOfHeavySources(calls []call, leastShare float64) map[source][]int {
 	places := map[source][]int{}
 	bytes, commBytes := map[source]float64{}, map[*trace.File]float64{}
 	for i, c := range calls {
@@ -65,7 +72,7 @@ func placesOfHeavySources(calls []call) map[source][]int {
 		}
 	}
 	for own := range places {
-		if bytes[own] < LeastTraffic*commBytes[own.comm] {
+		if bytes[own] < leastShare*commBytes[own.comm] {
 			delete(places, own)
 		}
 	}
@@ -77,7 +84,7 @@ func placesOfHeavySources(calls []call) map[source][]int {
 //
 // The mismatch at a lag is the calls that have no counterpart there: those by which the source begins late or ends
 // early, and those by which a gap differs from the gap that lag away. An odd gap differs twice, from both sides.
-func shortestMatchingLag(places []int, calls int) int {
+func shortestMatchingLag(places []int, calls, exact int) int {
 	gaps := make([]int, len(places)-1)
 	longestFirst := make([]int, len(gaps))
 	for i := range gaps {
@@ -89,8 +96,9 @@ func shortestMatchingLag(places []int, calls int) int {
 	first, last := places[0], places[len(places)-1]
 	for lag := 1; leastPeriods*lag <= len(gaps); lag++ {
 		length := (lag*(last-first) + len(gaps) - 1) / len(gaps)
-		allowed := mostMismatch * float64(max(0, calls-(leastPeriods+1)*length))
-		mismatch := float64(max(0, first-length) + max(0, calls-last-length))
+		allowed := mostMismatch * float64(max(0, calls-exact*length))
+		edge := min(max(length, gaps[longestFirst[0]]), 2*length) // a part of a period at the ends skews the length
+		mismatch := float64(max(0, first-edge) + max(0, calls-last-edge))
 		for _, i := range longestFirst {
 			if mismatch > allowed {
 				break

@@ -99,7 +99,7 @@ func TestPatternFromOneLaunchCutsTheNext(t *testing.T) {
 		"buckets and some losses": {step: every(5, buckets(24, 10*ms), loss), millis: 34, isBlock: true},
 		"buckets and checkpoints": {step: every(7, buckets(24, 10*ms), checkpoint), millis: 34, isBlock: true},
 		"uneven layers":           {step: unevenLayers, millis: 36.9, isBlock: true},
-		"odd ends":                {step: oddEnds, millis: 100.2, isBlock: true},
+		"odd ends":                {step: oddEnds, millis: 100.2},
 		"varying sizes":           {step: varyingLayers, millis: 22.6, isBlock: true},
 		"uniform":                 {step: buckets(1, 0), millis: 1, isBlock: true},
 		"uniform and noisy":       {step: buckets(1, 0), millis: 1, noise: 0.1, isBlock: true},
@@ -210,6 +210,19 @@ func TestSizesThatRecurAtRandomMakeNoLongerStep(t *testing.T) {
 			}
 		}
 		assert.InEpsilon(t, 9.6, millisOf(mustFind(t, j).Pattern, j), 0.05)
+	}
+}
+
+func TestOneOfManySizesHasNoPeriodByChance(t *testing.T) {
+	for seed := range uint64(200) {
+		j := newJob(seed, 2).run(250+int(seed), func(j *job, _ int) {
+			activations := 3*mebibyte/2 + uint64(j.random.IntN(65))<<14
+			for range 4 {
+				j.allreduce(1, activations)
+			}
+			j.allreduce(0, 32*mebibyte)
+		})
+		require.InEpsilon(t, 0.5, millisOf(mustFind(t, j).Pattern, j), 0.05, seed)
 	}
 }
 
