@@ -33,6 +33,8 @@ type confirmation struct {
 	failures    history // while the rules ran
 	// isFading says that the blocks are too short for the job, and can be no longer. The effect is then unknown.
 	isFading bool
+	// isOutOfStep says that other ranks switched a finalist at other steps.
+	isOutOfStep bool
 }
 
 // confirmInTurn goes through proposals for as long as the next may be better than the best so far. It returns that one,
@@ -118,6 +120,7 @@ func compareBlocks(s study, p *proposal, h history, blockSteps int) *confirmatio
 		c.pairs = append(c.pairs, l.pairs()...)
 	}
 	c.failures = p.failuresIn(h)
+	c.isOutOfStep = slices.ContainsFunc(p.finalists, func(f candidate) bool { return h.isOutOfStep(f.class) })
 	c.Comparison = estimate.ComparePairs(c.pairs, estimate.WashOut(blockSteps), h.earlierStalls(s.seen))
 	wanted := s.countForPrecision(c.StandardError*math.Sqrt(float64(len(c.pairs))), confirmPrecision)
 	affordable := float64(mostConfirmTime) / (2 * float64(blockSteps) * s.seen.StepNanos)

@@ -62,6 +62,11 @@ func TestJudge(t *testing.T) {
 		"given rules for untried calls": {
 			outcome{confirmed: confirmed(gain), untried: untried}, optimize.Inconclusive,
 		},
+		"a gain that ranks measured out of step": {
+			outcome{found: searched(gain), confirmed: &confirmation{
+				Comparison: estimate.Comparison{Effect: gain}, isOutOfStep: true,
+			}}, optimize.Inconclusive,
+		},
 		"an effect that is still fading": {outcome{confirmed: &confirmation{isFading: true}}, optimize.Inconclusive},
 	} {
 		got, _ := c.judge(s.policy)

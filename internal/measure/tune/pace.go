@@ -3,6 +3,7 @@ package tune
 import (
 	"math"
 	"slices"
+	"time"
 
 	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
@@ -12,11 +13,20 @@ import (
 // shape. If the stages of a pipeline make those calls in different numbers, they switch at different steps. The timed
 // process would then see what a candidate does to its own stage, and nothing of what it does to the others.
 
-// paceWithin is how far two paces may differ besides what the moments of their records explain.
-const paceWithin = 0.005
+const (
+	// paceWithin is how far two paces may differ besides what the moments of their records explain.
+	paceWithin = 0.005
+	// A record's counts are from within recordLag of its time, and a job can run burstRatio times as fast as on
+	// average.
+	recordLag  = 30 * time.Millisecond
+	burstRatio = 3
+)
 
-// A pace is the calls of a clock that a communicator had launched, and the time in which it did.
-type pace struct{ calls, nanos float64 }
+// A pace is the calls of a clock that a communicator had launched, from its start until a time.
+type pace struct {
+	calls        float64
+	since, until trace.HostTime
+}
 
 func callsIn(file *trace.File, calls trial.Calls) (count uint64) {
 	for _, total := range file.Totals {
@@ -28,12 +38,13 @@ func callsIn(file *trace.File, calls trial.Calls) (count uint64) {
 }
 
 func paceOf(file *trace.File, clock trial.Calls) pace {
-	return pace{float64(callsIn(file, clock)), float64(lastHeard(file) - trace.HostTimeOf(file.Created))}
+	return pace{float64(callsIn(file, clock)), trace.HostTimeOf(file.Created), lastHeard(file)}
 }
 
 // mayEqual allows for each record to end anywhere in one of so many steps, and for the two to end at different times.
 func (p pace) mayEqual(other pace, steps int) bool {
-	within := paceWithin + 2/float64(steps) + 2*math.Abs(math.Log(p.nanos/other.nanos))
+	apart := math.Abs(float64(p.until-other.until)) + float64(recordLag)
+	within := paceWithin + 2/float64(steps) + burstRatio*apart/float64(max(p.until-p.since, 1))
 	return p.calls == other.calls || math.Abs(math.Log(p.calls/other.calls)) <= within
 }
 

@@ -72,8 +72,7 @@ func (o outcome) addEvidence(result *report.Tuning, baseline Rules) {
 		addTrials(result, o.found)
 	}
 	c := o.confirmed
-	// The figure of a given file would be of only a part of it.
-	if c != nil && c.Known() && (o.found != nil || o.untried == nil) {
+	if c != nil && c.Known() && !o.isPartial() {
 		addConfirmation(result, c)
 	}
 	switch {

@@ -23,13 +23,14 @@ const (
 // searchFindings are what the search's launches show so far.
 type searchFindings struct {
 	study
-	launches   history
-	candidates []candidate // that have run or are sure to, and are not dropped
-	fitted     []candidate // those, and the dropped ones
-	dropped    []drop
-	suspicion  *experiment.Suspicion[candidate]
-	effects    map[candidate]estimate.Effect
-	scatter    float64
+	// launches are those of the search, among all.
+	launches, all history
+	candidates    []candidate // that have run or are sure to, and are not dropped
+	fitted        []candidate // those, and the dropped ones
+	dropped       []drop
+	suspicion     *experiment.Suspicion[candidate]
+	effects       map[candidate]estimate.Effect
+	scatter       float64
 }
 
 // A round is candidates that are tried at once.
@@ -54,7 +55,8 @@ func search(ctx context.Context, e *tuning, s study) (found *searchFindings, was
 }
 
 func reviewSearch(s study, h history) *searchFindings {
-	found := &searchFindings{study: s, launches: h.of(searching), effects: map[candidate]estimate.Effect{}}
+	found := &searchFindings{study: s, launches: h.of(searching), all: h}
+	found.effects = map[candidate]estimate.Effect{}
 	found.dropped, found.suspicion = findBlame(h, s.seen)
 
 	all := s.seen.candidates()
@@ -87,7 +89,7 @@ func reviewSearch(s study, h history) *searchFindings {
 }
 
 func (f *searchFindings) isDropped(c candidate) bool {
-	return f.launches.isOutOfStep(c.class) ||
+	return f.all.isOutOfStep(c.class) ||
 		slices.ContainsFunc(f.dropped, func(d drop) bool { return d.candidate == c })
 }
 

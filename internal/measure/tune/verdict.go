@@ -22,6 +22,11 @@ type outcome struct {
 	untried *report.LeftOut
 }
 
+// isPartial reports whether the confirmation measured only a part of what its rules do.
+func (o outcome) isPartial() bool {
+	return o.found == nil && o.untried != nil || o.confirmed.isOutOfStep
+}
+
 // judge also reports whether the verdict is open for want of steps.
 func (o outcome) judge(policy estimate.Policy) (judgement optimize.Judgement, wantsMore bool) {
 	const measureMore = "Run the same command again to measure more."
@@ -31,7 +36,7 @@ func (o outcome) judge(policy estimate.Policy) (judgement optimize.Judgement, wa
 	}
 	c := o.confirmed
 	switch {
-	case c == nil, o.found == nil && o.untried != nil: // a given file is then measured only in part
+	case c == nil, o.isPartial():
 	case c.isFading:
 		return inconclusive("Compare whole runs with and without the rules.",
 			"What the rules do to the job had not settled %d steps after a switch.",
