@@ -2,6 +2,7 @@ package estimate
 
 import (
 	"cmp"
+	"math"
 	"slices"
 )
 
@@ -50,7 +51,7 @@ func longestRhythm(stalls []stall) (longest []stall) {
 func followBeat(stalls []stall, interval float64) []stall {
 	beats, mayMiss := []stall{stalls[0]}, true
 	for due := float64(stalls[0].Index) + interval; ; {
-		distance := func(s stall) float64 { return max(float64(s.Index)-due, due-float64(s.Index)) }
+		distance := func(s stall) float64 { return math.Abs(float64(s.Index) - due) }
 		nearest := slices.MinFunc(stalls, func(a, b stall) int { return cmp.Compare(distance(a), distance(b)) })
 		switch {
 		case distance(nearest) <= beatWithin*interval:

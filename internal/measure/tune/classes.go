@@ -50,7 +50,11 @@ func (c *class) calls() trial.Calls {
 	return trial.Calls{Collective: c.Collective, Min: c.Min, Max: c.Max}
 }
 
-func (c *class) String() string { return fmt.Sprintf("%s, %s", c.Target, bytesize.Where(c.Min, c.Max)) }
+func (c *class) String() string { return describeCalls(c.Target, c.Min, c.Max) }
+
+func describeCalls(target sample.Target, smallest, largest uint64) string {
+	return fmt.Sprintf("%s, %s", target, bytesize.Where(smallest, largest))
+}
 
 // holds reports whether an op is one of the class's, or one that NCCL joins into them.
 func (c *class) holds(target sample.Target, bytes uint64) bool {
@@ -82,7 +86,7 @@ type call struct {
 func findClasses(p *steps.Process, files []*trace.File, typical []steps.Step, stepNanos float64) (classes []class) {
 	byTarget := map[sample.Target][]call{}
 	for _, c := range callsOf(p, typical) {
-		target := sample.Target{Collective: c.Collective, Nodes: c.comm.Nodes, Ranks: c.comm.Ranks}
+		target := targetOf(c.comm, c.Collective)
 		byTarget[target] = append(byTarget[target], c)
 	}
 	var members [][]call

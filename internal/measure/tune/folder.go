@@ -67,7 +67,7 @@ type entry struct {
 // A purpose is the part of the tuning that a launch belongs to.
 type purpose struct {
 	Phase phase `json:"phase"`
-	// Stage says which process is timed; see observation.stage.
+	// Stage says which process is timed; see observation.stages.
 	Stage int `json:"stage,omitempty"`
 	// Refines marks the round of a search that tries fewer channels on its winners.
 	Refines bool `json:"refines,omitempty"`

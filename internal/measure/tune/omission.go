@@ -7,7 +7,6 @@ import (
 
 	"gotuner/internal/job/trial"
 	"gotuner/internal/measure/report"
-	"gotuner/internal/measure/report/bytesize"
 	"gotuner/internal/measure/sample"
 	"gotuner/internal/text/plural"
 )
@@ -52,9 +51,7 @@ func (o omission) holds(target sample.Target, bytes uint64) bool {
 	return o.Target == target && o.Min <= bytes && bytes <= o.Max
 }
 
-func (o omission) String() string {
-	return fmt.Sprintf("%s, %s", o.Target, bytesize.Where(o.Min, o.Max))
-}
+func (o omission) String() string { return describeCalls(o.Target, o.Min, o.Max) }
 
 // omissions returns all that a tuning left out, largest first. Rules that the user gave run for every class.
 func (o *observation) omissions(h history, areRulesGiven bool) []omission {

@@ -153,7 +153,7 @@ func (f *searchFindings) schedules(r round, random *rand.Rand, wantedSteps int) 
 }
 
 // schedules gives the classes that switch the same schedule. It is shuffled, so that no rhythm of the job can favour a
-// candidate, and so that classes whose clocks have drifted apart still agree in half the steps.
+// candidate.
 func (c *confirmation) schedules(random *rand.Rand) [][]int {
 	sides := []int{trial.BaselineCandidate, trial.AlternativeCandidate}
 	var shared []int
