@@ -51,6 +51,7 @@ Without a job, print the variables for its next launch; run the same command aga
 		"when to end a launch in which no collective runs")
 	addFlag(cmd, &options.Budget, parseDuration, "budget", "duration", "",
 		"stop searching in time to finish within this")
+	flags.BoolVar(&options.ObserveOnly, "observe-only", false, "stop after the observation; a later run goes on from it")
 	must(cmd.MarkFlagRequired("out"))
 
 	return withAction(cmd, func(c console, job []string) (err error) {
@@ -85,6 +86,10 @@ Without a job, print the variables for its next launch; run the same command aga
 		}
 		if result.NextLaunch != nil {
 			return printNextLaunch(c, result, *nextPath != "")
+		}
+		if result.IsObservation {
+			printWarnings(c, result.Warnings)
+			return c.print(result, func(w io.Writer) { report.PrintTuning(w, result) })
 		}
 		return deliverTuning(c, result, options.Dir)
 	})

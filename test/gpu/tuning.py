@@ -31,10 +31,10 @@ def timed_step(kind: str, *options: str) -> list[str]:
     return [sys.executable, str(HERE / "timed_step.py"), kind, *options]
 
 
-def torchrun(*arguments: str) -> list[str]:
+def torchrun(*arguments: str, script: str = "train.py") -> list[str]:
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nnodes=1", "--nproc-per-node=2"]
     address = ["--master-addr=127.0.0.1", f"--master-port={free_port()}"]
-    return [*launcher, *address, str(HERE / "train.py"), *arguments]
+    return [*launcher, *address, str(HERE / script), *arguments]
 
 
 def under_libnccl(test: "TuneTest") -> dict[str, str]:
@@ -78,8 +78,8 @@ class TuneTest(unittest.TestCase):
         os.makedirs(KEEP, exist_ok=True)
         return Path(tempfile.mkdtemp(prefix=self._testMethodName + "-", dir=KEEP)).resolve()
 
-    def tune(self, flags: list[str], job: list[str], seconds: int, **settings: str) -> Tuned:
-        """Tunes a job, and requires a verdict that rests on more than an observation."""
+    def run_tune(self, flags: list[str], job: list[str], seconds: int, **settings: str) -> Tuned:
+        """Runs the command on a job, and requires a result."""
         out = self.folder() / "tuned"
         command = [str(BUILD / "gotuner"), "tune", "--json", "--out", str(out), "--plugin", str(PLUGIN)]
         start = time.monotonic()
@@ -89,12 +89,17 @@ class TuneTest(unittest.TestCase):
         outputs = [log.read_text(errors="replace") for log in sorted(out.glob("launches/*/output.log"))]
         tails = "".join(f"\n--- launch {number}\n{text[-2000:]}" for number, text in enumerate(outputs, 1))
         self.assertIn(done.returncode, (0, 1), tails)
-        self.assertTrue(done.stdout, "no verdict" + tails)
+        self.assertTrue(done.stdout, "no result" + tails)
         result = json.loads(done.stdout)
-        self.assertIn(result["verdict"], ("rules", "no-gain", "inconclusive"))
-        self.assertEqual(done.returncode, 1 if result["verdict"] == "inconclusive" else 0)
-        self.assertGreater(len(outputs), 1, "no search was launched" + tails)
+        self.assertEqual(done.returncode, 1 if result.get("verdict") == "inconclusive" else 0)
         return Tuned(result, out / "nccl_tuner.conf", outputs)
+
+    def tune(self, flags: list[str], job: list[str], seconds: int, **settings: str) -> Tuned:
+        """Tunes a job, and requires a verdict that rests on more than an observation."""
+        tuned = self.run_tune(flags, job, seconds, **settings)
+        self.assertIn(tuned.result["verdict"], ("rules", "no-gain", "inconclusive"))
+        self.assertGreater(len(tuned.outputs), 1, "no search was launched\n" + tuned.outputs[0][-2000:])
+        return tuned
 
     def launch(self, job: list[str], seconds: int, **settings: str) -> str:
         """Runs a job to its end without `tune`, and returns its output."""

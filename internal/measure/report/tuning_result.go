@@ -7,10 +7,11 @@ import (
 	"gotuner/internal/rules/origin"
 )
 
-// A Tuning is the end of one run of gotuner tune. It has either a verdict, or the next launch.
+// A Tuning is the end of one run of gotuner tune. It has a verdict, the next launch, or only an observation.
 type Tuning struct {
 	optimize.Judgement
-	NextLaunch *NextLaunch `json:"next_launch,omitempty"`
+	NextLaunch    *NextLaunch `json:"next_launch,omitempty"`
+	IsObservation bool        `json:"observed_only,omitempty"`
 
 	// Gain and Margin, at 95% confidence, are shares of the baseline's whole time. They are nil without a confirmation.
 	Gain   *float64 `json:"gain"`

@@ -54,6 +54,8 @@ type Options struct {
 	Patience time.Duration // how long to wait for a record
 	Budget   time.Duration // for this run; 0 for none
 	Progress io.Writer
+	// ObserveOnly ends the run before anything is tried.
+	ObserveOnly bool
 
 	// Launch and OpenRecords are Watch and OpenRecords of this package, or a simulation of them.
 	Launch      func(ctx context.Context, job *Job) Ending
@@ -96,6 +98,9 @@ func newStudy(options *Options, m *manifest) study {
 	}
 }
 
+// errObserved ends a run that is only to observe.
+var errObserved = errors.New("the job has been observed")
+
 // Run goes on from what the folder holds. Without a command it returns as soon as a launch is needed.
 func Run(ctx context.Context, options *Options) (*report.Tuning, error) {
 	if err := options.check(); err != nil {
@@ -124,6 +129,11 @@ func Run(ctx context.Context, options *Options) (*report.Tuning, error) {
 		result = describe(options, source.manifest.Observation, next.earlier)
 		result.NextLaunch = &next.NextLaunch
 		return result, nil
+	}
+	if errors.Is(err, errObserved) {
+		result = describe(options, source.manifest.Observation, e.History)
+		result.IsObservation = true
+		return result, source.folder.Save()
 	}
 	stop, isStopped := errors.AsType[*problem](err)
 	if isStopped {
@@ -182,6 +192,9 @@ func runPhases(ctx context.Context, e *tuning, options *Options, m *manifest) (r
 	}
 	if err := observeOtherStages(ctx, e, options, m.Observation); err != nil {
 		return nil, err
+	}
+	if options.ObserveOnly {
+		return nil, errObserved
 	}
 
 	s := newStudy(options, m)
