@@ -89,7 +89,7 @@ static void addTimes(uint8_t entry, const tracer *trace, uint32_t number, uint64
     bufferAddNumber(&entries, trace->number);
     bufferAddNumber(&entries, (trace->loggedNumber - number) % tracerNumbers);
     if (entry != traceEntryDropped) bufferAddDifference(&entries, &known.gpuTime, start);
-    if (entry == traceEntrySpan) bufferAddNumber(&entries, end - start);
+    if (entry == traceEntrySpan || entry == traceEntryPolled) bufferAddNumber(&entries, end - start);
   }
   endEntries(size);
 }
@@ -98,8 +98,8 @@ void callLogStart(const tracer *trace, uint32_t number, uint64_t start) {
   addTimes(traceEntryStart, trace, number, start, 0);
 }
 
-void callLogEnded(const tracer *trace, uint32_t number, uint64_t start) {
-  addTimes(traceEntryEnded, trace, number, start, 0);
+void callLogPolled(const tracer *trace, uint32_t number, uint64_t start, uint64_t seenRunning) {
+  addTimes(traceEntryPolled, trace, number, start, start + seenRunning);
 }
 
 void callLogSpan(const tracer *trace, uint32_t number, uint64_t start, uint64_t end) {

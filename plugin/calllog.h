@@ -12,7 +12,7 @@ void callLogCall(const hookNote *call);
 
 /* These give the GPU's times to the op or transfer that has a number. */
 void callLogStart(const struct tracer *trace, uint32_t number, uint64_t start);
-void callLogEnded(const struct tracer *trace, uint32_t number, uint64_t start);
+void callLogPolled(const struct tracer *trace, uint32_t number, uint64_t start, uint64_t seenRunning);
 void callLogSpan(const struct tracer *trace, uint32_t number, uint64_t start, uint64_t end);
 void callLogDropped(const struct tracer *trace, uint32_t number);
 

@@ -34,7 +34,7 @@ typedef struct communicator {
 
   struct baseTuner *base;   /* NULL unless another tuner stands behind ours */
   struct profiler *prof;    /* this rank's, or NULL if NCCL has no profiler of ours */
-  const struct trial *plan; /* NULL unless the process has a plan; then prof has a trace */
+  const struct trial *plan; /* the one that it began with, or NULL; if there is one, prof has a trace */
 
   /* What observes a call. */
   statsCounters *stats; /* NULL unless calls are counted */

@@ -30,8 +30,9 @@ static void ignorePassedOver(void *listener, const costtableCall *call, uint32_t
 /* Returns false if a candidate other than the baseline cannot decide the call. */
 static bool answerOfCandidate(const communicator *comm, const costtableCall *call, const trialClass *class,
                               int candidate, costtableAnswer *answer) {
-  if (comm->plan->alternative) {
-    *answer = costtableSearch(comm->plan->alternative, call, ignorePassedOver, NULL);
+  const launchState *launches = &comm->prof->launches;
+  if (launches->plan->alternative) {
+    *answer = costtableSearch(launches->plan->alternative, call, ignorePassedOver, NULL);
   } else {
     const trialChoice *choice = &class->choices[candidate - 1];
     answer->cell = costtableCheapest(call, choice->algorithm, choice->protocol);
@@ -40,14 +41,14 @@ static bool answerOfCandidate(const communicator *comm, const costtableCall *cal
   }
   /* Ring rounds at each rank in turn, which fp8 cannot bear. */
   bool isRing = answer->cell >= 0 && answer->cell / call->protocols == abiRing;
-  return !(isRing && comm->prof->launches.group.reducesFp8);
+  return !(isRing && launches->group.reducesFp8);
 }
 
 static __attribute__((noinline)) costtableAnswer decideInTrial(communicator *comm, const costtableCall *call,
                                                                costtableAnswer baseline) {
   if (isProbe(call)) return baseline;
   launchState *launches = &comm->prof->launches;
-  const trialClass *class = trialClassOf(comm->plan, call->collective, call->bytes);
+  const trialClass *class = trialClassOf(launches->plan, call->collective, call->bytes);
   int candidate = class ? launchesCandidate(launches, class, call->collective) : trialBaselineCandidate;
   costtableAnswer answer = baseline;
   if (candidate != trialBaselineCandidate && !answerOfCandidate(comm, call, class, candidate, &answer)) {

@@ -2,7 +2,7 @@
 //
 // NCCL's calls arrive in abi.c. An init goes on to communicator.c, and enters Go here. A collective's call goes on to
 // decide.c, and never enters Go. Both may pass on to another tuner through base.c. The profiler starts in profiler.c,
-// and its events arrive in events.c.
+// and its events arrive in events.c. A command changes the plan of a running job through steering.c.
 package main
 
 // #cgo CFLAGS: -I${SRCDIR}/../nccl_headers -I${SRCDIR}/../costtable -I${SRCDIR}/../internal/job/stats
@@ -81,6 +81,14 @@ func goProfilerInit(argument unsafe.Pointer) (result C.int) {
 	defer leave(func(any) { result = C.abiInternalError })
 	debug.SetGCPercent(initGCPercent)
 	startTracing((*C.profilerRequest)(argument))
+	return C.abiSuccess
+}
+
+//export goOfferSwitch
+func goOfferSwitch(argument unsafe.Pointer) (result C.int) {
+	defer leave(func(any) { result = C.abiInternalError })
+	debug.SetGCPercent(initGCPercent)
+	offerSwitch((*C.switchRequest)(argument))
 	return C.abiSuccess
 }
 

@@ -122,9 +122,8 @@ static timingMethod sampleGroup(profiler *prof) {
   int kind = group->collectives ? __builtin_ctz(group->collectives) : stopwatchAllToAll;
   if (hasTransfers(group) && directionOf(group, prof->identity.ranks) != traceAllToAll) kind = stopwatchPointToPoint;
   timingMethod method = stopwatchSample(&prof->trace->stopwatch, kind, group->bytes + transferredBytes(group));
-  /* If the job fails later, only the end of a candidate's first kernel can clear it. */
-  if (method.standsFor == 0 && prof->launches.hasNewCandidate) method.standsFor = 1;
-  prof->launches.hasNewCandidate = false;
+  if (method.standsFor == 0 && prof->launches.needsDuration) method.standsFor = 1;
+  prof->launches.needsDuration = false;
   return method;
 }
 

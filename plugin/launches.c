@@ -35,8 +35,12 @@ static ownCalls findOwnCalls(const launchState *launches) {
   return (ownCalls){.firstCall = oldest, .withSpilled = true};
 }
 
-static void advanceClocks(launchState *launches) {
+static void advanceClocks(launchState *launches, gate *switches) {
   ownCalls own = findOwnCalls(launches);
+  RAISE(switches->launched, launches->group.calls - (own.withSpilled ? 0 : own.firstCall));
+  for (uint64_t index = own.firstCall; index < launches->group.calls; index++) {
+    gateTally(switches, callAt(launches, index)->collective, callAt(launches, index)->bytes);
+  }
   for (int clock = 0; clock < numClocks(launches); clock++) {
     if (own.withSpilled) launches->clocks[clock].launched += launches->clocks[clock].spilled;
     for (uint64_t index = own.firstCall; index < launches->group.calls; index++) {
@@ -56,7 +60,7 @@ static uint64_t hashOfGroup(const launchState *launches) {
 
 void launchesCloseGroup(launchState *launches, tracer *trace) {
   pendingGroup *group = &launches->group;
-  if (group->wasLaunched) advanceClocks(launches);
+  if (group->wasLaunched) advanceClocks(launches, &trace->gate);
   if (group->wasAsked && !group->wasLaunched && !group->isCaptured) RAISE(trace->unlaunchedGroups, 1);
   if (group->calls > launchesRingLength) {
     for (int clock = 0; clock < numClocks(launches); clock++) launches->clocks[clock].spilled = 0;
@@ -81,9 +85,20 @@ static void spill(launchState *launches, const pendingCall *call) {
   }
 }
 
+static void passGate(launchState *launches, gate *switches) {
+  const barrier *passed = gatePass(switches, launches->passed);
+  if (passed == launches->passed) return;
+  launches->passed = passed;
+  launches->plan = passed->plan;
+  for (int clock = 0; clock < numClocks(launches); clock++) {
+    launches->clocks[clock] = (classClock){.launched = gateTallyOf(switches, &launches->plan->classes[clock].clock)};
+  }
+}
+
 void launchesNoteCall(launchState *launches, tracer *trace, const launchCall *call) {
   joinGroup(launches, trace, call);
   pendingGroup *group = &launches->group;
+  if (group->calls == 0 && launches->plan) passGate(launches, &trace->gate);
   pendingCall *place = &launches->ring[group->calls % launchesRingLength];
   if (group->calls >= launchesRingLength) spill(launches, place);
   uint64_t traits = (uint64_t)call->root << 16 | call->dataType << 8 | call->collective;
@@ -104,19 +119,34 @@ void launchesNoteTransfer(launchState *launches, tracer *trace, const launchCall
   group->transferType = call->dataType;
 }
 
+/* Counts from 1, and returns 0 before the schedule begins. */
+static uint64_t blockOf(const classClock *clock, const trialClass *class) {
+  return clock->launched < class->offset ? 0 : 1 + (clock->launched - class->offset) / class->callsPerBlock;
+}
+
+static bool isSampled(classClock *clock, const trialClass *class) {
+  uint64_t block = blockOf(clock, class);
+  if (block != clock->sampledBlock) clock->samples = 0;
+  clock->sampledBlock = block;
+  return block <= class->numBlocks && clock->samples++ < class->samples;
+}
+
 void launchesNoteAsk(launchState *launches, const costtableCall *call, const trialClass *class, int candidate) {
   pendingGroup *group = &launches->group;
   group->hasEnded = true;
   if (!hasCollective(group, call->collective)) return;
   group->wasAsked = true;
   group->askedBytes += call->bytes;
+  if (!class) return;
+  classClock *clock = &launches->clocks[class - launches->plan->classes];
+  launches->needsDuration |= class->samples > 0 && isSampled(clock, class);
   if (candidate == trialBaselineCandidate) return;
 
   /* A sum does not depend on the order in which NCCL asks. */
   group->decisionsHash += traceMix(traceMix(0, class->index), candidate);
-  uint64_t *used = &launches->clocks[class - launches->plan->classes].usedCandidates;
-  launches->hasNewCandidate |= !(*used >> candidate & 1);
-  *used |= UINT64_C(1) << candidate;
+  /* If the job fails later, only the end of a candidate's first kernel can clear it. */
+  launches->needsDuration |= !(clock->usedCandidates >> candidate & 1);
+  clock->usedCandidates |= UINT64_C(1) << candidate;
 }
 
 bool launchesNoteKernel(launchState *launches, tracer *trace, uint64_t event) {
@@ -139,6 +169,7 @@ bool launchesNoteKernel(launchState *launches, tracer *trace, uint64_t event) {
 int launchesCandidate(const launchState *launches, const trialClass *class, int collective) {
   /* NCCL asks about grouped broadcasts as an allgather that the job never called, and can crash on its channels. */
   if (!hasCollective(&launches->group, collective) || launches->group.isCaptured) return trialBaselineCandidate;
-  uint64_t block = launches->clocks[class - launches->plan->classes].launched / class->callsPerBlock;
-  return block < class->numBlocks ? class->schedule[block] : trialBaselineCandidate;
+  uint64_t block = blockOf(&launches->clocks[class - launches->plan->classes], class);
+  if (block == 0) return trialBaselineCandidate;
+  return block <= class->numBlocks ? class->schedule[block - 1] : class->then;
 }

@@ -7,6 +7,8 @@
  * group lasts until NCCL asks about it or launches it. Calls that bypass the tuner can then be left over from earlier
  * groups. Only the latest events count, as many as it takes to hold the bytes that NCCL asked about.
  *
+ * A plan gives way to another only as a group begins, when the communicator passes its gate (gate.h).
+ *
  * NCCL calls, asks and launches for a communicator on one thread at a time, so nothing here is atomic. */
 #ifndef LAUNCHES_H
 #define LAUNCHES_H
@@ -52,16 +54,24 @@ typedef struct {
 enum { launchesRingLength = 256 };
 
 typedef struct {
-  const trial *plan; /* or NULL */
+  uint64_t launched, spilled;
+  uint64_t usedCandidates;        /* a bit for each */
+  uint64_t sampledBlock, samples; /* the latest block with a sample, and how many it has had */
+} classClock;
+
+typedef struct {
+  const trial *plan;     /* or NULL */
+  const barrier *passed; /* the one whose plan that is, or NULL */
   pendingGroup group;
   pendingCall ring[launchesRingLength]; /* the group's latest collectives */
   uint64_t launchedGroups, hash;
-  bool hasNewCandidate; /* since the last launch, which an estimate does not change */
-  struct {
-    uint64_t launched, spilled;
-    uint64_t usedCandidates; /* a bit for each */
-  } clocks[trialMaxClasses]; /* in the order of the plan's classes */
+  bool needsDuration;                 /* the next launch; an estimate does not change that */
+  classClock clocks[trialMaxClasses]; /* in the order of the plan's classes */
 } launchState;
+
+static inline uint16_t launchesSwitchNumber(const launchState *launches) {
+  return launches->passed ? launches->passed->outcome->number : 0;
+}
 
 void launchesNoteCall(launchState *launches, tracer *trace, const launchCall *call);
 void launchesNoteTransfer(launchState *launches, tracer *trace, const launchCall *call);

@@ -64,6 +64,7 @@ void observeAsk(communicator *comm, const costtableCall *call, const trialClass 
   static_assert(abiNumCells <= sizeof(uint32_t) * CHAR_BIT, "an ask needs a bit for each cell");
   traceTraits traits = {.fields = {.kind = traceKindAsk,
                                    .collective = call->collective,
+                                   .switchNumber = launchesSwitchNumber(&comm->prof->launches),
                                    .classIndex = class ? class->index : traceNone,
                                    .candidate = candidate}};
   tracerAddAsk(comm->prof->trace, comm->prof->launches.group.number, call->bytes, traits, offeredCells(call));

@@ -34,6 +34,13 @@ typedef struct {
   char *warning; /* or NULL; C frees it */
 } profilerRequest;
 
+/* Go reads a switch, and offers its barriers to the process's communicators. */
+typedef struct {
+  outcome *outcome;
+  bool isRead; /* or else it has not arrived whole, and the rest is unset */
+  bool isDeclined, isLast;
+} switchRequest;
+
 typedef enum { queryFind, queryValue, queryKeys, queryDump, queryVersion, queryInitRecord } queryKind;
 
 /* A question from one of the exported functions. Go allocates text and raw, which the caller frees. */
@@ -51,6 +58,7 @@ typedef struct {
 int goInit(void *request);
 int goBaseTunerFailed(void *request);
 int goProfilerInit(void *request);
+int goOfferSwitch(void *request);
 int goQuery(void *query);
 
 /* decide.c. decideCall is NCCL's getCollInfo: it never enters Go, and fails only if a base tuner does. */

@@ -33,7 +33,8 @@ void profilerJoin(profiler *prof, const trial *plan);
 /* Takes NULL too. */
 void profilerRelease(profiler *prof);
 
-/* events.c. These never fail, enter Go, touch a file or wait. Only a timed launch calls the driver, or allocates. */
+/* events.c. These never fail or enter Go. Only a timed launch calls the driver, or allocates. Only a call at the
+ * barrier of a switch whose outcome is still unknown touches a file, or waits. */
 abiStartEvent eventStart;
 abiStopEvent eventStop;
 abiRecordEventState eventRecordState;

@@ -28,18 +28,12 @@ static bool hasCollector, hasWriter, underPlan;
 
 static tracer *tracers;
 static uint64_t tracersEver;
-static bool isTimed; /* the process */
+static bool isTimed, isMadeToLead, listens, isAtRest; /* the process */
 static bool collectorMustEnd, writerMustEnd;
 
 /* These are under `writing`. */
 static byteBuffer endedTracers;             /* a frame each */
 static uint64_t changes, changesOnFile; /* that call for a state at once */
-
-static uint64_t steadyTime(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (uint64_t)now.tv_sec * nanosPerSecond + now.tv_nsec;
-}
 
 static struct timespec timeIn(uint64_t nanos) {
   struct timespec now;
@@ -89,7 +83,7 @@ static void *keepCollecting(void *unused) {
       needsPolls |= LOAD(trace->stopwatch.hasPolled);
     }
     last = now;
-    if (tracers && isTimed) {
+    if (tracers && isTimed && !isAtRest) {
       waitAtMost(needsPolls ? pollingPause : collectorPause, &collectorHasWork, &collecting);
     } else {
       pthread_cond_wait(&collectorHasWork, &collecting);
@@ -101,7 +95,7 @@ static void *keepCollecting(void *unused) {
 }
 
 /* Ranks of a communicator run the same ops, so under a plan one rank's totals will do. */
-static bool needsTotals(const tracer *trace) { return trace->rank == 0 || trace->isTimed; }
+static bool needsTotals(const tracer *trace) { return trace->rank == 0 || trace->leads || trace->isTimed; }
 
 /* Adds the list of communicators. Their latest groups matter in a hang, so they come if nothing has been launched. */
 static bool encodeTracers(byteBuffer *to) {
@@ -116,7 +110,7 @@ static bool encodeTracers(byteBuffer *to) {
 
   bufferAddNumber(to, count);
   for (tracer *trace = tracers; trace; trace = trace->next) {
-    if (!tracerEncode(trace, (tracerParts){needsTotals(trace), standsStill}, to)) return false;
+    if (!tracerEncode(trace, (tracerParts){needsTotals(trace), standsStill, listens}, to)) return false;
   }
   return !to->hasFailed;
 }
@@ -156,17 +150,18 @@ static void *keepWriting(void *unused) {
   while (!writerMustEnd) {
     uint64_t now = steadyTime(), pause = pauseAtAge(written - started);
     bool isLogUrgent = underPlan && isTimed;
-    if (changes != changesOnFile || (tracers && now - written >= pause)) {
+    bool hasWork = tracers && !isAtRest;
+    if (changes != changesOnFile || (hasWork && now - written >= pause)) {
       written = now;
       writeState();
-    } else if (!tracers) {
+    } else if (!hasWork) {
       pthread_cond_wait(&writerHasWork, &writing);
     } else {
       waitAtMost(isLogUrgent ? shortestPause : written + pause - now, &writerHasWork, &writing);
       if (isLogUrgent) writeLog();
     }
   }
-  writeState();
+  if (!isAtRest) writeState();
   pthread_mutex_unlock(&writing);
   return unused;
 }
@@ -214,16 +209,24 @@ static bool holdsLowerRank(const tracer *trace) {
 
 /* The caller holds `writing`. */
 static void noteChange(void) {
+  if (isAtRest) return;
   changes++;
   pthread_cond_signal(&writerHasWork);
 }
 
-void recorderAdd(tracer *trace, bool leads) {
+static void lockBoth(void) {
   pthread_mutex_lock(&collecting);
   pthread_mutex_lock(&writing);
-  trace->number = tracersEver++;
-  trace->next = tracers;
-  tracers = trace;
+}
+
+static void unlockBoth(void) {
+  pthread_mutex_unlock(&writing);
+  pthread_mutex_unlock(&collecting);
+}
+
+/* The caller holds both locks. */
+static void chooseTimedTracers(bool leads) {
+  if (isAtRest) return;
   isTimed = leads || !underPlan;
   for (tracer *each = tracers; each; each = each->next) {
     STORE(each->leads, leads && !holdsLowerRank(each));
@@ -231,8 +234,46 @@ void recorderAdd(tracer *trace, bool leads) {
   }
   noteChange();
   pthread_cond_signal(&collectorHasWork);
+}
+
+void recorderAdd(tracer *trace, bool leads) {
+  lockBoth();
+  trace->number = tracersEver++;
+  trace->next = tracers;
+  tracers = trace;
+  chooseTimedTracers(leads || isMadeToLead);
+  unlockBoth();
+}
+
+void recorderLead(void) {
+  lockBoth();
+  isMadeToLead = true;
+  chooseTimedTracers(true);
+  unlockBoth();
+}
+
+void recorderListen(void) {
+  pthread_mutex_lock(&writing);
+  listens = true;
+  noteChange();
   pthread_mutex_unlock(&writing);
-  pthread_mutex_unlock(&collecting);
+}
+
+bool recorderOffer(uint64_t number, barrier *offered) {
+  pthread_mutex_lock(&writing);
+  tracer *trace = tracers;
+  while (trace && trace->number != number) trace = trace->next;
+  bool isAccepted = trace && gateOffer(&trace->gate, offered);
+  pthread_mutex_unlock(&writing);
+  return isAccepted;
+}
+
+void recorderRest(void) {
+  lockBoth();
+  for (tracer *each = tracers; each; each = each->next) STORE(each->isTimed, false);
+  noteChange();
+  isAtRest = true;
+  unlockBoth();
 }
 
 void recorderHurry(void) {
@@ -264,9 +305,11 @@ void recorderRemove(tracer *trace) {
   *link = trace->next;
   pthread_mutex_unlock(&collecting);
 
-  size_t frame = bufferBeginFrame(&endedTracers);
-  tracerEncode(trace, (tracerParts){.withTotals = needsTotals(trace), .withRecentGroups = true}, &endedTracers);
-  bufferEndFrame(&endedTracers, frame);
+  if (!isAtRest) {
+    size_t frame = bufferBeginFrame(&endedTracers);
+    tracerEncode(trace, (tracerParts){.withTotals = needsTotals(trace), .withRecentGroups = true}, &endedTracers);
+    bufferEndFrame(&endedTracers, frame);
+  }
   if (!tracers) {
     noteChange();
     awaitWriter();

@@ -18,6 +18,18 @@ void recorderAdd(tracer *trace, bool leads);
 /* Has the state written soon, and not only within a second. */
 void recorderHurry(void);
 
+/* Has the states say that the process listens for switches. */
+void recorderListen(void);
+
+/* Times the process from now on, whether or not it leads. */
+void recorderLead(void);
+
+/* Offers a barrier to the tracer that has a number. Returns false if it declines, or is gone. */
+bool recorderOffer(uint64_t number, barrier *offered);
+
+/* Ends all timing and writing for good, after one more state. */
+void recorderRest(void);
+
 /* Records the end of a tracer that gets no more events, and frees it. The last one waits a moment for the writer, as a
  * process may then end without running its exit handlers. */
 void recorderRemove(tracer *trace);

@@ -21,4 +21,11 @@ static inline uint64_t hostTime(void) {
   return (uint64_t)now.tv_sec * nanosPerSecond + now.tv_nsec;
 }
 
+/* Returns nanoseconds that only ever rise. */
+static inline uint64_t steadyTime(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (uint64_t)now.tv_sec * nanosPerSecond + now.tv_nsec;
+}
+
 #endif

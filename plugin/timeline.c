@@ -103,7 +103,7 @@ static void shareDuration(tracer *trace, const untimedOp *ops, size_t count, uin
     uint64_t own = nanos * (bytes > 0 ? ops[i].bytes / bytes : 1.0 / count);
     totalsAddTime(&trace->totals, ops[i].total, own, method.standsFor);
     if (method.isPolled) {
-      callLogEnded(trace, ops[i].number, start); /* the polls are too coarse for one op, and tell only in sum */
+      callLogPolled(trace, ops[i].number, start, own);
     } else {
       callLogSpan(trace, ops[i].number, start, start + own);
       start += own;

@@ -43,7 +43,7 @@ bool tracerEncode(const tracer *trace, tracerParts parts, byteBuffer *to) {
   if (!checkpointsCopy(&trace->checkpoints, &launched)) return false;
   bufferAddNumber(to, trace->number);
   bufferAddText(to, trace->description, strlen(trace->description));
-  bufferAddNumber(to, flagsOf(trace));
+  bufferAddNumber(to, flagsOf(trace) | (parts.withGate ? traceListens : 0));
   bufferAddNumber(to, launched.groups);
   bufferAddNumber(to, LOAD(trace->unlaunchedGroups));
   bufferAddNumber(to, LOAD(trace->kernelLaunches) + LOAD(trace->gpuProgress));
@@ -57,5 +57,6 @@ bool tracerEncode(const tracer *trace, tracerParts parts, byteBuffer *to) {
   } else {
     bufferAddNumber(to, 0);
   }
+  if (parts.withGate) gateEncode(&trace->gate, parts.withTotals, to);
   return true;
 }

@@ -1,11 +1,12 @@
 /* What is recorded of one rank of a communicator. The hooks add to it, and recorder.h takes it to the files.
- * No decision reads any of it. */
+ * Decisions read only its gate. */
 #ifndef TRACER_H
 #define TRACER_H
 
 #include "channeltimes.h"
 #include "checkpoints.h"
 #include "communicator.h"
+#include "gate.h"
 #include "shared.h"
 #include "timeline.h"
 #include "totals.h"
@@ -25,6 +26,7 @@ typedef struct tracer {
   bool hasTuner;
   bool leads, isTimed; /* they can change when the process joins another communicator */
 
+  gate gate;
   checkpoints checkpoints;
   totals totals;
   uint64_t unlaunchedGroups, capturedCalls, capturedBytes, droppedTimes;
@@ -58,7 +60,7 @@ static inline bool tracerIsLogging(const tracer *trace) {
 }
 
 typedef struct {
-  bool withTotals, withRecentGroups;
+  bool withTotals, withRecentGroups, withGate;
 } tracerParts;
 
 /* Adds the state of a communicator, as layout.h has it. Returns false if it would not hold still. */

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -47,7 +48,7 @@ func startTracing(request *C.profilerRequest) {
 	}
 	dir := state.Settings.Read(settings.StatsDir).Text
 	if planned != nil {
-		dir = planned.RecordsDir
+		dir = filepath.Join(planned.Dir, trial.RecordsFolder)
 	}
 	if dir == "" {
 		return
@@ -127,6 +128,9 @@ func addTracer(request *C.profilerRequest, planned *loader.Trial) error {
 	}
 	C.recorderAdd(tracer, C.bool(leadership.Join(description)))
 	request.prof.trace = tracer
+	if planned != nil && planned.IsSteered {
+		listenForSwitches(planned, description.Ranks)
+	}
 	return nil
 }
 

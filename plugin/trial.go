@@ -22,7 +22,7 @@ var (
 	_ uint64                         = 1 << (trial.MaxCandidates - 1)
 )
 
-// trials holds the process's one plan, laid out for each shape.
+// trials holds the plan that the process began with, laid out for each shape.
 var trials = map[match.Comm]*C.trial{}
 
 // startTrial gives a communicator its part of a plan, or says why the rank cannot follow that.
@@ -40,7 +40,7 @@ func startTrial(comm *C.communicator, planned *loader.Trial) error {
 		return loader.CannotFollowPlan("cannot write a trace: " + C.GoString(comm.prof.failure))
 	}
 	if trials[shape] == nil {
-		laidOut, err := layOutTrial(planned, shape)
+		laidOut, err := layOutTrial(planned.Plan, planned.AlternativePolicy, shape)
 		if err != nil {
 			return err
 		}
@@ -50,11 +50,11 @@ func startTrial(comm *C.communicator, planned *loader.Trial) error {
 	return nil
 }
 
-func layOutTrial(planned *loader.Trial, shape match.Comm) (*C.trial, error) {
+func layOutTrial(planned *trial.Plan, alternative *loader.Policy, shape match.Comm) (*C.trial, error) {
 	var memory lastingMemory
 	var laidOut C.trial
-	if planned.AlternativePolicy != nil {
-		table, err := tableFor(planned.AlternativePolicy, shape)
+	if alternative != nil {
+		table, err := tableFor(alternative, shape)
 		if err != nil {
 			return nil, err
 		}
@@ -93,6 +93,9 @@ func layOutClass(memory *lastingMemory, index int, class trial.Class) C.trialCla
 		index:         C.uint8_t(index),
 		calls:         layOutCalls(class.Calls),
 		clock:         layOutCalls(class.Clock.Calls),
+		offset:        C.uint64_t(class.Clock.Offset),
+		then:          C.uint8_t(class.Then),
+		samples:       C.uint8_t(class.Samples),
 		callsPerBlock: C.uint64_t(class.Clock.CallsPerBlock),
 		numBlocks:     C.uint64_t(len(schedule)),
 		schedule:      keep(memory, schedule),

@@ -18,7 +18,8 @@ typedef struct {
 typedef struct {
   uint8_t index; /* among all the plan's classes */
   trialCalls calls, clock;
-  uint64_t callsPerBlock, numBlocks;
+  uint64_t offset, callsPerBlock, numBlocks;
+  uint8_t then, samples;
   const uint8_t *schedule;    /* a candidate for each block */
   const trialChoice *choices; /* candidates 1 and up */
 } trialClass;

@@ -15,8 +15,9 @@ import (
 // A Trial is a plan that this process has read.
 type Trial struct {
 	*trial.Plan
-	Path, Pin  string
-	RecordsDir string
+	Path, Pin string
+	// Dir is the folder of the plan's file, as an absolute path.
+	Dir string
 
 	// These are the plan's rule sets, parsed. AlternativePolicy is nil if it has no alternative.
 	BaselinePolicy, AlternativePolicy *Policy
@@ -65,17 +66,25 @@ func readTrial(path string) (*Trial, error) {
 	if err != nil {
 		return nil, err
 	}
-	found := &Trial{
-		Plan:       plan,
-		Path:       path,
-		Pin:        trial.Pin(contents),
-		RecordsDir: filepath.Join(filepath.Dir(absolute(path)), trial.RecordsFolder),
-	}
+	found := &Trial{Plan: plan, Path: path, Pin: trial.Pin(contents), Dir: filepath.Dir(absolute(path))}
 	found.BaselinePolicy, err = found.policyOf(plan.Baseline, "baseline")
 	if err == nil && plan.Alternative != nil {
 		found.AlternativePolicy, err = found.policyOf(*plan.Alternative, "alternative")
 	}
 	return found, err
+}
+
+// ReadSwitch returns a switch that is proposed to the trial's job, and the policy of its alternative if it has one.
+func (t *Trial) ReadSwitch(number int) (proposed *trial.Switch, alternative *Policy, err error) {
+	contents, err := readPlanFile(filepath.Join(trial.SwitchDir(t.Dir, number), trial.SwitchName))
+	if err != nil {
+		return nil, nil, err
+	}
+	proposed, err = trial.DecodeSwitch(contents)
+	if err == nil && proposed.Plan.Alternative != nil {
+		alternative, err = t.policyOf(*proposed.Plan.Alternative, "alternative")
+	}
+	return proposed, alternative, err
 }
 
 func readPlanFile(path string) ([]byte, error) {

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"gotuner/internal/job/trial"
 )
 
 const (
@@ -19,6 +21,9 @@ const (
 // A Follower reads the records of a launch under a plan while they are written. It reads each call once, and only the
 // traces of the processes that are timed.
 type Follower struct {
+	// Named, unless it is empty, limits it to the processes whose first seats these are.
+	Named []trial.Seat
+
 	dir      string
 	followed map[string]*reader // by path
 }
@@ -54,18 +59,18 @@ func (f *Follower) timedPaths() []string {
 		paths = append(paths, filepath.Join(f.dir, strings.TrimSuffix(log.Name(), filepath.Ext(log.Name()))))
 	}
 	paths = slices.Compact(paths)
-	switch len(paths) {
-	case 0:
+	switch {
+	case len(paths) == 0:
 		return f.pathsWithoutLogs()
-	case 1:
+	case len(paths) == 1 && f.Named == nil:
 		return paths
 	}
-	return choose(paths)
+	return f.choose(paths)
 }
 
 // choose returns the traces whose processes have the lowest ranks, and of those the ones that have launched most.
 // Each stage of a pipeline can have a process that leads, and every launch must be timed by the same one.
-func choose(paths []string) (chosen []string) {
+func (f *Follower) choose(paths []string) (chosen []string) {
 	type contender struct {
 		path            string
 		ranks, launched int
@@ -74,13 +79,15 @@ func choose(paths []string) (chosen []string) {
 	for _, path := range paths {
 		files, _ := ReadOutline(path) // a trace that cannot be read has no files
 		c := contender{path: path}
+		var seats []trial.Seat
 		for _, file := range files {
+			seats = append(seats, file.Seat())
 			if file.Leads {
 				c.ranks += file.Rank
 				c.launched += int(file.LaunchedGroups)
 			}
 		}
-		if slices.ContainsFunc(files, func(file *File) bool { return file.Leads }) {
+		if MayBe(f.Named, seats) && slices.ContainsFunc(files, func(file *File) bool { return file.Leads }) {
 			contenders = append(contenders, c)
 		}
 	}

@@ -17,7 +17,9 @@
  *                 living communicators
  *   communicator  number, text of its JSON description, flags, groups launched, groups not launched, progress,
  *                 dropped times, ops without a total, captured calls, their bytes, list of checkpoints, text with
- *                 a byte of the hash for each of the latest groups, list of totals
+ *                 a byte of the hash for each of the latest groups, list of totals, and if it listens, its steering
+ *   steering      the latest switch that it accepted, collectives launched, list of buckets of its tally
+ *   bucket        collective, traceSizeBucket, collectives launched
  *   checkpoint    groups, the low 32 bits of their hash, time
  *   total         traits, smallest size, largest size, bytes, calls, replays, nanoseconds, calls that those stand for,
  *                 samples */
@@ -32,7 +34,7 @@ enum { traceHeaderBytes = 128, traceLargestFrame = 32 << 20 };
 enum { traceIsExiting = 1 };
 
 /* The flags of a communicator. */
-enum { traceHasTuner = 1, traceLeads = 2, traceIsFull = 4, traceHasOwnClock = 8, traceIsPolled = 16 };
+enum { traceHasTuner = 1, traceLeads = 2, traceIsFull = 4, traceHasOwnClock = 8, traceIsPolled = 16, traceListens = 32 };
 
 /* An entry of the log begins with one of these bytes. A difference is signed, and from the last value of its kind since
  * the segment's start or the last gap. `back` names an op or a transfer by how far its number lies behind the latest.
@@ -49,6 +51,7 @@ enum {
   traceEntryHostTime,          /* difference; the entries that follow happened by then */
   traceEntryGap,               /* entries were lost here */
   traceEntryEnd,               /* the next segment goes on from here */
+  traceEntryPolled,            /* as traceEntrySpan, but the duration is how long the polls saw it run */
 };
 
 enum { traceNone = 0xff }; /* an unknown cell, or no class */
@@ -69,8 +72,15 @@ enum { traceSend, traceReceive, traceSendAndReceive, traceAllToAll, traceNumDire
 typedef union {
   struct {
     uint8_t kind, collective;
-    uint8_t dataType, cell, channels, isReplayed; /* of an op */
-    uint8_t classIndex;                           /* of an ask */
+    union {
+      struct {
+        uint8_t dataType, cell, channels, isReplayed; /* of an op */
+      };
+      struct {
+        uint16_t unused, switchNumber; /* of an ask */
+      };
+    };
+    uint8_t classIndex; /* of an ask */
     union {
       uint8_t candidate; /* of an ask */
       uint8_t sizeBit;   /* of a total's key: the highest bit of its ops' sizes */
@@ -86,5 +96,13 @@ static inline uint64_t traceMix(uint64_t hash, uint64_t word) {
 }
 
 static inline int traceSizeBit(uint64_t bytes) { return 63 - __builtin_clzll(bytes | 1); }
+
+/* A tally has eight buckets for each power of two. */
+enum { traceSizeBuckets = 64 * 8 };
+
+static inline int traceSizeBucket(uint64_t bytes) {
+  int bit = traceSizeBit(bytes);
+  return bit < 3 ? (int)bytes : 8 * bit + (int)(bytes >> (bit - 3) & 7);
+}
 
 #endif

@@ -14,9 +14,17 @@ type Leadership struct {
 	Named []trial.Seat
 
 	outermost []membership
-	joined    int
-	isAnother bool // than the named one
+	seats     []trial.Seat
 }
+
+// MayBe reports whether the seats that a process has taken so far begin like the named ones.
+func MayBe(named, taken []trial.Seat) bool {
+	common := min(len(named), len(taken))
+	return slices.Equal(named[:common], taken[:common])
+}
+
+// Seats returns those that the process has taken, in order.
+func (l *Leadership) Seats() []trial.Seat { return l.seats }
 
 type membership struct {
 	commID       string
@@ -37,10 +45,9 @@ func (d Description) Seat() trial.Seat {
 // Join notes that the process holds a rank of a communicator, and reports whether it leads now.
 // A process may hold several ranks of one communicator, which join in any order.
 func (l *Leadership) Join(d Description) bool {
+	l.seats = append(l.seats, d.Seat())
 	if len(l.Named) > 0 {
-		l.isAnother = l.isAnother || l.joined < len(l.Named) && l.Named[l.joined] != d.Seat()
-		l.joined++
-		return !l.isAnother
+		return MayBe(l.Named, l.seats)
 	}
 	joined := membership{d.CommID, d.Nodes, d.Ranks, d.Rank == 0}
 	if outer := slices.IndexFunc(l.outermost, joined.couldLieWithin); outer < 0 {

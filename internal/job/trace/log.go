@@ -135,7 +135,7 @@ func (r *logReader) addEntry(d *decoder) bool {
 	switch entry := d.take(1)[0]; entry {
 	case C.traceEntrySlot:
 		r.fillSlot(d)
-	case C.traceEntryStart, C.traceEntryEnded, C.traceEntrySpan, C.traceEntryDropped:
+	case C.traceEntryStart, C.traceEntryEnded, C.traceEntrySpan, C.traceEntryDropped, C.traceEntryPolled:
 		r.addTimes(d, entry)
 	case C.traceEntryHostTime:
 		d.advance(&r.hostTime)
@@ -185,12 +185,15 @@ func (r *logReader) addCall(d *decoder, index int) {
 
 func (r *logReader) addTimes(d *decoder, entry byte) {
 	comm, back := r.comms[d.number()], d.number()
-	var start, end uint64
+	var start, end, polled uint64
 	if entry != C.traceEntryDropped {
 		start = d.advance(&r.gpuTime)
 	}
-	if entry == C.traceEntrySpan {
+	switch entry {
+	case C.traceEntrySpan:
 		end = start + d.number()
+	case C.traceEntryPolled:
+		polled = d.number()
 	}
 	if comm == nil {
 		d.fail("times of an unknown communicator")
@@ -201,6 +204,7 @@ func (r *logReader) addTimes(d *decoder, entry byte) {
 		return // it has been forgotten
 	}
 	op.Start, op.End, op.Ended = start, end, entry != C.traceEntryStart
+	op.Polled, op.IsPolled = polled, entry == C.traceEntryPolled
 }
 
 func (c *loggedComm) find(number uint64) *Op {

@@ -74,8 +74,8 @@ func latestState(paths Paths) (latest *decoder, err error) {
 }
 
 func (s *state) addCommunicator(d *decoder, path string, written HostTime) {
-	f := &File{Path: path, Format: formatVersion, Written: written}
-	s.comms[d.number()] = f
+	f := &File{Path: path, Format: formatVersion, Written: written, Number: d.number()}
+	s.comms[f.Number] = f
 	if err := json.Unmarshal(d.text(), &f.Description); err != nil {
 		d.fail(err.Error())
 	}
@@ -97,6 +97,9 @@ func (s *state) addCommunicator(d *decoder, path string, written HostTime) {
 		f.RecentHashes = bytes.Clone(recent) // which lets the frame go
 	}
 	d.list(func() { f.addTotal(d) })
+	if flags&C.traceListens != 0 {
+		f.Steering = readSteering(d)
+	}
 }
 
 func (f *File) addTotal(d *decoder) {

@@ -25,6 +25,10 @@ type File struct {
 	Path   string // of its process's trace
 	Format int    // the version
 	Description
+	// Number counts the communicators that its process had joined before.
+	Number uint64
+	// Steering is nil unless the rank listens for switches, and has heard the command.
+	Steering *Steering
 
 	// Written is when the record was last brought up to date, or Forever if nothing can follow.
 	Written HostTime
@@ -143,7 +147,10 @@ type Op struct {
 	Ended bool
 	// IsEstimated says that it is not in the sample, and has the duration of those like it.
 	IsEstimated bool
-	Replayed    bool // from a CUDA graph
+	// IsPolled says that Polled is for how long it was seen running, which tells its duration only in a sum of many.
+	IsPolled bool
+	Polled   uint64
+	Replayed bool // from a CUDA graph
 }
 
 // IsTimed reports whether the op has a start.
@@ -160,7 +167,9 @@ type Ask struct {
 	// scheduled candidate could not.
 	Class     int
 	Candidate int
-	Noted     HostTime // it was made by then
+	// Switch is the number of the one whose plan held, or 0 for the launch's own.
+	Switch int
+	Noted  HostTime // it was made by then
 }
 
 // NoClass is the Class of an Ask that is in none.

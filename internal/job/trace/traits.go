@@ -27,12 +27,13 @@ type traits struct {
 	dataType, cell, channels uint8
 	isReplayed               bool
 	class, candidate         uint8
+	switchNumber             uint16
 }
 
 func traitsOf(word uint64) traits {
 	var b [8]byte
 	binary.LittleEndian.PutUint64(b[:], word)
-	return traits{b[0], config.Collective(b[1]), b[2], b[3], b[4], b[5] != 0, b[6], b[7]}
+	return traits{b[0], config.Collective(b[1]), b[2], b[3], b[4], b[5] != 0, b[6], b[7], binary.LittleEndian.Uint16(b[4:])}
 }
 
 func (t traits) isValid() bool {
@@ -66,7 +67,7 @@ func (t traits) op(group, bytes uint64) Op {
 func (t traits) ask(group, bytes, offered uint64) Ask {
 	ask := Ask{
 		Group: group, Collective: t.collective, Bytes: bytes,
-		Offered: offered, Class: int(t.class), Candidate: int(t.candidate),
+		Offered: offered, Class: int(t.class), Candidate: int(t.candidate), Switch: int(t.switchNumber),
 	}
 	if t.class == C.traceNone {
 		ask.Class = NoClass

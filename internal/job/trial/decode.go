@@ -17,27 +17,31 @@ const maxChannels = 64
 
 // Decode reads a plan's file, and refuses one that is not valid.
 func Decode(file []byte) (*Plan, error) {
-	// The version is read alone first, because another version's fields may have other types.
-	var header struct {
-		Version int `json:"version"`
-	}
-	if err := json.Unmarshal(file, &header); err != nil {
-		return nil, fmt.Errorf("it is not a plan: %w", err)
-	}
-	if header.Version < 1 || header.Version > FormatVersion {
-		return nil, fmt.Errorf("it has format version %d, and this gotuner reads up to version %d",
-			header.Version, FormatVersion)
-	}
 	var plan Plan
-	decoder := json.NewDecoder(bytes.NewReader(file))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&plan); err != nil {
+	if err := decodeStrictly(file, "plan", FormatVersion, &plan); err != nil {
 		return nil, err
 	}
 	if err := plan.Validate(); err != nil {
 		return nil, err
 	}
 	return &plan, nil
+}
+
+func decodeStrictly(file []byte, kind string, newestVersion int, into any) error {
+	// The version is read alone first, because another version's fields may have other types.
+	var header struct {
+		Version int `json:"version"`
+	}
+	if err := json.Unmarshal(file, &header); err != nil {
+		return fmt.Errorf("it is not a %s: %w", kind, err)
+	}
+	if header.Version < 1 || header.Version > newestVersion {
+		return fmt.Errorf("it has format version %d, and this gotuner reads up to version %d",
+			header.Version, newestVersion)
+	}
+	decoder := json.NewDecoder(bytes.NewReader(file))
+	decoder.DisallowUnknownFields()
+	return decoder.Decode(into)
 }
 
 // Validate says why the plugin would refuse the plan, or returns nil. It does not parse the rules.
@@ -96,7 +100,7 @@ func (c *Class) validate(hasAlternative bool) error {
 			return fmt.Errorf("it asks for %d channels, and the limit is %d", choice.Channels, maxChannels)
 		}
 	}
-	for _, candidate := range c.Schedule {
+	for _, candidate := range append([]int{c.Then}, c.Schedule...) {
 		if candidate < 0 || candidate >= candidates {
 			return fmt.Errorf("it schedules candidate %d, which it does not have", candidate)
 		}

@@ -2,17 +2,19 @@
 //
 // Ranks exchange nothing. Each reads the same plan, and a call's candidate follows from that plan and from the
 // collectives that its own communicator has launched. Those are equal on all ranks, so the ranks decide alike.
+// A command can give a running job another plan, by a two-phase commit in their shared folder (switch.go).
 package trial
 
 import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"slices"
 
 	"gotuner/config"
 )
 
-// FormatVersion is the newest of a plan's file, which is its JSON. Version 2 adds Timed. A plan without that is written
+// FormatVersion is the newest of a plan's file, which is its JSON. A plan that needs nothing of version 2 is written
 // as version 1, which older libraries read too.
 const FormatVersion = 2
 
@@ -45,6 +47,8 @@ type Plan struct {
 	Capacity int `json:"capacity"`
 	// Timed, unless it is empty, names the process that leads, by the seats that it takes first, in order.
 	Timed []Seat `json:"timed,omitempty"`
+	// IsSteered says that the ranks listen for switches.
+	IsSteered bool `json:"is_steered,omitempty"`
 }
 
 // A Seat is a rank of a communicator of some shape.
@@ -83,6 +87,10 @@ type Class struct {
 	Choices []Choice `json:"choices,omitempty"`
 	// Schedule has a candidate for each block of the clock.
 	Schedule []int `json:"schedule"`
+	// Then is the candidate from the schedule's end on.
+	Then int `json:"then,omitempty"`
+	// Samples is how many launches at the start of each block get their duration measured, beside the usual sample.
+	Samples uint8 `json:"samples,omitempty"`
 }
 
 // BaselineCandidate is the candidate that changes nothing. It also decides a call for which NCCL does not offer the
@@ -100,17 +108,24 @@ type Choice struct {
 
 // A Clock counts some of the collectives that a communicator has launched, each by its own size. It stands still
 // during a group, and counts neither estimates, probes, sends and receives, captures nor replays.
+//
+// The clock of a switch did not run from the start, so it begins at the communicator's tally of such collectives.
 type Clock struct {
 	Calls
 	CallsPerBlock uint64 `json:"calls_per_block"`
+	// Offset is the count at which the schedule begins. The baseline runs until then.
+	Offset uint64 `json:"offset,omitempty"`
 }
 
 // Candidate returns the candidate of a call, given the clock's count before the call's group. It is the definition that
 // the plugin is tested against.
 func (c *Class) Candidate(launched uint64) int {
-	block := launched / c.Clock.CallsPerBlock
-	if block >= uint64(len(c.Schedule)) {
+	if launched < c.Clock.Offset {
 		return BaselineCandidate
+	}
+	block := (launched - c.Clock.Offset) / c.Clock.CallsPerBlock
+	if block >= uint64(len(c.Schedule)) {
+		return c.Then
 	}
 	return c.Schedule[block]
 }
@@ -118,7 +133,8 @@ func (c *Class) Candidate(launched uint64) int {
 // Encode returns the plan's file.
 func (p Plan) Encode() []byte {
 	p.Version = FormatVersion
-	if len(p.Timed) == 0 {
+	needsVersion2 := func(c Class) bool { return c.Then != BaselineCandidate || c.Samples > 0 || c.Clock.Offset > 0 }
+	if len(p.Timed) == 0 && !p.IsSteered && !slices.ContainsFunc(p.Classes, needsVersion2) {
 		p.Version = 1
 	}
 	text, _ := json.Marshal(p) // plain fields cannot fail
