@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gotuner/internal/job/version"
+	"gotuner/internal/launch"
 	"gotuner/internal/text/safetext"
 )
 
@@ -30,6 +31,11 @@ var errReported = errors.New("findings were reported")
 
 // errLaunchAgain ends a command that waits for the user to launch a job.
 var errLaunchAgain = errors.New("a launch is needed")
+
+// A jobEnded ends a command whose exit status is that of the user's job.
+type jobEnded struct{ launch.Status }
+
+func (j jobEnded) Error() string { return j.String() }
 
 // A failure is an error of the work itself. Any other error is about the command line.
 type failure struct{ error }
@@ -47,7 +53,7 @@ func run(args []string, stdout, stderr io.Writer) int {
 		Short: "Check, explain, find and prove rules for the gotuner NCCL plugin",
 		Long: "Check, explain, find and prove rules for the gotuner NCCL plugin.\n\n" +
 			"Exit status: 0 for success, 1 for findings or failure, 2 for misuse.",
-		Example: `  gotuner tune --out tuned -- torchrun --nproc-per-node 8 train.py
+		Example: `  gotuner tune --keep-running --out tuned -- torchrun --nproc-per-node 8 train.py
   gotuner sweep --tests ~/nccl-tests/build --out swept -- srun -N 2 --ntasks-per-node 8
   gotuner check tuned/nccl_tuner.conf`,
 		Version:       version.String(),
@@ -68,6 +74,9 @@ func run(args []string, stdout, stderr io.Writer) int {
 	if f, ok := errors.AsType[failure](err); ok {
 		if errors.Is(f.error, errLaunchAgain) {
 			return exitLaunchAgain
+		}
+		if job, ok := errors.AsType[jobEnded](f.error); ok {
+			return job.Imitate()
 		}
 		if !errors.Is(f.error, errReported) {
 			fmt.Fprintln(stderr, "gotuner:", err)

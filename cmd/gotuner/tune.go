@@ -3,18 +3,13 @@ package main
 import (
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"gotuner/config"
 	"gotuner/internal/job/settings"
 	"gotuner/internal/launch"
-	"gotuner/internal/measure/experiment"
-	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report"
 	"gotuner/internal/measure/tune"
 	"gotuner/internal/preflight/ncclconf"
@@ -25,17 +20,19 @@ func tuneCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "tune --out DIR [flags] [-- YOUR JOB...]",
 		Short: "Find and prove rules by the step time of your own job",
-		Long: `Launch your job a few times, try candidates inside it, and confirm the best against the baseline on
-fresh steps. Leave nccl_tuner.conf and report.html in DIR, which every rank must be able to write to.
+		Long: `Launch your job, try candidates inside it, and confirm the best against the baseline on fresh steps.
+Leave nccl_tuner.conf and report.html in DIR, which every rank must be able to write to.
 The baseline is the rule file in your environment, or else the base tuner's or NCCL's choice.
 It needs NCCL 2.28 or later.
+With --keep-running the job is your real run, and goes on under the result. Otherwise it is stopped.
 Without a job, print the variables for its next launch; run the same command again after that launch.`,
-		Example: `  gotuner tune --out tuned -- torchrun --nproc-per-node 8 train.py
+		Example: `  gotuner tune --keep-running --out tuned -- srun python train.py
+  gotuner tune --out tuned -- torchrun --nproc-per-node 8 train.py
   gotuner tune --out checked --rules nccl_tuner.conf -- srun python train.py
   gotuner tune --out tuned --next next.env`,
 		Args: launcherArgs,
 	}
-	options := &tune.Options{Launch: tune.Watch, OpenRecords: tune.OpenRecords}
+	options := &tune.Options{Launch: tune.Watch, OpenRecords: tune.OpenRecords, Steers: true}
 	flags := cmd.Flags()
 	flags.StringVarP(&options.Dir, "out", "o", "", "the `folder` for the rules, the report and the traces (required)")
 	givenPath := flags.String("rules", "", "skip the search, and measure this rule `file`; exit 1 if it is slower")
@@ -51,6 +48,8 @@ Without a job, print the variables for its next launch; run the same command aga
 		"when to end a launch in which no collective runs")
 	addFlag(cmd, &options.Budget, parseDuration, "budget", "duration", "",
 		"stop searching in time to finish within this")
+	keepsRunning := flags.Bool("keep-running", false,
+		"never stop the job: leave it on the result, and exit as it does")
 	flags.BoolVar(&options.ObserveOnly, "observe-only", false, "stop after the observation; a later run goes on from it")
 	must(cmd.MarkFlagRequired("out"))
 
@@ -60,6 +59,9 @@ Without a job, print the variables for its next launch; run the same command aga
 		}
 		if *nextPath != "" && options.Command != nil {
 			return misusef("--next is for a job that you launch yourself, so it takes none after --")
+		}
+		if *keepsRunning && options.Command == nil {
+			return misusef("--keep-running needs the job after --")
 		}
 		options.Progress = c.err
 		options.Patience = min(options.Timeout, tune.LongestLateness)
@@ -73,6 +75,9 @@ Without a job, print the variables for its next launch; run the same command aga
 			return err
 		}
 		printWarnings(c, tune.DisplacedProfiler())
+		if *keepsRunning {
+			return accompany(c, options)
+		}
 		ctx, stop := untilInterrupted()
 		defer stop()
 		result, err := tune.Run(ctx, options)
@@ -87,11 +92,7 @@ Without a job, print the variables for its next launch; run the same command aga
 		if result.NextLaunch != nil {
 			return printNextLaunch(c, result, *nextPath != "")
 		}
-		if result.IsObservation {
-			printWarnings(c, result.Warnings)
-			return c.print(result, func(w io.Writer) { report.PrintTuning(w, result) })
-		}
-		return deliverTuning(c, result, options.Dir)
+		return deliverTuning(c, result, options)
 	})
 }
 
@@ -146,26 +147,4 @@ func exports(variables []string) string {
 		fmt.Fprintf(&text, "export %s=%s\n", key, launch.Quote([]string{value}))
 	}
 	return text.String()
-}
-
-func deliverTuning(c console, result *report.Tuning, dir string) error {
-	page, err := report.TunePage(result, report.Invocation{Command: launch.Quote(os.Args), Date: time.Now()})
-	if err != nil {
-		return err
-	}
-	written := filepath.Join(dir, experiment.ReportName)
-	if err := writeAtomically(written, page); err != nil {
-		return err
-	}
-	if result.RulesPath != "" {
-		if err := writeAtomically(result.RulesPath, []byte(result.RuleFile)); err != nil {
-			return err
-		}
-		written = result.RulesPath + " and " + written
-	}
-	printWarnings(c, result.Warnings)
-	return c.report(result, result.Verdict == optimize.Inconclusive || result.IsSlower, func(w io.Writer) {
-		report.PrintTuning(w, result)
-		fmt.Fprintf(w, "Wrote %s.\n\n%s\n", written, strings.Join(report.TuneVerdict(result), "\n"))
-	})
 }

@@ -13,8 +13,8 @@ import (
 // the others, such as those with a checkpoint, are set aside.
 
 const (
-	// windowSteps is how many steps count as neighbours. A window holds several blocks of every candidate.
-	windowSteps = 60
+	// So many blocks count as neighbours, within so many steps. A window holds a few blocks of every candidate.
+	windowBlocks, mostWindowSteps = 20, 60
 
 	// stallScatters is how far from what was expected a step still counts.
 	stallScatters = 4.5
@@ -37,7 +37,7 @@ type Timing struct {
 }
 
 // windowsOf groups the steps, which are in order, into windows of neighbours.
-func windowsOf(steps []Timing) (windows [][]Timing) {
+func windowsOf(steps []Timing, windowSteps int) (windows [][]Timing) {
 	for i, step := range steps {
 		if i == 0 || step.Launch != steps[i-1].Launch || step.Index/windowSteps != steps[i-1].Index/windowSteps {
 			windows = append(windows, nil)
@@ -77,7 +77,7 @@ func FitSteps(steps []Timing, candidates, blockSteps int) Fit {
 	if candidates == 0 {
 		return fit
 	}
-	all := windowsOf(steps)
+	all := windowsOf(steps, min(windowBlocks*blockSteps, mostWindowSteps))
 	kept := all
 	for range fitRounds {
 		fit.Effects = leastSquares(kept, candidates)
@@ -131,7 +131,10 @@ func withoutStalls(windows [][]Timing, effects []Effect) (kept [][]Timing, scatt
 		residuals[w] = levelsOf(window, effects)
 		floats.AddConst(-Median(residuals[w]), residuals[w])
 	}
-	scatter = robustScatter(slices.Concat(residuals...))
+	// A fit with nearly as many unknowns as steps leaves residuals that are far smaller than the noise.
+	all := slices.Concat(residuals...)
+	scatter = robustScatter(all) * math.Sqrt(float64(len(all))/float64(max(1, len(all)-len(effects)-len(windows))))
+	scatter = max(scatter, minStepScatter)
 	kept = make([][]Timing, len(windows))
 	for w, window := range windows {
 		for i, step := range window {

@@ -42,6 +42,8 @@ type Comparison struct {
 	SetAside [2]float64
 	// Unadjusted is the effect with those stalls left where they fell.
 	Unadjusted Effect
+	// Means has each side's mean step, with all its stalls.
+	Means [2]float64
 	// Steps is how many counted.
 	Steps int
 }
@@ -92,6 +94,7 @@ func compare(pairs, calm []Pair, shared []sharedKind, washOut int) (c Comparison
 	}
 	c.CarryOver = meanOf(carryOvers)
 	for side := range c.SetAside {
+		c.Means[side] = whole[side] / count
 		c.SetAside[side] = max(0, 1-(total[side]-count*stalled)/whole[side])
 	}
 	return c

@@ -15,12 +15,13 @@ import (
 func stepFigure(result *Tuning) (template.HTML, error) {
 	baseline := &plotter.Scatter{GlyphStyle: dot(color.Gray{Y: 110})}
 	tuned := &plotter.Scatter{GlyphStyle: dot(color.NRGBA{G: 158, B: 115, A: 255})}
+	unit := unitFor(result.StepMillis / 1e3)
 	for i, pair := range result.Confirmation {
-		baseline.XYs = append(baseline.XYs, plotter.XY{X: float64(i + 1), Y: pair[estimate.Baseline] / 1e6})
-		tuned.XYs = append(tuned.XYs, plotter.XY{X: float64(i + 1), Y: pair[estimate.Treated] / 1e6})
+		baseline.XYs = append(baseline.XYs, plotter.XY{X: float64(i + 1), Y: pair[estimate.Baseline] / 1e9 / unit.seconds})
+		tuned.XYs = append(tuned.XYs, plotter.XY{X: float64(i + 1), Y: pair[estimate.Treated] / 1e9 / unit.seconds})
 	}
 
-	p := emptyPanel("Mean " + result.Unit() + " (ms)")
+	p := emptyPanel("Mean " + result.Unit() + " (" + unit.name + ")")
 	p.X.Label.Text = "Pair of stretches"
 	p.X.Tick.Marker = plot.TickerFunc(roundTicks)
 	p.Add(baseline, tuned)

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"fmt"
 	"image/color"
 	"math"
 	"slices"
@@ -80,7 +79,7 @@ func roundTicks(low, high float64) (ticks []plot.Tick) {
 	}
 	first := math.Ceil(low / step)
 	for i := first; i*step <= high && i <= first+maxTicks; i++ {
-		ticks = append(ticks, plot.Tick{Value: i * step, Label: fmt.Sprintf("%.4g", i*step)})
+		ticks = append(ticks, plot.Tick{Value: i * step, Label: rounded(i*step, 4)})
 	}
 	return ticks
 }

@@ -7,7 +7,6 @@ import (
 	"math"
 	"strconv"
 	"strings"
-	"time"
 
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/text/plural"
@@ -44,6 +43,9 @@ func TuneVerdict(result *Tuning) (lines []string) {
 		lines = append(lines, fmt.Sprintf(format, percent(aside.Baseline), percent(aside.Rules),
 			gainWithMargin(aside.Gain, aside.Margin)))
 	}
+	if result.LostSeconds != nil {
+		lines = append(lines, costOfTrials(result))
+	}
 	if result.BaseTuner != "" && result.Verdict != optimize.Inconclusive {
 		lines = append(lines, keepBaseTuner(result.BaseTuner, result.BaseTunerSetting))
 	}
@@ -64,7 +66,7 @@ func TuneVerdict(result *Tuning) (lines []string) {
 func AskForLaunch(next *NextLaunch) string {
 	length := plural.Count(next.Steps, "step")
 	if next.Seconds > 0 {
-		length += fmt.Sprintf(", which is about %s after its start", time.Duration(next.Seconds)*time.Second)
+		length += fmt.Sprintf(", which is about %s after its start", duration(next.Seconds))
 	}
 	return "Launch your job with these variables on every rank, and then run this command again.\n" +
 		"It needs to run for " + length + "."
@@ -128,8 +130,8 @@ func StepSummary(result *Tuning) string {
 	if result.IsBlock {
 		subject = "The calls do not show where a step ends, so a block of them is timed. It"
 	}
-	return fmt.Sprintf("%s takes %.1f ms, and collectives run during %.0f%% of it.",
-		subject, result.StepMillis, 100*result.CollectiveShare)
+	return fmt.Sprintf("%s takes %s, and collectives run during %.0f%% of it.",
+		subject, duration(result.StepMillis/1e3), 100*result.CollectiveShare)
 }
 
 func effort(result *Tuning) string {
@@ -141,7 +143,8 @@ func effort(result *Tuning) string {
 func TunePage(result *Tuning, invocation Invocation) ([]byte, error) {
 	functions := template.FuncMap{
 		"verdict": TuneVerdict, "stepSummary": StepSummary, "effort": effort, "gainWithMargin": gainWithMargin,
-		"stepFigure": stepFigure, "percent": percent, "perStep": perStep,
+		"stepFigure": stepFigure, "timelineFigure": timelineFigure, "duration": duration,
+		"percent": percent, "perStep": perStep,
 	}
 	return render("tuning.html", functions, struct {
 		*Tuning

@@ -45,6 +45,12 @@ type Tuning struct {
 	ConfirmedSteps  int     `json:"confirmed_steps,omitempty"`
 	Launches        int     `json:"launches"`
 
+	// Forecast is what was expected after the observation. LostSeconds is how much longer the trials took than the
+	// baseline would have, and RepaidAfterSeconds how long the job must run under the rules to save that.
+	Forecast           *Forecast `json:"forecast,omitempty"`
+	LostSeconds        *float64  `json:"lost_seconds,omitempty"`
+	RepaidAfterSeconds *float64  `json:"repaid_after_seconds,omitempty"`
+
 	Warnings   []string `json:"warnings"`
 	Incomplete bool     `json:"incomplete,omitempty"`
 
@@ -57,6 +63,9 @@ type Tuning struct {
 	// RuleFile belongs at RulesPath. Both are empty if the run has no result to leave.
 	RuleFile  string `json:"-"`
 	RulesPath string `json:"-"`
+	// Deployment has the lines of a shell that give a job the rule file.
+	Deployment string  `json:"-"`
+	Timeline   []Phase `json:"-"`
 	// Confirmation has the mean step of each pair of stretches behind the gain, in nanoseconds, by estimate's sides.
 	Confirmation [][2]float64 `json:"-"`
 }

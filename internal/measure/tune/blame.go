@@ -85,8 +85,9 @@ func ownFailures(h history, seen *observation) (own failures) {
 }
 
 // findBlame drops a candidate at once if a launch failed at its first use, and no other candidate can be the cause. Any
-// other suspect gets a strike. A failure that is like the job's own counts against nobody.
-func findBlame(h history, seen *observation) (drops []drop, suspicion *experiment.Suspicion[candidate]) {
+// other suspect gets a strike. A failure that is like the job's own counts against nobody. A real run must not
+// fail again only to tell suspects apart, so there all of a first use are dropped.
+func findBlame(h history, seen *observation, isRealRun bool) (drops []drop, suspicion *experiment.Suspicion[candidate]) {
 	suspicion = &experiment.Suspicion[candidate]{}
 	all, own := failuresIn(h, seen), ownFailures(h, seen)
 	for _, l := range h.of(searching) {
@@ -98,7 +99,7 @@ func findBlame(h history, seen *observation) (drops []drop, suspicion *experimen
 				continue
 			}
 			for _, c := range f.suspects {
-				if suspicion.Accuse(c, f.isCertain) {
+				if suspicion.Accuse(c, f.isCertain || isRealRun && f.isAtFirstUse && l.Ending.isFailure()) {
 					drops = append(drops, drop{c, l})
 				}
 			}
@@ -119,17 +120,21 @@ func (l *launchResult) suspects(hasWorked func(candidate) bool) (suspects []cand
 	untried := slices.DeleteFunc(slices.Clone(running), hasWorked)
 	hasDied := l.Ending.Kind == Crashed || l.Ending.Kind == Unknown
 	isRecorded := len(untried) > 0
-	if hasDied && l.due != nil && !hasWorked(*l.due) {
-		untried = append(untried, *l.due)
+	// Where a step brings in many candidates, the records would hardly show one and lack the next.
+	due := slices.DeleteFunc(slices.Clone(l.due), hasWorked)
+	if hasDied && (len(due) == 1 || !isRecorded) {
+		untried = append(untried, due...)
 	}
 	// The host runs ahead of its GPU. A hang or a faulty kernel is at the oldest call that has not ended, and a crash
 	// of the host at the latest, which the records may just lack.
 	switch {
 	case len(untried) > 0 && l.Ending.Kind == Hung:
 		return untried[:1], true
+	case len(untried) > 0 && hasDied && !isRecorded:
+		return untried, false
 	case len(untried) > 0 && hasDied:
 		suspects = slices.Compact(slices.Concat(untried[:1], untried[max(len(untried)-2, 0):]))
-		return suspects, len(suspects) == 1 && isRecorded && l.Ending.Kind == Crashed
+		return suspects, len(suspects) == 1 && l.Ending.Kind == Crashed
 	case l.Ending.isFailure():
 		return running, false
 	}
@@ -142,11 +147,11 @@ const leastStepsBeforeFailure = 60
 // findStandstill returns a problem if a phase's latest launches have all taught nothing, and we did not cut them short.
 func (s study) findStandstill(p phase, h history) error {
 	launches := h.of(p)
-	drops, _ := findBlame(h, s.seen)
+	drops, _ := findBlame(h, s.seen, s.isRealRun)
 	recent := launches[max(0, len(launches)-maxFruitless):]
 	hasTaught := func(l *launchResult) bool {
 		isDropped := slices.ContainsFunc(drops, func(d drop) bool { return d.launch == l })
-		enoughSteps := searchBlockSteps
+		enoughSteps := usualSearchBlock
 		if l.Ending.isFailure() {
 			enoughSteps = leastStepsBeforeFailure
 		}

@@ -12,11 +12,13 @@ import (
 const (
 	// A block of a confirmation is long on the job's clock, for heat to settle. It also has many steps, for a loader's
 	// queue to settle and for costs that land steps later: ampleSteps if those take no longer than ampleTime.
-	leastBlockTime, ampleTime   = 6 * time.Second, time.Minute
-	leastBlockSteps, ampleSteps = 48, 96
+	leastBlockTime, ampleTime   = 6 * time.Second, 14 * time.Second
+	leastBlockSteps, ampleSteps = 12, 96
 	// If that proves too short, at these rates of false alarms, blocks are made so many times as long, up to twice.
 	carryOverRate, fadingRate = 0.01, 0.05
 	lengthening               = 4
+	// A block of fewer steps cannot show an effect fading. usualDrift is how far a job's pace strays by itself.
+	longBlockSteps, usualDrift = 48, 0.025
 
 	// A launch that has room for fewer blocks than this is too short, and gets blocks of which it holds the second
 	// number.
@@ -26,14 +28,41 @@ const (
 
 // blockLengths returns the steps in a block at first, and how many they may become.
 func (s study) blockLengths(h history) (first, most int) {
-	stepsIn := func(d time.Duration) int { return int(math.Ceil(float64(d) / s.seen.StepNanos)) }
-	first = max(leastBlockSteps, stepsIn(leastBlockTime), min(ampleSteps, stepsIn(ampleTime)))
+	first = max(leastBlockSteps, s.seen.stepsIn(leastBlockTime), min(ampleSteps, s.seen.stepsIn(ampleTime)))
 	lifetime := h.lifetime(s.seen)
 	most = min(first*lengthening*lengthening, lifetime/leastBlocksPerLaunch)
 	if most < first {
 		first = max(shortestBlock, lifetime/blocksPerShortLaunch)
 	}
 	return first, most
+}
+
+// hasCarryOver reports whether the blocks are too short. A gain that seems proven is held to more.
+func (c *confirmation) hasCarryOver() bool {
+	least := estimate.GainOf(c.leastWorthwhile())
+	sure := estimate.Screening(least, carryOverRate/2)
+	switch {
+	case sure.ProvesGain(c.CarryOver), sure.ProvesLoss(c.CarryOver):
+		return true
+	case !c.policy.ProvesGain(c.Effect):
+		return false
+	case c.hasShortBlocks():
+		return c.mayHideCosts()
+	}
+	return estimate.Screening(least, fadingRate).ProvesGain(c.CarryOver) || !c.wouldShowFading()
+}
+
+// hasShortBlocks is false if the job is too short-lived for longer ones, which leaves only the other test.
+func (c *confirmation) hasShortBlocks() bool {
+	return c.blockSteps < longBlockSteps && c.blockSteps >= leastBlockSteps
+}
+
+func (c *confirmation) wouldShowFading() bool { return c.CarryOver.StandardError <= c.Advantage/2 }
+
+// mayHideCosts reports whether the baseline has become slower than it was observed to be. A cost of the rules that
+// outlasts a block falls on both sides, and half of their gain on the baseline's side would be all of it.
+func (c *confirmation) mayHideCosts() bool {
+	return math.Log(c.Means[estimate.Baseline]/c.seen.StepNanos) > max(c.Advantage/2, usualDrift)
 }
 
 // lifetime returns after how many steps the job ends by itself, as far as that is known.

@@ -3,7 +3,6 @@ package tune
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -12,12 +11,12 @@ import (
 )
 
 const (
-	// confirmPrecision is how many standard errors of the gain make up the minimum gain. The margin is then about half.
-	confirmPrecision = 4
-	// The noise decides how many pairs of blocks are wanted, within these bounds. No more than the least are wanted
-	// if that would take longer than mostConfirmTime.
-	leastPairs, mostPairs = 8, 30
-	mostConfirmTime       = 30 * time.Minute
+	// The verdict is looked at after each pair of blocks, from leastPairs on. The last look comes after mostConfirmTime
+	// or mostConfirmSteps, whichever is more, and after mostPairs at the latest.
+	leastPairs, mostPairs             = 8, 30
+	mostConfirmTime, mostConfirmSteps = 30 * time.Minute, 300
+	// Given rules that do not gain are measured until the minimum gain is so many standard errors, in case they lose.
+	lossPrecision = 4
 	// keptPromise is the part of its advantage in the search that a proposal can be expected to keep.
 	keptPromise = 2.0 / 3
 )
@@ -27,10 +26,12 @@ type confirmation struct {
 	study
 	*proposal
 	estimate.Comparison
-	blockSteps  int
-	pairs       []estimate.Pair
-	wantedPairs int
-	failures    history // while the rules ran
+	blockSteps int
+	// pairs go up to the first look at which the verdict was clear, and lastPair is the last look that there can be.
+	pairs    []estimate.Pair
+	lastPair int
+	isClear  bool
+	failures history // while the rules ran
 	// isFading says that the blocks are too short for the job, and can be no longer. The effect is then unknown.
 	isFading bool
 	// isOutOfStep says that other ranks switched a finalist at other steps.
@@ -88,7 +89,7 @@ func confirm(ctx context.Context, e *tuning, s study, p *proposal) (c *confirmat
 func (s study) failuresOf(p *proposal, h history) history {
 	own := ownFailures(h, s.seen)
 	failures := slices.DeleteFunc(p.failuresIn(h), func(l *launchResult) bool {
-		return l.number <= s.judged || own.haveEndedLike(l.allSteps)
+		return l.number <= s.judged && !s.isRealRun || own.haveEndedLike(l.allSteps)
 	})
 	// The rules run half of the time, so they meet as many of the job's own failures as the baseline.
 	if len(failures) < experiment.MaxStrikes+len(own) {
@@ -112,48 +113,67 @@ func reviewConfirmation(s study, p *proposal, h history) *confirmation {
 	}
 }
 
-// compareBlocks decides how many pairs are wanted by the noise alone. If the gain so far had a say in when to stop, its
-// margin would not hold.
+func (s study) lastPairFor(blockSteps int) int {
+	affordable := max(s.seen.stepsIn(mostConfirmTime), mostConfirmSteps) / (2 * blockSteps)
+	return min(max(affordable, leastPairs), mostPairs) * s.runs
+}
+
+// compareBlocks goes through the looks in order, so that later pairs cannot change a verdict.
 func compareBlocks(s study, p *proposal, h history, blockSteps int) *confirmation {
-	c := &confirmation{study: s, proposal: p, blockSteps: blockSteps}
+	c := &confirmation{study: s, proposal: p, blockSteps: blockSteps, lastPair: s.lastPairFor(blockSteps)}
+	var all []estimate.Pair
 	for _, l := range p.launchesIn(h).with(c.purpose()) {
-		c.pairs = append(c.pairs, l.pairs()...)
+		all = append(all, l.pairs()...)
 	}
 	c.failures = p.failuresIn(h)
 	c.isOutOfStep = slices.ContainsFunc(p.finalists, func(f candidate) bool { return h.isOutOfStep(f.class) })
-	c.Comparison = estimate.ComparePairs(c.pairs, estimate.WashOut(blockSteps), h.earlierStalls(s.seen))
-	wanted := s.countForPrecision(c.StandardError*math.Sqrt(float64(len(c.pairs))), confirmPrecision)
-	affordable := float64(mostConfirmTime) / (2 * float64(blockSteps) * s.seen.StepNanos)
-	c.wantedPairs = int(math.Ceil(max(min(wanted, affordable, mostPairs), leastPairs))) * s.runs
+	earlier := h.earlierStalls(s.seen)
+	for look := min(leastPairs, len(all)); look <= min(c.lastPair, len(all)) && !c.isClear; look++ {
+		c.pairs = all[:look]
+		c.Comparison = estimate.ComparePairs(c.pairs, estimate.WashOut(blockSteps), earlier)
+		c.Noise = c.AtLooks(leastPairs, c.lastPair)
+		c.isClear = look >= leastPairs && c.hasClearVerdict()
+	}
 	return c
+}
+
+func (c *confirmation) hasClearVerdict() bool {
+	if c.policy.ProvesGain(c.Effect) {
+		return c.hasShortBlocks() || c.wouldShowFading()
+	}
+	isPrecise := lossPrecision*c.StandardError <= c.policy.MinAdvantage
+	return c.policy.RulesOutGain(c.Effect) && (c.finalists != nil || c.isSlower() || isPrecise)
+}
+
+// isSlower counts a loss of any size, because the minimum gain says only what is worth a change.
+func (c *confirmation) isSlower() bool {
+	anySize := c.policy
+	anySize.Needed = 0
+	return anySize.ProvesLoss(c.Effect)
 }
 
 func (c *confirmation) purpose() purpose {
 	return purpose{Phase: confirming, Stage: c.stage, BlockSteps: c.blockSteps}
 }
 
-func (c *confirmation) hasEnough() bool { return !c.isWorthALaunch(len(c.pairs), c.wantedPairs) }
-
-// hasCarryOver reports whether the blocks are too short. A gain that seems proven is held to more: it must show no sign
-// of fading, in data that would have shown one.
-func (c *confirmation) hasCarryOver() bool {
-	least := estimate.GainOf(c.policy.MinAdvantage / 2)
-	mayFade := estimate.Screening(least, fadingRate).ProvesGain(c.CarryOver) ||
-		c.CarryOver.StandardError > c.Advantage/2
-	sure := estimate.Screening(least, carryOverRate/2)
-	return sure.ProvesGain(c.CarryOver) || sure.ProvesLoss(c.CarryOver) || mayFade && c.policy.ProvesGain(c.Effect)
+// hasEnough does without the last fifth of the pairs that one run of the command takes, as a launch may just lack them.
+func (c *confirmation) hasEnough() bool {
+	return c.isClear || c.lastPair-len(c.pairs) <= c.lastPair/c.runs/5
 }
 
 func (c *confirmation) nextOrder(h history) *order {
-	plan := c.newPlan(c.purpose(), c.schedules(newRandom(h)))
-	plan.Alternative = new(c.rules.ruleSet())
-	hasEnough := func(l *launchResult) (bool, float64) {
-		now := compareBlocks(c.study, c.proposal, append(slices.Clip(h), l), c.blockSteps)
-		progress := float64(len(now.pairs)) / float64(now.wantedPairs)
-		return progress >= 1 || l.hasRunOut(), progress
+	t := task{purpose: c.purpose(), plan: c.newPlan(c.purpose(), c.schedules(newRandom(h)))}
+	t.plan.Alternative = new(c.rules.ruleSet())
+	likelyPairs := c.lastPair
+	if len(c.pairs) < leastPairs {
+		likelyPairs = leastPairs
 	}
-	steps := stepsToRun(2 * c.blockSteps * (c.wantedPairs - len(c.pairs)))
-	return c.newOrder(task{purpose: c.purpose(), plan: plan, steps: steps, hasEnough: hasEnough})
+	t.steps = stepsToRun(2 * c.blockSteps * (likelyPairs - len(c.pairs)))
+	t.hasEnough = func(l *launchResult) bool {
+		now := compareBlocks(c.study, c.proposal, append(slices.Clip(h), l), c.blockSteps)
+		return now.isClear || len(now.pairs) == now.lastPair
+	}
+	return c.newOrder(t)
 }
 
 // confirmTime estimates how long the confirmation will take, with the job's start.

@@ -119,10 +119,10 @@ func TestADisagreementInAnyTrialStopsTheTuning(t *testing.T) {
 func TestOnlyAJobThatEstimatesConnectsAtItsStart(t *testing.T) {
 	for hasEstimates, want := range map[bool][]string{true: {"NCCL_RUNTIME_CONNECT=0"}, false: {}} {
 		s := oneCandidate()
-		s.seen.HasEstimates = hasEstimates
+		s.needsConnections = hasEstimates
 		h := history{{number: 1}}
 		for _, next := range []*order{
-			reviewSearch(s, nil).nextOrder(round{purpose{Phase: searching}, s.seen.candidates()}, h),
+			reviewSearch(s, nil).nextOrder(0, h),
 			reviewConfirmation(s, &proposal{}, nil).nextOrder(h),
 		} {
 			assert.ElementsMatch(t, want, next.Settings, next.Task.Phase)

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gotuner/internal/job/trace"
+	"gotuner/internal/job/trial"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/tune"
 )
@@ -94,7 +95,7 @@ func (r withoutLog) Next() (timed []*trace.File, hasMore bool) {
 func TestTheWaitForALogEnds(t *testing.T) {
 	j, options := newJob(t, 1)
 	options.Patience = time.Millisecond
-	options.OpenRecords = func(dir string) tune.Records { return withoutLog{records{j, dir}} }
+	options.OpenRecords = func(dir string, _ []trial.Seat) tune.Records { return withoutLog{records{j, dir}} }
 	j.editTraces = func(files []*trace.File) []*trace.File {
 		for _, file := range files {
 			file.Progress = 1

@@ -14,7 +14,8 @@ import (
 	"gotuner/internal/measure/report"
 )
 
-// A folder holds the manifest, and under launchesName a folder for each launch with its plan, traces and output.
+// A folder holds the manifest, and under launchesName a folder for each launch with its plan, switches, traces
+// and output.
 const (
 	launchesName = "launches"
 	planName     = "plan.json"
@@ -42,13 +43,15 @@ type manifest struct {
 	Given     *Rules   `json:"given,omitempty"`
 	BaseTuner string   `json:"base_tuner,omitempty"`
 
+	// Starts counts the launches. Each has entries in Launches: one for each purpose that it served.
+	Starts   int     `json:"starts,omitempty"`
 	Launches []entry `json:"launches"`
-	// Discarded is how many of the launches no longer count, because the tuning had to start over.
+	// Discarded is how many of the entries no longer count, because the tuning had to start over.
 	Discarded   int          `json:"discarded,omitempty"`
 	Observation *observation `json:"observation,omitempty"`
 	// Retries counts the results that wanted more steps. Each makes the next run measure as much again.
 	Retries int `json:"retries,omitempty"`
-	// Judged is how many launches there were at the latest result. Their failures do not stop a later run.
+	// Judged is how many entries there were at the latest result. Their failures do not stop a later run.
 	Judged int `json:"judged,omitempty"`
 	// JudgedAt is when those launches gave their first result.
 	JudgedAt time.Time `json:"judged_at,omitzero"`
@@ -56,12 +59,25 @@ type manifest struct {
 	HasOldVerdict bool `json:"has_old_verdict,omitempty"`
 	// Reopenings are the times that a trial showed the observation to be too short.
 	Reopenings []reopening `json:"reopenings,omitempty"`
+	// Proven is the plan that keeps a job on the verdict's rules, and StartsUnder that with which a real run begins.
+	// Either is nil for the baseline.
+	Proven      *trial.Plan `json:"proven,omitempty"`
+	StartsUnder *trial.Plan `json:"starts_under,omitempty"`
 }
 
-// An entry is what the manifest knows of a launch.
+// An entry is what the manifest knows of a launch, or of the part of one that served a purpose.
 type entry struct {
 	purpose
-	Ending Ending `json:"ending"`
+	Launch int `json:"launch,omitempty"`
+	// Joins says that the job was running before. Switches gave it this entry's plans, besides any that it began with.
+	Joins    bool   `json:"joins,omitempty"`
+	Switches []int  `json:"switches,omitempty"`
+	Ending   Ending `json:"ending"`
+}
+
+// hasSwitch takes 0 for the plan that the launch began with.
+func (e entry) hasSwitch(number int) bool {
+	return number == 0 && !e.Joins || slices.Contains(e.Switches, number)
 }
 
 // A purpose is the part of the tuning that a launch belongs to.
@@ -75,18 +91,29 @@ type purpose struct {
 	BlockSteps int `json:"block_steps,omitempty"`
 }
 
-func (s *launcher) launchDir(number int) string {
-	return s.folder.Path(launchesName, fmt.Sprintf("%03d", number))
+func (o *Options) launchDir(launch int) string {
+	return filepath.Join(o.Dir, launchesName, fmt.Sprintf("%03d", launch))
 }
 
-// Stored refuses a folder that holds the launches of another job or baseline.
-func (s *launcher) Stored(ctx context.Context) (launches []*launchResult, err error) {
+// openFolder refuses one that holds the launches of another job or baseline. The caller closes it.
+func (s *launcher) openFolder() (err error) {
 	m := &s.manifest
+	if s.folder, err = experiment.OpenFolder(s.Dir, format, m); err != nil {
+		return err
+	}
+	if m.Starts == 0 {
+		// Before a job could be steered, each entry was a launch.
+		m.Starts = len(m.Launches)
+		for i := range m.Launches {
+			m.Launches[i].Launch = i + 1
+		}
+	}
 	if m.Observation == nil && s.Command != nil {
 		m.Discarded = len(m.Launches)
 	}
 	if difference := m.differenceFrom(s.Options); difference != "" && m.Discarded < len(m.Launches) {
-		return nil, s.folder.RefuseOther("a tuning with another " + difference)
+		s.folder.Close()
+		return s.folder.RefuseOther("a tuning with another " + difference)
 	}
 	if info, err := os.Stat(s.folder.Path(format.ManifestName)); err == nil && m.Judged > 0 && m.JudgedAt.IsZero() {
 		m.JudgedAt = info.ModTime() // version 1 does not say
@@ -104,6 +131,12 @@ func (s *launcher) Stored(ctx context.Context) (launches []*launchResult, err er
 	if s.Command != nil {
 		m.Command = s.Command
 	}
+	return nil
+}
+
+// Stored reads the entries that still count.
+func (s *launcher) Stored(ctx context.Context) (launches []*launchResult, err error) {
+	m := &s.manifest
 	for number := m.Discarded + 1; number <= len(m.Launches); number++ {
 		l, err := s.reread(ctx, number)
 		if err != nil {
@@ -138,11 +171,13 @@ func (m *manifest) hasNewLaunches() bool { return m.Judged < len(m.Launches) }
 
 func (m *manifest) startOver() {
 	m.Discarded, m.Observation, m.Retries, m.HasOldVerdict, m.Reopenings = len(m.Launches), nil, 0, false, nil
+	m.Proven = nil
 }
 
 func (m *manifest) differenceFrom(o *Options) string {
 	switch {
-	case o.Command != nil && m.Command != nil && !slices.Equal(o.Command, m.Command):
+	// The line of a real run can differ by node and by start, so its job is known by its calls.
+	case o.Command != nil && m.Command != nil && !o.KeepsRunning && !slices.Equal(o.Command, m.Command):
 		return "command"
 	case !slices.Equal(o.Baseline.Lines, m.Baseline.Lines):
 		return "baseline"
@@ -154,38 +189,75 @@ func (m *manifest) differenceFrom(o *Options) string {
 	return ""
 }
 
-// prepare writes a launch's plan, and returns its number.
+// prepare makes the entry of a new launch, and returns its number.
 func (s *launcher) prepare(next task) (number int, err error) {
-	s.manifest.Launches = append(s.manifest.Launches, entry{purpose: next.purpose})
-	number = len(s.manifest.Launches)
-	dir := s.launchDir(number)
-	// A run that was killed may have left a folder that the manifest does not list.
-	if err := os.RemoveAll(dir); err != nil {
-		return 0, err
+	m, plan := &s.manifest, next.plan
+	if next.Phase != observing {
+		plan = m.Observation.placeAtStart(plan, next.Stage)
 	}
-	if err := os.MkdirAll(filepath.Join(dir, trial.RecordsFolder), 0o777); err != nil {
-		return 0, err
-	}
-	if err := os.WriteFile(filepath.Join(dir, planName), next.plan.Encode(), 0o666); err != nil {
-		return 0, err
-	}
-	return number, s.folder.Save()
+	m.Launches = append(m.Launches, entry{purpose: next.purpose, Launch: m.Starts + 1})
+	return len(m.Launches), s.prepareLaunch(s.steered(plan))
 }
 
-// openLogbook reads a launch's plan, and none of its records yet.
-func (s *launcher) openLogbook(number int) (*logbook, error) {
-	dir := s.launchDir(number)
-	l := launchResult{entry: s.manifest.Launches[number-1], number: number, outputPath: filepath.Join(dir, outputName)}
+// prepareLaunch makes the folder of a new launch.
+func (s *launcher) prepareLaunch(plan trial.Plan) error {
+	s.manifest.Starts++
+	dir := s.launchDir(s.manifest.Starts)
+	// A run that was killed may have left a folder that the manifest does not list.
+	if err := os.RemoveAll(dir); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Join(dir, trial.RecordsFolder), 0o777); err != nil {
+		return err
+	}
+	if err := os.WriteFile(filepath.Join(dir, planName), plan.Encode(), 0o666); err != nil {
+		return err
+	}
+	return s.folder.Save()
+}
+
+func (s *launcher) readEntry(number int) (*launchResult, error) {
+	l, err := s.readPlans(s.manifest.Launches[number-1])
+	l.number = number
+	return l, err
+}
+
+// readPlans returns an entry with the pin of its launch and with its latest plan.
+func (o *Options) readPlans(e entry) (*launchResult, error) {
+	dir := o.launchDir(e.Launch)
+	l := &launchResult{entry: e, outputPath: filepath.Join(dir, outputName)}
 	text, err := os.ReadFile(filepath.Join(dir, planName))
+	if err != nil {
+		return l, err
+	}
+	l.pin = trial.Pin(text)
+	if len(e.Switches) > 0 {
+		latest := trial.SwitchDir(dir, slices.Max(e.Switches))
+		if text, err = os.ReadFile(filepath.Join(latest, trial.SwitchName)); err != nil {
+			return l, err
+		}
+		err = json.Unmarshal(text, &struct{ Plan *trial.Plan }{&l.plan})
+	} else if !e.Joins {
+		err = json.Unmarshal(text, &l.plan)
+	}
+	if err != nil {
+		return l, fmt.Errorf("read the plan in %s: %w", dir, err)
+	}
+	return l, nil
+}
+
+// openLogbook reads an entry's plan, and none of its records yet.
+func (s *launcher) openLogbook(number int) (*logbook, error) {
+	l, err := s.readEntry(number)
 	if err != nil {
 		return nil, err
 	}
-	if err := json.Unmarshal(text, &l.plan); err != nil {
-		return nil, fmt.Errorf("read the plan in %s: %w", dir, err)
-	}
-	l.pin = trial.Pin(text)
-	records := s.OpenRecords(filepath.Join(dir, trial.RecordsFolder))
-	return &logbook{blank: l, records: records, seen: s.manifest.Observation, stepLogs: map[string]*stepLog{}}, nil
+	return s.newLogbook(l), nil
+}
+
+func (s *launcher) newLogbook(l *launchResult) *logbook {
+	records := s.OpenRecords(filepath.Join(s.launchDir(l.Launch), trial.RecordsFolder), l.plan.Timed)
+	return &logbook{blank: *l, records: records, seen: s.manifest.Observation, stepLogs: map[string]*stepLog{}}
 }
 
 // save prepares the folder for the rule file, and for the next run of the command.

@@ -97,7 +97,7 @@ func newJob(t *testing.T, seed uint64) (*job, *tune.Options) {
 	return j, &tune.Options{
 		Dir: t.TempDir(), Command: []string{"train"}, Plugin: "libgotuner.so", Baseline: tune.NCCLsChoice(),
 		MinGain: 0.01, Timeout: time.Minute, Progress: io.Discard, Launch: j.launch,
-		OpenRecords: func(dir string) tune.Records { return records{j, dir} },
+		OpenRecords: func(dir string, _ []trial.Seat) tune.Records { return records{j, dir} },
 	}
 }
 

@@ -24,10 +24,10 @@ func (c candidate) isOfSameClass(other candidate) bool { return c.class == other
 
 func compareCandidates(a, b candidate) int { return cmp.Or(a.class-b.class, a.number-b.number) }
 
-// A launchResult is a launch, and what its traces show.
+// A launchResult is an entry of the manifest, and what the traces show of it.
 type launchResult struct {
 	entry
-	number     int
+	number     int // of the entry
 	plan       trial.Plan
 	pin        string
 	outputPath string
@@ -46,13 +46,16 @@ type launchResult struct {
 	// outOfStep are the classes that other ranks switched at other steps.
 	outOfStep []int
 
-	allSteps int
-	steps    []timedStep
+	// allSteps counts the launch's steps from its start, and ownSteps those under the entry's plans.
+	allSteps, ownSteps int
+	steps              []timedStep
+	// firstUses are the steps that are not among those, because a candidate was new in them.
+	firstUses []timedStep
 	// proven are the candidates of which the GPU finished a call. unfinished are the last asks, which it did not, in
-	// order. due is the one whose first use was next when the records broke off, or nil.
+	// order. due are those whose first use was next when the records broke off.
 	proven     map[candidate]bool
 	unfinished []trace.Ask
-	due        *candidate
+	due        []candidate
 }
 
 func (l *launchResult) disagreement() *problem { return cmp.Or(l.conflict, l.shortfall) }
@@ -88,6 +91,15 @@ type timedStep struct {
 	*cutStep
 }
 
+func (s timedStep) isTrying() bool {
+	for c := range s.exposure {
+		if c.number != trial.BaselineCandidate {
+			return true
+		}
+	}
+	return false
+}
+
 // wholeSteps leaves out the steps after one of the process's traces became full.
 func wholeSteps(pattern steps.Pattern, p *steps.Process) []steps.Step {
 	cut := pattern.Cut(p)
@@ -103,8 +115,8 @@ func wholeSteps(pattern steps.Pattern, p *steps.Process) []steps.Step {
 // A placedAsk is an ask, and the communicator that made it.
 type placedAsk struct {
 	*trace.Ask
-	comm  *trace.File
-	start uint64 // of its group
+	comm *trace.File
+	op   *trace.Op // the first of its group
 }
 
 // eachLaunchedAsk visits a communicator's asks from a group on, without those of estimates, each with its group's op.
@@ -125,7 +137,7 @@ func eachLaunchedAsk(comm *trace.File, firstGroup uint64, visit func(*trace.Ask,
 func launchedAsks(p *steps.Process, firstGroup uint64) (asks []placedAsk) {
 	for _, comm := range p.Comms {
 		eachLaunchedAsk(comm, firstGroup, func(ask *trace.Ask, op *trace.Op) {
-			asks = append(asks, placedAsk{ask, comm, op.Start})
+			asks = append(asks, placedAsk{ask, comm, op})
 		})
 	}
 	slices.SortFunc(asks, func(a, b placedAsk) int { return cmp.Compare(a.Group, b.Group) })
@@ -150,7 +162,7 @@ func (l *launchResult) addSteps(cut []cutStep) {
 	used := map[use]bool{}
 	isUsable := make([]bool, len(cut))
 	for i, step := range cut {
-		isUsable[i] = step.nanos > 0 && i >= warmUpSteps
+		isUsable[i] = true
 		for _, first := range step.uses {
 			if !used[first] {
 				used[first] = true
@@ -159,8 +171,17 @@ func (l *launchResult) addSteps(cut []cutStep) {
 		}
 	}
 	for i, step := range cut {
-		if isUsable[i] {
-			l.steps = append(l.steps, timedStep{l.allSteps + i, &step})
+		isMixed := step.oldestSwitch < step.newestSwitch && !l.hasSwitch(step.oldestSwitch)
+		if !l.hasSwitch(step.newestSwitch) {
+			continue
+		}
+		l.ownSteps++
+		switch timed := (timedStep{l.allSteps + i, &cut[i]}); {
+		case step.nanos == 0, i < warmUpSteps, isMixed:
+		case isUsable[i]:
+			l.steps = append(l.steps, timed)
+		default:
+			l.firstUses = append(l.firstUses, timed)
 		}
 	}
 }

@@ -26,8 +26,11 @@ type task struct {
 	steps int
 	// seconds is how long an observation must run at least, or 0 if that is unknown.
 	seconds float64
-	// hasEnough says whether the launch may end, and how far it has come, from 0 to 1.
-	hasEnough func(l *launchResult) (enough bool, progress float64)
+	// hasEnough says whether the launch may end.
+	hasEnough func(l *launchResult) bool
+	// revise, unless it is nil, returns a plan for a job that can be steered, by what hasEnough saw last. Unless one is
+	// due, it returns nil while the present one will do. Such a plan is short, in case this command dies.
+	revise func(isDue bool) *trial.Plan
 }
 
 type (
@@ -41,6 +44,8 @@ type launcher struct {
 	folder    *experiment.Folder
 	manifest  manifest
 	hasWarned bool // of what launching does to a job
+	// running is the job that the next order can join, or nil.
+	running *runningJob
 }
 
 // A handOver ends a run of the command that has no job to launch.
@@ -51,12 +56,19 @@ type handOver struct {
 
 func (*handOver) Error() string { return "the user is to launch the job" }
 
-// Launch runs the job until it has enough steps.
+// Launch runs the job under an order until it has enough steps. If it can, it gives the order to the job that is
+// running, and leaves that running for the next.
 func (s *launcher) Launch(
 	ctx context.Context, next order, allowed experiment.Allowance, earlier []*launchResult,
 ) (*launchResult, error) {
 	if s.Command == nil {
 		return nil, s.handOver(next, earlier)
+	}
+	if s.running != nil {
+		if l, err := s.join(ctx, next, allowed); !errors.Is(err, errCannotJoin) {
+			return l, err
+		}
+		s.endJob()
 	}
 	if err := s.awaitLastJob(ctx); err != nil {
 		return nil, err
@@ -69,53 +81,84 @@ func (s *launcher) Launch(
 	if err != nil {
 		return nil, err
 	}
-	watching := &monitor{book: book, hasEnough: s.watcher(next, allowed), waiting: s.waiting()}
+	watching := s.newMonitor(book, next)
+	if next.Task.Phase != observing {
+		watching.lastStep = s.manifest.Observation.plannedSteps(book.blank.plan)
+	}
+	dir := s.launchDir(book.blank.Launch)
 	job := &Job{Command: s.Command, Timeout: s.Timeout, Budget: allowed.Left, Poll: watching.poll}
-	job.Records, job.Output = filepath.Join(s.launchDir(number), trial.RecordsFolder), book.blank.outputPath
-	if job.Variables, err = s.variables(number, next); err != nil {
+	job.Records, job.Output = filepath.Join(dir, trial.RecordsFolder), book.blank.outputPath
+	if job.Variables, err = s.variables(dir, book.blank.pin, next.Settings); err != nil {
 		return nil, err
 	}
-	s.announce(number, next.Task.purpose)
-
-	ending := s.Options.Launch(ctx, job)
-	ending.ProvenUntil = watching.provenUntil
-	if watching.hasGivenUp && ending.Kind == Enough {
-		ending.Kind = Unproven
+	s.announce(book.blank.entry)
+	if !s.Steers {
+		return s.conclude(ctx, book, watching.complete(s.Options.Launch(ctx, job)))
 	}
-	s.manifest.Launches[number-1].Ending = ending
+	if s.running, err = s.newRunningJob(book.blank.Launch, book.blank.plan, next.Settings); err != nil {
+		return nil, err
+	}
+	s.running.process = start(ctx, job)
+	return s.follow(ctx, watching, next, allowed)
+}
+
+func (s *launcher) newMonitor(book *logbook, next order) *monitor {
+	return &monitor{book: book, hasEnough: s.watcher(next), waiting: s.waiting()}
+}
+
+// conclude stores how an entry ended, and reads the rest of its records.
+func (s *launcher) conclude(ctx context.Context, book *logbook, ending Ending) (*launchResult, error) {
+	stored := &s.manifest.Launches[book.blank.number-1].Ending
+	*stored = ending
 	if err := s.folder.Save(); err != nil {
 		return nil, err
 	}
-	switch ending.Kind {
-	case Interrupted:
+	switch {
+	case s.KeepsRunning && s.running.hasExited():
+		return nil, errJobEnded
+	case ending.Kind == Interrupted:
 		return nil, errInterrupted
-	case NotStarted:
+	case ending.Kind == NotStarted:
 		return nil, errors.New(ending.Problem)
-	case Crashed, Hung:
-		fmt.Fprintf(s.Progress, "  It FAILED: %s; see %s\n", ending.Problem, job.Output)
-	case Finished:
+	case ending.isFailure():
+		fmt.Fprintf(s.Progress, "  It FAILED: %s; see %s\n", ending.Problem, book.blank.outputPath)
+	case ending.Kind == Finished:
 		fmt.Fprintln(s.Progress, "  The job ended by itself.")
 	}
-	return book.finish(ctx, ending, s.waiting(), true)
+	l, err := book.finish(ctx, ending, s.waiting(), true)
+	if err != nil || s.running == nil || ending.isFailure() || l.Phase == observing {
+		return l, err
+	}
+	l.allSteps = 1
+	if l.steps != nil {
+		l.allSteps += l.steps[len(l.steps)-1].index
+	}
+	stored.Steps, l.Ending.Steps = l.allSteps, l.allSteps
+	return l, s.folder.Save()
 }
 
 // handOver prepares a launch for the user to make. If the last one has left no trace yet, that is still the next.
-func (s *launcher) handOver(next order, earlier history) (err error) {
-	var number int
+func (s *launcher) handOver(next order, earlier history) error {
+	var l *launchResult
 	if last := len(earlier) - 1; last >= 0 && earlier[last].Ending.Kind == Unknown && !earlier[last].hasTraces {
 		// Its folder stays as it is, because its traces may only be late.
 		fmt.Fprintln(s.Progress, "The last launch has written no trace yet. If it has run:", forwardAndShare)
-		number, next.Task.purpose, next.Task.plan = earlier[last].number, earlier[last].purpose, earlier[last].plan
-		earlier = earlier[:last]
-	} else if number, err = s.prepare(next.Task); err != nil {
-		return err
+		l, earlier = earlier[last], earlier[:last]
+	} else {
+		number, err := s.prepare(next.Task)
+		if err != nil {
+			return err
+		}
+		if l, err = s.readEntry(number); err != nil {
+			return err
+		}
 	}
-	s.announce(number, next.Task.purpose)
-	variables, err := s.variables(number, next)
+	s.announce(l.entry)
+	variables, err := s.variables(s.launchDir(l.Launch), l.pin, next.Settings)
 	if err != nil {
 		return err
 	}
-	wanted := report.NextLaunch{Phase: string(next.Task.Phase), Variables: variables, Steps: next.Task.steps}
+	wanted := report.NextLaunch{Phase: string(l.Phase), Variables: variables, Steps: next.Task.steps}
 	wanted.Seconds = math.Ceil(next.Task.seconds)
 	if seen := s.manifest.Observation; seen != nil {
 		wanted.Seconds = math.Ceil(float64(wanted.Steps) * seen.StepNanos / 1e9)
@@ -124,12 +167,16 @@ func (s *launcher) handOver(next order, earlier history) (err error) {
 	return &handOver{wanted, earlier}
 }
 
-func (s *launcher) announce(number int, p purpose) {
-	if !s.hasWarned {
+func (s *launcher) announce(e entry) {
+	if !s.hasWarned && !s.KeepsRunning {
 		fmt.Fprint(s.Progress, caution)
 		s.hasWarned = true
 	}
-	fmt.Fprintf(s.Progress, "Launch %d: the %s.\n", number, p.describe())
+	if e.Joins {
+		fmt.Fprintf(s.Progress, "Launch %d goes on with the %s.\n", e.Launch, e.describe())
+	} else {
+		fmt.Fprintf(s.Progress, "Launch %d: the %s.\n", e.Launch, e.describe())
+	}
 }
 
 // variableKeys names the variables without which a rank cannot take part.
@@ -142,17 +189,17 @@ func (o *Options) variableKeys() []string {
 }
 
 // variables returns what a launch needs in its environment.
-func (s *launcher) variables(number int, next order) ([]string, error) {
-	planPath, err := filepath.Abs(filepath.Join(s.launchDir(number), planName))
+func (o *Options) variables(launchDir, pin string, settings []string) ([]string, error) {
+	planPath, err := filepath.Abs(filepath.Join(launchDir, planName))
 	if err != nil {
 		return nil, err
 	}
 	var variables []string
-	values := []string{s.Plugin, s.Plugin, planPath, trial.Pin(next.Task.plan.Encode()), s.BaseTuner}
-	for i, key := range s.variableKeys() {
+	values := []string{o.Plugin, o.Plugin, planPath, pin, o.BaseTuner}
+	for i, key := range o.variableKeys() {
 		variables = append(variables, key+"="+values[i])
 	}
-	return append(variables, next.Settings...), nil
+	return append(variables, settings...), nil
 }
 
 // DisplacedProfiler returns a warning if the environment names a profiler that ours will take the place of.

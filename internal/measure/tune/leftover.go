@@ -30,11 +30,11 @@ func (e *leftoverError) Error() string {
 
 // awaitLastJob returns a leftoverError if the job of the folder's last launch does not end within the patience.
 func (s *launcher) awaitLastJob(ctx context.Context) error {
-	number := len(s.manifest.Launches)
+	number := s.manifest.Starts
 	if number == 0 || s.Command == nil {
 		return nil
 	}
-	records := s.OpenRecords(filepath.Join(s.launchDir(number), trial.RecordsFolder))
+	records := s.OpenRecords(filepath.Join(s.launchDir(number), trial.RecordsFolder), nil)
 	start := time.Now()
 	for earlier := trace.HostTimeOf(start.Add(-LongestLateness)); ; {
 		files, _ := records.Outlines() // a folder that cannot be read shows no job

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"gotuner/internal/job/trace"
+	"gotuner/internal/job/trial"
 	"gotuner/internal/measure/steps"
 	"gotuner/internal/text/safetext"
 )
@@ -16,8 +17,12 @@ type Records interface {
 	Outlines() ([]*trace.File, error)
 }
 
-// OpenRecords follows the traces in a folder.
-func OpenRecords(dir string) Records { return trace.Follow(dir) }
+// OpenRecords follows the traces in a folder. Seats name the process to time, unless they are empty.
+func OpenRecords(dir string, timed []trial.Seat) Records {
+	follower := trace.Follow(dir)
+	follower.Named = timed
+	return follower
+}
 
 // A logbook reads a launch's records, and can go on later from where it stopped.
 type logbook struct {
@@ -30,6 +35,8 @@ type logbook struct {
 	stepLogs map[string]*stepLog // by process
 	// hasStopped says that an observation holds all the calls that it has room for.
 	hasStopped bool
+	// keepsTrials says that an observation also holds calls that ran candidates.
+	keepsTrials bool
 }
 
 // readOn reads what the timed processes have added.
@@ -40,6 +47,7 @@ func (b *logbook) readOn() {
 		b.leaders = steps.Leaders(files)
 		for _, leader := range b.leaders {
 			if b.blank.Phase == observing {
+				b.forgetTrials(leader)
 				b.hasStopped = b.hasStopped || countCalls(leader) > observeCapacity
 			} else if countCalls(leader) > heldCalls || !hasMore {
 				b.stepLogOf(leader).update(b.seen.stages()[b.blank.Stage].Pattern, b.seen)
@@ -48,9 +56,24 @@ func (b *logbook) readOn() {
 	}
 }
 
+// forgetTrials lets an observation that joins a running job begin where its last candidate ran.
+func (b *logbook) forgetTrials(leader *steps.Process) {
+	var lastTried uint64
+	for _, comm := range leader.Comms {
+		for _, ask := range comm.Asks {
+			if ask.Candidate != trial.BaselineCandidate && !b.keepsTrials {
+				lastTried = max(lastTried, ask.Group+1)
+			}
+		}
+	}
+	for _, comm := range leader.Comms {
+		comm.Forget(lastTried)
+	}
+}
+
 func (b *logbook) stepLogOf(leader *steps.Process) *stepLog {
 	if b.stepLogs[leader.ID()] == nil {
-		b.stepLogs[leader.ID()] = &stepLog{proven: map[candidate]bool{}, asked: map[candidate]bool{}}
+		b.stepLogs[leader.ID()] = &stepLog{proven: map[planned]bool{}, asked: map[planned]bool{}}
 	}
 	h := b.stepLogs[leader.ID()]
 	h.process = leader
@@ -74,6 +97,28 @@ func (b *logbook) latestCall() (latest trace.HostTime) {
 	return latest
 }
 
+// hostPace returns how much of the host's time has lately passed for each unit of the GPU's, or 0 if that is unknown.
+// It is about 1, except in a simulation.
+func (b *logbook) hostPace() float64 {
+	const leastSpan = 2 * recordLag
+	var busiest []trace.Op
+	for _, file := range b.timedFiles() {
+		if len(file.Ops) > len(busiest) {
+			busiest = file.Ops
+		}
+	}
+	var first, last trace.Op
+	for _, op := range busiest[len(busiest)/4:] {
+		if op.IsTimed() {
+			first, last = cmp.Or(first, op), op
+		}
+	}
+	if last.Noted-first.Noted < trace.HostTime(leastSpan) {
+		return 0
+	}
+	return float64(last.Noted-first.Noted) / float64(max(last.Start-first.Start, 1))
+}
+
 // glance returns the launch as the timed processes alone show it, as if all ranks agreed.
 func (b *logbook) glance() *launchResult {
 	l, _ := b.show(b.timedFiles(), evidence{})
@@ -83,6 +128,11 @@ func (b *logbook) glance() *launchResult {
 // conclude returns the launch as far as the files of all ranks prove that they agree.
 func (b *logbook) conclude(files []*trace.File, ending Ending) *launchResult {
 	b.blank.Ending = ending
+	// The job can have other processes that lead, and their calls are not the ones that were read.
+	for _, file := range files {
+		isRead := func(p *steps.Process) bool { return p.ID() == file.Process }
+		file.Leads = file.Leads && (b.leaders == nil || slices.ContainsFunc(b.leaders, isRead))
+	}
 	proof := weighEvidence(files, b.blank.pin)
 	l, shortfall := b.show(files, proof)
 	l.conflict, l.outOfStep = proof.conflict, l.findOutOfStep(b.seen, files)
@@ -164,12 +214,18 @@ func (b *logbook) show(files []*trace.File, proof evidence) (l *launchResult, sh
 }
 
 func (l *launchResult) addStepLog(h *stepLog, until trace.HostTime, seen *observation) {
-	l.addSteps(h.stepsBefore(until))
-	l.allSteps += len(h.steps)
-	maps.Copy(l.proven, h.proven)
+	covered, own, room := h.stepsBefore(until), l.ownSteps, len(h.steps)
+	if l.Ending.Steps > 0 {
+		room = min(room, l.Ending.Steps-l.allSteps)
+	}
+	l.addSteps(covered[:min(len(covered), room)])
+	l.allSteps += room
+	maps.Copy(l.proven, ofEntry(h.proven, l.entry))
 	l.captures = seen.stages()[l.Stage].Pattern.CheckCaptures(h.process)
-	if !l.isFull && l.Ending.Kind != Enough {
-		l.unfinished, l.due = h.unfinished(), h.due(l.plan, seen)
+	l.isFull = l.isFull || h.isLost
+	// Ranks that were started again within a launch have heard of no switch.
+	if !l.isFull && l.Ending.Kind != Enough && (!l.Joins || l.ownSteps > own) {
+		l.unfinished, l.due = h.unfinished(l.entry), h.due(l, seen)
 	}
 }
 

@@ -14,6 +14,8 @@ type monitor struct {
 	book      *logbook
 	hasEnough func(l *launchResult) bool
 	waiting   waiting
+	// lastStep, unless it is 0, is that after which the plan has run out of its schedules.
+	lastStep int
 
 	// wanted is the time that the evidence must reach, from when there are enough steps.
 	wanted trace.HostTime
@@ -29,7 +31,7 @@ func (m *monitor) poll() (progress uint64, mayEnd bool) {
 		for _, file := range m.book.timedFiles() {
 			progress += file.Progress + uint64(len(file.Ops))
 		}
-		if progress == 0 || !m.hasEnough(m.book.glance()) {
+		if progress == 0 || !m.mayEnd(m.book.glance()) {
 			m.waiting.since = time.Time{}
 			return progress, false
 		}
@@ -39,6 +41,19 @@ func (m *monitor) poll() (progress uint64, mayEnd bool) {
 	}
 	// The wait has a limit of its own, so it counts as progress.
 	return uint64(time.Since(m.waiting.since)), m.isCovered()
+}
+
+func (m *monitor) mayEnd(l *launchResult) bool {
+	return m.hasEnough(l) || l.Phase != observing && l.isFull || m.lastStep > 0 && l.allSteps > m.lastStep
+}
+
+// complete adds what the monitor knows to an ending.
+func (m *monitor) complete(ending Ending) Ending {
+	ending.ProvenUntil = m.provenUntil
+	if m.hasGivenUp && ending.Kind == Enough {
+		ending.Kind = Unproven
+	}
+	return ending
 }
 
 func (m *monitor) isCovered() bool {

@@ -27,8 +27,13 @@ type observation struct {
 	// IsTentative says that the launch ended while the step could still have been a micro-batch.
 	IsTentative bool `json:"is_tentative,omitempty"`
 	// CollectiveShare is the part of a step in which some collective runs.
-	CollectiveShare float64 `json:"collective_share"`
-	HasEstimates    bool    `json:"has_estimates,omitempty"`
+	CollectiveShare float64     `json:"collective_share"`
+	HasEstimates    bool        `json:"has_estimates,omitempty"`
+	Estimators      []estimator `json:"estimators,omitempty"`
+	// GPUs counts the job's processes, or the ranks of its largest communicator if those are more.
+	GPUs int `json:"gpus,omitempty"`
+	// Times are those of its steps, for the report.
+	Times []float32 `json:"times_ns,omitempty"`
 
 	Classes []class `json:"classes"`
 	// Omissions are calls in no class, and so are CapturedCalls, which are in CUDA graphs.
@@ -63,11 +68,13 @@ func newObservation(l *launchResult, found steps.Finding, minGain float64) *obse
 	seen.CollectiveShare, _, _ = steps.BusyShares(cut, leader)
 	seen.Scatter = estimate.SuccessiveScatter(steps.TypicalNanos(cut))
 	for i, step := range cut {
+		seen.Times = append(seen.Times, float32(step.Nanos))
 		if stall, has := estimate.StallOf(i, float64(step.Nanos), seen.StepNanos); has {
 			seen.Stalls = append(seen.Stalls, stall)
 		}
 	}
-	seen.HasEstimates = slices.ContainsFunc(files, func(file *trace.File) bool { return file.UnlaunchedGroups > 0 })
+	seen.Estimators = findEstimators(files)
+	seen.HasEstimates = seen.Estimators != nil
 
 	classes := findClasses(leader, files, typical, seen.StepNanos)
 	for i := range classes {
@@ -97,7 +104,10 @@ func (o *observation) addClasses(classes []class) {
 
 func (o *observation) describeCluster(files []*trace.File) {
 	var models []string
+	processes := map[string]bool{}
 	for _, file := range files {
+		processes[file.Process] = true
+		o.GPUs = max(o.GPUs, file.Ranks, len(processes))
 		o.Hosts = append(o.Hosts, file.Host)
 		if file.GPU != "" {
 			models = append(models, file.GPU)

@@ -105,10 +105,10 @@ func (sought lookout) findStep(l *launchResult) (steps.Finding, error) {
 }
 
 // hasEnough returns a test that remembers since when the job has been running, and when it last launched.
-func (sought lookout) hasEnough(capturePatience time.Duration) func(*launchResult) (bool, float64) {
+func (sought lookout) hasEnough(capturePatience time.Duration) func(*launchResult) bool {
 	var since, lastLaunch time.Time
 	calls := -1
-	return func(l *launchResult) (bool, float64) {
+	return func(l *launchResult) bool {
 		if since.IsZero() {
 			since = time.Now()
 		}
@@ -118,16 +118,16 @@ func (sought lookout) hasEnough(capturePatience time.Duration) func(*launchResul
 		isFarOn := slices.ContainsFunc(l.files, func(file *trace.File) bool { return file.LaunchedGroups > manyGroups })
 		hasLeader := slices.ContainsFunc(l.files, func(file *trace.File) bool { return file.Leads })
 		if l.isFull || isFarOn && !hasLeader {
-			return true, 1
+			return true
 		}
 		found, err := sought.findStep(l)
 		switch {
 		case errors.Is(err, steps.ErrTooShort):
-			return errors.Is(err, steps.ErrReplayed) && time.Since(lastLaunch) > capturePatience, 0
+			return errors.Is(err, steps.ErrReplayed) && time.Since(lastLaunch) > capturePatience
 		case errors.Is(err, steps.ErrNoSteadyStep):
-			return time.Since(since) > max(startPatience, 2*steps.Opening*sought.roughStep), 0
+			return time.Since(since) > max(startPatience, 2*steps.Opening*sought.roughStep)
 		}
-		return err != nil || found.IsSettled && found.Watched >= sought.leastTime, 0
+		return err != nil || found.IsSettled && found.Watched >= sought.leastTime
 	}
 }
 

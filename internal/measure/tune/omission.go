@@ -21,6 +21,7 @@ const (
 	tooRare      omissionReason = "too-rare"
 	onOtherStage omissionReason = "other-stage"
 	outOfStep    omissionReason = "out-of-step"
+	unconnected  omissionReason = "unconnected"
 )
 
 var omissionReasons = map[omissionReason]string{
@@ -30,6 +31,7 @@ var omissionReasons = map[omissionReason]string{
 	tooRare:      "they are no part of a usual step",
 	onOtherStage: "only ranks that were not timed have them, so the share is an estimate",
 	outOfStep:    "other ranks make them in other numbers, so that they cannot all switch at once",
+	unconnected:  "the job estimates times, so other algorithms can be tried only under " + connectAtInit,
 }
 
 // An omission is calls of one shape, collective and range of sizes, for which nothing is tried.

@@ -24,46 +24,48 @@ func (f *searchFindings) surelyGains(c candidate) bool {
 	return estimate.Screening(0, finalistRate).Among(len(f.candidates)).ProvesGain(f.effects[c])
 }
 
-func (f *searchFindings) isWorthConfirming(advantage float64) bool {
-	return advantage >= f.policy.MinAdvantage/2
-}
-
 // winningCell returns the best candidate of a class that has another cell than the usual, if that is worth a rule.
 func (f *searchFindings) winningCell(class int) (winner candidate, has bool) {
 	for _, c := range f.byAdvantage() {
 		if c.class == class && f.seen.choiceOf(c).Cell != config.CellAt(f.seen.Classes[class].Usual.Cell) {
-			return c, f.surelyGains(c) && f.isWorthConfirming(f.effects[c].Advantage)
+			return c, f.surelyGains(c) && f.effects[c].Advantage >= f.leastWorthwhile()
 		}
 	}
 	return candidate{}, false
 }
 
-// finalists returns the best candidate of each class that surely gains, by whole steps or by its slots. If those are
-// not worth confirming, it adds the best candidate that may gain the minimum.
-func (f *searchFindings) finalists() (finalists []candidate) {
-	total := 0.0
+// winners returns the best candidate of each class that surely gains, best first, or else has the fastest kernels.
+func (f *searchFindings) winners() (winners []candidate) {
 	for _, c := range f.byAdvantage() {
-		if !slices.ContainsFunc(finalists, c.isOfSameClass) && f.surelyGains(c) {
-			total += f.effects[c].Advantage
-			finalists = append(finalists, c)
+		if !slices.ContainsFunc(winners, c.isOfSameClass) && f.surelyGains(c) {
+			winners = append(winners, c)
 		}
 	}
 	for class := range f.seen.Classes {
-		if f.keepsOldVerdict || f.seen.Classes[class].Candidates == nil ||
-			slices.ContainsFunc(finalists, candidate{class: class}.isOfSameClass) {
-			continue
-		}
-		if c, has := f.winnerBySlots(class); has {
-			total += f.effects[c].Advantage
-			finalists = append(finalists, c)
+		if c, has := f.fastestKernel(class); has && !slices.ContainsFunc(winners, c.isOfSameClass) {
+			winners = append(winners, c)
 		}
 	}
-	if f.isWorthConfirming(total) {
-		return finalists
+	return winners
+}
+
+func (f *searchFindings) promiseOf(candidates []candidate) (advantage float64) {
+	for _, c := range candidates {
+		advantage += f.effects[c].Advantage
+	}
+	return advantage
+}
+
+// finalists returns the winners. If those are not worth confirming, it adds the best candidate that may gain the
+// minimum.
+func (f *searchFindings) finalists() []candidate {
+	winners := f.winners()
+	if f.promiseOf(winners) >= f.leastWorthwhile() {
+		return winners
 	}
 	for _, c := range f.openCandidates(nil) {
-		if f.effects[c].Known() && f.isWorthConfirming(f.effects[c].Advantage) {
-			return append([]candidate{c}, slices.DeleteFunc(finalists, c.isOfSameClass)...)
+		if f.effects[c].Known() && f.effects[c].Advantage >= f.leastWorthwhile() {
+			return append([]candidate{c}, slices.DeleteFunc(winners, c.isOfSameClass)...)
 		}
 	}
 	return nil
@@ -87,7 +89,7 @@ func (f *searchFindings) propose(baseline Rules) []*proposal {
 
 // newProposal puts a rule for each finalist before the baseline's.
 func (f *searchFindings) newProposal(finalists []candidate, baseline Rules) *proposal {
-	p := &proposal{finalists: finalists, stage: f.seen.Classes[finalists[0].class].Stage}
+	p := &proposal{finalists: finalists, promise: f.promiseOf(finalists), stage: f.seen.Classes[finalists[0].class].Stage}
 	for _, c := range slices.SortedFunc(slices.Values(finalists), compareCandidates) {
 		class := f.seen.Classes[c.class]
 		rule := config.CatchAll()
@@ -97,7 +99,6 @@ func (f *searchFindings) newProposal(finalists []candidate, baseline Rules) *pro
 		rule.Nodes = config.Range{Min: class.Nodes, Max: class.Nodes}
 		rule.Ranks = config.Range{Min: class.Ranks, Max: class.Ranks}
 		p.rules.Lines = append(p.rules.Lines, rule.String())
-		p.promise += f.effects[c].Advantage
 	}
 	p.rules.Lines = append(p.rules.Lines, baseline.Lines...)
 	return p
@@ -110,7 +111,9 @@ func (p *proposal) switches(class int) bool {
 
 func (p *proposal) launchesIn(h history) history {
 	alternative := p.rules.ruleSet()
-	return slices.DeleteFunc(h.of(confirming), func(l *launchResult) bool { return *l.plan.Alternative != alternative })
+	return slices.DeleteFunc(h.of(confirming), func(l *launchResult) bool {
+		return l.plan.Alternative == nil || *l.plan.Alternative != alternative
+	})
 }
 
 // failuresIn returns the launches that failed while the rules were running.

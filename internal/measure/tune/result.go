@@ -19,7 +19,7 @@ func describe(options *Options, seen *observation, h history) *report.Tuning {
 	result := &report.Tuning{
 		MinGain:  options.MinGain,
 		Baseline: options.Baseline.Name,
-		Launches: len(h),
+		Launches: h.countLaunches(),
 		// These are lists in the JSON even when they are empty.
 		Rules:    []report.TunedRule{},
 		Warnings: []string{},
@@ -58,10 +58,23 @@ func describe(options *Options, seen *observation, h history) *report.Tuning {
 	return result
 }
 
+func (h history) countLaunches() int {
+	return len(slices.CompactFunc(slices.Clone(h), func(a, b *launchResult) bool { return a.Launch == b.Launch }))
+}
+
 func (o *observation) jobStepsIn(h history) int {
-	steps := o.Steps
+	// A process that is timed only from some step on has not counted those before, but its entry has its own.
+	counted, summed := map[int]int{}, map[int]int{}
 	for _, l := range h {
-		steps += l.allSteps
+		counted[l.Launch] = max(counted[l.Launch], l.allSteps)
+		summed[l.Launch] += l.ownSteps
+		if l.Phase == observing {
+			summed[l.Launch] += o.Steps
+		}
+	}
+	steps := 0
+	for launch := range counted {
+		steps += max(counted[launch], summed[launch])
 	}
 	return steps * o.Pattern.JobSteps
 }
@@ -104,21 +117,18 @@ func addTrials(result *report.Tuning, found *searchFindings) {
 		failure := cmp.Or(d.launch.Ending.Problem, "the job stopped at its first use")
 		class.Tried = append(class.Tried, report.Trial{Choice: choice, Failure: failure})
 		result.Warnings = append(result.Warnings, fmt.Sprintf("dropped %s for %s: %s in launch %d",
-			choice, class.Description, failure, d.launch.number))
+			choice, class.Description, failure, d.launch.Launch))
 	}
 }
 
 func addConfirmation(result *report.Tuning, c *confirmation) {
 	result.Gain, result.Margin = new(c.Gain()), new(c.Margin())
-	// A loss of any size counts, because the minimum gain says only what is worth a change.
-	anySize := c.policy
-	anySize.Needed = 0
-	result.IsSlower = c.finalists == nil && anySize.ProvesLoss(c.Effect)
+	result.IsSlower = c.finalists == nil && c.isSlower()
 	jobSteps := c.seen.Pattern.JobSteps
 	result.ConfirmedSteps = c.Steps * jobSteps
 	for _, l := range c.failures {
 		const format = "the job failed in launch %d while the rules were running, which was not held against them (%s)"
-		result.Warnings = append(result.Warnings, fmt.Sprintf(format, l.number, l.Ending.Problem))
+		result.Warnings = append(result.Warnings, fmt.Sprintf(format, l.Launch, l.Ending.Problem))
 	}
 	result.StretchSeconds = float64(c.blockSteps) * c.seen.StepNanos / 1e9
 	if c.SetAside != [2]float64{} {

@@ -9,27 +9,39 @@ import (
 )
 
 const (
-	// A search can use the steps in which a candidate changes, so its blocks are short.
-	searchBlockSteps = 3
+	// A search can use the steps in which a candidate changes, so its blocks are short. A dear step is a block by
+	// itself.
+	usualSearchBlock = 3
+	// leastBlocksPerPlan is how long a search keeps to a plan that is out of date.
+	leastBlocksPerPlan = 8
 	// A confirmation's block is so many entries of a schedule, so that all classes can begin it at nearly the same
 	// step.
 	entriesPerBlock = 12
 	// isolatingBlocks is further than a host runs ahead of its GPU, which is a few steps.
 	isolatingBlocks = 8
+	// In a search, the first of a block's launches get their durations measured: at most so many, and one in so many.
+	mostSamples, callsPerSample = 4, 8
 
-	// spareSteps is how many times the wanted steps a plan provides for, because not all steps can be used. The launch
-	// ends when it has enough.
-	spareSteps = 2.5
 	// spareRecords allows for evaluations and estimates, which fill a trace without adding a step.
 	spareRecords = 1.5
 )
 
+// spareSteps returns how many steps a plan provides for, because not all can be used. It is left once it has enough.
+func spareSteps(wanted int) int { return 5 * wanted / 2 }
+
+func (s study) searchBlockSteps() int {
+	if s.areStepsDear() {
+		return 1
+	}
+	return usualSearchBlock
+}
+
 // stepsPerEntry returns for how long each entry of a schedule holds.
-func (p purpose) stepsPerEntry() int {
+func (s study) stepsPerEntry(p purpose) int {
 	if p.Phase == confirming {
 		return max(1, p.BlockSteps/entriesPerBlock)
 	}
-	return searchBlockSteps
+	return s.searchBlockSteps()
 }
 
 // baselinePlan returns the plan that changes nothing.
@@ -37,64 +49,47 @@ func (o *Options) baselinePlan() trial.Plan {
 	return trial.Plan{Baseline: o.Baseline.ruleSet(), HasBaseTuner: o.BaseTuner != ""}
 }
 
-// connectAtInit makes NCCL connect every algorithm at the start. Otherwise an estimate on one rank could be an
-// algorithm's first use, and wait for ranks that never join it.
-const connectAtInit = "NCCL_RUNTIME_CONNECT=0"
-
 // newOrder returns a launch that switches candidates. Its rules are in its plan, which has several sets of them.
 func (s study) newOrder(t task) *order {
 	o := &order{Task: t, MayBeCutShort: true}
-	o.Task.hasEnough = func(l *launchResult) (bool, float64) {
-		enough, progress := t.hasEnough(l)
-		return enough || s.findSurprise(l) != nil, progress
-	}
-	if s.seen.HasEstimates {
+	o.Task.hasEnough = func(l *launchResult) bool { return t.hasEnough(l) || s.findSurprise(l) != nil }
+	if s.needsConnections {
 		o.Settings = []string{connectAtInit}
 	}
 	return o
 }
 
 // newPlan turns a schedule for each class into a plan. A class whose schedule is nil stays at the baseline.
-// All schedules begin after the job's start and warm-up.
+// The launcher then places the schedules, so that they all begin at one step (place.go).
 func (s study) newPlan(p purpose, schedules [][]int) trial.Plan {
-	plan, timed := s.baseline, s.seen.stages()[p.Stage]
-	plan.Timed = timed.Seats
+	plan := s.baseline
+	plan.Timed = s.seen.stages()[p.Stage].Seats
 	for i, c := range s.seen.Classes {
 		planned := trial.Class{Nodes: c.Nodes, Ranks: c.Ranks, Calls: c.calls()}
-		perBlock := max(1, math.Round(c.Clock.PerStep*float64(p.stepsPerEntry())))
+		perBlock := max(1, math.Round(c.Clock.PerStep*float64(s.stepsPerEntry(p))))
 		planned.Clock = trial.Clock{Calls: c.Clock.Calls, CallsPerBlock: uint64(perBlock)}
+		planned.Schedule = schedules[i][:min(len(schedules[i]), trial.MaxBlocks)]
 		if p.Phase == searching {
 			planned.Choices = c.choices()
-		}
-		if schedules[i] != nil {
-			leadIn := (float64(c.Clock.AtStart) + warmUpSteps*c.Clock.PerStep) / perBlock
-			planned.Schedule = slices.Concat(make([]int, int(math.Round(leadIn))), schedules[i])
-			planned.Schedule = planned.Schedule[:min(len(planned.Schedule), trial.MaxBlocks)]
+			planned.Samples = uint8(min(math.Ceil(c.CallsPerStep/callsPerSample), mostSamples))
 		}
 		plan.Classes = append(plan.Classes, planned)
 	}
-	records := float64(timed.RecordsAtStart) + timed.RecordsPerStep*float64(plannedSteps(p, plan))
-	plan.Capacity = min(int(spareRecords*records), trial.MaxCapacity)
 	return plan
 }
 
-// plannedSteps returns after how many steps a launch has run out of its schedule.
-func plannedSteps(p purpose, plan trial.Plan) int {
-	entries := 0
-	for _, c := range plan.Classes {
-		entries = max(entries, len(c.Schedule))
+// lastingPlan gives the observed calls some rules for good.
+func (s study) lastingPlan(rules Rules) *trial.Plan {
+	plan := s.newPlan(purpose{Phase: confirming}, make([][]int, len(s.seen.Classes)))
+	plan.Alternative = new(rules.ruleSet())
+	for i := range plan.Classes {
+		plan.Classes[i].Then = trial.AlternativeCandidate
 	}
-	return 2*warmUpSteps + entries*p.stepsPerEntry()
+	return &plan
 }
 
 // stepsToRun allows for the warm-up, and for the steps that are lost at the switches, which can be a third.
 func stepsToRun(wantedSteps int) int { return 2*warmUpSteps + 3*wantedSteps/2 }
-
-// searchBlocksFor provides for a noisy job, however calm it seemed: an observation is too short to show how far steps
-// wander.
-func searchBlocksFor(wantedSteps int) int {
-	return int(math.Ceil(spareSteps * float64(max(wantedSteps, mostSearchSteps/2)) / searchBlockSteps))
-}
 
 // newRandom is seeded by the launch's number, so that a job that ends early sees another order each time.
 func newRandom(h history) *rand.Rand {
@@ -110,44 +105,47 @@ func shuffledRounds(random *rand.Rand, round []int, blocks int) (schedule []int)
 	return schedule[:blocks]
 }
 
-// firstUses gives each candidate that has never run a block of its own, so that a failure has few suspects. The doubted
-// ones come first, and far apart, so that it has only one. The zero candidate stands for a block of the baseline.
-func (f *searchFindings) firstUses(r round) []candidate {
-	var doubted, others []candidate
-	for _, c := range r.candidates {
-		if f.suspicion.Doubts(c) {
-			doubted = slices.Concat(doubted, []candidate{c}, make([]candidate, isolatingBlocks))
-		} else if !f.suspicion.HasWorked(c) {
-			others = append(others, c)
+// firstUses returns the blocks that bring in the candidates which have never run. Each gets a block of its own, so that
+// a failure has few suspects. The doubted ones come first, and far apart, so that it has only one. A dear step is long
+// enough to bring in a candidate of every class.
+func (f *searchFindings) firstUses(candidates []candidate) (blocks [][]candidate) {
+	var shared [][]candidate
+	for _, c := range candidates {
+		isFree := func(block []candidate) bool { return !slices.ContainsFunc(block, c.isOfSameClass) }
+		switch free := slices.IndexFunc(shared, isFree); {
+		case f.suspicion.Doubts(c):
+			blocks = slices.Concat(blocks, [][]candidate{{c}}, make([][]candidate, isolatingBlocks))
+		case f.suspicion.HasWorked(c):
+		case free >= 0 && f.areStepsDear():
+			shared[free] = append(shared[free], c)
+		default:
+			shared = append(shared, []candidate{c})
 		}
 	}
-	return slices.Concat(doubted, others)
+	return slices.Concat(blocks, shared)
 }
 
-// schedules first brings in the candidates that have never run. Then every class shuffles its own candidates,
-// independently of the others.
-func (f *searchFindings) schedules(r round, random *rand.Rand, wantedSteps int) [][]int {
-	newcomers := f.firstUses(r)
+// schedules first brings in the candidates that have never run. Then every class shuffles its own candidates for some
+// steps, independently of the others.
+func (f *searchFindings) schedules(candidates []candidate, random *rand.Rand, steps int) [][]int {
 	schedules := make([][]int, len(f.seen.Classes))
-	for class := range schedules {
-		var own []int
-		for _, c := range r.candidates {
-			if c.class == class {
-				own = append(own, c.number)
-			}
-		}
-		if len(own) == 0 {
+	for _, c := range candidates {
+		schedules[c.class] = append(schedules[c.class], c.number)
+	}
+	firstUses := f.firstUses(candidates)
+	for class, own := range schedules {
+		if own == nil {
 			continue
 		}
-		// Every candidate is compared with the baseline, which therefore runs twice as often.
-		turns := slices.Concat([]int{trial.BaselineCandidate, trial.BaselineCandidate}, own)
-		introduction := make([]int, len(newcomers))
-		for block, c := range newcomers {
-			if c.class == class {
-				introduction[block] = c.number
+		introduction := make([]int, len(firstUses))
+		for block, newcomers := range firstUses {
+			if i := slices.IndexFunc(newcomers, candidate{class: class}.isOfSameClass); i >= 0 {
+				introduction[block] = newcomers[i].number
 			}
 		}
-		schedules[class] = slices.Concat(introduction, shuffledRounds(random, turns, searchBlocksFor(wantedSteps)))
+		// Every candidate is compared with the baseline, which therefore runs as often as the root of their number.
+		turns := slices.Concat(make([]int, int(math.Sqrt(float64(len(own))))), own)
+		schedules[class] = slices.Concat(introduction, shuffledRounds(random, turns, steps/f.searchBlockSteps()))
 	}
 	return schedules
 }
@@ -157,8 +155,8 @@ func (f *searchFindings) schedules(r round, random *rand.Rand, wantedSteps int) 
 func (c *confirmation) schedules(random *rand.Rand) [][]int {
 	sides := []int{trial.BaselineCandidate, trial.AlternativeCandidate}
 	var shared []int
-	for block, side := range shuffledRounds(random, sides, int(spareSteps*mostPairs)*c.runs) {
-		for len(shared)*c.purpose().stepsPerEntry() < (block+1)*c.blockSteps {
+	for block, side := range shuffledRounds(random, sides, spareSteps(c.lastPair-len(c.pairs))+leastPairs) {
+		for len(shared)*c.stepsPerEntry(c.purpose()) < (block+1)*c.blockSteps {
 			shared = append(shared, side)
 		}
 	}
@@ -169,9 +167,4 @@ func (c *confirmation) schedules(random *rand.Rand) [][]int {
 		}
 	}
 	return schedules
-}
-
-// hasRunOut reports whether more of a launch would bring no more steps that can be used.
-func (l *launchResult) hasRunOut() bool {
-	return l.isFull || l.allSteps > plannedSteps(l.purpose, l.plan)
 }

@@ -23,8 +23,31 @@ type stepLog struct {
 	steps   []cutStep
 	// The first settled steps stay as they are. The others are cut again from the calls that are held.
 	settled int
-	// proven is as in launchResult, and asked has all candidates that decided a call.
-	proven, asked map[candidate]bool
+	// proven has the candidates of which the GPU finished a call, and asked all that decided one.
+	proven, asked map[planned]bool
+	// isLost says that more calls have come without a step than it can hold.
+	isLost bool
+}
+
+// A planned is a candidate of one switch's plan.
+type planned struct {
+	candidate
+	switchNumber int
+}
+
+func plannedIn(ask *trace.Ask) planned {
+	return planned{candidate{ask.Class, ask.Candidate}, ask.Switch}
+}
+
+// ofEntry returns the candidates of an entry's own plans.
+func ofEntry(all map[planned]bool, e entry) map[candidate]bool {
+	own := map[candidate]bool{}
+	for p := range all {
+		if e.hasSwitch(p.switchNumber) {
+			own[p.candidate] = true
+		}
+	}
+	return own
 }
 
 // A cutStep sums up the calls of a step.
@@ -35,9 +58,11 @@ type cutStep struct {
 	isTypical bool
 	// exposure has the share of its class's calls that each candidate decided, the baseline included.
 	exposure map[candidate]float64
-	slots    map[int]float64 // by class
-	uses     []use
-	strays   strays
+	kernels  map[candidate]kernelSample
+	// newestSwitch is the latest whose plan decided a call, and oldestSwitch the earliest that gave one a candidate.
+	newestSwitch, oldestSwitch int
+	uses                       []use
+	strays                     strays
 }
 
 // A use is a candidate other than the baseline on one communicator, which is known by when it was joined.
@@ -56,6 +81,7 @@ func countCalls(p *steps.Process) (calls int) {
 
 // update cuts the calls that are held into steps, and lets the older ones go if they are many.
 func (h *stepLog) update(pattern steps.Pattern, seen *observation) {
+	settledBefore := h.settled
 	h.steps = h.steps[:h.settled]
 	var settledEnd uint64
 	if h.settled > 0 {
@@ -81,7 +107,7 @@ func (h *stepLog) update(pattern steps.Pattern, seen *observation) {
 
 	calls := countCalls(h.process)
 	if calls > mostHeldCalls {
-		h.settled, firstKept = len(h.steps), math.MaxUint64
+		h.settled, firstKept, h.isLost = len(h.steps), math.MaxUint64, len(h.steps) == settledBefore
 	}
 	if calls > heldCalls {
 		for _, comm := range h.process.Comms {
@@ -92,14 +118,19 @@ func (h *stepLog) update(pattern steps.Pattern, seen *observation) {
 
 func summarize(step steps.Step, asks []placedAsk) cutStep {
 	summary := cutStep{
-		endGroup:  step.EndGroup,
-		nanos:     float64(step.Nanos),
-		isTypical: step.Typical && len(asks) > 0,
-		exposure:  exposureOf(asks),
-		slots:     slotsOf(asks, float64(step.Nanos)),
+		endGroup:     step.EndGroup,
+		nanos:        float64(step.Nanos),
+		isTypical:    step.Typical && len(asks) > 0,
+		exposure:     exposureOf(asks),
+		kernels:      sampleKernels(asks),
+		oldestSwitch: math.MaxInt,
 	}
 	for _, ask := range asks {
 		summary.noted = max(summary.noted, ask.Noted)
+		summary.newestSwitch = max(summary.newestSwitch, ask.Switch)
+		if ask.Candidate != trial.BaselineCandidate {
+			summary.oldestSwitch = min(summary.oldestSwitch, ask.Switch)
+		}
 		used := use{candidate{ask.Class, ask.Candidate}, ask.comm.CommID, ask.comm.Created.UnixNano()}
 		if ask.Candidate != trial.BaselineCandidate && !slices.Contains(summary.uses, used) {
 			summary.uses = append(summary.uses, used)
@@ -129,23 +160,23 @@ func (h *stepLog) noteCandidates() {
 	for _, comm := range h.process.Comms {
 		for _, ask := range comm.Asks {
 			if ask.Candidate != trial.BaselineCandidate {
-				h.asked[candidate{ask.Class, ask.Candidate}] = true
+				h.asked[plannedIn(&ask)] = true
 			}
 		}
 		eachLaunchedAsk(comm, 0, func(ask *trace.Ask, op *trace.Op) {
 			if ask.Candidate != trial.BaselineCandidate && op.Ended {
-				h.proven[candidate{ask.Class, ask.Candidate}] = true
+				h.proven[plannedIn(ask)] = true
 			}
 		})
 	}
 }
 
 // unfinished returns the asks with a candidate that were running when the records end, in order.
-func (h *stepLog) unfinished() (asks []trace.Ask) {
+func (h *stepLog) unfinished(e entry) (asks []trace.Ask) {
 	for _, comm := range h.process.Comms {
 		lastEnded := lastEndedGroup(comm)
 		for _, ask := range comm.Asks {
-			if ask.Candidate != trial.BaselineCandidate && ask.Group > lastEnded {
+			if ask.Candidate != trial.BaselineCandidate && ask.Group > lastEnded && e.hasSwitch(ask.Switch) {
 				asks = append(asks, ask)
 			}
 		}
@@ -154,21 +185,25 @@ func (h *stepLog) unfinished() (asks []trace.Ask) {
 	return asks
 }
 
-// due returns the candidate whose first use comes within a block of the records' end, or nil. A process that dies
-// loses its last moments of records, which may be those of the call that killed it.
-func (h *stepLog) due(plan trial.Plan, seen *observation) (due *candidate) {
+// due returns the candidates whose first use comes within a block of the records' end. A process that dies loses its
+// last moments of records, which may be those of the call that killed it.
+func (h *stepLog) due(l *launchResult, seen *observation) (due []candidate) {
 	if len(h.steps) == 0 || h.process.Comms[0].HasEnded() {
 		return nil
 	}
-	earliest := math.MaxInt
-	for i, class := range plan.Classes {
-		isNew := func(number int) bool { return number != trial.BaselineCandidate && !h.asked[candidate{i, number}] }
-		block := slices.IndexFunc(class.Schedule, isNew)
+	asked, earliest := ofEntry(h.asked, l.entry), math.Inf(1)
+	for i, class := range l.plan.Classes {
+		isNew := func(number int) bool { return number != trial.BaselineCandidate && !asked[candidate{i, number}] }
+		block := float64(slices.IndexFunc(class.Schedule, isNew))
 		clock := seen.Classes[i].Clock
-		launched := clock.AtStart + uint64(clock.PerStep*float64(len(h.steps)))
-		if block >= 0 && block < earliest && uint64(block) <= launched/class.Clock.CallsPerBlock+1 {
-			earliest, due = block, &candidate{i, class.Schedule[block]}
+		launched := float64(clock.AtStart) + clock.PerStep*float64(len(h.steps)) - float64(class.Clock.Offset)
+		if block < 0 || block > earliest || block > launched/float64(class.Clock.CallsPerBlock)+1 {
+			continue
 		}
+		if block < earliest {
+			earliest, due = block, nil
+		}
+		due = append(due, candidate{i, class.Schedule[int(block)]})
 	}
 	return due
 }

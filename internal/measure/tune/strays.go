@@ -94,7 +94,7 @@ const mostReopenings = 2
 type reopening struct {
 	// After is when the calls came that it does not explain, on the job's clock.
 	After time.Duration `json:"after_ns"`
-	// Launches and Steps are what that tuning took.
+	// Launches and Steps are what that tuning took. A launch that goes on after it is not counted.
 	Launches int `json:"launches"`
 	Steps    int `json:"steps"`
 
@@ -133,8 +133,11 @@ func (o *observation) bytesPerStep(shape sample.Target) (bytes float64) {
 }
 
 // reopen starts over, and remembers for how long the next observation has to watch.
-func (m *manifest) reopen(r *reopening, h history) {
-	r.Launches, r.Steps = len(h), m.Observation.jobStepsIn(h)
+func (m *manifest) reopen(r *reopening, h history, goesOn bool) {
+	r.Launches, r.Steps = h.countLaunches(), m.Observation.jobStepsIn(h)
+	if goesOn {
+		r.Launches--
+	}
 	all := append(slices.Clip(m.Reopenings), *r)
 	m.startOver()
 	m.Reopenings = all

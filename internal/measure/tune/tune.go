@@ -1,28 +1,33 @@
 // Package tune finds rules by the step time of the user's own job, and proves them on fresh steps.
 //
-// It is an experiment (package experiment) whose launcher starts the job under a plan (package trial), and reads the
+// It is an experiment (package experiment) whose launcher runs the job under a plan (package trial), and reads the
 // traces that the ranks write (launcher.go). There are three designs:
 //
 //  1. Observe changes no decision. It checks that all ranks agree (agreement.go), and finds the step and the
 //     classes of calls (observe.go, observation.go, classes.go), on each stage of a pipeline (stages.go).
-//  2. Search tries every class's candidates at once, in short shuffled blocks of steps (search.go, schedule.go), and
-//     proposes rules (proposal.go).
+//  2. Search tries every class's candidates at once, in short shuffled blocks of steps (search.go, schedule.go), for as
+//     long as they are in contention (contenders.go, kernels.go), and proposes rules (proposal.go).
 //  3. Confirm alternates those with the baseline, in long blocks (confirm.go, blocks.go). Only its figure is reported.
 //
 // Calls that the observation does not explain start it again (strays.go), or are named as left out (omission.go).
 //
+// Each order of a design joins the job that is running, by a switch of its plan (steering.go), or else gets a launch of
+// its own. A real run is launched once, whatever happens (realrun.go).
+//
 // While a job runs, only the process that is timed is read (monitor.go, logbook.go, steplog.go). Its steps count as far
 // as the records of all ranks prove that they agreed, and those can be late (late.go).
 //
-// Each next launch follows from the folder alone (folder.go), so a run can resume, and need not launch the job itself.
+// Each next order follows from the folder alone (folder.go), so a run can resume, and need not launch the job itself.
 package tune
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"math"
+	"os"
 	"slices"
 	"time"
 
@@ -35,7 +40,10 @@ import (
 	"gotuner/internal/job/trial"
 	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/experiment"
+	"gotuner/internal/measure/lease"
+	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report"
+	"gotuner/internal/measure/steer"
 )
 
 // Options say what to tune. Command, BaseTuner, Baseline and Given must stay the same when a run resumes.
@@ -56,10 +64,12 @@ type Options struct {
 	Progress io.Writer
 	// ObserveOnly ends the run before anything is tried.
 	ObserveOnly bool
+	// Steers lets one launch serve all orders, if the folder and the job allow it. KeepsRunning is set by [Accompany].
+	Steers, KeepsRunning bool
 
 	// Launch and OpenRecords are Watch and OpenRecords of this package, or a simulation of them.
 	Launch      func(ctx context.Context, job *Job) Ending
-	OpenRecords func(dir string) Records
+	OpenRecords func(dir string, timed []trial.Seat) Records
 }
 
 func (o *Options) check() error {
@@ -86,8 +96,9 @@ type study struct {
 	// judged is the number of the last launch before the latest result. Failures up to there do not stop this run.
 	judged int
 	// roughStep is Options.StepTime. keepsOldVerdict is manifest.HasOldVerdict.
-	roughStep                  time.Duration
-	mayReopen, keepsOldVerdict bool
+	roughStep                   time.Duration
+	mayReopen, keepsOldVerdict  bool
+	isRealRun, needsConnections bool
 }
 
 func newStudy(options *Options, m *manifest) study {
@@ -95,6 +106,7 @@ func newStudy(options *Options, m *manifest) study {
 		seen: m.Observation, baseline: options.baselinePlan(), policy: estimate.Once(options.MinGain),
 		runs: 1 + m.Retries, judged: m.Judged, roughStep: options.StepTime,
 		mayReopen: len(m.Reopenings) < mostReopenings && !m.HasOldVerdict, keepsOldVerdict: m.HasOldVerdict,
+		isRealRun: options.KeepsRunning, needsConnections: m.Observation.needsConnections(options.Given),
 	}
 }
 
@@ -103,100 +115,119 @@ var errObserved = errors.New("the job has been observed")
 
 // Run goes on from what the folder holds. Without a command it returns as soon as a launch is needed.
 func Run(ctx context.Context, options *Options) (*report.Tuning, error) {
-	if err := options.check(); err != nil {
+	source := &launcher{Options: new(*options)}
+	if err := source.checkSetup(); errors.Is(err, steer.ErrNoLinks) {
+		source.stopSteering(fmt.Errorf("in %s, %w", options.Dir, err))
+	} else if err != nil {
 		return nil, err
 	}
-	source := &launcher{Options: options}
-	var err error
-	if source.folder, err = experiment.OpenFolder(options.Dir, format, &source.manifest); err != nil {
+	if err := source.openFolder(); err != nil {
 		return nil, err
 	}
 	defer source.folder.Close()
-	if err := trace.CheckFolder(options.Dir); err != nil {
-		return nil, fmt.Errorf("the ranks could not keep their records in %s: %w; choose an --out on a shared file "+
-			"system such as NFS, Lustre or GPFS, with room to spare", options.Dir, err)
+	if lease.IsHeld(options.Dir) {
+		return nil, fmt.Errorf("another gotuner is running in %s", options.Dir)
 	}
-	budget := options.Budget
-	if options.Command == nil {
-		budget = 0 // the user's own launches take none of it
-	}
-	e, err := experiment.Resume(ctx, source, experiment.NewBudget(budget, time.Now))
+	defer source.endJob()
+	e, err := source.resume(ctx)
 	if err != nil {
 		return nil, err
 	}
-	result, err := runAfresh(ctx, e, options, &source.manifest)
+	return source.tune(ctx, e)
+}
+
+// checkSetup tries in the folder what the ranks will do there.
+func (o *Options) checkSetup() error {
+	if err := cmp.Or(o.check(), os.MkdirAll(o.Dir, 0o777)); err != nil {
+		return err
+	}
+	if err := trace.CheckFolder(o.Dir); err != nil {
+		return fmt.Errorf("the ranks could not keep their records in %s: %w; choose an --out on a shared file "+
+			"system such as NFS, Lustre or GPFS, with room to spare", o.Dir, err)
+	}
+	if o.Steers = o.Steers && o.Command != nil; o.Steers {
+		return steer.CheckFolder(o.Dir)
+	}
+	return nil
+}
+
+func (s *launcher) resume(ctx context.Context) (*tuning, error) {
+	budget := s.Budget
+	if s.Command == nil {
+		budget = 0 // the user's own launches take none of it
+	}
+	return experiment.Resume(ctx, s, experiment.NewBudget(budget, time.Now))
+}
+
+// tune runs the designs, and stores what they lead to.
+func (s *launcher) tune(ctx context.Context, e *tuning) (*report.Tuning, error) {
+	m := &s.manifest
+	result, err := s.runAfresh(ctx, e)
 	if next, ok := errors.AsType[*handOver](err); ok {
-		result = describe(options, source.manifest.Observation, next.earlier)
+		result = describe(s.Options, m.Observation, next.earlier)
 		result.NextLaunch = &next.NextLaunch
 		return result, nil
 	}
 	if errors.Is(err, errObserved) {
-		result = describe(options, source.manifest.Observation, e.History)
-		result.IsObservation = true
-		return result, source.folder.Save()
+		result = describe(s.Options, m.Observation, e.History)
+		result.IsObservation, result.Forecast = true, newStudy(s.Options, m).forecast(s.Options, e.History)
+		return result, s.folder.Save()
 	}
 	stop, isStopped := errors.AsType[*problem](err)
 	if isStopped {
-		result = describe(options, source.manifest.Observation, e.History)
-		result.Judgement, result.Incomplete = stop.judgement(options), true
+		result = describe(s.Options, m.Observation, e.History)
+		result.Judgement, result.Incomplete = stop.judgement(s.Options), true
 	} else if err != nil {
 		return nil, err
 	}
-	for _, earlier := range source.manifest.Reopenings {
+	for _, earlier := range m.Reopenings {
 		result.Launches, result.Steps = result.Launches+earlier.Launches, result.Steps+earlier.Steps
 	}
-	if left, ok := errors.AsType[*leftoverError](source.awaitLastJob(ctx)); ok {
-		result.Warnings = append(result.Warnings, left.Error())
+	if !s.KeepsRunning {
+		s.endJob()
+		if left, ok := errors.AsType[*leftoverError](s.awaitLastJob(ctx)); ok {
+			result.Warnings = append(result.Warnings, left.Error())
+		}
 	}
-	return result, source.save(result, isStopped && !stop.mayResume)
+	return result, s.save(result, isStopped && !stop.mayResume)
 }
 
 // runAfresh does not let a stored verdict pass for a new one. Given rules are measured again, because the reason to ask
-// is usually that something has changed.
-func runAfresh(ctx context.Context, e *tuning, options *Options, m *manifest) (*report.Tuning, error) {
-	result, err := runReopening(ctx, e, options, m)
+// is usually that something has changed. A real run asks only for its rules.
+func (s *launcher) runAfresh(ctx context.Context, e *tuning) (*report.Tuning, error) {
+	m := &s.manifest
+	result, err := s.runReopening(ctx, e)
 	switch {
 	case err != nil, m.hasNewLaunches(), result.WantsMore, result.Incomplete:
 		return result, err
-	case options.Given == nil:
+	case s.Given == nil || s.KeepsRunning:
 		result.StoredAt = m.JudgedAt
 		return result, nil
 	}
-	fmt.Fprintln(options.Progress, "This folder already has a verdict, so the rules are measured afresh.")
+	fmt.Fprintln(s.Progress, "This folder already has a verdict, so the rules are measured afresh.")
 	m.startOver()
 	e.History = nil
-	return runReopening(ctx, e, options, m)
+	return s.runReopening(ctx, e)
 }
 
 // runReopening observes the job again whenever a trial shows that its step is longer than it seemed.
-func runReopening(ctx context.Context, e *tuning, options *Options, m *manifest) (*report.Tuning, error) {
+func (s *launcher) runReopening(ctx context.Context, e *tuning) (*report.Tuning, error) {
 	for {
-		result, err := runPhases(ctx, e, options, m)
+		result, err := runPhases(ctx, e, s.Options, &s.manifest)
 		surprise, isSurprised := errors.AsType[*reopening](err)
 		if !isSurprised {
 			return result, err
 		}
-		fmt.Fprintf(options.Progress, "  %s The job is observed again, for longer.\n", sentence(surprise))
-		m.reopen(surprise, e.History)
+		fmt.Fprintf(s.Progress, "  %s The job is observed again, for longer.\n", sentence(surprise))
+		s.manifest.reopen(surprise, e.History, s.running != nil)
 		e.History = nil
 	}
 }
 
 func runPhases(ctx context.Context, e *tuning, options *Options, m *manifest) (result *report.Tuning, err error) {
-	if m.Observation == nil {
-		sought := lookout{roughStep: options.StepTime, leastTime: m.timeToWatch()}
-		if m.Observation, err = observe(ctx, e, options, sought); err != nil {
-			return nil, err
-		}
-		options.showObservation(newStudy(options, m), e)
-	}
-	if err := observeOtherStages(ctx, e, options, m.Observation); err != nil {
+	if err := completeObservation(ctx, e, options, m); err != nil {
 		return nil, err
 	}
-	if options.ObserveOnly {
-		return nil, errObserved
-	}
-
 	s := newStudy(options, m)
 	var o outcome
 	var proposals []*proposal
@@ -217,7 +248,35 @@ func runPhases(ctx context.Context, e *tuning, options *Options, m *manifest) (r
 	result.Judgement, result.WantsMore = o.judge(s.policy)
 	result.Incomplete = searchWasCut || confirmationWasCut
 	o.addEvidence(result, options.Baseline)
+	result.Forecast = s.forecast(options, history(e.History).of(observing))
+	o.addCosts(result, s.seen, e.History)
+	if m.Proven = nil; result.Verdict == optimize.FoundRules {
+		m.Proven = s.lastingPlan(o.confirmed.rules)
+	}
 	return result, nil
+}
+
+func completeObservation(ctx context.Context, e *tuning, options *Options, m *manifest) (err error) {
+	isNew := m.Observation == nil
+	if isNew {
+		sought := lookout{roughStep: options.StepTime, leastTime: m.timeToWatch()}
+		if m.Observation, err = observe(ctx, e, options, sought); err != nil {
+			return err
+		}
+	}
+	if err := observeOtherStages(ctx, e, options, m.Observation); err != nil {
+		return err
+	}
+	if options.KeepsRunning && options.Given == nil && isNew && m.Observation.needsConnections(nil) {
+		m.Observation.withholdUnconnected()
+	}
+	if isNew {
+		options.showObservation(newStudy(options, m), e.History)
+	}
+	if options.ObserveOnly {
+		return errObserved
+	}
+	return nil
 }
 
 // runTrials runs a design that switches candidates, for as long as that is safe and teaches something.
@@ -239,12 +298,6 @@ func (s study) runTrials(
 		return true, nil
 	}
 	return slices.ContainsFunc(e.History[before:], func(l *launchResult) bool { return l.Exit().WasCutShort }), err
-}
-
-// isWorthALaunch reports whether a phase lacks more than a fifth of the steps that one run of the command takes. A job
-// makes a few more steps while it is being ended, and those can raise the number that is wanted.
-func (s study) isWorthALaunch(steps, wantedSteps int) bool {
-	return wantedSteps-steps > wantedSteps/s.runs/5
 }
 
 // countForPrecision returns how many measurements make the standard error of their mean a part of the minimum gain.

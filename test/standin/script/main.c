@@ -19,6 +19,8 @@
 #include "library.h"
 #include "player.h"
 
+enum { reportEvery = 50 };
+
 /* Steps use the two sets of times in turn, so that a rank can begin one while others still read the last. */
 static struct {
   pthread_barrier_t endOfStep;
@@ -58,7 +60,10 @@ static void printTruth(int process, long steps) {
 static void runAtSpeed(int process, double speed, uint64_t seed) {
   const char *pin = getenv("NCCL_GOTUNER_FINGERPRINT");
   playerStart(seed ^ (pin ? strtoull(pin, NULL, 16) : 0), false, speed);
-  for (long step = 0;; step++) runStep(process, step);
+  for (long step = 0;; step++) {
+    runStep(process, step);
+    if (process == 0 && step % reportEvery == 0) dprintf(1, "slower calls have lost %.0f us\n", playerLostMicros());
+  }
 }
 
 int main(int count, char **arguments) {

@@ -25,7 +25,7 @@ typedef struct {
 static callQueue queues[mostComms];
 static unsigned short randomState[3];
 static bool calm;
-static double now = 1e6, slowdown, mostSpeed;
+static double now = 1e6, slowdown, mostSpeed, lostMicros;
 static long step;
 
 static struct {
@@ -48,6 +48,8 @@ void playerStart(uint64_t seed, bool isCalm, double speed) {
 void playerIdle(double micros) { now += micros; }
 
 double playerNow(void) { return now; }
+
+double playerLostMicros(void) { return lostMicros; }
 
 static double realMicros(void) {
   struct timespec time;
@@ -118,7 +120,9 @@ static void launch(const instruction *call) {
   keepPace();
   callChoice choice = libraryDecide(call);
   double micros = call->micros * slowdown * (1 + noise(callNoise));
-  if (call->bytes >= smallBytes) micros *= cellFactor(call, choice.cell) * channelFactor(call, choice.channels);
+  double factor = call->bytes < smallBytes ? 1 : cellFactor(call, choice.cell) * channelFactor(call, choice.channels);
+  lostMicros += micros * fmax(0, factor - 1);
+  micros *= factor;
 
   callQueue *queue = &queues[call->comm];
   double start = fmax(now, endOfCall(queue, 0));

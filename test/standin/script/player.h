@@ -15,6 +15,10 @@ double playerRunStep(int stage);
 
 void playerIdle(double micros);
 
+/* How much longer the calls so far took than under NCCL's choice, if they took longer. Slow calls that overlap cost the
+ * job less than that. */
+double playerLostMicros(void);
+
 /* The time on the GPU's clock, in microseconds. */
 double playerNow(void);
 

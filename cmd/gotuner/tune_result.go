@@ -1,0 +1,91 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"gotuner/internal/job/settings"
+	"gotuner/internal/job/tunerlib"
+	"gotuner/internal/launch"
+	"gotuner/internal/measure/experiment"
+	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/report"
+	"gotuner/internal/measure/tune"
+)
+
+// resultName is the file in which a real run leaves what --json would print.
+const resultName = "result.json"
+
+// accompany leaves stdout to the job, and marks its own lines on stderr.
+func accompany(c console, options *tune.Options) error {
+	marked := &launch.Lines{Each: func(line []byte) { fmt.Fprintf(c.err, "gotuner: %s\n", line) }}
+	options.Progress = marked
+	status, err := tune.Accompany(options, func(result *report.Tuning) error {
+		err := deliverTuning(console{out: marked, err: marked}, result, options)
+		if err != nil && !errors.Is(err, errReported) {
+			return err
+		}
+		var text bytes.Buffer
+		if err := (console{out: &text, json: true}).print(result, nil); err != nil {
+			return err
+		}
+		return writeAtomically(filepath.Join(options.Dir, resultName), text.Bytes())
+	})
+	if err != nil {
+		return err
+	}
+	return jobEnded{status}
+}
+
+func deliverTuning(c console, result *report.Tuning, options *tune.Options) error {
+	if result.IsObservation {
+		printWarnings(c, result.Warnings)
+		return c.print(result, func(w io.Writer) {
+			report.PrintTuning(w, result)
+			fmt.Fprintln(w, report.ForecastText(result))
+		})
+	}
+	written := filepath.Join(options.Dir, experiment.ReportName)
+	result.Deployment = deployment(result, options)
+	page, err := report.TunePage(result, report.Invocation{Command: launch.Quote(os.Args), Date: time.Now()})
+	if err != nil {
+		return err
+	}
+	if err := writeAtomically(written, page); err != nil {
+		return err
+	}
+	if result.RulesPath != "" {
+		if err := writeAtomically(result.RulesPath, []byte(result.RuleFile)); err != nil {
+			return err
+		}
+		written = result.RulesPath + " and " + written
+	}
+	printWarnings(c, result.Warnings)
+	return c.report(result, result.Verdict == optimize.Inconclusive || result.IsSlower, func(w io.Writer) {
+		report.PrintTuning(w, result)
+		fmt.Fprintf(w, "Wrote %s.\n\n%s\n", written, strings.Join(report.TuneVerdict(result), "\n"))
+	})
+}
+
+// deployment returns nothing unless there are rules worth deploying.
+func deployment(result *report.Tuning, options *tune.Options) string {
+	path, err := filepath.Abs(result.RulesPath)
+	if result.Verdict != optimize.FoundRules || err != nil {
+		return ""
+	}
+	variables := []string{
+		tunerlib.Key + "=" + options.Plugin,
+		settings.ConfigFile.Key + "=" + path,
+		settings.Fingerprint.Key + "=" + result.Fingerprint,
+	}
+	if result.BaseTunerSetting != "" {
+		variables = append(variables, settings.BaseTuner.Key+"="+result.BaseTunerSetting)
+	}
+	return exports(variables)
+}

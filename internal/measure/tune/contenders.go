@@ -1,0 +1,118 @@
+package tune
+
+import (
+	"math"
+	"slices"
+	"time"
+)
+
+// The search spends its steps on the contenders: the candidates that may still change what it proposes. One leaves as
+// soon as whole steps rule out that it gains, or that it beats the winner of its class. A winning cell on fewer channels
+// joins them. What stays too close to call is given up after a while.
+
+const (
+	// Once there is something to confirm, a candidate gets ampleSearchTime of the job's, and at least the steps beside
+	// it. Until then it gets the second pair. Neither can be more than mostSearchSteps.
+	ampleSearchTime, ampleSearchSteps = time.Minute, 40
+	longSearchTime, longSearchSteps   = 30 * time.Minute, 300
+	mostSearchSteps                   = 1800
+	// A search ends after so many times the longest of those, in case NCCL never lets a candidate run.
+	mostRounds = 3
+
+	// A step of this length is dear: no steps are spent on what can be told without them.
+	dearStep = time.Second
+
+	// A candidate is looked at after each of its blocks, from the first number to at most the second.
+	firstLook, lastLook = 3, 100
+
+	// searchPrecision is how many standard errors of a candidate's effect make up the minimum gain, by the time that
+	// those which gain nothing have left.
+	searchPrecision        = 5
+	leastStepsPerCandidate = 18
+)
+
+func (o *observation) stepsIn(d time.Duration) int { return int(math.Ceil(float64(d) / o.StepNanos)) }
+
+func (s study) areStepsDear() bool {
+	return s.seen.StepNanos >= float64(dearStep) && !s.keepsOldVerdict
+}
+
+// searchLengths returns for how many steps a candidate can stay, with something to confirm and without.
+func (s study) searchLengths() (ample, long int) {
+	ample = min(max(s.seen.stepsIn(ampleSearchTime), ampleSearchSteps), mostSearchSteps)
+	long = min(max(s.seen.stepsIn(longSearchTime), longSearchSteps), mostSearchSteps)
+	return ample * s.runs, long * s.runs
+}
+
+// leastWorthwhile is the advantage from which rules are worth confirming.
+func (s study) leastWorthwhile() float64 { return s.policy.MinAdvantage / 2 }
+
+func (f *searchFindings) rulesOut(c candidate, advantage float64) bool {
+	effect := f.effects[c]
+	if !f.keepsOldVerdict {
+		effect.Noise = effect.AtLooks(firstLook, lastLook)
+	}
+	return effect.RulesOut(advantage)
+}
+
+// contenders returns the candidates of a stage that may save an advantage more than the winners so far.
+func (f *searchFindings) contenders(stage int, advantage float64) (contenders []candidate) {
+	ample, long := f.searchLengths()
+	if f.steps[stage] >= mostRounds*long {
+		return nil
+	}
+	winners := f.winners()
+	hasProposal := f.promiseOf(winners) >= f.leastWorthwhile()
+	for _, c := range f.withRefinements() {
+		winner := slices.IndexFunc(winners, c.isOfSameClass)
+		switch {
+		case f.seen.Classes[c.class].Stage != stage, f.rulesOut(c, advantage):
+		case f.ages[c] >= long, f.ages[c] >= ample && (hasProposal || f.rulesOut(c, f.policy.MinAdvantage)):
+		case hasProposal && f.areStepsDear() && f.hasSlowerKernels(c):
+		case hasProposal && winner >= 0 && winners[winner] == c:
+		// A runner-up stays until it is sure, as it may have to take the winner's place.
+		case winner >= 0 && winners[winner] != c && f.surelyGains(c) &&
+			f.rulesOut(c, f.effects[winners[winner]].Advantage+advantage):
+		default:
+			contenders = append(contenders, c)
+		}
+	}
+	return contenders
+}
+
+// withRefinements returns the candidates, and the winning cells on fewer channels.
+func (f *searchFindings) withRefinements() []candidate {
+	all := slices.Clone(f.candidates)
+	for class := range f.seen.Classes {
+		if winner, has := f.winningCell(class); has {
+			all = append(all, f.seen.onFewerChannels(class, f.seen.choiceOf(winner).Cell)...)
+		}
+	}
+	slices.SortFunc(all, compareCandidates)
+	return slices.DeleteFunc(slices.Compact(all), f.isDropped)
+}
+
+// toSchedule adds the stage's winners to its contenders, which costs no step, and tells luck from small gains.
+func (f *searchFindings) toSchedule(stage int) []candidate {
+	isOfOtherStage := func(c candidate) bool { return f.seen.Classes[c.class].Stage != stage }
+	all := slices.Concat(f.contenders(stage, f.leastWorthwhile()), slices.DeleteFunc(f.winners(), isOfOtherStage))
+	slices.SortFunc(all, compareCandidates)
+	return slices.Compact(all)
+}
+
+// likelySearchSteps returns about how many steps it takes to settle some candidates, if none leaves early.
+func (s study) likelySearchSteps(candidates []candidate, scatter float64) int {
+	candidatesByClass := map[int]int{}
+	mostCandidates := 0
+	for _, c := range candidates {
+		candidatesByClass[c.class]++
+		mostCandidates = max(mostCandidates, candidatesByClass[c.class])
+	}
+	// With n steps for a candidate and 2n for the baseline, their difference has 1.5 times the variance of n steps'
+	// mean.
+	perCandidate := max(1.5*s.countForPrecision(scatter, searchPrecision), leastStepsPerCandidate)
+	_, long := s.searchLengths()
+	wanted := min(perCandidate*float64((mostCandidates+2)*s.runs), float64(long))
+	// Each candidate costs a step or two when it is first used, and one unknown in the fit.
+	return int(wanted) + s.searchBlockSteps()*len(candidates)
+}

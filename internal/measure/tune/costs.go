@@ -1,0 +1,89 @@
+package tune
+
+import (
+	"math"
+	"slices"
+
+	"gotuner/internal/measure/estimate"
+	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/report"
+)
+
+// forecast says what is left to do after the observation. The least is for a clear winner, or a job with nothing to
+// confirm. The most is for a verdict that comes only at the last look.
+func (s study) forecast(options *Options, h history) *report.Forecast {
+	f := &report.Forecast{}
+	for _, c := range s.seen.Classes {
+		if c.Candidates != nil || options.Given != nil {
+			f.AffectedShare += c.Share
+		}
+	}
+	f.AffectedShare = min(f.AffectedShare, s.seen.CollectiveShare)
+
+	blockSteps, _ := s.blockLengths(h)
+	least, most := 2*blockSteps*leastPairs, 2*blockSteps*s.lastPairFor(blockSteps)
+	if candidates := s.seen.candidates(); options.Given == nil {
+		ample, _ := s.searchLengths()
+		searching := s.likelySearchSteps(candidates, s.seen.Scatter)
+		least, most = min(ample, searching), most+2*max(ample, searching)*len(s.seen.stages())
+	}
+	for i, steps := range []int{least, most} {
+		f.Steps[i] = steps * s.seen.Pattern.JobSteps
+		f.Seconds[i] = float64(steps) * s.seen.StepNanos / 1e9
+		f.GPUHours[i] = f.Seconds[i] * float64(s.seen.GPUs) / 3600
+	}
+	return f
+}
+
+// addCosts says how much longer the trials took than the baseline would have, by the effects that they measured.
+func (o outcome) addCosts(result *report.Tuning, seen *observation, h history) {
+	lost := 0.0
+	for _, l := range h {
+		for _, step := range l.firstUses {
+			lost += step.nanos - seen.StepNanos
+		}
+		if l.Phase == searching && o.found != nil {
+			lost += o.found.timeLostIn(l)
+		} else if l.Phase == confirming {
+			lost += timeLostInPairs(l)
+		}
+		result.Timeline = append(result.Timeline, seen.timelineOf(l))
+	}
+	result.LostSeconds = new(max(0, lost/1e9))
+	if result.Verdict == optimize.FoundRules {
+		result.RepaidAfterSeconds = new(*result.LostSeconds / *result.Gain)
+	}
+}
+
+func (f *searchFindings) timeLostIn(l *launchResult) (nanos float64) {
+	for _, step := range l.steps {
+		advantage := 0.0
+		for c, share := range step.exposure {
+			advantage += share * f.effects[c].Advantage
+		}
+		nanos -= step.nanos * math.Expm1(advantage)
+	}
+	return nanos
+}
+
+func timeLostInPairs(l *launchResult) float64 {
+	pairs := l.pairs()
+	compared := estimate.ComparePairs(pairs, estimate.WashOut(l.BlockSteps), nil)
+	return -compared.Gain() * compared.Means[estimate.Baseline] * float64(len(pairs)*l.BlockSteps)
+}
+
+func (o *observation) timelineOf(l *launchResult) report.Phase {
+	phase := report.Phase{Name: l.Phase.noun()}
+	if l.Phase == observing && l.Stage == 0 {
+		for _, nanos := range o.Times {
+			phase.Nanos = append(phase.Nanos, float64(nanos))
+		}
+	}
+	all := slices.Concat(l.steps, l.firstUses)
+	slices.SortFunc(all, func(a, b timedStep) int { return a.index - b.index })
+	for _, step := range all {
+		phase.Nanos = append(phase.Nanos, step.nanos)
+	}
+	phase.JobSteps = o.Pattern.JobSteps
+	return phase
+}
