@@ -48,6 +48,7 @@ type tuning struct {
 	StepMillis      float64 `json:"step_ms"`
 	IsBlock         bool    `json:"is_block"`
 	Steps, Launches int
+	Forecast        struct{ Steps [2]int }
 }
 
 // A tuneShell tunes the stand-in job into the folder "tuned". Its test fails if the job ever saw a violation.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"gotuner/internal/job/trial"
 	"gotuner/test/harness"
 )
 
@@ -33,11 +35,11 @@ type scriptedJob struct {
 }
 
 var scriptedJobs = []scriptedJob{
-	{name: "megatron-175b", possibleGain: 0.038, stepMillis: 19700, stepsPerSecond: 25},
-	{name: "megatron-13b", possibleGain: 0.066, stepMillis: 3440, stepsPerSecond: 50},
-	{name: "megatron-13b", given: "harmful.conf", stepMillis: 3440, stepsPerSecond: 50},
-	{name: "fsdp-accumulate", possibleGain: 0.02, stepMillis: 19000, stepsPerSecond: 100},
-	{name: "moe", possibleGain: 0.041, stepMillis: 1200, stepsPerSecond: 100},
+	{name: "megatron-175b", possibleGain: 0.038, stepMillis: 19700, stepsPerSecond: 10},
+	{name: "megatron-13b", possibleGain: 0.066, stepMillis: 3440, stepsPerSecond: 10},
+	{name: "megatron-13b", given: "harmful.conf", stepMillis: 3440, stepsPerSecond: 10},
+	{name: "fsdp-accumulate", possibleGain: 0.02, stepMillis: 19000, stepsPerSecond: 10},
+	{name: "moe", possibleGain: 0.041, stepMillis: 1200, stepsPerSecond: 10},
 	{name: "ddp", possibleGain: 0.004, stepMillis: 220, stepsPerSecond: 200},
 	{name: "decode", possibleGain: 0.05, stepMillis: 36.4, stepsPerSecond: 500},
 	{name: "stalls", stepMillis: 36, stepsPerSecond: 1000},
@@ -92,6 +94,22 @@ type scriptedTuning struct {
 	said string
 	// trueGain is that of the rules that were written, and truthOfClaim that of the last ones that were confirmed.
 	trueGain, truthOfClaim float64
+	// lostSteps is all the time by which calls were slower than under NCCL's choice, exposed or not.
+	lostSteps float64
+}
+
+func lastConfirmedRules(s *shell) string {
+	type entry struct {
+		Launch   int
+		Switches []int
+	}
+	entries := decode[struct{ Launches []entry }](s.t, result{out: s.read("tuned/tune.json")}).Launches
+	last := entries[len(entries)-1]
+	require.NotEmpty(s.t, last.Switches)
+	text := s.read(fmt.Sprintf("tuned/launches/%03d/switches/%d/switch.json", last.Launch, last.Switches[0]))
+	proposed, err := trial.DecodeSwitch([]byte(text))
+	require.NoError(s.t, err)
+	return proposed.Plan.Alternative.Rules
 }
 
 func (job scriptedJob) tune(t *testing.T, seed int, flags ...string) (got scriptedTuning) {
@@ -106,14 +124,15 @@ func (job scriptedJob) tune(t *testing.T, seed int, flags ...string) (got script
 	r := s.run(harness.Built(t, "gotuner"), args...)
 	got.tuning, got.said = decode[tuning](t, r), r.errOut+r.out
 
-	plans, _ := filepath.Glob(filepath.Join(s.dir, "tuned/launches/*/plan.json")) // the pattern is valid
-	lastPlan := s.read(strings.TrimPrefix(plans[len(plans)-1], s.dir))
-	last := decode[struct{ Alternative struct{ Rules string } }](t, result{out: lastPlan})
+	losses := regexp.MustCompile(`have lost (\d+) us`).FindAllStringSubmatch(s.read("tuned/launches/001/output.log"), -1)
+	lostMicros, err := strconv.ParseFloat(losses[len(losses)-1][1], 64)
+	require.NoError(t, err)
+	got.lostSteps = lostMicros / baseline
 	if got.Verdict == "rules" {
 		got.trueGain = 1 - job.meanStep(s, "tuned/nccl_tuner.conf")/baseline
 		got.truthOfClaim = got.trueGain
 	} else if got.Margin > 0 {
-		got.truthOfClaim = 1 - job.meanStep(s, s.write("confirmed.conf", last.Alternative.Rules))/baseline
+		got.truthOfClaim = 1 - job.meanStep(s, s.write("confirmed.conf", lastConfirmedRules(s)))/baseline
 	}
 	return got
 }
@@ -169,8 +188,9 @@ func TestTheUsersStepTimeMakesABlockOfCallsThatAreAllAlike(t *testing.T) {
 // rates sum up many tunings.
 type rates struct {
 	sync.Mutex
-	runs, harmful, claims, held, inconclusive, steps, launches int
-	gain                                                       float64
+	runs, harmful, claims, held, inconclusive, foreseen int
+	steps, mostSteps, launches                          int
+	gain, mostLostSteps                                 float64
 }
 
 func (r *rates) add(got scriptedTuning) {
@@ -188,12 +208,15 @@ func (r *rates) add(got scriptedTuning) {
 	r.held += count(got.Margin > 0 && math.Abs(got.Gain-got.truthOfClaim) <= got.Margin)
 	r.inconclusive += count(got.Verdict == "inconclusive")
 	r.steps, r.launches, r.gain = r.steps+got.Steps, r.launches+got.Launches, r.gain+got.trueGain
+	r.mostSteps, r.mostLostSteps = max(r.mostSteps, got.Steps), max(r.mostLostSteps, got.lostSteps)
+	r.foreseen += count(2*got.Forecast.Steps[0] <= 3*got.Steps && 2*got.Steps <= 3*got.Forecast.Steps[1])
 }
 
 func (r *rates) String() string {
 	return fmt.Sprintf("%d runs: %d harmful, %d inconclusive; the margin held in %d of %d; "+
-		"the rules gain %.2f%%; %d steps in %.1f launches", r.runs, r.harmful, r.inconclusive, r.held, r.claims,
-		100*r.gain/float64(r.runs), r.steps/r.runs, float64(r.launches)/float64(r.runs))
+		"the rules gain %.2f%%; %d steps (at most %d, as foreseen in %d) in %.1f launches; at most %.1f lost",
+		r.runs, r.harmful, r.inconclusive, r.held, r.claims, 100*r.gain/float64(r.runs),
+		r.steps/r.runs, r.mostSteps, r.foreseen, float64(r.launches)/float64(r.runs), r.mostLostSteps)
 }
 
 func TestRatesOnScriptedJobs(t *testing.T) {
@@ -210,8 +233,8 @@ func TestRatesOnScriptedJobs(t *testing.T) {
 					got := job.tune(t, seed)
 					own.add(got)
 					all.add(got)
-					t.Logf("%s %.2f%% +/- %.2f, truly %.2f%%; %s",
-						got.Verdict, 100*got.Gain, 100*got.Margin, 100*got.truthOfClaim, got.Reason)
+					t.Logf("%s %.2f%% +/- %.2f, truly %.2f%%, in %d steps of %d; %s", got.Verdict,
+						100*got.Gain, 100*got.Margin, 100*got.truthOfClaim, got.Steps, got.Forecast.Steps, got.Reason)
 				})
 			}
 			t.Logf("%s, of a possible %.1f%%: %s", job, 100*job.possibleGain, &own)

@@ -71,6 +71,15 @@ func (e Effect) RulesOut(advantage float64) bool {
 	return e.ChanceOf(advantage-e.BestAdvantage()) <= 1-confidence
 }
 
+// NoEffect is that of the baseline itself, which is known exactly.
+var NoEffect = Effect{Noise: Noise{Freedom: math.Inf(1)}}
+
+// Over returns how much faster one treatment is than another. It takes their noise to be independent.
+func (e Effect) Over(other Effect) Effect {
+	noise := Noise{math.Hypot(e.StandardError, other.StandardError), min(e.Freedom, other.Freedom)}
+	return Effect{Advantage: e.Advantage - other.Advantage, Noise: noise}
+}
+
 // reversed returns the effect of the baseline against the treatment.
 func (e Effect) reversed() Effect {
 	e.Advantage = -e.BestAdvantage()

@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"gotuner/internal/measure/estimate"
 )
 
 // The search spends its steps on the contenders: the candidates that may still change what it proposes. One leaves as
@@ -13,7 +15,7 @@ import (
 const (
 	// Once there is something to confirm, a candidate gets ampleSearchTime of the job's, and at least the steps beside
 	// it. Until then it gets the second pair. Neither can be more than mostSearchSteps.
-	ampleSearchTime, ampleSearchSteps = time.Minute, 40
+	ampleSearchTime, ampleSearchSteps = time.Minute, 50
 	longSearchTime, longSearchSteps   = 30 * time.Minute, 300
 	mostSearchSteps                   = 1800
 	// A search ends after so many times the longest of those, in case NCCL never lets a candidate run.
@@ -47,35 +49,45 @@ func (s study) searchLengths() (ample, long int) {
 // leastWorthwhile is the advantage from which rules are worth confirming.
 func (s study) leastWorthwhile() float64 { return s.policy.MinAdvantage / 2 }
 
-func (f *searchFindings) rulesOut(c candidate, advantage float64) bool {
-	effect := f.effects[c]
+func (f *searchFindings) atLooks(effect estimate.Effect) estimate.Effect {
 	if !f.keepsOldVerdict {
 		effect.Noise = effect.AtLooks(firstLook, lastLook)
 	}
-	return effect.RulesOut(advantage)
+	return effect
 }
 
-// contenders returns the candidates of a stage that may save an advantage more than the winners so far.
-func (f *searchFindings) contenders(stage int, advantage float64) (contenders []candidate) {
+func (f *searchFindings) rulesOut(c candidate, advantage float64) bool {
+	return f.atLooks(f.effects[c]).RulesOut(advantage)
+}
+
+// contenders returns the candidates of a stage that may save an advantage more than the winners so far. Those that are
+// outrun come last, and only if nothing else gains: a verdict of no gain needs whole steps of them all.
+func (f *searchFindings) contenders(stage int, advantage float64) []candidate {
 	ample, long := f.searchLengths()
 	if f.steps[stage] >= mostRounds*long {
 		return nil
 	}
 	winners := f.winners()
 	hasProposal := f.promiseOf(winners) >= f.leastWorthwhile()
+	var contenders, outrun []candidate
 	for _, c := range f.withRefinements() {
 		winner := slices.IndexFunc(winners, c.isOfSameClass)
+		isPromising := f.effects[c].Advantage >= f.policy.MinAdvantage && !f.surelyGains(c)
 		switch {
-		case f.seen.Classes[c.class].Stage != stage, f.rulesOut(c, advantage):
-		case f.ages[c] >= long, f.ages[c] >= ample && (hasProposal || f.rulesOut(c, f.policy.MinAdvantage)):
-		case hasProposal && f.areStepsDear() && f.hasSlowerKernels(c):
-		case hasProposal && winner >= 0 && winners[winner] == c:
+		case f.seen.Classes[c.class].Stage != stage, f.rulesOut(c, advantage), f.ages[c] >= long:
+		case f.ages[c] >= ample && (hasProposal && !isPromising || f.rulesOut(c, f.policy.MinAdvantage)):
+		case f.outrun[c]:
+			outrun = append(outrun, c)
+		case hasProposal && winner >= 0 && winners[winner] == c && f.surelyGains(c):
 		// A runner-up stays until it is sure, as it may have to take the winner's place.
 		case winner >= 0 && winners[winner] != c && f.surelyGains(c) &&
 			f.rulesOut(c, f.effects[winners[winner]].Advantage+advantage):
 		default:
 			contenders = append(contenders, c)
 		}
+	}
+	if contenders == nil && !hasProposal {
+		return outrun
 	}
 	return contenders
 }

@@ -25,7 +25,7 @@ func (s study) forecast(options *Options, h history) *report.Forecast {
 	if candidates := s.seen.candidates(); options.Given == nil {
 		ample, _ := s.searchLengths()
 		searching := s.likelySearchSteps(candidates, s.seen.Scatter)
-		least, most = min(ample, searching), most+2*max(ample, searching)*len(s.seen.stages())
+		least, most = min(searching, ample+least), most+(searching+ample)*len(s.seen.stages())
 	}
 	for i, steps := range []int{least, most} {
 		f.Steps[i] = steps * s.seen.Pattern.JobSteps

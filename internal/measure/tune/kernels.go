@@ -1,7 +1,10 @@
 package tune
 
 import (
+	"slices"
+
 	"gotuner/internal/job/trace"
+	"gotuner/internal/job/trial"
 	"gotuner/internal/measure/estimate"
 )
 
@@ -31,55 +34,66 @@ func sampleKernels(asks []placedAsk) map[candidate]kernelSample {
 	return samples
 }
 
-// fitKernels returns what each candidate does to the durations of its own class.
-func fitKernels(launches history, seen *observation) map[candidate]estimate.Effect {
-	timings := make([][]estimate.Timing, len(seen.Classes))
+// kernelSpeeds compares the candidates of each class, the baseline included, by the durations of its own calls.
+func kernelSpeeds(launches history, seen *observation) map[candidate]estimate.Effect {
+	times := make([][][]float64, len(seen.Classes))
+	for class := range times {
+		times[class] = make([][]float64, 1+len(seen.Classes[class].choices()))
+	}
 	for _, l := range launches {
 		for _, step := range l.trialSteps() {
-			for _, c := range sortedCandidates(step.kernels) {
-				if sample := step.kernels[c]; sample.nanos > 0 {
-					own := timedStep{len(timings[c.class]), &cutStep{nanos: sample.nanos / max(sample.bytes, 1)}}
-					own.exposure = map[candidate]float64{c: 1}
-					timing := own.asTiming(l.number, func(c candidate) int { return c.number - 1 })
-					timings[c.class] = append(timings[c.class], timing)
+			for c, sample := range step.kernels {
+				if sample.nanos > 0 {
+					times[c.class][c.number] = append(times[c.class][c.number], sample.nanos/max(sample.bytes, 1))
 				}
 			}
 		}
 	}
-	effects := map[candidate]estimate.Effect{}
-	for class, own := range timings {
-		tried := 0
-		for _, timing := range own {
-			for index := range timing.Exposure {
-				tried = max(tried, index+1)
-			}
-		}
-		for index, effect := range estimate.FitSteps(own, tried, 1).Effects {
-			effects[candidate{class, index + 1}] = effect
+	speeds := map[candidate]estimate.Effect{}
+	for class := range times {
+		for number, speed := range estimate.Speeds(times[class]) {
+			speeds[candidate{class, number}] = speed
 		}
 	}
-	return effects
+	return speeds
 }
 
-func (f *searchFindings) kernelPolicy() estimate.Policy {
-	return estimate.Screening(0, kernelRate).Among(len(f.candidates))
+func (f *searchFindings) hasFasterKernels(c, than candidate) bool {
+	return estimate.Screening(0, kernelRate).Among(len(f.candidates)).ProvesGain(f.kernels[c].Over(f.kernels[than]))
 }
 
-// fastestKernel returns the candidate of a class whose kernels are surely fastest, unless whole steps deny it even a
-// part of what that would save.
+// fastestKernel returns the candidate of a class whose kernels are fastest, if they surely beat the baseline's, and
+// unless whole steps deny it even a part of what that would save.
 func (f *searchFindings) fastestKernel(class int) (fastest candidate, has bool) {
+	baseline := candidate{class, trial.BaselineCandidate}
+	fastest = baseline
 	for _, c := range f.candidates {
-		isFaster := c.class == class && f.kernelPolicy().ProvesGain(f.kernels[c])
-		if isFaster && (!has || f.kernels[c].Advantage > f.kernels[fastest].Advantage) {
-			fastest, has = c, true
+		if c.class == class && f.hasFasterKernels(c, baseline) && f.kernels[c].Advantage > f.kernels[fastest].Advantage {
+			fastest = c
 		}
 	}
-	saving := f.seen.Classes[class].Share * f.kernels[fastest].Gain()
-	whole := f.effects[fastest]
-	return fastest, has && whole.Known() && !whole.RulesOut(min(saving, f.policy.MinAdvantage)/2)
+	saving := f.seen.Classes[class].Share * f.kernels[fastest].Over(f.kernels[baseline]).Gain()
+	return fastest, fastest != baseline && !f.rulesOut(fastest, min(saving, f.policy.MinAdvantage)/2)
 }
 
-// hasSlowerKernels is never true of fewer channels, which are slower by design.
-func (f *searchFindings) hasSlowerKernels(c candidate) bool {
-	return f.seen.choiceOf(c).Channels == 0 && f.kernelPolicy().ProvesLoss(f.kernels[c])
+// findOutrun returns the candidates that have surely slower kernels than another on as many channels, unless whole
+// steps show that one to be worse. Fewer channels are slower by design, so only whole steps can weigh them.
+func (f *searchFindings) findOutrun() map[candidate]bool {
+	outrun := map[candidate]bool{}
+	for _, c := range f.candidates {
+		channels := f.seen.choiceOf(c).Channels
+		rivals := slices.DeleteFunc(slices.Clone(f.candidates), func(rival candidate) bool {
+			return rival.class != c.class || f.seen.choiceOf(rival).Channels != channels
+		})
+		if channels == 0 {
+			rivals = append(rivals, candidate{c.class, trial.BaselineCandidate})
+		}
+		outruns := func(rival candidate) bool {
+			return f.hasFasterKernels(rival, c) && !f.atLooks(f.effects[rival].Over(f.effects[c])).RulesOut(0)
+		}
+		if slices.ContainsFunc(rivals, outruns) {
+			outrun[c] = true
+		}
+	}
+	return outrun
 }

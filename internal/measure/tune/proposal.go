@@ -21,11 +21,14 @@ type proposal struct {
 }
 
 func (f *searchFindings) surelyGains(c candidate) bool {
-	return estimate.Screening(0, finalistRate).Among(len(f.candidates)).ProvesGain(f.effects[c])
+	return estimate.Screening(0, finalistRate).Among(len(f.candidates) - len(f.outrun)).ProvesGain(f.effects[c])
 }
 
 // winningCell returns the best candidate of a class that has another cell than the usual, if that is worth a rule.
 func (f *searchFindings) winningCell(class int) (winner candidate, has bool) {
+	if fastest, has := f.fastestKernel(class); has && f.areStepsDear() {
+		return fastest, true
+	}
 	for _, c := range f.byAdvantage() {
 		if c.class == class && f.seen.choiceOf(c).Cell != config.CellAt(f.seen.Classes[class].Usual.Cell) {
 			return c, f.surelyGains(c) && f.effects[c].Advantage >= f.leastWorthwhile()
@@ -37,7 +40,7 @@ func (f *searchFindings) winningCell(class int) (winner candidate, has bool) {
 // winners returns the best candidate of each class that surely gains, best first, or else has the fastest kernels.
 func (f *searchFindings) winners() (winners []candidate) {
 	for _, c := range f.byAdvantage() {
-		if !slices.ContainsFunc(winners, c.isOfSameClass) && f.surelyGains(c) {
+		if !slices.ContainsFunc(winners, c.isOfSameClass) && f.surelyGains(c) && !f.outrun[c] {
 			winners = append(winners, c)
 		}
 	}

@@ -21,7 +21,9 @@ type searchFindings struct {
 	suspicion     *experiment.Suspicion[candidate]
 	// effects are on whole steps, and kernels on the durations of a candidate's own class.
 	effects, kernels map[candidate]estimate.Effect
-	scatter          float64
+	// outrun are the candidates that wait while a rival with faster kernels is tried, because steps are dear.
+	outrun  map[candidate]bool
+	scatter float64
 	// ages count the steps since each candidate first ran, and steps those of the whole search, by stage.
 	ages  map[candidate]int
 	steps map[int]int
@@ -75,11 +77,18 @@ func reviewSearch(s study, h history) *searchFindings {
 	for i, c := range all {
 		found.effects[c] = fit.Effects[i]
 	}
-	if !s.keepsOldVerdict {
-		found.kernels = fitKernels(found.launches, s.seen)
+	for class := range s.seen.Classes {
+		found.effects[candidate{class, trial.BaselineCandidate}] = estimate.NoEffect
 	}
 	found.candidates = slices.DeleteFunc(slices.Clone(all), found.isDropped)
 	slices.SortFunc(found.candidates, compareCandidates)
+	if !s.keepsOldVerdict {
+		found.kernels = kernelSpeeds(found.launches, s.seen)
+	}
+	// A run that is to measure more has had no verdict from the fastest kernels.
+	if s.areStepsDear() && s.runs == 1 {
+		found.outrun = found.findOutrun()
+	}
 
 	// The fit's own scatter is the better one, once it has many more steps than candidates.
 	found.scatter = s.seen.Scatter
