@@ -119,7 +119,7 @@ func TestLateFilesHideNoDisagreementAndBlameNoInnocent(t *testing.T) {
 	t.Run("a disagreement in a hang", func(t *testing.T) {
 		t.Parallel()
 		s := newTuneShell(t)
-		s.fromLaunch(2, "STANDIN_UNGROUPED_RANK=3 STANDIN_HANG_IN=tree/ll")
+		s.afterObservation("STANDIN_UNGROUPED_RANK=3 STANDIN_HANG_IN=tree/ll")
 		s.behindSlowFolder(randomDelays(1))
 		got, _ := s.tune("inconclusive", "--timeout", "8s")
 		assert.Contains(t, got.Reason, "rank 3 launched other collectives")

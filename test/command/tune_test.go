@@ -11,7 +11,7 @@ import (
 	"gotuner/test/harness"
 )
 
-func TestTuneFindsTheFastestStepInFourLaunches(t *testing.T) {
+func TestTuneFindsTheFastestStepInOneLaunch(t *testing.T) {
 	t.Parallel()
 	s := newTuneShell(t)
 	got, said := s.tune("rules")
@@ -24,18 +24,30 @@ func TestTuneFindsTheFastestStepInFourLaunches(t *testing.T) {
 	assert.Less(t, got.Margin, got.Gain)
 	assert.InEpsilon(t, clockRate*trueStepMillis, got.StepMillis, 0.1)
 	assert.Positive(t, got.Steps)
-	assert.Equal(t, 4, got.Launches)
+	assert.Equal(t, 1, got.Launches)
 
 	outputs := s.launchOutputs()
-	require.Len(t, outputs, 4)
-	assert.NotContains(t, outputs[0], "switched", "the first launch only observes")
-	assert.Contains(t, outputs[1], "switched gradients to tree/simple", "the fastest collective is tried, and loses")
+	require.Len(t, outputs, 1)
+	assert.Contains(t, outputs[0], "switched gradients to tree/simple", "the fastest collective is tried, and loses")
 	for _, warning := range []string{"several times", "checkpoints", "round differently", "GPU memory"} {
 		assert.Contains(t, said, warning)
 	}
 	assert.Contains(t, s.read("tuned/report.html"), "ring/simple")
 	s.gotuner(0, "check", "--strict", "tuned/nccl_tuner.conf")
 	s.assertJobHasEnded()
+}
+
+func TestALaterRunGoesOnFromAnObservation(t *testing.T) {
+	t.Parallel()
+	s := newTuneShell(t)
+	observed := s.gotuner(0, "tune", "--out", "tuned", "--observe-only", "--", s.job)
+	assert.Regexp(t, `Rules could affect \d+% of a step. Expect \d+ to \d+ more steps: .* GPU-hours`, observed.out)
+	s.requireNothingSwitched()
+	s.assertJobHasEnded()
+
+	got, said := s.tune("rules")
+	s.assertGains(bestGain, got)
+	assert.NotContains(t, said, "the observation")
 }
 
 func TestTuneWritesNoRuleWhereNothingGains(t *testing.T) {
@@ -56,15 +68,17 @@ func TestTuneCoversSizesThatVary(t *testing.T) {
 func TestTuneFindsTheSameRulesWhateverNCCLReports(t *testing.T) {
 	harness.SkipIfShort(t, "tunes four jobs")
 	t.Parallel()
-	for _, variable := range []string{
-		"STANDIN_NESTING_RANK=2", "STANDIN_SHARED_ID=1", "STANDIN_NO_DRIVER=1", "STANDIN_STALE_TIMES=1",
+	for variable, canBeSteered := range map[string]bool{
+		"STANDIN_NESTING_RANK=2": true, "STANDIN_SHARED_ID=1": false,
+		"STANDIN_NO_DRIVER=1": true, "STANDIN_STALE_TIMES=1": true,
 	} {
 		t.Run(variable, func(t *testing.T) {
 			t.Parallel()
 			s := newTuneShell(t, variable)
-			got, _ := s.tune("rules")
+			got, said := s.tune("rules")
 			s.assertGains(bestGain, got)
-			assert.Equal(t, 4, got.Launches)
+			assert.Equal(t, canBeSteered, got.Launches == 1)
+			assert.Equal(t, !canBeSteered, strings.Contains(said, "so it is launched several times"))
 		})
 	}
 }

@@ -69,16 +69,16 @@ func TestTuneMakesNoGuessAboutAJobThatItCannotTime(t *testing.T) {
 	}
 }
 
-// fromLaunch makes the job a script that sets variables from a launch on.
-func (s *tuneShell) fromLaunch(number int, variables string) {
-	s.job = s.writeScript("job.sh", fmt.Sprintf(`[ -d tuned/launches/%03d ] && export %s
-		exec %s`, number, variables, s.job))
+// afterObservation makes the job a script whose first launch ends too soon for a trial. Later ones get variables.
+func (s *tuneShell) afterObservation(variables string) {
+	s.job = s.writeScript("job.sh", fmt.Sprintf(`[ -d tuned/launches/002 ] && export %s || export STANDIN_STEPS=100
+		exec %s`, variables, s.job))
 }
 
 func TestTuneNoticesAJobThatCapturesOnlyAfterItsObservation(t *testing.T) {
 	t.Parallel()
 	s := newTuneShell(t)
-	s.fromLaunch(2, "STANDIN_GRAPH=1")
+	s.afterObservation("STANDIN_GRAPH=1")
 	got, said := s.tune("inconclusive")
 	assert.Contains(t, got.Reason, "CUDA graphs")
 	assert.NotContains(t, said, "dropped")
@@ -117,7 +117,7 @@ func TestAHangDoesNotExcuseADisagreement(t *testing.T) {
 			t.Parallel()
 			// NCCL's own choice for the smallest calls hangs, before the job's referee can see a difference.
 			s := newTuneShell(t)
-			s.fromLaunch(2, variable+" STANDIN_HANG_IN=tree/ll")
+			s.afterObservation(variable + " STANDIN_HANG_IN=tree/ll")
 			got, said := s.tune("inconclusive", "--timeout", "3s")
 			assert.Contains(t, said, "It FAILED: no collective ran")
 			assert.Contains(t, got.Reason, reason)
@@ -137,7 +137,7 @@ func TestTuneRefusesAFolderThatTakesNoRecordsBeforeItLaunches(t *testing.T) {
 
 func TestTuneNamesTheReleaseThatTheProfilerNeeds(t *testing.T) {
 	t.Parallel()
-	s := newTuneShell(t, "STANDIN_OLD_NCCL=1")
+	s := newTuneShell(t, "STANDIN_RELEASE=22705")
 	r := s.gotuner(1, s.args()...)
 	assert.Contains(t, r.out+r.errOut, "2.28")
 	assert.Contains(t, s.jobOutput(), "the tuner's init failed")

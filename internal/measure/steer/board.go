@@ -24,6 +24,9 @@ import (
 // retryPause is the time between two looks at a file that is awaited.
 const retryPause = 10 * time.Millisecond
 
+// hardLink is a variable so that tests can play other file systems.
+var hardLink = os.Link
+
 // A Board is the folder in which a launch's switches are proposed and decided.
 type Board struct {
 	launchDir     string
@@ -92,7 +95,7 @@ func (b *Board) Decide(ctx context.Context, number int, wanted trial.Outcome) (t
 }
 
 func link(dir string, outcome trial.Outcome) error {
-	return os.Link(filepath.Join(dir, string(outcome)), filepath.Join(dir, trial.OutcomeName))
+	return hardLink(filepath.Join(dir, string(outcome)), filepath.Join(dir, trial.OutcomeName))
 }
 
 func readOutcome(dir string) trial.Outcome {

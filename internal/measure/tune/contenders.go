@@ -15,7 +15,7 @@ import (
 const (
 	// Once there is something to confirm, a candidate gets ampleSearchTime of the job's, and at least the steps beside
 	// it. Until then it gets the second pair. Neither can be more than mostSearchSteps.
-	ampleSearchTime, ampleSearchSteps = time.Minute, 50
+	ampleSearchTime, ampleSearchSteps = time.Minute, 36
 	longSearchTime, longSearchSteps   = 30 * time.Minute, 300
 	mostSearchSteps                   = 1800
 	// A search ends after so many times the longest of those, in case NCCL never lets a candidate run.
@@ -38,6 +38,9 @@ func (o *observation) stepsIn(d time.Duration) int { return int(math.Ceil(float6
 func (s study) areStepsDear() bool {
 	return s.seen.StepNanos >= float64(dearStep) && !s.keepsOldVerdict
 }
+
+// isFirstRun says that a search may stop at something to confirm. A later run has had no verdict that way.
+func (s study) isFirstRun() bool { return s.runs == 1 }
 
 // searchLengths returns for how many steps a candidate can stay, with something to confirm and without.
 func (s study) searchLengths() (ample, long int) {
@@ -68,19 +71,19 @@ func (f *searchFindings) contenders(stage int, advantage float64) []candidate {
 		return nil
 	}
 	winners := f.winners()
-	hasProposal := f.promiseOf(winners) >= f.leastWorthwhile()
+	hasProposal := f.isFirstRun() && f.promiseOf(winners) >= f.leastWorthwhile()
 	var contenders, outrun []candidate
 	for _, c := range f.withRefinements() {
 		winner := slices.IndexFunc(winners, c.isOfSameClass)
-		isPromising := f.effects[c].Advantage >= f.policy.MinAdvantage && !f.surelyGains(c)
+		isWinner := winner >= 0 && winners[winner] == c
 		switch {
 		case f.seen.Classes[c.class].Stage != stage, f.rulesOut(c, advantage), f.ages[c] >= long:
-		case f.ages[c] >= ample && (hasProposal && !isPromising || f.rulesOut(c, f.policy.MinAdvantage)):
+		case f.ages[c] >= ample && (hasProposal && (isWinner || !f.isPromising(c)) || f.rulesOut(c, f.policy.MinAdvantage)):
 		case f.outrun[c]:
 			outrun = append(outrun, c)
-		case hasProposal && winner >= 0 && winners[winner] == c && f.surelyGains(c):
+		case hasProposal && isWinner && f.surelyGains(c):
 		// A runner-up stays until it is sure, as it may have to take the winner's place.
-		case winner >= 0 && winners[winner] != c && f.surelyGains(c) &&
+		case winner >= 0 && !isWinner && f.surelyGains(c) &&
 			f.rulesOut(c, f.effects[winners[winner]].Advantage+advantage):
 		default:
 			contenders = append(contenders, c)
@@ -90,6 +93,11 @@ func (f *searchFindings) contenders(stage int, advantage float64) []candidate {
 		return outrun
 	}
 	return contenders
+}
+
+// isPromising reports whether a candidate seems to gain the minimum, as its class's time allows, but not yet surely.
+func (f *searchFindings) isPromising(c candidate) bool {
+	return min(f.effects[c].Advantage, f.seen.Classes[c.class].Share) >= f.policy.MinAdvantage && !f.surelyGains(c)
 }
 
 // withRefinements returns the candidates, and the winning cells on fewer channels.

@@ -229,9 +229,11 @@ func (r *run) step(number int) tune.EndingKind {
 	for _, call := range stepCalls {
 		choice := r.decide(call)
 		r.ran[choice.String()] = true
-		if r.fails != nil && r.fails(choice.String()) != tune.Unknown {
-			r.runAhead()
-			return r.fails(choice.String())
+		if r.fails != nil {
+			if kind := r.fails(choice.String()); kind != tune.Unknown {
+				r.runAhead()
+				return kind
+			}
 		}
 		factor -= r.effect(call.bytes, choice.String()) / call.perStep
 		r.record(call, choice)

@@ -3,7 +3,6 @@ package tune
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 
 	"gotuner/internal/job/trial"
@@ -24,7 +23,7 @@ type searchFindings struct {
 	// outrun are the candidates that wait while a rival with faster kernels is tried, because steps are dear.
 	outrun  map[candidate]bool
 	scatter float64
-	// ages count the steps since each candidate first ran, and steps those of the whole search, by stage.
+	// ages count the steps among which each candidate ran, and steps those of the whole search, by stage.
 	ages  map[candidate]int
 	steps map[int]int
 }
@@ -58,20 +57,13 @@ func reviewSearch(s study, h history) *searchFindings {
 		return slices.Index(all, c)
 	}
 	var steps []estimate.Timing
-	firstRuns := map[candidate]int{}
 	for _, l := range found.launches {
-		for _, step := range l.trialSteps() {
+		own := l.trialSteps()
+		for _, step := range own {
 			steps = append(steps, step.asTiming(l.number, indexOf))
-			for c := range step.exposure {
-				if _, hasRun := firstRuns[c]; !hasRun && s.seen.Classes[c.class].Stage == l.Stage {
-					firstRuns[c] = found.steps[l.Stage]
-				}
-			}
-			found.steps[l.Stage]++
 		}
-	}
-	for c, first := range firstRuns {
-		found.ages[c] = found.steps[s.seen.Classes[c.class].Stage] - first
+		found.addAges(own)
+		found.steps[l.Stage] += len(own)
 	}
 	fit := estimate.FitSteps(steps, len(all), s.searchBlockSteps())
 	for i, c := range all {
@@ -85,8 +77,7 @@ func reviewSearch(s study, h history) *searchFindings {
 	if !s.keepsOldVerdict {
 		found.kernels = kernelSpeeds(found.launches, s.seen)
 	}
-	// A run that is to measure more has had no verdict from the fastest kernels.
-	if s.areStepsDear() && s.runs == 1 {
+	if s.areStepsDear() && s.isFirstRun() {
 		found.outrun = found.findOutrun()
 	}
 
@@ -98,8 +89,17 @@ func reviewSearch(s study, h history) *searchFindings {
 	return found
 }
 
-func sortedCandidates[T any](byCandidate map[candidate]T) []candidate {
-	return slices.SortedFunc(maps.Keys(byCandidate), compareCandidates)
+// addAges takes the steps of one launch.
+func (f *searchFindings) addAges(steps []timedStep) {
+	lastRuns := map[candidate]int{}
+	for i, step := range steps {
+		for c := range step.exposure {
+			if last, hasRun := lastRuns[c]; hasRun {
+				f.ages[c] += i - last
+			}
+			lastRuns[c] = i
+		}
+	}
 }
 
 func (f *searchFindings) isDropped(c candidate) bool {

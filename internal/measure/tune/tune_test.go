@@ -409,7 +409,7 @@ func TestACandidateThatFailsOnlyLaterIsDropped(t *testing.T) {
 		if choice == "ring/ll" {
 			uses++
 		}
-		if choice == "ring/ll" && uses > 200 && j.random.IntN(20) == 0 {
+		if choice == "ring/ll" && uses > 50 && j.random.IntN(20) == 0 {
 			return tune.Hung
 		}
 		return tune.Unknown

@@ -30,7 +30,7 @@ static struct {
 
 /* The plugin looks for this beside the logger. */
 int ncclGetVersion(int *version) {
-  *version = variant.oldNccl ? 22705 : 22809;
+  *version = variant.release;
   return abiSuccess;
 }
 
@@ -47,11 +47,12 @@ static void logWarnings(int level, unsigned long subsystems, const char *file, i
 
 void ncclStart(int rank) {
   ownRank = rank;
+  bool hasProfiler = variant.release >= 22800;
   if (!variant.noDriver && !dlopen("libcuda.so.1", RTLD_NOW)) errx(2, "%s", dlerror());
   const char *profilerPath = getenv("NCCL_PROFILER_PLUGIN");
-  if (profilerPath && !variant.oldNccl) profilerLoad(profilerPath);
+  if (profilerPath && hasProfiler) profilerLoad(profilerPath);
   const char *tunerPath = getenv("NCCL_TUNER_PLUGIN");
-  if (tunerPath) tunerOpen(&tuner, tunerPath, variant.oldNccl ? 4 : 5); /* without it, NCCL runs untuned */
+  if (tunerPath) tunerOpen(&tuner, tunerPath, hasProfiler ? 5 : 4); /* without it, NCCL runs untuned */
   gpuStart(rank);
 }
 

@@ -16,7 +16,7 @@ enum { KiB = 1 << 10, MiB = 1 << 20 };
 /* How many steps lie between the things that do not happen in each. */
 enum { lossEvery = 5, estimateEvery = 7, probeEvery = 3, evaluateEvery = 149, checkpointEvery = 233 };
 
-enum { warmUpSteps = 2, driftPeriod = 700, evaluationCalls = 6 };
+enum { warmUpSteps = 2, driftPeriod = 700, evaluationCalls = 6, steadySteps = 1000 };
 enum { transferMicros = 100, evaluationMicros = 30 * 1000, checkpointMicros = 500 * 1000 };
 
 static const double noise = 0.01, drift = 0.02;
@@ -124,6 +124,14 @@ static void connectRanks(uint64_t launchId) {
   }
 }
 
+static void reportIfSteady(double gain) {
+  static double lastGain;
+  static long alike;
+  alike = gain == lastGain ? alike + 1 : 1;
+  lastGain = gain;
+  if (alike % steadySteps == 0) printf("steady gain: %.4f\n", gain);
+}
+
 void runRank(int rank, uint64_t launchId) {
   ownRank = rank;
   for (int i = 0; i < 3; i++) randomState[i] = variant.seed >> (16 * i);
@@ -134,6 +142,7 @@ void runRank(int rank, uint64_t launchId) {
   for (long step = 1; variant.steps == none || step <= variant.steps; step++) {
     runStep(step);
     gain = 0 - ncclTakeAddedShare();
+    if (rank == 0) reportIfSteady(gain);
   }
   for (commRole role = 0; role < numRoles; role++) ncclDestroy(&comms[role]);
   if (rank == 0) printf("the last step's true gain: %.4f\n", gain);

@@ -30,6 +30,7 @@ void variantRead(void) {
       .paceMicros = numberIn("STANDIN_PACE_MICROS", 600),
       .clockRate = numberIn("STANDIN_CLOCK_RATE", 1),
       .seed = numberIn("STANDIN_SEED", 1) ^ (pin ? strtoull(pin, NULL, 16) : 0),
+      .release = numberIn("STANDIN_RELEASE", 22809),
       .crashCell = cellIn("STANDIN_CRASH_IN"),
       .hangCell = cellIn("STANDIN_HANG_IN"),
       .fatalCell = cellIn("STANDIN_DIE_AT"),
@@ -45,6 +46,5 @@ void variantRead(void) {
       .sharedId = isSet("STANDIN_SHARED_ID"),
       .noDriver = isSet("STANDIN_NO_DRIVER"),
       .staleTimes = isSet("STANDIN_STALE_TIMES"),
-      .oldNccl = isSet("STANDIN_OLD_NCCL"),
   };
 }

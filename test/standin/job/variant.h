@@ -12,6 +12,7 @@ typedef struct {
   long paceMicros;    /* STANDIN_PACE_MICROS: how long the host sleeps in each step */
   long clockRate;     /* STANDIN_CLOCK_RATE: everything takes so many times as long on the GPU's clock */
   uint64_t seed;      /* STANDIN_SEED, mixed with the pin so that each plan meets noise of its own */
+  int release;        /* STANDIN_RELEASE: NCCL's, as ncclGetVersion gives it */
   int crashCell;      /* STANDIN_CRASH_IN: a cell, such as tree/ll128, whose kernel kills rank 0 */
   int hangCell;       /* STANDIN_HANG_IN: a cell whose kernel never ends */
   int fatalCell;      /* STANDIN_DIE_AT: a cell that kills a rank the moment that it is chosen */
@@ -27,7 +28,6 @@ typedef struct {
   bool sharedId;      /* STANDIN_SHARED_ID: all communicators have one ID, as under NCCL_COMM_ID */
   bool noDriver;      /* STANDIN_NO_DRIVER: the fake CUDA driver is not loaded, so NCCL's times must serve */
   bool staleTimes;    /* STANDIN_STALE_TIMES: most of NCCL's times are a second old */
-  bool oldNccl;       /* STANDIN_OLD_NCCL: it is NCCL 2.27, which does not load the profiler */
 } jobVariant;
 
 extern jobVariant variant;

@@ -1,0 +1,83 @@
+package lease
+
+import (
+	"os"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func mustHold(t *testing.T, dir string) *Lease {
+	held, _, err := Contend(dir)
+	require.NoError(t, err)
+	require.NotNil(t, held)
+	t.Cleanup(held.Release)
+	return held
+}
+
+func TestOneOfManyHoldsItAndTheOthersGetItsNote(t *testing.T) {
+	dir := t.TempDir()
+	var holders atomic.Int32
+	var contenders sync.WaitGroup
+	for range 16 {
+		contenders.Go(func() {
+			held, note, err := Contend(dir)
+			assert.NoError(t, err)
+			if held == nil {
+				assert.Equal(t, "7", note)
+				return
+			}
+			holders.Add(1)
+			t.Cleanup(held.Release)
+			held.Publish("7")
+		})
+	}
+	contenders.Wait()
+	assert.EqualValues(t, 1, holders.Load())
+	assert.True(t, IsHeld(dir))
+}
+
+func TestTheNoteOfAReleasedLeaseReachesNobody(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata/version1")))
+	number, stored := latestTerm(dir)
+	require.Equal(t, []any{2, "3", true}, []any{number, stored.Note, stored.IsReleased})
+	assert.False(t, IsHeld(dir))
+
+	held := mustHold(t, dir)
+	assert.Equal(t, 3, held.number)
+	held.Release()
+	require.Error(t, held.Context().Err())
+	mustHold(t, dir)
+}
+
+func TestASilentHolderOnAnotherHostIsSucceeded(t *testing.T) {
+	defer func(usual time.Duration) { patience = usual }(patience)
+	patience = 100 * time.Millisecond
+	dir := t.TempDir()
+	mustHold(t, dir).Release()
+	silent := term{Version: formatVersion, Holder: "other", Place: "elsewhere", PID: os.Getpid(), Beats: 9, Note: "1"}
+	require.NoError(t, silent.writeTo(pathOf(dir, 2), os.O_CREATE))
+	assert.Equal(t, 3, mustHold(t, dir).number)
+}
+
+func TestOnlyAProcessOfThisPlaceIsKnownToBeDead(t *testing.T) {
+	const unused = 1<<22 + 1 // above Linux's limit
+	assert.True(t, term{Place: placeOfThisProcess(), PID: unused}.isOver())
+	assert.False(t, term{Place: placeOfThisProcess(), PID: os.Getpid()}.isOver())
+	assert.False(t, term{Place: "elsewhere", PID: unused}.isOver())
+}
+
+func TestAHolderLearnsThatItWasSucceeded(t *testing.T) {
+	dir := t.TempDir()
+	stalled := mustHold(t, dir)
+	successor, err := claim(dir, 2)
+	require.NoError(t, err)
+	defer successor.Release()
+	<-stalled.Context().Done()
+	assert.NoError(t, successor.Context().Err())
+}

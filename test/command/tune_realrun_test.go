@@ -1,0 +1,226 @@
+package command_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"gotuner/internal/job/trial"
+	"gotuner/internal/launch"
+	"gotuner/test/harness"
+)
+
+const (
+	onProvenRules = "gotuner: The job runs on under the proven rules"
+	onTheBaseline = "gotuner: The job runs on under the baseline"
+)
+
+// A realRun is one start of tune --keep-running, or of anything else that writes a log.
+type realRun struct {
+	tuneShell
+	log string
+	cmd *exec.Cmd
+}
+
+func (s tuneShell) keepRunning(job ...string) []string {
+	return append([]string{harness.Built(s.t, "gotuner"), "tune", "--keep-running", "--out", "tuned", "--"}, job...)
+}
+
+func (s tuneShell) startRealRun() realRun {
+	log, err := os.CreateTemp(s.dir, "*.log")
+	require.NoError(s.t, err)
+	defer log.Close()
+	argv := s.keepRunning(s.job)
+	r := realRun{s, filepath.Base(log.Name()), s.command(argv[0], argv[1:]...)}
+	r.cmd.Stdout, r.cmd.Stderr, r.cmd.SysProcAttr = log, log, &syscall.SysProcAttr{Setpgid: true}
+	require.NoError(s.t, r.cmd.Start())
+	s.t.Cleanup(func() {
+		_ = syscall.Kill(-r.cmd.Process.Pid, syscall.SIGKILL) // it may have ended
+		assert.NotContains(s.t, r.said(), "VIOLATION")
+		if s.t.Failed() {
+			s.t.Log(r.said())
+		}
+	})
+	return r
+}
+
+func (r realRun) said() string {
+	text, _ := os.ReadFile(filepath.Join(r.dir, r.log)) // a batch job makes it late
+	return string(text)
+}
+
+func (r realRun) await(text string) {
+	r.t.Helper()
+	require.Eventually(r.t, func() bool { return strings.Contains(r.said(), text) }, patience, pollEvery, text)
+}
+
+// awaitSteadyGain returns what the job's steps truly gain, once they have been alike for longer than any block.
+// The steps may have begun before the call, so it takes the second such report.
+func (r realRun) awaitSteadyGain() float64 {
+	r.t.Helper()
+	earlier, report := len(r.said()), regexp.MustCompile(`steady gain: (\S+)\n`)
+	var found [][]string
+	require.Eventually(r.t, func() bool {
+		found = report.FindAllStringSubmatch(r.said()[earlier:], -1)
+		return len(found) >= 2
+	}, patience, pollEvery)
+	gain, err := strconv.ParseFloat(found[1][1], 64)
+	require.NoError(r.t, err)
+	return gain
+}
+
+func (r realRun) signal(signal syscall.Signal) { require.NoError(r.t, r.cmd.Process.Signal(signal)) }
+
+func (r realRun) terminate() {
+	r.signal(syscall.SIGTERM)
+	require.EqualError(r.t, r.cmd.Wait(), "signal: terminated")
+	r.assertJobHasEnded()
+}
+
+func (s tuneShell) storedResult() tuning {
+	return decode[tuning](s.t, result{out: s.read("tuned/result.json")})
+}
+
+func TestARealRunGoesOnUnderItsRulesAndStartsUnderThemNextTime(t *testing.T) {
+	t.Parallel()
+	s := newTuneShell(t)
+	first := s.startRealRun()
+	first.await(onProvenRules)
+	got := s.storedResult()
+	s.assertGains(bestGain, got)
+	assert.Equal(t, 1, got.Launches)
+	assert.Contains(t, s.read("tuned/report.html"), "export NCCL_GOTUNER_FINGERPRINT=")
+	assert.Regexp(t, `(?s)round differently.*GPU-hours.*switched gradients.*The trials lost`, first.said())
+	assert.InDelta(t, bestGain, first.awaitSteadyGain(), 1e-9)
+	first.terminate()
+
+	second := s.startRealRun()
+	second.await(onProvenRules)
+	assert.InDelta(t, bestGain, second.awaitSteadyGain(), 1e-9)
+	assert.Equal(t, 2, strings.Count(second.said(), "switched"), "only the two rules run")
+	second.terminate()
+
+	s.env = append(s.env, "STANDIN_RELEASE=23007", "STANDIN_NO_GAIN=1")
+	upgraded := s.startRealRun()
+	upgraded.await("another NCCL release")
+	upgraded.await(onTheBaseline)
+	assert.Equal(t, "no-gain", s.storedResult().Verdict)
+}
+
+func TestARealRunKeepsItsInputOutputSignalsAndStatus(t *testing.T) {
+	t.Parallel()
+	s := newTuneShell(t)
+	r := s.expect(7, "sh", "-c", "echo text | "+launch.Quote(s.keepRunning("sh", "-c", "cat; echo own >&2; exit 7")))
+	assert.Equal(t, "text\n", r.out)
+	assert.Regexp(t, `^(gotuner: .*\n)+own\n(gotuner: .*\n)*$`, r.errOut)
+
+	s.job = s.writeScript("job.sh", `trap "echo checkpoint" USR1; trap "exit 9" TERM
+		echo ready; while :; do sleep 0.1; done`)
+	trapping := s.startRealRun()
+	trapping.await("ready")
+	trapping.signal(syscall.SIGUSR1)
+	trapping.await("\ncheckpoint")
+	trapping.signal(syscall.SIGTERM)
+	assert.EqualError(t, trapping.cmd.Wait(), "exit status 9")
+}
+
+// stopBetweenSwitches stops the command while candidates are tried and no switch is open.
+func (r realRun) stopBetweenSwitches() {
+	r.await("switched gradients")
+	require.Eventually(r.t, func() bool {
+		r.signal(syscall.SIGSTOP)
+		switches := filepath.Join(r.dir, "tuned/launches/001", trial.SwitchesFolder)
+		proposals, _ := filepath.Glob(switches + "/[0-9]*") // the patterns are valid
+		outcomes, _ := filepath.Glob(switches + "/*/" + trial.OutcomeName)
+		if len(outcomes) < len(proposals) {
+			r.signal(syscall.SIGCONT)
+		}
+		return len(outcomes) == len(proposals)
+	}, patience, pollEvery)
+}
+
+func TestARealRunEndsUpOnTheBaselineWithoutItsCommandOrItsFolder(t *testing.T) {
+	t.Parallel()
+	for name, trouble := range map[string]func(realRun){
+		"killed": func(r realRun) {
+			r.await("switched gradients")
+			r.signal(syscall.SIGKILL)
+		},
+		"folder gone": func(r realRun) {
+			r.stopBetweenSwitches()
+			require.NoError(r.t, os.Rename(filepath.Join(r.dir, "tuned"), filepath.Join(r.dir, "gone")))
+			r.signal(syscall.SIGCONT)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newTuneShell(t).startRealRun()
+			trouble(r)
+			assert.Zero(t, r.awaitSteadyGain())
+		})
+	}
+}
+
+func TestACandidateThatCrashedARealRunIsNotTriedAgain(t *testing.T) {
+	t.Parallel()
+	// Two classes have that cell.
+	s := newTuneShell(t, "STANDIN_CRASH_IN=tree/ll128")
+	for _, class := range []string{"first", "second"} {
+		crashed := s.startRealRun()
+		require.EqualError(t, crashed.cmd.Wait(), "exit status 1", class)
+		require.Contains(t, crashed.said(), "a kernel is stuck")
+	}
+	last := s.startRealRun()
+	last.await(onProvenRules)
+	assert.NotContains(t, last.said(), "to tree/ll128")
+	assert.Equal(t, 2, strings.Count(last.said(), "dropped tree/ll128"))
+}
+
+func TestOneOfTheCommandsOfAllNodesSteers(t *testing.T) {
+	t.Parallel()
+	s := newTuneShell(t)
+	// The stand-in has all ranks on one node.
+	s.job = s.writeScript("node.sh", `echo "under $NCCL_GOTUNER_PLAN $NCCL_GOTUNER_FINGERPRINT"
+		mkdir first && exec `+s.job+"\nexec sleep 600")
+	nodes := []realRun{s.startRealRun(), s.startRealRun(), s.startRealRun()}
+	var all string
+	require.Eventually(t, func() bool {
+		all = nodes[0].said() + nodes[1].said() + nodes[2].said()
+		return strings.Contains(all, onProvenRules)
+	}, patience, pollEvery)
+	assert.Equal(t, 2, strings.Count(all, "this node joins it"))
+	assert.Equal(t, 3, strings.Count(all, regexp.MustCompile(`under /.*\n`).FindString(all)))
+	s.assertClaims(bestGain, s.storedResult())
+}
+
+func TestARealRunThatSlurmRequeuesHalfwayEndsOnTheWinner(t *testing.T) {
+	t.Parallel()
+	s := newTuneShell(t, append(harness.StartSlurm(t).Env(), "STANDIN_PACE_MICROS=3000")...)
+	line := "--wrap=exec " + launch.Quote(s.keepRunning("srun", "--unbuffered", s.job))
+	submitted := s.expect(0, "sbatch", "--parsable", "--requeue", "--output=job.log", "--open-mode=append", line)
+	id := strings.TrimSpace(submitted.out)
+
+	r := realRun{tuneShell: s, log: "job.log"}
+	r.await("Launch 1 goes on with the confirmation")
+	s.expect(0, "scontrol", "requeue", id)
+	// Slurm would hold it back for two minutes.
+	require.Eventually(t, func() bool {
+		s.run("scontrol", "update", fmt.Sprint("JobId=", id), "StartTime=now")
+		return strings.Count(r.said(), "will be tuned as it runs") == 2
+	}, patience, 50*pollEvery)
+
+	r.await(onProvenRules)
+	assert.InDelta(t, bestGain, r.awaitSteadyGain(), 1e-9)
+	assert.Contains(t, r.said(), "Launch 2 goes on with the confirmation")
+	assert.NotRegexp(t, "Launch 2 goes on with the observation|dropped|VIOLATION", r.said())
+	assert.Equal(t, 2, s.storedResult().Launches)
+}

@@ -1,0 +1,211 @@
+package library_test
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"gotuner/internal/job/trace"
+	"gotuner/internal/job/trial"
+	"gotuner/internal/measure/steer"
+	"gotuner/test/harness"
+)
+
+const (
+	steeredRanks, mostSteeredComms = 3, 5
+	// The delays are about as long as the lead that a switch gives the ranks, so that they decide its outcome.
+	longestDelay = 200 * time.Millisecond
+	// A test goes on until so many switches have had each outcome.
+	switchesOfEachOutcome = 5
+)
+
+// A steeredJob has a process for each rank. Each sees the command's folder through a folder of its own.
+type steeredJob struct {
+	t     *testing.T
+	dir   string
+	pilot *steer.Pilot
+	hosts []*harness.Host
+	comms int
+}
+
+func startSteeredJob(t *testing.T) *steeredJob {
+	j := &steeredJob{t: t, dir: t.TempDir()}
+	first := trial.Plan{Baseline: twoCandidates().Baseline, IsSteered: true}
+	var err error
+	j.pilot, err = steer.NewPilot(j.dir, first, time.Hour)
+	require.NoError(t, err)
+	for range steeredRanks {
+		h := hostUnder(t, first.Encode())
+		require.NoError(t, os.Mkdir(filepath.Join(h.Dir, trial.SwitchesFolder), 0o777))
+		j.hosts = append(j.hosts, h)
+	}
+	j.addCommunicator()
+	j.addCommunicator()
+	return j
+}
+
+func (j *steeredJob) addCommunicator() {
+	for rank, h := range j.hosts {
+		h.Do("comm-id %d", j.comms)
+		h.Do("profiler-init %d 1 %d %d", j.comms, steeredRanks, rank)
+		require.Equal(j.t, harness.Success, h.Init(j.comms, 1, steeredRanks))
+	}
+	j.comms++
+}
+
+func sleepAtRandom(random *rand.Rand, longest time.Duration) {
+	time.Sleep(time.Duration(random.Int64N(int64(longest))))
+}
+
+// deliverLate lets a host see the command's files after delays, and at times not at all. Its links still meet those of
+// the others, as they do on a file server.
+func (j *steeredJob) deliverLate(ctx context.Context, h *harness.Host, random *rand.Rand) {
+	shared, own := filepath.Join(j.dir, trial.SwitchesFolder), filepath.Join(h.Dir, trial.SwitchesFolder)
+	for ctx.Err() == nil {
+		latest, _ := os.ReadFile(filepath.Join(shared, trial.LatestName))
+		switches, _ := filepath.Glob(filepath.Join(shared, "[0-9]*"))
+		sleepAtRandom(random, longestDelay/2)
+		assert.NoError(j.t, os.WriteFile(filepath.Join(own, trial.LatestName), latest, 0o666))
+		if len(switches) > 0 && random.IntN(4) == 0 {
+			for _, dir := range switches {
+				_ = os.Remove(filepath.Join(own, filepath.Base(dir))) // it may not be there yet
+			}
+			sleepAtRandom(random, longestDelay)
+		}
+		for _, dir := range switches {
+			_ = os.Symlink(dir, filepath.Join(own, filepath.Base(dir))) // it may be there already
+		}
+	}
+}
+
+func (j *steeredJob) stopRanksAtRandom(ctx context.Context, random *rand.Rand) {
+	for ctx.Err() == nil {
+		sleepAtRandom(random, 4*longestDelay)
+		pid := pick(random, j.hosts).PID()
+		assert.NoError(j.t, syscall.Kill(pid, syscall.SIGSTOP))
+		sleepAtRandom(random, longestDelay)
+		assert.NoError(j.t, syscall.Kill(pid, syscall.SIGCONT))
+	}
+}
+
+func (j *steeredJob) readRanks() (all []*trace.File, err error) {
+	for _, h := range j.hosts {
+		files, err := trace.Follow(filepath.Join(h.Dir, traceDir)).Outlines()
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, files...)
+	}
+	return all, nil
+}
+
+// command switches from plan to plan. It is often slow to commit, and at times dies just before.
+func (j *steeredJob) command(ctx context.Context, random *rand.Rand) {
+	for ctx.Err() == nil {
+		assert.NoError(j.t, j.pilot.CallRoll())
+		wanted := steer.Request{Plan: twoCandidates(), Ranks: j.readRanks}
+		class := &wanted.Plan.Classes[0]
+		class.Nodes, class.Ranks, class.Then = 1, steeredRanks, 1
+		// Its channels tell a plan from the others, and its schedule shows whether the clocks agree.
+		class.Choices[0].Channels = uint8(1 + random.IntN(64))
+		class.Schedule = nil
+		for range 5000 {
+			class.Schedule = append(class.Schedule, 1+random.IntN(2))
+		}
+		leftOpen := 0
+		wanted.BeforeCommit = func(number int) error {
+			switch random.IntN(4) {
+			case 0:
+				leftOpen = number
+				runtime.Goexit()
+			case 1:
+				sleepAtRandom(random, 4*longestDelay)
+			}
+			return nil
+		}
+		var mortal sync.WaitGroup
+		mortal.Go(func() { _, _ = j.pilot.Switch(ctx, wanted) }) // a switch that fails changes nothing
+		mortal.Wait()
+		sleepAtRandom(random, 2*longestDelay)
+		// The ranks end such a switch at its barrier, but one that names none of them would last for minutes.
+		if leftOpen > 0 {
+			sleepAtRandom(random, 8*longestDelay)
+			_, _ = j.pilot.Decide(ctx, leftOpen, trial.Abort)
+		}
+	}
+}
+
+// playRound has all ranks run some groups, each at its own pace, and returns their answers.
+func (j *steeredJob) playRound(random *rand.Rand) (answers [steeredRanks][]string) {
+	const groups = 20
+	var comms []int
+	for range groups {
+		comms = append(comms, random.IntN(j.comms))
+	}
+	var ranks sync.WaitGroup
+	for rank, h := range j.hosts {
+		pause := time.Duration(random.IntN(3)) * time.Millisecond
+		ranks.Go(func() {
+			for _, comm := range comms {
+				answers[rank] = append(answers[rank], askInGroup(h, comm, "ncclInt8"))
+				time.Sleep(pause)
+			}
+		})
+	}
+	ranks.Wait()
+	return answers
+}
+
+func (j *steeredJob) countAborts() (aborts int) {
+	switches, _ := filepath.Glob(filepath.Join(j.dir, trial.SwitchesFolder, "[0-9]*")) // the pattern is valid
+	for number := range switches {
+		if j.pilot.Outcome(number+1) == trial.Abort {
+			aborts++
+		}
+	}
+	return aborts
+}
+
+func TestSteeredRanksAgree(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(6) {
+		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
+			t.Parallel()
+			j := startSteeredJob(t)
+			stream := func(number int) *rand.Rand { return rand.New(rand.NewPCG(seed, uint64(number))) }
+			ctx, stop := context.WithCancel(t.Context())
+			var troubles sync.WaitGroup
+			defer troubles.Wait()
+			defer stop()
+			for rank, h := range j.hosts {
+				troubles.Go(func() { j.deliverLate(ctx, h, stream(rank)) })
+			}
+			troubles.Go(func() { j.stopRanksAtRandom(ctx, stream(steeredRanks)) })
+			troubles.Go(func() { j.command(ctx, stream(steeredRanks+1)) })
+
+			random, distinct := stream(steeredRanks+2), map[string]bool{}
+			for len(distinct) < 2+switchesOfEachOutcome || j.countAborts() < switchesOfEachOutcome {
+				if j.comms < mostSteeredComms && random.IntN(20) == 0 {
+					j.addCommunicator()
+				}
+				answers := j.playRound(random)
+				for rank := range answers {
+					require.Equal(t, answers[0], answers[rank], "rank %d", rank)
+				}
+				for _, answer := range answers[0] {
+					distinct[answer] = true
+				}
+			}
+		})
+	}
+}
