@@ -179,7 +179,11 @@ def main() -> None:
 
     for _ in range(WARM_UP_STEPS):
         milliseconds(step)
-    times = [milliseconds(step) for _ in itertools.islice(itertools.count(), arguments.steps)]
+    times = []
+    for number in itertools.islice(itertools.count(1), arguments.steps):
+        times.append(milliseconds(step))
+        if arguments.steps is None:
+            print(f"step {number} took {times[-1]:.3f} ms", flush=True)
     figures = {"median_ms": statistics.median(times), "mean_ms": statistics.fmean(times)}
     if arguments.alone:
         sizes = TWO_COLLECTIVES | {"ncclAlltoAll": ALL_TO_ALL_BYTES}

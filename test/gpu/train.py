@@ -19,7 +19,7 @@ from torch.distributed.fsdp import fully_shard
 WIDTH, OUTPUTS, BATCH = 1024, 512, 64
 LEARNING_RATE = 0.01
 # The job ends itself after this long, in case whatever launched it has died.
-LIFE_SECONDS = 150
+LIFE_SECONDS = 480
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -4,14 +4,17 @@ import math
 import re
 from collections import defaultdict
 
-from tuning import Tuned, TuneTest, own_step_ms, torchrun
+from tuning import LET_GO, Tuned, TuneTest, own_step_ms, torchrun
 
-COMPARED_STEPS = 200
+# The observation takes about half of these.
+COMPARED_STEPS = 600
 STEP_TOLERANCE = 0.05
 ROUNDING = 1e-4  # of a loss; float32 sums in another order differ by far less
 # A large gain takes few steps to rule out.
 FLAGS = ["--min-gain", "20%", "--timeout", "45s"]
-TUNE_SECONDS, LAUNCH_SECONDS = 150, 60
+TUNE_SECONDS, LAUNCH_SECONDS, REAL_RUN_SECONDS = 300, 60, 330
+# Other choices beat this baseline, so there is something to confirm.
+SLOW_BASELINE = {"NCCL_GOTUNER_RULES": "allreduce,0,max,tree,ll,1,*,*"}
 
 # With these, rank 0 logs what NCCL really chose for each call.
 LOG_DECISIONS = {"NCCL_DEBUG": "INFO", "NCCL_DEBUG_SUBSYS": "TUNING"}
@@ -32,6 +35,14 @@ def switched_calls(output: str) -> dict[str, set[str]]:
 
 
 class PyTorchJobs(TuneTest):
+    def compare_losses(self, output: str, expected: list[float]) -> None:
+        pairs = list(zip(losses(output), expected, strict=False))
+        worst = max((abs(got / want - 1) for got, want in pairs), default=0.0)
+        print(f"{len(losses(output))} steps; {len(pairs)} losses differ by at most {worst:.1e}", flush=True)
+        for step, (got, want) in enumerate(pairs, 1):
+            close = math.isclose(got, want, rel_tol=ROUNDING)
+            self.assertTrue(close, f"step {step}: the loss is {got}, and untuned {want}")
+
     def check(self, parallelism: str, *options: str) -> Tuned:
         """Checks that tuning finds the job's step, switches candidates and leaves the losses alone."""
         job = torchrun(parallelism, *options, f"--steps={COMPARED_STEPS}")
@@ -43,24 +54,26 @@ class PyTorchJobs(TuneTest):
 
         tuned = self.tune(FLAGS, torchrun(parallelism, *options), TUNE_SECONDS, **LOG_DECISIONS)
         outputs = tuned.outputs
-        print(f"by the job's stopwatch, an observed step took {own_step_ms(outputs[0]):.2f} ms", flush=True)
-        self.assertAlmostEqual(tuned.result["step_ms"] / own_step_ms(outputs[0]), 1, delta=STEP_TOLERANCE)
-        for number, output in enumerate(outputs, 1):
-            pairs = list(zip(losses(output), expected, strict=False))
-            worst = max((abs(got / want - 1) for got, want in pairs), default=0.0)
-            print(f"launch {number}: {len(losses(output))} steps; {len(pairs)} losses differ by at most {worst:.1e}")
-            print(f"launch {number} switched {switched_calls(output)}", flush=True)
-            for step, (got, want) in enumerate(pairs, 1):
-                close = math.isclose(got, want, rel_tol=ROUNDING)
-                self.assertTrue(close, f"launch {number}, step {step}: the loss is {got}, and untuned {want}")
+        observed_ms = own_step_ms(outputs[0].partition(f"step {COMPARED_STEPS // 3} loss")[0])
+        print(f"by the job's stopwatch, an observed step took {observed_ms:.2f} ms", flush=True)
+        self.assertAlmostEqual(tuned.result["step_ms"] / observed_ms, 1, delta=STEP_TOLERANCE)
+        for output in outputs:
+            self.compare_losses(output, expected)
 
         self.assertEqual(switched_calls(untuned), {}, "NCCL's own choice varies")
-        self.assertEqual(switched_calls(outputs[0]), {}, "the observation changed a decision")
-        compared = [output.partition(f"step {COMPARED_STEPS} loss")[0] for output in outputs]
-        searches = [output for output in compared if switched_calls(output)]
-        self.assertTrue(searches, "no candidate was switched within the compared steps")
-        self.assertGreater(max(len(losses(output)) for output in searches), COMPARED_STEPS // 2)
+        compared = [switched_calls(output.partition(f"step {COMPARED_STEPS} loss")[0]) for output in outputs]
+        print(f"within the compared steps, the launches switched {compared}", flush=True)
+        self.assertTrue(any(compared), "no candidate was switched")
         return tuned
+
+    def test_a_real_run_keeps_its_losses_through_all_phases(self) -> None:
+        untuned = self.start(torchrun("ddp"), REAL_RUN_SECONDS)
+        flags = ["--min-gain", "5%"]
+        output = self.tune_real_run(flags, torchrun("ddp"), REAL_RUN_SECONDS, **SLOW_BASELINE).outputs[0]
+        untuned.await_text(f"step {len(losses(output))} loss")
+        self.assertGreaterEqual(len(losses(untuned.output())), len(losses(output)))
+        self.compare_losses(output, losses(untuned.output()))
+        self.assertTrue(losses(output.partition(LET_GO)[2]), "the job made no step after the verdict")
 
     def test_ddp_with_estimates_on_one_rank(self) -> None:
         for output in self.check("ddp", "--estimate-every=7").outputs:

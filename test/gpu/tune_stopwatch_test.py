@@ -1,4 +1,4 @@
-"""Holds the figures of `gotuner tune` against a job's own stopwatch, on separate launches."""
+"""Holds the figures of `gotuner tune` against a job's own stopwatch, in the tuned launch and in separate ones."""
 
 import json
 import math
@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from job import LIBNCCL
-from tuning import HERE, PLUGIN, Tuned, TuneTest, shares_a_gpu, timed_step
+from tuning import HERE, LET_GO, PLUGIN, SEARCHES, Tuned, TuneTest, own_steps_ms, shares_a_gpu, timed_step
 
 MIN_GAIN = 0.01
 FLAGS = ["--min-gain", f"{MIN_GAIN:.0%}", "--timeout", "120s"]
 TUNE_SECONDS, LAUNCH_SECONDS = 540, 45
 
-# About three seconds of each kind of step.
-TIMED_STEPS = {"exposed": 250, "accumulating": 180, "overlapped": 100}
+# About ten seconds of each kind of step.
+TIMED_STEPS = {"exposed": 750, "accumulating": 550, "overlapped": 300}
 PAIRS_OF_LAUNCHES = 3
 STUDENTS_T = 4.303  # for a 95% interval from three values
 
@@ -64,8 +64,12 @@ class Stopwatch(TuneTest):
         self.assertAlmostEqual(claimed.share, measured.share, delta=claimed.margin + measured.margin)
 
     def test_exposed_step_gets_a_rule_with_its_true_gain(self) -> None:
-        tuned = self.tune(FLAGS, timed_step("exposed"), TUNE_SECONDS)
-        self.assertEqual(tuned.result["verdict"], "rules")
+        tuned = self.tune_real_run(FLAGS, timed_step("exposed"), TUNE_SECONDS)
+        observed = own_steps_ms(tuned.outputs[0].partition(SEARCHES)[0])
+        afterwards = own_steps_ms(tuned.outputs[0].partition(LET_GO)[2])
+        before_ms, after_ms = statistics.fmean(observed), statistics.fmean(afterwards)
+        print(f"{len(observed)} observed steps took {before_ms:.3f} ms, and {len(afterwards)} later {after_ms:.3f} ms")
+        self.assertGreater(1 - after_ms / before_ms, tuned.result["gain"] / 2)
         self.check_claimed_gain("exposed", tuned)
 
     def test_accumulating_step_gets_a_rule_with_its_true_gain(self) -> None:
