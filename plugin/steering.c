@@ -28,7 +28,7 @@ static void pauseAfter(uint64_t began) {
   nanosleep(&(struct timespec){nanos / nanosPerSecond, nanos % nanosPerSecond}, NULL);
 }
 
-/* Opening the file anew is what shows another host's writes. A torn text does no harm, as it only says where to look. */
+/* Opening the file anew is what shows another host's writes. A torn text is harmless: it only says where to look. */
 static bool readLatest(char text[latestBytes]) {
   char path[PATH_MAX];
   snprintf(path, sizeof path, "%s/latest", folder);

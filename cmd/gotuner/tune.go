@@ -50,7 +50,8 @@ Without a job, print the variables for its next launch; run the same command aga
 		"stop searching in time to finish within this")
 	keepsRunning := flags.Bool("keep-running", false,
 		"never stop the job: leave it on the result, and exit as it does")
-	flags.BoolVar(&options.ObserveOnly, "observe-only", false, "stop after the observation; a later run goes on from it")
+	flags.BoolVar(&options.ObserveOnly, "observe-only", false,
+		"stop after the observation; a later run goes on from it")
 	must(cmd.MarkFlagRequired("out"))
 
 	return withAction(cmd, func(c console, job []string) (err error) {

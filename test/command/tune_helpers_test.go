@@ -48,7 +48,21 @@ type tuning struct {
 	StepMillis      float64 `json:"step_ms"`
 	IsBlock         bool    `json:"is_block"`
 	Steps, Launches int
-	Forecast        struct{ Steps [2]int }
+	Forecast        forecast
+}
+
+type forecast struct {
+	Steps            [2]int
+	StepsWithoutGain int `json:"steps_without_gain"`
+}
+
+// holds reports whether a tuning's steps were within a factor of 1.5 of those that were expected.
+func (f forecast) holds(got tuning) bool {
+	expected := f.Steps
+	if got.Margin == 0 && got.Verdict == "no-gain" {
+		expected = [2]int{f.StepsWithoutGain, f.StepsWithoutGain}
+	}
+	return 2*expected[0] <= 3*got.Steps && 2*got.Steps <= 3*expected[1]
 }
 
 // A tuneShell tunes the stand-in job into the folder "tuned". Its test fails if the job ever saw a violation.

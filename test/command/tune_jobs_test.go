@@ -53,6 +53,10 @@ var scriptedJobs = []scriptedJob{
 	{name: "long-heat", stepMillis: 540, stepsPerSecond: 1000, isFaint: true},
 	{name: "long-debt", stepMillis: 540, stepsPerSecond: 1000},
 	{name: "long-loader", stepMillis: 540, stepsPerSecond: 1000},
+	{name: "dear-heat", stepMillis: 3600, stepsPerSecond: 200},
+	{name: "dear-debt", stepMillis: 3600, stepsPerSecond: 200},
+	{name: "dear-stalls", stepMillis: 3600, stepsPerSecond: 200, isFaint: true},
+	{name: "dear-loader", stepMillis: 3600, stepsPerSecond: 200},
 	{name: "uneven", stepsPerSecond: 1000},
 	{name: "uneven", given: "uneven.conf", stepsPerSecond: 1000},
 	{name: "eighth", possibleGain: 0.052, stepMillis: 36, stepsPerSecond: 1000},
@@ -67,6 +71,11 @@ var scriptedJobs = []scriptedJob{
 
 func (job scriptedJob) String() string { return strings.TrimSpace(job.name + " " + job.given) }
 
+// isDear reports whether its steps are long, and are played so slowly that the command's own delays take few of them.
+func (job scriptedJob) isDear() bool {
+	return job.stepMillis > 1000 && job.stepsPerSecond <= 10 && job.given == ""
+}
+
 func inJobs(t *testing.T, name string) string {
 	path, err := filepath.Abs(filepath.Join("testdata/jobs", name))
 	require.NoError(t, err)
@@ -76,7 +85,7 @@ func inJobs(t *testing.T, name string) string {
 // meanStep returns the job's mean step when it is calm, in microseconds, under a rule file or else NCCL's choice.
 func (job scriptedJob) meanStep(s *shell, rules string) float64 {
 	steps := "4000"
-	if job.stepsPerSecond < 1000 {
+	if job.stepsPerSecond < 200 {
 		steps = "40"
 	}
 	args := []string{harness.Built(s.t, "standin/script"), inJobs(s.t, job.name+".job"), "truth", steps}
@@ -124,7 +133,8 @@ func (job scriptedJob) tune(t *testing.T, seed int, flags ...string) (got script
 	r := s.run(harness.Built(t, "gotuner"), args...)
 	got.tuning, got.said = decode[tuning](t, r), r.errOut+r.out
 
-	losses := regexp.MustCompile(`have lost (\d+) us`).FindAllStringSubmatch(s.read("tuned/launches/001/output.log"), -1)
+	output := s.read("tuned/launches/001/output.log")
+	losses := regexp.MustCompile(`have lost (\d+) us`).FindAllStringSubmatch(output, -1)
 	lostMicros, err := strconv.ParseFloat(losses[len(losses)-1][1], 64)
 	require.NoError(t, err)
 	got.lostSteps = lostMicros / baseline
@@ -209,7 +219,7 @@ func (r *rates) add(got scriptedTuning) {
 	r.inconclusive += count(got.Verdict == "inconclusive")
 	r.steps, r.launches, r.gain = r.steps+got.Steps, r.launches+got.Launches, r.gain+got.trueGain
 	r.mostSteps, r.mostLostSteps = max(r.mostSteps, got.Steps), max(r.mostLostSteps, got.lostSteps)
-	r.foreseen += count(2*got.Forecast.Steps[0] <= 3*got.Steps && 2*got.Steps <= 3*got.Forecast.Steps[1])
+	r.foreseen += count(got.Forecast.holds(got.tuning))
 }
 
 func (r *rates) String() string {
@@ -233,12 +243,17 @@ func TestRatesOnScriptedJobs(t *testing.T) {
 					got := job.tune(t, seed)
 					own.add(got)
 					all.add(got)
-					t.Logf("%s %.2f%% +/- %.2f, truly %.2f%%, in %d steps of %d; %s", got.Verdict,
-						100*got.Gain, 100*got.Margin, 100*got.truthOfClaim, got.Steps, got.Forecast.Steps, got.Reason)
+					t.Logf("%s %.2f%% +/- %.2f, truly %.2f%%, in %d steps of %v; %s", got.Verdict,
+						100*got.Gain, 100*got.Margin, 100*got.truthOfClaim, got.Steps, got.Forecast, got.Reason)
 				})
 			}
 			t.Logf("%s, of a possible %.1f%%: %s", job, 100*job.possibleGain, &own)
 			assert.LessOrEqual(t, float64(own.harmful), 0.05*float64(own.runs))
+			if job.isDear() {
+				assert.Equal(t, own.runs, own.launches)
+				assert.LessOrEqual(t, own.mostSteps, 400)
+				assert.LessOrEqual(t, own.mostLostSteps, 20.0)
+			}
 			if job.possibleGain >= 0.02 {
 				assert.GreaterOrEqual(t, own.gain/float64(own.runs), 0.85*job.possibleGain)
 			}

@@ -170,6 +170,16 @@ func TestARealRunEndsUpOnTheBaselineWithoutItsCommandOrItsFolder(t *testing.T) {
 	}
 }
 
+func TestARealRunWhoseRanksComeToDifferReturnsToTheBaseline(t *testing.T) {
+	t.Parallel()
+	// That step comes after the observation, and before a confirmation can end.
+	s := newTuneShell(t, "STANDIN_UNGROUPED_RANK=3", "STANDIN_UNGROUPED_FROM=1500", "STANDIN_PACE_MICROS=5000")
+	r := s.startRealRun()
+	r.await(onTheBaseline)
+	assert.Contains(t, s.storedResult().Reason, "rank 3 launched other collectives")
+	assert.Zero(t, r.awaitSteadyGain())
+}
+
 func TestACandidateThatCrashedARealRunIsNotTriedAgain(t *testing.T) {
 	t.Parallel()
 	// Two classes have that cell.

@@ -23,7 +23,7 @@ func TestAScriptTellsALaunchFromAVerdict(t *testing.T) {
 		done`, harness.Built(t, "gotuner"), s.job))
 	r := s.expect(0, loop)
 	assert.Contains(t, r.out, "fresh steps")
-	assert.Regexp(t, `It needs to run for \d+ steps, which is about \d+s after its start`, r.errOut)
+	assert.Regexp(t, `It needs to run for \d+ steps, which is about \d+ s after its start`, r.errOut)
 	assert.Empty(t, s.read("next.env"))
 	assert.Positive(t, s.trueGain("it's tuned/nccl_tuner.conf"))
 }

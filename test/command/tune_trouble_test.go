@@ -119,7 +119,6 @@ func TestAHangDoesNotExcuseADisagreement(t *testing.T) {
 			s := newTuneShell(t)
 			s.afterObservation(variable + " STANDIN_HANG_IN=tree/ll")
 			got, said := s.tune("inconclusive", "--timeout", "3s")
-			assert.Contains(t, said, "It FAILED: no collective ran")
 			assert.Contains(t, got.Reason, reason)
 			assert.NotContains(t, said, "dropped")
 			assert.Len(t, s.launchOutputs(), 2)

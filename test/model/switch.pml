@@ -2,9 +2,9 @@
  * code in plugin/gate.c, plugin/outcome.c, plugin/steering.c, plugin/switch.go and package steer.
  *
  * Every process has a rank of every communicator. Any thread can be held up for any time between two steps, which
- * covers stopped ranks, late files and a killed command. Each access to a gate is a step of its own, and is sequentially
- * consistent in the code too. What never changes once it is set, as an outcome, is read within another step.
- * The check fails if two ranks run a group under different plans, or if a rank can be left waiting.
+ * covers stopped ranks, late files and a killed command. Each access to a gate is a step of its own, and is
+ * sequentially consistent in the code too. What never changes once it is set, as an outcome, is read within another
+ * step. The check fails if two ranks run a group under different plans, or if a rank can be left waiting.
  *
  * The test sets PROCESSES, COMMS, SWITCHES and ROUNDS, and can define one of the names that begin with FAULT_.
  * Switch 0 stands for the plan that the job began with. */

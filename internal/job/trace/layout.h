@@ -34,7 +34,9 @@ enum { traceHeaderBytes = 128, traceLargestFrame = 32 << 20 };
 enum { traceIsExiting = 1 };
 
 /* The flags of a communicator. */
-enum { traceHasTuner = 1, traceLeads = 2, traceIsFull = 4, traceHasOwnClock = 8, traceIsPolled = 16, traceListens = 32 };
+enum {
+  traceHasTuner = 1, traceLeads = 2, traceIsFull = 4, traceHasOwnClock = 8, traceIsPolled = 16, traceListens = 32
+};
 
 /* An entry of the log begins with one of these bytes. A difference is signed, and from the last value of its kind since
  * the segment's start or the last gap. `back` names an op or a transfer by how far its number lies behind the latest.

@@ -33,7 +33,8 @@ type traits struct {
 func traitsOf(word uint64) traits {
 	var b [8]byte
 	binary.LittleEndian.PutUint64(b[:], word)
-	return traits{b[0], config.Collective(b[1]), b[2], b[3], b[4], b[5] != 0, b[6], b[7], binary.LittleEndian.Uint16(b[4:])}
+	switchNumber := binary.LittleEndian.Uint16(b[4:])
+	return traits{b[0], config.Collective(b[1]), b[2], b[3], b[4], b[5] != 0, b[6], b[7], switchNumber}
 }
 
 func (t traits) isValid() bool {

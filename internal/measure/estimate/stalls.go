@@ -125,6 +125,14 @@ func findStalls(pairs []Pair) (stalls []stall) {
 	return stalls
 }
 
+// LongestStall returns its length, or 0 if no step has stalled.
+func LongestStall(pairs []Pair) (nanos float64) {
+	for _, s := range findStalls(pairs) {
+		nanos = max(nanos, s.Nanos)
+	}
+	return nanos
+}
+
 func kindsOf(stalls []stall) (kinds [][]stall) {
 	slices.SortFunc(stalls, func(a, b stall) int { return cmp.Compare(a.Nanos, b.Nanos) })
 	for i, s := range stalls {

@@ -7,21 +7,29 @@ import (
 	"time"
 )
 
-// A Forecast is what a tuning will take after its observation. Each pair is the least and the most that are likely.
+// A Forecast is what a tuning will take after its observation. Each pair is the least and the most that are likely,
+// if there are rules to confirm.
 type Forecast struct {
 	// AffectedShare is the part of a step in which calls run that rules could change.
 	AffectedShare float64    `json:"affected_share"`
 	Steps         [2]int     `json:"steps"`
 	Seconds       [2]float64 `json:"seconds"`
 	GPUHours      [2]float64 `json:"gpu_hours"`
+	// StepsWithoutGain is for a search that finds none. It is 0 for given rules.
+	StepsWithoutGain int `json:"steps_without_gain,omitempty"`
 }
 
 // ForecastText says what there is to gain, and at what cost.
 func ForecastText(result *Tuning) string {
 	f := result.Forecast
-	return fmt.Sprintf("Rules could affect %.0f%% of a %s. Expect %d to %d more %[2]ss: %[5]s to %s, or %s to %s GPU-hours.",
-		100*f.AffectedShare, result.Unit(), f.Steps[0], f.Steps[1], duration(f.Seconds[0]), duration(f.Seconds[1]),
+	text := fmt.Sprintf("Rules could affect %.0f%% of a %s. ", 100*f.AffectedShare, result.Unit())
+	text += fmt.Sprintf("Expect %d to %d more %ss: %s to %s, or %s to %s GPU-hours.",
+		f.Steps[0], f.Steps[1], result.Unit(), duration(f.Seconds[0]), duration(f.Seconds[1]),
 		rounded(f.GPUHours[0], 2), rounded(f.GPUHours[1], 2))
+	if f.StepsWithoutGain > 0 {
+		text += fmt.Sprintf(" If nothing gains, expect about %d %ss.", f.StepsWithoutGain, result.Unit())
+	}
+	return text
 }
 
 func costOfTrials(result *Tuning) string {

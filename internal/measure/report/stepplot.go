@@ -17,8 +17,8 @@ func stepFigure(result *Tuning) (template.HTML, error) {
 	tuned := &plotter.Scatter{GlyphStyle: dot(color.NRGBA{G: 158, B: 115, A: 255})}
 	unit := unitFor(result.StepMillis / 1e3)
 	for i, pair := range result.Confirmation {
-		baseline.XYs = append(baseline.XYs, plotter.XY{X: float64(i + 1), Y: pair[estimate.Baseline] / 1e9 / unit.seconds})
-		tuned.XYs = append(tuned.XYs, plotter.XY{X: float64(i + 1), Y: pair[estimate.Treated] / 1e9 / unit.seconds})
+		at := func(side int) plotter.XY { return plotter.XY{X: float64(i + 1), Y: pair[side] / 1e9 / unit.seconds} }
+		baseline.XYs, tuned.XYs = append(baseline.XYs, at(estimate.Baseline)), append(tuned.XYs, at(estimate.Treated))
 	}
 
 	p := emptyPanel("Mean " + result.Unit() + " (" + unit.name + ")")

@@ -126,3 +126,27 @@ func TestTuningSaysWhatItTimedSetAsideAndLeftOut(t *testing.T) {
 		assert.NotContains(t, source, "a step is")
 	}
 }
+
+func TestTuningSaysWhatItCostsInFittingUnits(t *testing.T) {
+	result := tunedJob()
+	result.StepMillis, result.LostSeconds, result.RepaidAfterSeconds = 10000.7, new(95.0), new(95/0.031)
+	result.Forecast = &report.Forecast{
+		AffectedShare: 0.23, StepsWithoutGain: 120,
+		Steps: [2]int{230, 2700}, Seconds: [2]float64{2300, 27000}, GPUHours: [2]float64{327.1, 3840},
+	}
+	assert.Equal(t, "Rules could affect 23% of a step. Expect 230 to 2700 more steps: 38.3 min to 7.5 h, "+
+		"or 327 to 3840 GPU-hours. If nothing gains, expect about 120 steps.", report.ForecastText(result))
+	assert.Contains(t, report.StepSummary(result), "A step takes 10 s")
+	assert.Contains(t, report.TuneVerdict(result),
+		"The trials lost about 95 s against the baseline, which the gain repays in 51.1 min.")
+}
+
+func TestTunePageShowsThePhasesOnOneAxisAndEndsWithTheDeployment(t *testing.T) {
+	result := tunedJob()
+	result.Deployment = "export NCCL_TUNER_PLUGIN=libgotuner.so\n"
+	for _, name := range []string{"observation", "search", "confirmation"} {
+		result.Timeline = append(result.Timeline, report.Phase{Name: name, Nanos: []float64{50e6, 51e6}, JobSteps: 1})
+	}
+	assert.Regexp(t, `(?s)time \(ms\)</text>.*>observation<.*>search<.*>confirmation<.*</details>.*export NCCL_TUNER`,
+		tunePageSource(t, result))
+}

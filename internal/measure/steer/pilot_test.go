@@ -23,7 +23,8 @@ func pairOfRanks(id string) (files []*trace.File) {
 		file := &trace.File{LaunchedGroups: 10_000, Written: trace.HostTimeOf(now)}
 		file.Steering = &trace.Steering{Launched: 10_000}
 		file.Description = trace.Description{
-			CommID: id, Nodes: 1, Ranks: 2, Rank: rank, Process: fmt.Sprint(id, rank), Created: now.Add(-10 * time.Second),
+			CommID: id, Nodes: 1, Ranks: 2, Rank: rank, Process: fmt.Sprint(id, rank),
+			Created: now.Add(-10 * time.Second),
 		}
 		files = append(files, file)
 	}

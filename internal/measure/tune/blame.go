@@ -87,7 +87,9 @@ func ownFailures(h history, seen *observation) (own failures) {
 // findBlame drops a candidate at once if a launch failed at its first use, and no other candidate can be the cause. Any
 // other suspect gets a strike. A failure that is like the job's own counts against nobody. A real run must not
 // fail again only to tell suspects apart, so there all of a first use are dropped.
-func findBlame(h history, seen *observation, isRealRun bool) (drops []drop, suspicion *experiment.Suspicion[candidate]) {
+func findBlame(
+	h history, seen *observation, isRealRun bool,
+) (drops []drop, suspicion *experiment.Suspicion[candidate]) {
 	suspicion = &experiment.Suspicion[candidate]{}
 	all, own := failuresIn(h, seen), ownFailures(h, seen)
 	for _, l := range h.of(searching) {

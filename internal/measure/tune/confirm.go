@@ -11,10 +11,12 @@ import (
 )
 
 const (
-	// The verdict is looked at after each pair of blocks, from leastPairs on. The last look comes after mostConfirmTime
-	// or mostConfirmSteps, whichever is more, and after mostPairs at the latest.
-	leastPairs, mostPairs             = 8, 30
-	mostConfirmTime, mostConfirmSteps = 30 * time.Minute, 300
+	// The verdict is looked at after each pair of blocks, from leastPairs on. The last look comes after mostPairs, or
+	// sooner if it would take both more than mostConfirmTime and the whole tuning more than mostTuningSteps.
+	leastPairs, mostPairs            = 8, 30
+	mostConfirmTime, mostTuningSteps = 30 * time.Minute, 380
+	// So many of a thing can be due in a time in which it was never seen, at 95% confidence.
+	unseenStalls = 3
 	// Given rules that do not gain are measured until the minimum gain is so many standard errors, in case they lose.
 	lossPrecision = 4
 	// keptPromise is the part of its advantage in the search that a proposal can be expected to keep.
@@ -113,14 +115,18 @@ func reviewConfirmation(s study, p *proposal, h history) *confirmation {
 	}
 }
 
-func (s study) lastPairFor(blockSteps int) int {
-	affordable := max(s.seen.stepsIn(mostConfirmTime), mostConfirmSteps) / (2 * blockSteps)
+func (s study) lastPairFor(blockSteps int, h history) int {
+	stepsLeft := mostTuningSteps - s.seen.Steps
+	for _, l := range h.of(searching) {
+		stepsLeft -= l.ownSteps
+	}
+	affordable := max(s.seen.stepsIn(mostConfirmTime), stepsLeft) / (2 * blockSteps)
 	return min(max(affordable, leastPairs), mostPairs) * s.runs
 }
 
 // compareBlocks goes through the looks in order, so that later pairs cannot change a verdict.
 func compareBlocks(s study, p *proposal, h history, blockSteps int) *confirmation {
-	c := &confirmation{study: s, proposal: p, blockSteps: blockSteps, lastPair: s.lastPairFor(blockSteps)}
+	c := &confirmation{study: s, proposal: p, blockSteps: blockSteps, lastPair: s.lastPairFor(blockSteps, h)}
 	var all []estimate.Pair
 	for _, l := range p.launchesIn(h).with(c.purpose()) {
 		all = append(all, l.pairs()...)
@@ -132,17 +138,30 @@ func compareBlocks(s study, p *proposal, h history, blockSteps int) *confirmatio
 		c.pairs = all[:look]
 		c.Comparison = estimate.ComparePairs(c.pairs, estimate.WashOut(blockSteps), earlier)
 		c.Noise = c.AtLooks(leastPairs, c.lastPair)
-		c.isClear = look >= leastPairs && c.hasClearVerdict()
+		c.isClear = look >= leastPairs && c.hasClearVerdict(earlier)
 	}
 	return c
 }
 
-func (c *confirmation) hasClearVerdict() bool {
+func (c *confirmation) hasClearVerdict(earlier []estimate.Stall) bool {
 	if c.policy.ProvesGain(c.Effect) {
-		return c.hasShortBlocks() || c.wouldShowFading()
+		return (c.hasShortBlocks() || c.wouldShowFading()) && c.outweighsUnseenStalls(earlier)
 	}
 	isPrecise := lossPrecision*c.StandardError <= c.policy.MinAdvantage
 	return c.policy.RulesOutGain(c.Effect) && (c.finalists != nil || c.isSlower() || isPrecise)
+}
+
+// outweighsUnseenStalls reports whether the rules would still gain if they caused a few stalls, as long as the job's
+// longest, which have not come yet only by luck.
+func (c *confirmation) outweighsUnseenStalls(earlier []estimate.Stall) bool {
+	longest := estimate.LongestStall(c.pairs)
+	for _, stall := range earlier {
+		if stall.Index >= warmUpSteps {
+			longest = max(longest, stall.Nanos)
+		}
+	}
+	saved := c.Gain() * c.Means[estimate.Baseline] * float64(c.Steps) / 2
+	return saved >= unseenStalls*longest
 }
 
 // isSlower counts a loss of any size, because the minimum gain says only what is worth a change.

@@ -9,12 +9,15 @@ import (
 )
 
 // The search spends its steps on the contenders: the candidates that may still change what it proposes. One leaves as
-// soon as whole steps rule out that it gains, or that it beats the winner of its class. A winning cell on fewer channels
-// joins them. What stays too close to call is given up after a while.
+// soon as whole steps rule out that it gains, or that it beats the winner of its class. A winning cell on fewer
+// channels joins them. What stays too close to call is given up after a while.
+//
+// A search is hasty once it has something to confirm. If that fails, it goes on thoroughly, until a verdict of no gain
+// would be sound.
 
 const (
-	// Once there is something to confirm, a candidate gets ampleSearchTime of the job's, and at least the steps beside
-	// it. Until then it gets the second pair. Neither can be more than mostSearchSteps.
+	// In a hasty search, a candidate gets ampleSearchTime of the job's and at least the steps beside it, or twice that
+	// while it is promising. Otherwise it gets the second pair. Neither can be more than mostSearchSteps.
 	ampleSearchTime, ampleSearchSteps = time.Minute, 36
 	longSearchTime, longSearchSteps   = 30 * time.Minute, 300
 	mostSearchSteps                   = 1800
@@ -38,9 +41,6 @@ func (o *observation) stepsIn(d time.Duration) int { return int(math.Ceil(float6
 func (s study) areStepsDear() bool {
 	return s.seen.StepNanos >= float64(dearStep) && !s.keepsOldVerdict
 }
-
-// isFirstRun says that a search may stop at something to confirm. A later run has had no verdict that way.
-func (s study) isFirstRun() bool { return s.runs == 1 }
 
 // searchLengths returns for how many steps a candidate can stay, with something to confirm and without.
 func (s study) searchLengths() (ample, long int) {
@@ -71,14 +71,16 @@ func (f *searchFindings) contenders(stage int, advantage float64) []candidate {
 		return nil
 	}
 	winners := f.winners()
-	hasProposal := f.isFirstRun() && f.promiseOf(winners) >= f.leastWorthwhile()
+	hasProposal := f.promiseOf(winners) >= f.leastWorthwhile()
+	isHasty := hasProposal && !f.isThorough
 	var contenders, outrun []candidate
 	for _, c := range f.withRefinements() {
 		winner := slices.IndexFunc(winners, c.isOfSameClass)
 		isWinner := winner >= 0 && winners[winner] == c
+		getsMoreTime := !isWinner && f.isPromising(c) && f.ages[c] < 2*ample
 		switch {
 		case f.seen.Classes[c.class].Stage != stage, f.rulesOut(c, advantage), f.ages[c] >= long:
-		case f.ages[c] >= ample && (hasProposal && (isWinner || !f.isPromising(c)) || f.rulesOut(c, f.policy.MinAdvantage)):
+		case f.ages[c] >= ample && (f.rulesOut(c, f.policy.MinAdvantage) || isHasty && !getsMoreTime):
 		case f.outrun[c]:
 			outrun = append(outrun, c)
 		case hasProposal && isWinner && f.surelyGains(c):
@@ -89,7 +91,7 @@ func (f *searchFindings) contenders(stage int, advantage float64) []candidate {
 			contenders = append(contenders, c)
 		}
 	}
-	if contenders == nil && !hasProposal {
+	if contenders == nil && !isHasty {
 		return outrun
 	}
 	return contenders

@@ -9,8 +9,8 @@ import (
 	"gotuner/internal/measure/report"
 )
 
-// forecast says what is left to do after the observation. The least is for a clear winner, or a job with nothing to
-// confirm. The most is for a verdict that comes only at the last look.
+// forecast says what is left to do after the observation, if there are rules to confirm. The least is for a clear
+// winner. The most is for a search to its end, and a confirmation that takes twice its least.
 func (s study) forecast(options *Options, h history) *report.Forecast {
 	f := &report.Forecast{}
 	for _, c := range s.seen.Classes {
@@ -21,11 +21,12 @@ func (s study) forecast(options *Options, h history) *report.Forecast {
 	f.AffectedShare = min(f.AffectedShare, s.seen.CollectiveShare)
 
 	blockSteps, _ := s.blockLengths(h)
-	least, most := 2*blockSteps*leastPairs, 2*blockSteps*s.lastPairFor(blockSteps)
-	if candidates := s.seen.candidates(); options.Given == nil {
+	least, most := 2*blockSteps*leastPairs, 2*blockSteps*min(2*leastPairs*s.runs, s.lastPairFor(blockSteps, h))
+	if options.Given == nil {
 		ample, _ := s.searchLengths()
-		searching := s.likelySearchSteps(candidates, s.seen.Scatter)
-		least, most = min(searching, ample+least), most+(searching+ample)*len(s.seen.stages())
+		searching := s.likelySearchSteps(s.seen.candidates(), s.seen.Scatter)
+		least, most = least+min(searching, ample), most+(searching+min(searching, ample))*len(s.seen.stages())
+		f.StepsWithoutGain = searching * s.seen.Pattern.JobSteps
 	}
 	for i, steps := range []int{least, most} {
 		f.Steps[i] = steps * s.seen.Pattern.JobSteps

@@ -190,3 +190,31 @@ func TestOnlyNewFailuresUnderTheRulesThatTheJobDoesNotExplainCountAgainstThem(t 
 	h := history{failed(1, 200, Hung), failed(2, 100, Hung, rules), failed(3, 300, Hung, rules)}
 	assert.Empty(t, oneCandidate().failuresOf(p, h), "the job fails by itself too")
 }
+
+func TestAGainIsNotClearWhileAFewOfTheJobsStallsWouldUndoIt(t *testing.T) {
+	// It has saved about 300 ms.
+	compared := estimate.Comparison{Effect: effectOf(0.03, 0.002), Means: [2]float64{10e6}, Steps: 2000}
+	c := &confirmation{study: oneCandidate(), Comparison: compared}
+	for stall, want := range map[estimate.Stall]bool{
+		{Index: 50, Nanos: 90e6}: true, {Index: 50, Nanos: 110e6}: false, {Index: 1, Nanos: 5e9}: true,
+	} {
+		assert.Equal(t, want, c.hasClearVerdict([]estimate.Stall{stall}), stall)
+	}
+}
+
+func TestFasterKernelsOutrunOnlyOnAsManyChannelsAndUnlessWholeStepsDisagree(t *testing.T) {
+	s := oneCandidate()
+	s.seen.Classes[0].Candidates = []trial.Choice{{Cell: 1}, {Cell: 2}, {Cell: 3}, {Channels: 4}}
+	baseline, narrow := candidate{}, candidate{0, 4}
+	fastest, fast, slow := candidate{0, 1}, candidate{0, 2}, candidate{0, 3}
+	f := &searchFindings{study: s, candidates: s.seen.candidates()}
+	f.effects = map[candidate]estimate.Effect{baseline: estimate.NoEffect}
+	f.kernels = map[candidate]estimate.Effect{}
+	for c, speed := range map[candidate]float64{baseline: 0, fastest: 0.4, fast: 0.2, slow: -0.2, narrow: -0.5} {
+		f.kernels[c] = effectOf(speed, 0.01)
+	}
+	assert.Equal(t, map[candidate]bool{fast: true, slow: true}, f.findOutrun())
+
+	f.effects[fastest], f.effects[fast] = effectOf(-0.02, 0.002), effectOf(0.02, 0.002)
+	assert.Equal(t, map[candidate]bool{slow: true}, f.findOutrun())
+}

@@ -9,8 +9,8 @@ import (
 )
 
 // A class that saves a few tenths of a percent is lost in the noise of whole steps, and a job can have several such.
-// The durations of its own kernels show within a few calls which cell is fastest. A faster kernel need not make a faster
-// step, though. So it only guides the search, whole steps can overrule it, and no verdict rests on it.
+// The durations of its own kernels show within a few calls which cell is fastest. A faster kernel need not make a
+// faster step, though. So it only guides the search, whole steps can overrule it, and no verdict rests on it.
 
 // kernelRate is the chance allowed for the kernels of some candidate to seem faster or slower when they are not.
 const kernelRate = 0.05
@@ -26,7 +26,8 @@ func sampleKernels(asks []placedAsk) map[candidate]kernelSample {
 			nanos, isMeasured = ask.op.End-ask.op.Start, true
 		}
 		// The op is the first of its group, which is the ask's own if the group has no other.
-		if isMeasured && ask.Class != trace.NoClass && ask.op.Bytes == ask.Bytes && ask.op.Collective == ask.Collective {
+		isOwn := ask.op.Bytes == ask.Bytes && ask.op.Collective == ask.Collective
+		if isMeasured && isOwn && ask.Class != trace.NoClass {
 			c := candidate{ask.Class, ask.Candidate}
 			samples[c] = kernelSample{samples[c].nanos + float64(nanos), samples[c].bytes + float64(ask.Bytes)}
 		}
@@ -68,7 +69,8 @@ func (f *searchFindings) fastestKernel(class int) (fastest candidate, has bool) 
 	baseline := candidate{class, trial.BaselineCandidate}
 	fastest = baseline
 	for _, c := range f.candidates {
-		if c.class == class && f.hasFasterKernels(c, baseline) && f.kernels[c].Advantage > f.kernels[fastest].Advantage {
+		isFastest := c.class == class && f.kernels[c].Advantage > f.kernels[fastest].Advantage
+		if isFastest && f.hasFasterKernels(c, baseline) {
 			fastest = c
 		}
 	}

@@ -24,6 +24,9 @@ func (p purpose) describe() string {
 	if p.Refines {
 		text += " among channel counts"
 	}
+	if p.BlockSteps > 0 {
+		text += fmt.Sprintf(" in stretches of %d steps", p.BlockSteps)
+	}
 	if p.Stage > 0 {
 		text += ", on ranks that have other calls"
 	}

@@ -92,7 +92,8 @@ func (f *searchFindings) propose(baseline Rules) []*proposal {
 
 // newProposal puts a rule for each finalist before the baseline's.
 func (f *searchFindings) newProposal(finalists []candidate, baseline Rules) *proposal {
-	p := &proposal{finalists: finalists, promise: f.promiseOf(finalists), stage: f.seen.Classes[finalists[0].class].Stage}
+	p := &proposal{finalists: finalists, promise: f.promiseOf(finalists)}
+	p.stage = f.seen.Classes[finalists[0].class].Stage
 	for _, c := range slices.SortedFunc(slices.Values(finalists), compareCandidates) {
 		class := f.seen.Classes[c.class]
 		rule := config.CatchAll()

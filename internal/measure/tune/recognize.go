@@ -60,7 +60,8 @@ func (o *observation) differenceFrom(l *launchResult) string {
 	var now observation
 	now.describeCluster(l.files)
 	isMissing := func(c class) bool {
-		return !slices.ContainsFunc(l.files, func(file *trace.File) bool { return targetOf(file, c.Collective) == c.Target })
+		hasShape := func(file *trace.File) bool { return targetOf(file, c.Collective) == c.Target }
+		return !slices.ContainsFunc(l.files, hasShape)
 	}
 	switch {
 	case now.Library != o.Library:

@@ -3,6 +3,7 @@ package tune
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/stat"
@@ -13,6 +14,9 @@ import (
 	"gotuner/internal/measure/report"
 	"gotuner/internal/rules/origin"
 )
+
+// leastMarginShare allows for the gain of another launch, which no number of steps in this one can show.
+const leastMarginShare = 0.1
 
 // describe returns a result without a verdict. The observation is nil if there is none yet.
 func describe(options *Options, seen *observation, h history) *report.Tuning {
@@ -122,7 +126,7 @@ func addTrials(result *report.Tuning, found *searchFindings) {
 }
 
 func addConfirmation(result *report.Tuning, c *confirmation) {
-	result.Gain, result.Margin = new(c.Gain()), new(c.Margin())
+	result.Gain, result.Margin = new(c.Gain()), new(max(c.Margin(), leastMarginShare*math.Abs(c.Gain())))
 	result.IsSlower = c.finalists == nil && c.isSlower()
 	jobSteps := c.seen.Pattern.JobSteps
 	result.ConfirmedSteps = c.Steps * jobSteps

@@ -44,6 +44,12 @@ func search(ctx context.Context, e *tuning, s study) (found *searchFindings, was
 	return found, wasCutShort, err
 }
 
+// hasSearchedAgain reports whether a search went on after a confirmation.
+func (h history) hasSearchedAgain() bool {
+	first := slices.IndexFunc(h, func(l *launchResult) bool { return l.Phase == confirming })
+	return first >= 0 && len(h[first:].of(searching)) > 0
+}
+
 func reviewSearch(s study, h history) *searchFindings {
 	found := &searchFindings{study: s, launches: h.of(searching), all: h}
 	found.effects, found.ages, found.steps = map[candidate]estimate.Effect{}, map[candidate]int{}, map[int]int{}
@@ -77,7 +83,7 @@ func reviewSearch(s study, h history) *searchFindings {
 	if !s.keepsOldVerdict {
 		found.kernels = kernelSpeeds(found.launches, s.seen)
 	}
-	if s.areStepsDear() && s.isFirstRun() {
+	if s.areStepsDear() && !s.isThorough {
 		found.outrun = found.findOutrun()
 	}
 

@@ -404,12 +404,13 @@ func TestAJobThatDiesWhateverRunsCostsNoCandidate(t *testing.T) {
 func TestACandidateThatFailsOnlyLaterIsDropped(t *testing.T) {
 	j, options := newJob(t, 1)
 	uses := 0
+	j.noise = 0.02 // so that the search lasts
 	j.stepsAhead = 1
 	j.fails = func(choice string) tune.EndingKind {
 		if choice == "ring/ll" {
 			uses++
 		}
-		if choice == "ring/ll" && uses > 50 && j.random.IntN(20) == 0 {
+		if choice == "ring/ll" && uses > 200 && j.random.IntN(400) == 0 {
 			return tune.Hung
 		}
 		return tune.Unknown

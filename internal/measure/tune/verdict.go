@@ -20,6 +20,14 @@ type outcome struct {
 	ruledOut []candidate
 	// untried is the largest of the calls that were left out, if they could change the verdict. It is nil otherwise.
 	untried *report.LeftOut
+	// wasCutShort says that the budget ended a phase.
+	wasCutShort bool
+}
+
+// lacksOnlySearch reports whether the confirmed rules gain nothing, while other candidates still may.
+func (o outcome) lacksOnlySearch(policy estimate.Policy) bool {
+	c := o.confirmed
+	return o.found != nil && c != nil && policy.RulesOutGain(c.Effect) && len(o.found.openCandidates(o.ruledOut)) > 0
 }
 
 // isPartial reports whether the confirmation measured only a part of what its rules do.

@@ -35,9 +35,9 @@ static int randomBelow(int limit) { return (int)(uniform() * limit); }
 
 static void launchOne(commRole role, jobCall call) { ncclLaunch(&comms[role], &call, 1); }
 
-static void reduceNorms(void) {
+static void reduceNorms(long step) {
   const jobCall norms[] = {{incidental, allreduce, 4 * KiB, false}, {incidental, allreduce, 64, false}};
-  if (ownRank == variant.ungroupedRank) {
+  if (ownRank == variant.ungroupedRank && step >= variant.ungroupedFrom) {
     launchOne(worldRole, norms[0]);
     launchOne(worldRole, norms[1]);
   } else {
@@ -67,7 +67,7 @@ static void train(long step) {
   } else {
     ncclLaunch(&comms[worldRole], (jobCall[gradientCalls]){gradient, gradient}, gradientCalls);
   }
-  reduceNorms();
+  reduceNorms(step);
 }
 
 static void doChores(long step) {

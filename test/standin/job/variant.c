@@ -38,6 +38,7 @@ void variantRead(void) {
       .uncountedRank = numberIn("STANDIN_UNCOUNTED_RANK", none),
       .bareRank = numberIn("STANDIN_BARE_RANK", none),
       .ungroupedRank = numberIn("STANDIN_UNGROUPED_RANK", none),
+      .ungroupedFrom = numberIn("STANDIN_UNGROUPED_FROM", 0),
       .noGain = isSet("STANDIN_NO_GAIN"),
       .graph = isSet("STANDIN_GRAPH"),
       .randomCalls = isSet("STANDIN_RANDOM_CALLS"),

@@ -20,6 +20,7 @@ typedef struct {
   int uncountedRank;  /* STANDIN_UNCOUNTED_RANK: a rank whose NCCL reports no launch of a collective */
   int bareRank;       /* STANDIN_BARE_RANK: a rank that gets no variables */
   int ungroupedRank;  /* STANDIN_UNGROUPED_RANK: a rank that launches alone what the others group */
+  long ungroupedFrom; /* STANDIN_UNGROUPED_FROM: the step from which it does so */
   bool noGain;        /* STANDIN_NO_GAIN: what would be faster is only as fast */
   bool graph;         /* STANDIN_GRAPH: one step is captured, and replayed from then on */
   bool randomCalls;   /* STANDIN_RANDOM_CALLS: there is no steady step */
