@@ -14,10 +14,10 @@ MIN_GAIN = 0.01
 FLAGS = ["--min-gain", f"{MIN_GAIN:.0%}", "--timeout", "120s"]
 TUNE_SECONDS, LAUNCH_SECONDS = 540, 45
 
-# About ten seconds of each kind of step.
-TIMED_STEPS = {"exposed": 750, "accumulating": 550, "overlapped": 300}
-PAIRS_OF_LAUNCHES = 3
-STUDENTS_T = 4.303  # for a 95% interval from three values
+# About three seconds of each kind of step. Launches differ however long they are, so many short ones are best.
+TIMED_STEPS = {"exposed": 220, "accumulating": 160, "overlapped": 90}
+PAIRS_OF_LAUNCHES = 12
+STUDENTS_T = 2.201  # for a 95% interval from so many values
 
 CONFIGS = HERE.parents[1] / "configs"
 NO_RULES = CONFIGS / "nccl-default.conf"
