@@ -109,10 +109,12 @@ type scriptedTuning struct {
 
 func lastConfirmedRules(s *shell) string {
 	type entry struct {
+		Phase    string
 		Launch   int
 		Switches []int
 	}
 	entries := decode[struct{ Launches []entry }](s.t, result{out: s.read("tuned/tune.json")}).Launches
+	entries = slices.DeleteFunc(entries, func(e entry) bool { return e.Phase != "confirm" })
 	last := entries[len(entries)-1]
 	require.NotEmpty(s.t, last.Switches)
 	text := s.read(fmt.Sprintf("tuned/launches/%03d/switches/%d/switch.json", last.Launch, last.Switches[0]))

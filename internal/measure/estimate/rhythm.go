@@ -11,6 +11,8 @@ const (
 	leastBeats  = 4
 	beatWithin  = 0.05
 	leastExtent = 0.75
+	// It may miss one, and another for each so many.
+	beatsPerMiss = 10
 	// A rhythm's first two beats are among so many stalls at the start.
 	mostLeadingStalls = 6
 )
@@ -46,18 +48,18 @@ func longestRhythm(stalls []stall) (longest []stall) {
 	return longest
 }
 
-// followBeat returns the stalls that follow the first at an interval. One beat may be missing, as it can have fallen
-// between two blocks.
+// followBeat returns the stalls that follow the first at an interval. A beat may be missing now and then, as it can
+// have fallen between two blocks.
 func followBeat(stalls []stall, interval float64) []stall {
-	beats, mayMiss := []stall{stalls[0]}, true
+	beats, misses := []stall{stalls[0]}, 0
 	for due := float64(stalls[0].Index) + interval; ; {
 		distance := func(s stall) float64 { return math.Abs(float64(s.Index) - due) }
 		nearest := slices.MinFunc(stalls, func(a, b stall) int { return cmp.Compare(distance(a), distance(b)) })
 		switch {
 		case distance(nearest) <= beatWithin*interval:
 			beats, due = append(beats, nearest), float64(nearest.Index)+interval
-		case mayMiss:
-			mayMiss, due = false, due+interval
+		case misses <= len(beats)/beatsPerMiss:
+			misses, due = misses+1, due+interval
 		default:
 			return beats
 		}

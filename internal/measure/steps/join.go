@@ -7,8 +7,12 @@ import (
 	"gotuner/internal/measure/estimate"
 )
 
-// shortestTimed is the least that is worth timing by itself.
-const shortestTimed = 10 * time.Millisecond
+const (
+	// shortestTimed is the least that is worth timing by itself.
+	shortestTimed = 10 * time.Millisecond
+	// The scatter of fewer pairs of steps is often small by chance.
+	leastPairs = 20
+)
 
 // ForTiming returns a pattern whose Steps each hold several of the job's, if that makes them easier to compare: if they
 // are very short, or if a long one is made up for by the next.
@@ -17,7 +21,7 @@ func (pattern Pattern) ForTiming(p *Process) Pattern {
 	joined := int(math.Ceil(float64(shortestTimed) / max(MedianNanos(cut), 1)))
 	// Pairs of independent steps scatter 0.7 times as much as single ones.
 	singles := TypicalNanos(cut)
-	if pairs := sumsOfPairs(singles); len(pairs) >= Opening &&
+	if pairs := sumsOfPairs(singles); len(pairs) >= leastPairs &&
 		3*estimate.SuccessiveScatter(pairs) < estimate.SuccessiveScatter(singles) {
 		joined += joined % 2
 	}

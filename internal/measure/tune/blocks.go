@@ -11,14 +11,15 @@ import (
 
 const (
 	// A block of a confirmation is long on the job's clock, for heat to settle. It also has many steps, for a loader's
-	// queue to settle and for costs that land steps later: ampleSteps if those take no longer than ampleTime.
-	leastBlockTime, ampleTime   = 6 * time.Second, 14 * time.Second
-	leastBlockSteps, ampleSteps = 12, 96
+	// queue to settle and for costs that land steps later: longBlockSteps, or ampleSteps if those take no longer than
+	// ampleTime. Of dear steps it has only dearBlockSteps.
+	leastBlockTime, ampleTime                  = 6 * time.Second, 14 * time.Second
+	dearBlockSteps, longBlockSteps, ampleSteps = 12, 48, 96
 	// If that proves too short, at these rates of false alarms, blocks are made so many times as long, up to twice.
 	carryOverRate, fadingRate = 0.01, 0.05
 	lengthening               = 4
-	// A block of fewer steps cannot show an effect fading. usualDrift is how far a job's pace strays by itself.
-	longBlockSteps, usualDrift = 48, 0.025
+	// usualDrift is how far a job's pace strays by itself.
+	usualDrift = 0.025
 
 	// A launch that has room for fewer blocks than this is too short, and gets blocks of which it holds the second
 	// number.
@@ -28,7 +29,10 @@ const (
 
 // blockLengths returns the steps in a block at first, and how many they may become.
 func (s study) blockLengths(h history) (first, most int) {
-	first = max(leastBlockSteps, s.seen.stepsIn(leastBlockTime), min(ampleSteps, s.seen.stepsIn(ampleTime)))
+	first = max(longBlockSteps, s.seen.stepsIn(leastBlockTime), min(ampleSteps, s.seen.stepsIn(ampleTime)))
+	if s.areStepsDear() {
+		first = dearBlockSteps
+	}
 	lifetime := h.lifetime(s.seen)
 	most = min(first*lengthening*lengthening, lifetime/leastBlocksPerLaunch)
 	if most < first {
@@ -52,9 +56,10 @@ func (c *confirmation) hasCarryOver() bool {
 	return estimate.Screening(least, fadingRate).ProvesGain(c.CarryOver) || !c.wouldShowFading()
 }
 
-// hasShortBlocks is false if the job is too short-lived for longer ones, which leaves only the other test.
+// hasShortBlocks reports whether they cannot show an effect fading. It is false if the job is too short-lived for
+// longer ones, which leaves only that test.
 func (c *confirmation) hasShortBlocks() bool {
-	return c.blockSteps < longBlockSteps && c.blockSteps >= leastBlockSteps
+	return c.blockSteps < longBlockSteps && c.blockSteps >= dearBlockSteps
 }
 
 func (c *confirmation) wouldShowFading() bool { return c.CarryOver.StandardError <= c.Advantage/2 }

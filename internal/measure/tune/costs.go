@@ -10,7 +10,7 @@ import (
 )
 
 // forecast says what is left to do after the observation, if there are rules to confirm. The least is for a clear
-// winner. The most is for a search to its end, and a confirmation that takes twice its least.
+// winner. The most is for a search to its end, and a verdict at the last look.
 func (s study) forecast(options *Options, h history) *report.Forecast {
 	f := &report.Forecast{}
 	for _, c := range s.seen.Classes {
@@ -21,7 +21,7 @@ func (s study) forecast(options *Options, h history) *report.Forecast {
 	f.AffectedShare = min(f.AffectedShare, s.seen.CollectiveShare)
 
 	blockSteps, _ := s.blockLengths(h)
-	least, most := 2*blockSteps*leastPairs, 2*blockSteps*min(2*leastPairs*s.runs, s.lastPairFor(blockSteps, h))
+	least, most := 2*blockSteps*leastPairs, 2*blockSteps*s.lastPairFor(blockSteps, h)
 	if options.Given == nil {
 		ample, _ := s.searchLengths()
 		searching := s.likelySearchSteps(s.seen.candidates(), s.seen.Scatter)
