@@ -217,9 +217,10 @@ func TestOriginOfVersion1AndItsFingerprintOverABaseTuner(t *testing.T) {
 }
 
 // There is no ./job, so the result can only come from the stored traces, which are of version 2 too.
+// The folder is that of a real run, with its switches and its lease.
 func TestTuneFolderOfVersion2(t *testing.T) {
 	result := runInStoredFiles(t, use{args: "tune --out tune-v2 --min-gain 3% --json -- ./job", packed: "tune-v2"})
 	require.Zero(t, result.exitCode, result.stderr)
 	require.Contains(t, result.stdout, `"fingerprint": "84434c2eee4c37fe"`)
-	require.Contains(t, result.stdout, `"launches": 4`)
+	require.Contains(t, result.stdout, `"launches": 1`)
 }

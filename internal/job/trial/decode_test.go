@@ -47,6 +47,20 @@ func TestStoredPlanOfVersion2(t *testing.T) {
 	assert.Equal(t, file, plan.Encode())
 }
 
+func TestStoredSwitch(t *testing.T) {
+	file, err := os.ReadFile("testdata/switch1.json")
+	require.NoError(t, err)
+	last, err := trial.DecodeSwitch(file)
+	require.NoError(t, err)
+	assert.True(t, last.IsLast)
+	assert.Len(t, last.Barriers, 4)
+	assert.Equal(t, trial.AlternativeCandidate, last.Plan.Classes[0].Candidate(0))
+	assert.Equal(t, file, last.Encode())
+
+	_, err = trial.DecodeSwitch([]byte(strings.Replace(string(file), `"version":1`, `"version":2`, 1)))
+	assert.ErrorContains(t, err, "format version 2")
+}
+
 func TestDamagedPlansAreRefused(t *testing.T) {
 	file, _ := stored(t)
 	for _, c := range []struct{ old, new, want string }{

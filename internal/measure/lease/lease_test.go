@@ -45,11 +45,11 @@ func TestTheNoteOfAReleasedLeaseReachesNobody(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata/version1")))
 	number, stored := latestTerm(dir)
-	require.Equal(t, []any{2, "3", true}, []any{number, stored.Note, stored.IsReleased})
+	require.Equal(t, []any{1, "1", true}, []any{number, stored.Note, stored.IsReleased})
 	assert.False(t, IsHeld(dir))
 
 	held := mustHold(t, dir)
-	assert.Equal(t, 3, held.number)
+	assert.Equal(t, 2, held.number)
 	held.Release()
 	require.Error(t, held.Context().Err())
 	mustHold(t, dir)

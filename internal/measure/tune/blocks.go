@@ -50,8 +50,10 @@ func (c *confirmation) hasCarryOver() bool {
 		return true
 	case !c.policy.ProvesGain(c.Effect):
 		return false
+	case c.blockSteps < lengthening*longBlockSteps && c.mayHideCosts():
+		return true
 	case c.hasShortBlocks():
-		return c.mayHideCosts()
+		return false
 	}
 	return estimate.Screening(least, fadingRate).ProvesGain(c.CarryOver) || !c.wouldShowFading()
 }
@@ -65,9 +67,11 @@ func (c *confirmation) hasShortBlocks() bool {
 func (c *confirmation) wouldShowFading() bool { return c.CarryOver.StandardError <= c.Advantage/2 }
 
 // mayHideCosts reports whether the baseline has become slower than it was observed to be. A cost of the rules that
-// outlasts a block falls on both sides, and half of their gain on the baseline's side would be all of it.
+// outlasts a block falls on both sides, and half of their gain on the baseline's side would be all of it. A job
+// can also slow down by itself, so very long blocks are not held to this.
 func (c *confirmation) mayHideCosts() bool {
-	return math.Log(c.Means[estimate.Baseline]/c.seen.StepNanos) > max(c.Advantage/2, usualDrift)
+	withoutCheckpoints := c.Means[estimate.Baseline] * (1 - c.SetAside[estimate.Baseline])
+	return math.Log(withoutCheckpoints/c.seen.StepNanos) > max(c.Advantage/2, usualDrift)
 }
 
 // lifetime returns after how many steps the job ends by itself, as far as that is known.

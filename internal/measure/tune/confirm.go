@@ -53,6 +53,8 @@ func confirmInTurn(
 		if c, wasCutShort, err = confirm(ctx, e, s, next); err != nil {
 			return nil, nil, false, err
 		}
+		// Each proposal is another try for luck, so it may not stop sooner than those before it.
+		s.pairsToMatch = max(s.pairsToMatch, len(c.pairs))
 		if len(c.finalists) == 1 && s.policy.RulesOutGain(c.Effect) {
 			ruledOut = append(ruledOut, c.finalists...)
 		}
@@ -138,7 +140,7 @@ func compareBlocks(s study, p *proposal, h history, blockSteps int) *confirmatio
 		c.pairs = all[:look]
 		c.Comparison = estimate.ComparePairs(c.pairs, estimate.WashOut(blockSteps), earlier)
 		c.Noise = c.AtLooks(leastPairs, c.lastPair)
-		c.isClear = look >= leastPairs && c.hasClearVerdict(earlier)
+		c.isClear = look >= max(leastPairs, s.pairsToMatch) && c.hasClearVerdict(earlier)
 	}
 	return c
 }

@@ -218,3 +218,15 @@ func TestFasterKernelsOutrunOnlyOnAsManyChannelsAndUnlessWholeStepsDisagree(t *t
 	f.effects[fastest], f.effects[fast] = effectOf(-0.02, 0.002), effectOf(0.02, 0.002)
 	assert.Equal(t, map[candidate]bool{slow: true}, f.findOutrun())
 }
+
+func TestShortBlocksAreTooShortIfTheBaselineHasSlowedDownOtherwiseThanByCheckpoints(t *testing.T) {
+	for name, c := range map[string]struct {
+		baselineNanos, setAside float64
+		want                    bool
+	}{"as observed": {1.01e9, 0, false}, "slower": {1.04e9, 0, true}, "a checkpoint": {1.25e9, 0.2, false}} {
+		compared := estimate.Comparison{Effect: effectOf(0.03, 0.002)}
+		compared.Means[estimate.Baseline], compared.SetAside[estimate.Baseline] = c.baselineNanos, c.setAside
+		short := &confirmation{study: oneCandidate(), Comparison: compared, blockSteps: dearBlockSteps}
+		assert.Equal(t, c.want, short.hasCarryOver(), name)
+	}
+}

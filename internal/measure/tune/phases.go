@@ -29,6 +29,8 @@ type study struct {
 	isRealRun, needsConnections bool
 	// isThorough says that a hasty search has given no verdict.
 	isThorough bool
+	// pairsToMatch is the most that the confirmation of an earlier proposal has taken.
+	pairsToMatch int
 }
 
 func newStudy(options *Options, m *manifest) study {
