@@ -53,7 +53,7 @@ var scriptedJobs = []scriptedJob{
 	{name: "long-heat", stepMillis: 540, stepsPerSecond: 1000, isFaint: true},
 	{name: "long-debt", stepMillis: 540, stepsPerSecond: 1000},
 	{name: "long-loader", stepMillis: 540, stepsPerSecond: 1000},
-	{name: "dear-heat", stepMillis: 3600, stepsPerSecond: 200},
+	{name: "dear-heat", stepMillis: 3600, stepsPerSecond: 200, isFaint: true},
 	{name: "dear-debt", stepMillis: 3600, stepsPerSecond: 200},
 	{name: "dear-stalls", stepMillis: 3600, stepsPerSecond: 200, isFaint: true},
 	{name: "dear-loader", stepMillis: 3600, stepsPerSecond: 200},

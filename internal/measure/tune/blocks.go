@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"gonum.org/v1/gonum/stat"
+
 	"gotuner/internal/job/trial"
 	"gotuner/internal/measure/estimate"
 )
@@ -19,7 +21,7 @@ const (
 	carryOverRate, fadingRate = 0.01, 0.05
 	lengthening               = 4
 	// usualDrift is how far a job's pace strays by itself.
-	usualDrift = 0.025
+	usualDrift = 0.02
 
 	// A launch that has room for fewer blocks than this is too short, and gets blocks of which it holds the second
 	// number.
@@ -67,11 +69,14 @@ func (c *confirmation) hasShortBlocks() bool {
 func (c *confirmation) wouldShowFading() bool { return c.CarryOver.StandardError <= c.Advantage/2 }
 
 // mayHideCosts reports whether the baseline has become slower than it was observed to be. A cost of the rules that
-// outlasts a block falls on both sides, and half of their gain on the baseline's side would be all of it. A job
-// can also slow down by itself, so very long blocks are not held to this.
+// outlasts a block falls on both sides, and half of their gain on the baseline's side would be all of it. So a third is
+// too much. A job can also slow down by itself, so very long blocks are not held to this.
 func (c *confirmation) mayHideCosts() bool {
-	withoutCheckpoints := c.Means[estimate.Baseline] * (1 - c.SetAside[estimate.Baseline])
-	return math.Log(withoutCheckpoints/c.seen.StepNanos) > max(c.Advantage/2, usualDrift)
+	var means []float64
+	for _, pair := range c.pairs {
+		means = append(means, stat.Mean(pair[estimate.Baseline].Nanos[estimate.WashOut(c.blockSteps):], nil))
+	}
+	return math.Log(estimate.Median(means)/c.seen.StepNanos) > max(c.Advantage/3, usualDrift)
 }
 
 // lifetime returns after how many steps the job ends by itself, as far as that is known.

@@ -161,7 +161,8 @@ func TestAGainIsHeldToMoreOfAWashOutThanALoss(t *testing.T) {
 		"a gain that could fade unseen": {0.03, effectOf(0, 0.02), true},
 	} {
 		compared := estimate.Comparison{Effect: effectOf(c.advantage, 0.002), CarryOver: c.carryOver}
-		assert.Equal(t, c.want, (&confirmation{study: oneCandidate(), Comparison: compared}).hasCarryOver(), name)
+		long := &confirmation{study: oneCandidate(), Comparison: compared, blockSteps: 200}
+		assert.Equal(t, c.want, long.hasCarryOver(), name)
 	}
 }
 
@@ -219,14 +220,21 @@ func TestFasterKernelsOutrunOnlyOnAsManyChannelsAndUnlessWholeStepsDisagree(t *t
 	assert.Equal(t, map[candidate]bool{slow: true}, f.findOutrun())
 }
 
-func TestShortBlocksAreTooShortIfTheBaselineHasSlowedDownOtherwiseThanByCheckpoints(t *testing.T) {
+func TestShortBlocksAreTooShortIfTheBaselineHasSlowedDownOtherwiseThanByACheckpoint(t *testing.T) {
 	for name, c := range map[string]struct {
-		baselineNanos, setAside float64
-		want                    bool
-	}{"as observed": {1.01e9, 0, false}, "slower": {1.04e9, 0, true}, "a checkpoint": {1.25e9, 0.2, false}} {
-		compared := estimate.Comparison{Effect: effectOf(0.03, 0.002)}
-		compared.Means[estimate.Baseline], compared.SetAside[estimate.Baseline] = c.baselineNanos, c.setAside
-		short := &confirmation{study: oneCandidate(), Comparison: compared, blockSteps: dearBlockSteps}
+		baselineSeconds []float64
+		want            bool
+	}{
+		"as observed":  {[]float64{1.01, 1, 1.01}, false},
+		"slower":       {[]float64{1.03, 1.04, 1.02}, true},
+		"a checkpoint": {[]float64{1.01, 1, 5}, false},
+	} {
+		short := &confirmation{study: oneCandidate(), blockSteps: dearBlockSteps}
+		short.Effect = effectOf(0.03, 0.002)
+		for _, seconds := range c.baselineSeconds {
+			steps := slices.Repeat([]float64{1e9 * seconds}, dearBlockSteps)
+			short.pairs = append(short.pairs, estimate.Pair{estimate.Baseline: {Nanos: steps}})
+		}
 		assert.Equal(t, c.want, short.hasCarryOver(), name)
 	}
 }
