@@ -60,7 +60,7 @@ type forecast struct {
 func (f forecast) holds(got tuning) bool {
 	expected := f.Steps
 	if got.Margin == 0 && got.Verdict == "no-gain" {
-		expected = [2]int{f.StepsWithoutGain, f.StepsWithoutGain}
+		expected[0] = f.StepsWithoutGain
 	}
 	return 2*expected[0] <= 3*got.Steps && 2*got.Steps <= 3*expected[1]
 }

@@ -38,3 +38,9 @@ func Deviation(values []float64) float64 {
 	slices.Sort(magnitudes)
 	return magnitudes[len(magnitudes)/2] / MedianOfMagnitude
 }
+
+// MiddleMean returns the mean of the values without their lowest and their highest quarter.
+func MiddleMean(values []float64) float64 {
+	quarter := len(values) / 4
+	return stat.Mean(slices.Sorted(slices.Values(values))[quarter:len(values)-quarter], nil)
+}

@@ -26,3 +26,8 @@ func TestSuccessiveScatterIgnoresDriftAndStalls(t *testing.T) {
 	}
 	assert.InDelta(t, 0.1, estimate.SuccessiveScatter(times), 0.01)
 }
+
+func TestMiddleMean(t *testing.T) {
+	assert.InDelta(t, 4, estimate.MiddleMean([]float64{100, 3, 0, 5}), 0)
+	assert.InDelta(t, 7, estimate.MiddleMean([]float64{7}), 0)
+}

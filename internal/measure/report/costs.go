@@ -15,7 +15,7 @@ type Forecast struct {
 	Steps         [2]int     `json:"steps"`
 	Seconds       [2]float64 `json:"seconds"`
 	GPUHours      [2]float64 `json:"gpu_hours"`
-	// StepsWithoutGain is for a search that finds none. It is 0 for given rules.
+	// StepsWithoutGain is for a search that plainly finds none. It is 0 for given rules.
 	StepsWithoutGain int `json:"steps_without_gain,omitempty"`
 }
 
@@ -27,7 +27,7 @@ func ForecastText(result *Tuning) string {
 		f.Steps[0], f.Steps[1], result.Unit(), duration(f.Seconds[0]), duration(f.Seconds[1]),
 		rounded(f.GPUHours[0], 2), rounded(f.GPUHours[1], 2))
 	if f.StepsWithoutGain > 0 {
-		text += fmt.Sprintf(" If nothing gains, expect about %d %ss.", f.StepsWithoutGain, result.Unit())
+		text += fmt.Sprintf(" If nothing gains, it may stop after about %d %ss.", f.StepsWithoutGain, result.Unit())
 	}
 	return text
 }

@@ -135,7 +135,7 @@ func TestTuningSaysWhatItCostsInFittingUnits(t *testing.T) {
 		Steps: [2]int{230, 2700}, Seconds: [2]float64{2300, 27000}, GPUHours: [2]float64{327.1, 3840},
 	}
 	assert.Equal(t, "Rules could affect 23% of a step. Expect 230 to 2700 more steps: 38.3 min to 7.5 h, "+
-		"or 327 to 3840 GPU-hours. If nothing gains, expect about 120 steps.", report.ForecastText(result))
+		"or 327 to 3840 GPU-hours. If nothing gains, it may stop after about 120 steps.", report.ForecastText(result))
 	assert.Contains(t, report.StepSummary(result), "A step takes 10 s")
 	assert.Contains(t, report.TuneVerdict(result),
 		"The trials lost about 95 s against the baseline, which the gain repays in 51.1 min.")

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"gonum.org/v1/gonum/stat"
-
 	"gotuner/internal/job/trial"
 	"gotuner/internal/measure/estimate"
 )
@@ -72,11 +70,11 @@ func (c *confirmation) wouldShowFading() bool { return c.CarryOver.StandardError
 // outlasts a block falls on both sides, and half of their gain on the baseline's side would be all of it. So a third is
 // too much. A job can also slow down by itself, so very long blocks are not held to this.
 func (c *confirmation) mayHideCosts() bool {
-	var means []float64
+	var nanos []float64
 	for _, pair := range c.pairs {
-		means = append(means, stat.Mean(pair[estimate.Baseline].Nanos[estimate.WashOut(c.blockSteps):], nil))
+		nanos = append(nanos, pair[estimate.Baseline].Nanos[estimate.WashOut(c.blockSteps):]...)
 	}
-	return math.Log(estimate.Median(means)/c.seen.StepNanos) > max(c.Advantage/3, usualDrift)
+	return math.Log(estimate.MiddleMean(nanos)/c.seen.middleNanos()) > max(c.Advantage/3, usualDrift)
 }
 
 // lifetime returns after how many steps the job ends by itself, as far as that is known.

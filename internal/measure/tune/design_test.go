@@ -227,7 +227,7 @@ func TestShortBlocksAreTooShortIfTheBaselineHasSlowedDownOtherwiseThanByACheckpo
 	}{
 		"as observed":  {[]float64{1.01, 1, 1.01}, false},
 		"slower":       {[]float64{1.03, 1.04, 1.02}, true},
-		"a checkpoint": {[]float64{1.01, 1, 5}, false},
+		"a checkpoint": {[]float64{1.01, 1, 1, 5}, false},
 	} {
 		short := &confirmation{study: oneCandidate(), blockSteps: dearBlockSteps}
 		short.Effect = effectOf(0.03, 0.002)

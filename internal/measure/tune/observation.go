@@ -32,7 +32,7 @@ type observation struct {
 	Estimators      []estimator `json:"estimators,omitempty"`
 	// GPUs counts the job's processes, or the ranks of its largest communicator if those are more.
 	GPUs int `json:"gpus,omitempty"`
-	// Times are those of its steps, for the report.
+	// Times are those of its steps.
 	Times []float32 `json:"times_ns,omitempty"`
 
 	Classes []class `json:"classes"`
@@ -137,6 +137,18 @@ func (o *observation) stages() []stage { return append([]stage{o.stage}, o.Other
 // step returns the time of one of the job's own steps.
 func (o *observation) step() time.Duration {
 	return time.Duration(o.StepNanos) / time.Duration(o.Pattern.JobSteps)
+}
+
+// middleNanos returns the estimate.MiddleMean of the steps. Version 1 has only their median.
+func (o *observation) middleNanos() float64 {
+	if o.Times == nil {
+		return o.StepNanos
+	}
+	var nanos []float64
+	for _, step := range o.Times {
+		nanos = append(nanos, float64(step))
+	}
+	return estimate.MiddleMean(nanos)
 }
 
 func (o *observation) hasClassFor(target sample.Target, bytes uint64) bool {
