@@ -35,11 +35,11 @@ type scriptedJob struct {
 }
 
 var scriptedJobs = []scriptedJob{
-	{name: "megatron-175b", possibleGain: 0.038, stepMillis: 19700, stepsPerSecond: 10},
+	{name: "megatron-175b", possibleGain: 0.038, stepMillis: 19700, stepsPerSecond: 5},
 	{name: "megatron-13b", possibleGain: 0.066, stepMillis: 3440, stepsPerSecond: 10},
 	{name: "megatron-13b", given: "harmful.conf", stepMillis: 3440, stepsPerSecond: 10},
 	{name: "fsdp-accumulate", possibleGain: 0.02, stepMillis: 19000, stepsPerSecond: 10},
-	{name: "moe", possibleGain: 0.041, stepMillis: 1200, stepsPerSecond: 10},
+	{name: "moe", possibleGain: 0.041, stepMillis: 1200, stepsPerSecond: 5},
 	{name: "ddp", possibleGain: 0.004, stepMillis: 220, stepsPerSecond: 200},
 	{name: "decode", possibleGain: 0.05, stepMillis: 36.4, stepsPerSecond: 500},
 	{name: "stalls", stepMillis: 36, stepsPerSecond: 1000},
@@ -55,6 +55,7 @@ var scriptedJobs = []scriptedJob{
 	{name: "long-loader", stepMillis: 540, stepsPerSecond: 1000},
 	{name: "dear-heat", stepMillis: 3600, stepsPerSecond: 200, isFaint: true},
 	{name: "dear-debt", stepMillis: 3600, stepsPerSecond: 200},
+	{name: "dear-short-debt", stepMillis: 3600, stepsPerSecond: 200, isFaint: true},
 	{name: "dear-stalls", stepMillis: 3600, stepsPerSecond: 200, isFaint: true},
 	{name: "dear-loader", stepMillis: 3600, stepsPerSecond: 200},
 	{name: "uneven", stepsPerSecond: 1000},

@@ -29,8 +29,15 @@ type Block struct {
 // A Pair is two neighbouring blocks, by side.
 type Pair [2]Block
 
-// WashOut returns how many steps at the start of a block do not count.
-func WashOut(blockSteps int) int { return (blockSteps + 2) / 3 }
+// WashOut returns how many steps at the start of a block do not count: a third, or a sixth of a short block, which has
+// none to spare.
+func WashOut(blockSteps int) int {
+	const shortBlock = 12
+	if blockSteps <= shortBlock {
+		return (blockSteps + 5) / 6
+	}
+	return (blockSteps + 2) / 3
+}
 
 // A Comparison is what pairs of blocks show.
 type Comparison struct {

@@ -39,8 +39,8 @@ func Deviation(values []float64) float64 {
 	return magnitudes[len(magnitudes)/2] / MedianOfMagnitude
 }
 
-// MiddleMean returns the mean of the values without their lowest and their highest quarter.
-func MiddleMean(values []float64) float64 {
-	quarter := len(values) / 4
-	return stat.Mean(slices.Sorted(slices.Values(values))[quarter:len(values)-quarter], nil)
+// UsualMean returns the mean of some times, without the few that are over a fifth longer than most.
+func UsualMean(times []float64) float64 {
+	limit := 1.2 * Quantile(0.75, times)
+	return stat.Mean(slices.DeleteFunc(slices.Clone(times), func(time float64) bool { return time > limit }), nil)
 }

@@ -27,7 +27,7 @@ func TestSuccessiveScatterIgnoresDriftAndStalls(t *testing.T) {
 	assert.InDelta(t, 0.1, estimate.SuccessiveScatter(times), 0.01)
 }
 
-func TestMiddleMean(t *testing.T) {
-	assert.InDelta(t, 4, estimate.MiddleMean([]float64{100, 3, 0, 5}), 0)
-	assert.InDelta(t, 7, estimate.MiddleMean([]float64{7}), 0)
+func TestUsualMeanLeavesOutOnlyRareLongTimes(t *testing.T) {
+	assert.InDelta(t, 101, estimate.UsualMean([]float64{100, 130, 100, 103}), 1e-9)
+	assert.InDelta(t, 115, estimate.UsualMean([]float64{100, 130, 100, 130}), 1e-9)
 }

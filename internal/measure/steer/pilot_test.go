@@ -17,13 +17,13 @@ import (
 var pairs = map[match.Comm]bool{{Nodes: 1, Ranks: 2}: true}
 
 // pairOfRanks has launched a thousand collectives a second, for ten seconds.
-func pairOfRanks(id string) (files []*trace.File) {
+func pairOfRanks() (files []*trace.File) {
 	now := time.Now()
 	for rank := range 2 {
 		file := &trace.File{LaunchedGroups: 10_000, Written: trace.HostTimeOf(now)}
 		file.Steering = &trace.Steering{Launched: 10_000}
 		file.Description = trace.Description{
-			CommID: id, Nodes: 1, Ranks: 2, Rank: rank, Process: fmt.Sprint(id, rank),
+			CommID: "a", Nodes: 1, Ranks: 2, Rank: rank, Process: fmt.Sprint("a", rank),
 			Created: now.Add(-10 * time.Second),
 		}
 		files = append(files, file)
@@ -32,7 +32,7 @@ func pairOfRanks(id string) (files []*trace.File) {
 }
 
 func TestAllRanksGetTheBarrierThatLiesAheadOfTheFastest(t *testing.T) {
-	ranks := pairOfRanks("a")
+	ranks := pairOfRanks()
 	ranks[0].Steering.Launched, ranks[0].LaunchedGroups = 9000, 9000
 	f := Forecast{Comms: []trace.Communicator{ranks}, Lead: time.Second, Step: time.Second, now: ranks[0].Written}
 	barriers := f.barriers()
@@ -61,10 +61,10 @@ func TestASwitchNamesOnlyWholeCommunicatorsThatHaveRun(t *testing.T) {
 			return files
 		}},
 		"two with one ID": {obstacle: "one ID", edit: func(files []*trace.File) []*trace.File {
-			return append(files, pairOfRanks("a")...)
+			return append(files, pairOfRanks()...)
 		}},
 	} {
-		comms, err := concerned(c.edit(pairOfRanks("a")), pairs)
+		comms, err := concerned(c.edit(pairOfRanks()), pairs)
 		assert.Len(t, comms, c.named, name)
 		if c.obstacle == "" {
 			assert.NoError(t, err, name)
@@ -80,7 +80,7 @@ func requestTo(t *testing.T, accepts func(rank, number int) bool) (*Pilot, Reque
 	p, err := NewPilot(t.TempDir(), trial.Plan{}, 0)
 	require.NoError(t, err)
 	return p, Request{Plan: plan, Ranks: func() ([]*trace.File, error) {
-		files := pairOfRanks("a")
+		files := pairOfRanks()
 		for rank, file := range files {
 			if accepts(rank, p.latest) {
 				file.Steering.Accepted = p.latest

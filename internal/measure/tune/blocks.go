@@ -74,7 +74,7 @@ func (c *confirmation) mayHideCosts() bool {
 	for _, pair := range c.pairs {
 		nanos = append(nanos, pair[estimate.Baseline].Nanos[estimate.WashOut(c.blockSteps):]...)
 	}
-	return math.Log(estimate.MiddleMean(nanos)/c.seen.middleNanos()) > max(c.Advantage/3, usualDrift)
+	return math.Log(estimate.UsualMean(nanos)/c.seen.usualNanos()) > max(c.Advantage/3, usualDrift)
 }
 
 // lifetime returns after how many steps the job ends by itself, as far as that is known.

@@ -139,16 +139,18 @@ func (o *observation) step() time.Duration {
 	return time.Duration(o.StepNanos) / time.Duration(o.Pattern.JobSteps)
 }
 
-// middleNanos returns the estimate.MiddleMean of the steps. Version 1 has only their median.
-func (o *observation) middleNanos() float64 {
+// usualNanos returns the estimate.UsualMean of the steps. Version 1 has only their median.
+func (o *observation) usualNanos() float64 {
 	if o.Times == nil {
 		return o.StepNanos
 	}
 	var nanos []float64
 	for _, step := range o.Times {
-		nanos = append(nanos, float64(step))
+		if step > 0 {
+			nanos = append(nanos, float64(step))
+		}
 	}
-	return estimate.MiddleMean(nanos)
+	return estimate.UsualMean(nanos)
 }
 
 func (o *observation) hasClassFor(target sample.Target, bytes uint64) bool {
