@@ -39,8 +39,8 @@ func Deviation(values []float64) float64 {
 	return magnitudes[len(magnitudes)/2] / MedianOfMagnitude
 }
 
-// UsualMean returns the mean of some times, without the few that are over a fifth longer than most.
-func UsualMean(times []float64) float64 {
+// Usual returns some times without the few that are over a fifth longer than most.
+func Usual(times []float64) []float64 {
 	limit := 1.2 * Quantile(0.75, times)
-	return stat.Mean(slices.DeleteFunc(slices.Clone(times), func(time float64) bool { return time > limit }), nil)
+	return slices.DeleteFunc(slices.Clone(times), func(time float64) bool { return time > limit })
 }

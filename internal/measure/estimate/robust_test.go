@@ -27,7 +27,7 @@ func TestSuccessiveScatterIgnoresDriftAndStalls(t *testing.T) {
 	assert.InDelta(t, 0.1, estimate.SuccessiveScatter(times), 0.01)
 }
 
-func TestUsualMeanLeavesOutOnlyRareLongTimes(t *testing.T) {
-	assert.InDelta(t, 101, estimate.UsualMean([]float64{100, 130, 100, 103}), 1e-9)
-	assert.InDelta(t, 115, estimate.UsualMean([]float64{100, 130, 100, 130}), 1e-9)
+func TestUsualLeavesOutOnlyRareLongTimes(t *testing.T) {
+	assert.Equal(t, []float64{100, 100, 103}, estimate.Usual([]float64{100, 130, 100, 103}))
+	assert.Len(t, estimate.Usual([]float64{100, 130, 100, 130}), 4)
 }

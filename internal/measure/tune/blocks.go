@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"gonum.org/v1/gonum/stat"
+
 	"gotuner/internal/job/trial"
 	"gotuner/internal/measure/estimate"
 )
@@ -18,8 +20,8 @@ const (
 	// If that proves too short, at these rates of false alarms, blocks are made so many times as long, up to twice.
 	carryOverRate, fadingRate = 0.01, 0.05
 	lengthening               = 4
-	// usualDrift is how far a job's pace strays by itself.
-	usualDrift = 0.02
+	// usualDrift is how far a job's pace strays by itself, and oftenShare more of its steps than are slow by chance.
+	usualDrift, oftenShare = 0.02, 0.04
 
 	// A launch that has room for fewer blocks than this is too short, and gets blocks of which it holds the second
 	// number.
@@ -53,7 +55,7 @@ func (c *confirmation) hasCarryOver() bool {
 	case c.blockSteps < lengthening*longBlockSteps && c.mayHideCosts():
 		return true
 	case c.hasShortBlocks():
-		return false
+		return c.waitsOften()
 	}
 	return estimate.Screening(least, fadingRate).ProvesGain(c.CarryOver) || !c.wouldShowFading()
 }
@@ -74,7 +76,19 @@ func (c *confirmation) mayHideCosts() bool {
 	for _, pair := range c.pairs {
 		nanos = append(nanos, pair[estimate.Baseline].Nanos[estimate.WashOut(c.blockSteps):]...)
 	}
-	return math.Log(estimate.UsualMean(nanos)/c.seen.usualNanos()) > max(c.Advantage/3, usualDrift)
+	return math.Log(stat.Mean(estimate.Usual(nanos), nil)/c.seen.usualNanos()) > max(c.Advantage/3, usualDrift)
+}
+
+// waitsOften reports whether many steps are slow, as when a loader delivers in bursts. Time that is saved before such a
+// wait is given back in it, and that can be in the next block.
+func (c *confirmation) waitsOften() bool {
+	var all, usual float64
+	for _, pair := range c.pairs {
+		for _, block := range pair {
+			all, usual = all+float64(len(block.Nanos)), usual+float64(len(estimate.Usual(block.Nanos)))
+		}
+	}
+	return all-usual > oftenShare*all
 }
 
 // lifetime returns after how many steps the job ends by itself, as far as that is known.

@@ -238,3 +238,18 @@ func TestShortBlocksAreTooShortIfTheBaselineHasSlowedDownOtherwiseThanByACheckpo
 		assert.Equal(t, c.want, short.hasCarryOver(), name)
 	}
 }
+
+func TestShortBlocksAreTooShortForAJobThatWaitsInBursts(t *testing.T) {
+	for every, want := range map[int]bool{8: true, 100: false} {
+		short := &confirmation{study: oneCandidate(), blockSteps: dearBlockSteps}
+		short.Effect, short.pairs = effectOf(0.03, 0.002), make([]estimate.Pair, leastPairs)
+		for step := range 2 * leastPairs * dearBlockSteps {
+			block, nanos := &short.pairs[step/dearBlockSteps/2][step/dearBlockSteps%2], 1e9
+			if step%every == 0 {
+				nanos *= 1.5
+			}
+			block.Nanos = append(block.Nanos, nanos)
+		}
+		assert.Equal(t, want, short.hasCarryOver(), every)
+	}
+}

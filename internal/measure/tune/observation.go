@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"gonum.org/v1/gonum/stat"
+
 	"gotuner/config"
 	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
@@ -139,7 +141,7 @@ func (o *observation) step() time.Duration {
 	return time.Duration(o.StepNanos) / time.Duration(o.Pattern.JobSteps)
 }
 
-// usualNanos returns the estimate.UsualMean of the steps. Version 1 has only their median.
+// usualNanos returns the mean of the usual steps. Version 1 has only their median.
 func (o *observation) usualNanos() float64 {
 	if o.Times == nil {
 		return o.StepNanos
@@ -150,7 +152,7 @@ func (o *observation) usualNanos() float64 {
 			nanos = append(nanos, float64(step))
 		}
 	}
-	return estimate.UsualMean(nanos)
+	return stat.Mean(estimate.Usual(nanos), nil)
 }
 
 func (o *observation) hasClassFor(target sample.Target, bytes uint64) bool {
