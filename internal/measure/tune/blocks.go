@@ -52,7 +52,7 @@ func (c *confirmation) hasCarryOver() bool {
 		return true
 	case !c.policy.ProvesGain(c.Effect):
 		return false
-	case c.blockSteps < lengthening*longBlockSteps && c.mayHideCosts():
+	case c.blockSteps <= ampleSteps && c.mayHideCosts():
 		return true
 	case c.hasShortBlocks():
 		return c.waitsOften()
@@ -70,7 +70,7 @@ func (c *confirmation) wouldShowFading() bool { return c.CarryOver.StandardError
 
 // mayHideCosts reports whether the baseline has become slower than it was observed to be. A cost of the rules that
 // outlasts a block falls on both sides, and half of their gain on the baseline's side would be all of it. So a third is
-// too much. A job can also slow down by itself, so very long blocks are not held to this.
+// too much. A job can also slow down by itself, so longer blocks are not held to this.
 func (c *confirmation) mayHideCosts() bool {
 	var nanos []float64
 	for _, pair := range c.pairs {

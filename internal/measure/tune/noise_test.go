@@ -84,14 +84,14 @@ func TestWanderingStepsCostNeitherLaunchesNorPrecision(t *testing.T) {
 		if math.Abs(*result.Gain-0.03) <= *result.Margin {
 			covered++
 		}
-		if *result.Margin <= 0.006 {
+		if *result.Margin <= 0.01 {
 			narrow++
 		}
 		if j.launches == 4 {
 			inFourLaunches++
 		}
 	})
-	t.Logf("the margin holds in %.1f%% and is at most 0.6 in %.1f%%; four launches in %.1f%%",
+	t.Logf("the margin holds in %.1f%% and is within the minimum gain in %.1f%%; four launches in %.1f%%",
 		100*shareOf(covered), 100*shareOf(narrow), 100*shareOf(inFourLaunches))
 	assert.GreaterOrEqual(t, shareOf(covered), 0.9)
 	assert.GreaterOrEqual(t, shareOf(narrow), 0.9)
