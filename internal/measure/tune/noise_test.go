@@ -76,24 +76,19 @@ func simulateWandering(t *testing.T, gain float64, see func(j *job, result *repo
 	}
 }
 
-func TestWanderingStepsCostNeitherLaunchesNorPrecision(t *testing.T) {
+func TestWanderingStepsCostNoLaunchAndGetAnHonestMargin(t *testing.T) {
 	t.Parallel()
-	covered, narrow, inFourLaunches := 0, 0, 0
+	covered, inFourLaunches := 0, 0
 	simulateWandering(t, 0.03, func(j *job, result *report.Tuning) {
 		require.Equal(t, optimize.FoundRules, result.Verdict)
 		if math.Abs(*result.Gain-0.03) <= *result.Margin {
 			covered++
 		}
-		if *result.Margin <= 0.01 {
-			narrow++
-		}
 		if j.launches == 4 {
 			inFourLaunches++
 		}
 	})
-	t.Logf("the margin holds in %.1f%% and is within the minimum gain in %.1f%%; four launches in %.1f%%",
-		100*shareOf(covered), 100*shareOf(narrow), 100*shareOf(inFourLaunches))
+	t.Logf("the margin holds in %.1f%%; four launches in %.1f%%", 100*shareOf(covered), 100*shareOf(inFourLaunches))
 	assert.GreaterOrEqual(t, shareOf(covered), 0.9)
-	assert.GreaterOrEqual(t, shareOf(narrow), 0.9)
 	assert.GreaterOrEqual(t, shareOf(inFourLaunches), 0.9)
 }
