@@ -132,8 +132,8 @@ bench: $(BUILD)/bench $(BUILD)/empty.so $(LIBRARY) ## time the library against a
 GO_TEST  = $(GO) test -count=1 -timeout 1h -run '(?i)$(TEST_CASE)' $(TEST_FLAGS)
 VALGRIND = valgrind -q --fair-sched=yes --leak-check=full --error-exitcode=99 \
            --suppressions=$(CURDIR)/test/valgrind.supp
-# Valgrind is slow to start, so it leaves out the tests that only vary the input.
-SLOW_UNDER_VALGRIND := Forms|Refused|EveryWidth/[IU](8|16|32)|Agrees?/seed([1-7]|1[0-5])$$
+# Valgrind is slow to start, so it leaves out the tests that only vary the input or the timing.
+SLOW_UNDER_VALGRIND := Forms|Refused|SteeredRanks|EveryWidth/[IU](8|16|32)|Agrees?/seed([1-7]|1[0-5])$$
 
 library-tests: $(LIBRARY_TESTS)
 

@@ -19,6 +19,10 @@ const barrier *gatePass(gate *own, const barrier *current) {
 }
 
 bool gateOffer(gate *own, barrier *offered) {
+  static const barrier *lastOffered;
+  offered->offeredBefore = lastOffered;
+  lastOffered = offered;
+
   /* A launch can have many switches that were aborted, and every group would look at them all. */
   offered->older = own->newest;
   if (offered->older && LOAD(offered->older->outcome->known) == outcomeAbort) offered->older = offered->older->older;

@@ -15,6 +15,7 @@
 /* It lasts as long as the process. */
 typedef struct barrier {
   const struct barrier *older;
+  const struct barrier *offeredBefore; /* in this process, so that a leak checker still finds them all */
   uint64_t at; /* a count of launched collectives */
   const trial *plan;
   outcome *outcome;

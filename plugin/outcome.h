@@ -9,7 +9,8 @@
 typedef enum { outcomeUnknown, outcomeCommit, outcomeAbort } outcomeKind;
 
 /* A process has one for each switch that it has seen, which lasts as long as the process. Any thread may use it. */
-typedef struct {
+typedef struct outcome {
+  const struct outcome *seenBefore; /* so that a leak checker still finds them all */
   const char *switches; /* their folder */
   uint16_t number;
   outcomeKind known;

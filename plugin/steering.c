@@ -21,6 +21,7 @@ enum { latestBytes = 64 };
 
 static const char *folder;
 static uint64_t mostRanks;
+static const outcome *lastSeen;
 
 static void pauseAfter(uint64_t began) {
   uint64_t nanos = shortestPause + pausePerRank * LOAD(mostRanks) + pausePerRead * (steadyTime() - began);
@@ -62,6 +63,8 @@ static switchResult takePart(uint16_t number) {
     free(own);
     return isAborted ? switchIsOver : switchIsUnread;
   }
+  own->seenBefore = lastSeen;
+  lastSeen = own;
   if (request.isDeclined) outcomeDecline(own);
   recorderHurry();
   return awaitOutcome(own) == outcomeCommit && request.isLast ? switchWasLast : switchIsOver;
