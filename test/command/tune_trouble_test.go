@@ -119,6 +119,10 @@ func TestAHangDoesNotExcuseADisagreement(t *testing.T) {
 			s := newTuneShell(t)
 			s.afterObservation(variable + " STANDIN_HANG_IN=tree/ll")
 			got, said := s.tune("inconclusive", "--timeout", "3s")
+			// A conflict shows before the timeout, and silence does not.
+			if strings.Contains(variable, "BARE") {
+				assert.Contains(t, said, "It FAILED: no collective ran")
+			}
 			assert.Contains(t, got.Reason, reason)
 			assert.NotContains(t, said, "dropped")
 			assert.Len(t, s.launchOutputs(), 2)

@@ -29,11 +29,12 @@ type Block struct {
 // A Pair is two neighbouring blocks, by side.
 type Pair [2]Block
 
-// WashOut returns how many steps at the start of a block do not count: a third, or a sixth of a short block, which has
-// none to spare.
+// ShortBlock is the most steps in a block that has none to spare.
+const ShortBlock = 12
+
+// WashOut returns how many steps at the start of a block do not count: a third, or a sixth of a short block.
 func WashOut(blockSteps int) int {
-	const shortBlock = 12
-	if blockSteps <= shortBlock {
+	if blockSteps <= ShortBlock {
 		return (blockSteps + 5) / 6
 	}
 	return (blockSteps + 2) / 3

@@ -16,7 +16,7 @@ const (
 	// queue to settle and for costs that land steps later: longBlockSteps, or ampleSteps if those take no longer than
 	// ampleTime. Of dear steps it has only dearBlockSteps.
 	leastBlockTime, ampleTime                  = 6 * time.Second, 14 * time.Second
-	dearBlockSteps, longBlockSteps, ampleSteps = 12, 48, 96
+	dearBlockSteps, longBlockSteps, ampleSteps = estimate.ShortBlock, 48, 96
 	// If that proves too short, at these rates of false alarms, blocks are made so many times as long, up to twice.
 	carryOverRate, fadingRate = 0.01, 0.05
 	lengthening               = 4

@@ -76,9 +76,7 @@ func timeLostInPairs(l *launchResult) float64 {
 func (o *observation) timelineOf(l *launchResult) report.Phase {
 	phase := report.Phase{Name: l.Phase.noun()}
 	if l.Phase == observing && l.Stage == 0 {
-		for _, nanos := range o.Times {
-			phase.Nanos = append(phase.Nanos, float64(nanos))
-		}
+		phase.Nanos = o.allNanos()
 	}
 	all := slices.Concat(l.steps, l.firstUses)
 	slices.SortFunc(all, func(a, b timedStep) int { return a.index - b.index })

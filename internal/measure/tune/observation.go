@@ -141,18 +141,20 @@ func (o *observation) step() time.Duration {
 	return time.Duration(o.StepNanos) / time.Duration(o.Pattern.JobSteps)
 }
 
+func (o *observation) allNanos() (nanos []float64) {
+	for _, step := range o.Times {
+		nanos = append(nanos, float64(step))
+	}
+	return nanos
+}
+
 // usualNanos returns the mean of the usual steps. Version 1 has only their median.
 func (o *observation) usualNanos() float64 {
 	if o.Times == nil {
 		return o.StepNanos
 	}
-	var nanos []float64
-	for _, step := range o.Times {
-		if step > 0 {
-			nanos = append(nanos, float64(step))
-		}
-	}
-	return stat.Mean(estimate.Usual(nanos), nil)
+	timed := slices.DeleteFunc(o.allNanos(), func(nanos float64) bool { return nanos <= 0 })
+	return stat.Mean(estimate.Usual(timed), nil)
 }
 
 func (o *observation) hasClassFor(target sample.Target, bytes uint64) bool {

@@ -26,8 +26,10 @@ func (f *searchFindings) surelyGains(c candidate) bool {
 
 // winningCell returns the best candidate of a class that has another cell than the usual, if that is worth a rule.
 func (f *searchFindings) winningCell(class int) (winner candidate, has bool) {
-	if fastest, has := f.fastestKernel(class); has && f.areStepsDear() {
-		return fastest, true
+	if f.areStepsDear() {
+		if fastest, has := f.fastestKernel(class); has {
+			return fastest, true
+		}
 	}
 	for _, c := range f.byAdvantage() {
 		if c.class == class && f.seen.choiceOf(c).Cell != config.CellAt(f.seen.Classes[class].Usual.Cell) {

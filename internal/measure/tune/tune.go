@@ -1,7 +1,7 @@
 // Package tune finds rules by the step time of the user's own job, and proves them on fresh steps.
 //
 // It is an experiment (package experiment) whose launcher runs the job under a plan (package trial), and reads the
-// traces that the ranks write (launcher.go). There are three designs:
+// traces that the ranks write (launcher.go). There are three designs, which run in turn (phases.go):
 //
 //  1. Observe changes no decision. It checks that all ranks agree (agreement.go), and finds the step and the
 //     classes of calls (observe.go, observation.go, classes.go), on each stage of a pipeline (stages.go).
