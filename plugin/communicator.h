@@ -39,6 +39,7 @@ typedef struct communicator {
   /* What observes a call. */
   statsCounters *stats; /* NULL unless calls are counted */
   size_t statsBytes;
+  bool surveys;       /* whether the stats get each call's cells */
   bool confirm;       /* whether to print records */
   const char *source; /* where the rules came from */
   ruleNote *notes;    /* by the index of the rule's choice */

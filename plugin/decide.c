@@ -104,7 +104,7 @@ static int decideAndCount(void *context, int collective, size_t bytes, int pipeO
 }
 
 void decideChoosePath(communicator *comm) {
-  if (comm->confirm || comm->plan || comm->base) {
+  if (comm->confirm || comm->surveys || comm->plan || comm->base) {
     comm->detour = decideInFull;
   } else if (comm->stats) {
     comm->detour = decideAndCount;

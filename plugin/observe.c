@@ -60,6 +60,23 @@ void observeFirstUse(communicator *comm, const costtableCall *call, uint32_t cho
   recordApplied(note->line, offeredCells(call), comm->base ? -1 : costtableCheapest(call, -1, -1));
 }
 
+/* NCCL keeps large reductions of fp8 off Ring, which would lose their precision, by making it 1024 times as dear. */
+static bool shunsRing(const costtableCall *call) {
+  const float leastPenalty = 256;
+  ptrdiff_t ring = costtableCheapest(call, abiRing, -1), best = costtableCheapest(call, -1, -1);
+  return ring >= 0 && call->costs[ring] > leastPenalty * call->costs[best];
+}
+
+void observeCells(communicator *comm, const costtableCall *call, costtableAnswer answer) {
+  if (isProbe(call)) return;
+  statsCells *cells = &comm->stats->cells[call->collective][statsBucketOf(call->bytes)];
+  cells->offered |= offeredCells(call);
+  if (shunsRing(call)) cells->shunned |= ((1u << abiNumProtocols) - 1) << abiRing * abiNumProtocols;
+  /* What a base tuner will choose is not known here. */
+  ptrdiff_t chosen = answer.cell >= 0 || comm->base ? answer.cell : costtableCheapest(call, -1, -1);
+  if (chosen >= 0 && chosen < abiNumCells) cells->chosen |= 1u << chosen;
+}
+
 void observeAsk(communicator *comm, const costtableCall *call, const trialClass *class, int candidate) {
   static_assert(abiNumCells <= sizeof(uint32_t) * CHAR_BIT, "an ask needs a bit for each cell");
   traceTraits traits = {.fields = {.kind = traceKindAsk,

@@ -14,6 +14,9 @@ costtablePassedOver observePassedOver;
 /* Prints a record if this is the first call that a rule decides. */
 void observeFirstUse(communicator *comm, const costtableCall *call, uint32_t choice);
 
+/* Notes in the stats file which cells a call was offered, and which it gets. */
+void observeCells(communicator *comm, const costtableCall *call, costtableAnswer answer);
+
 /* Records a call under a plan. The class is NULL if the call is in none. */
 void observeAsk(communicator *comm, const costtableCall *call, const trialClass *class, int candidate);
 
@@ -36,12 +39,13 @@ ALWAYS_INLINE void observeCount(communicator *comm, const costtableCall *call, c
   } else if (isProbe(call)) {
     return;
   }
-  statsCountCall(comm->stats, call->collective, call->bytes, answer.choice, differed);
+  statsCountCall(comm->stats, call->collective, call->bytes, answer.choice, differed, call->regBuff != 0);
 }
 
 /* Tells every observer that the communicator has. The costs must still be NCCL's own. */
 ALWAYS_INLINE void observeAnswer(communicator *comm, const costtableCall *call, costtableAnswer answer) {
   if (comm->stats) observeCount(comm, call, answer);
+  if (unlikely(comm->surveys)) observeCells(comm, call, answer);
   if (unlikely(comm->confirm)) observeFirstUse(comm, call, answer.choice);
 }
 

@@ -122,6 +122,7 @@ func startCounting(comm *C.communicator, policy *loader.Policy) {
 		return
 	}
 	description := stats.Describe(policy, shape, uint64(comm.identity.id))
+	description.Library, description.Variables = nameLibrary(comm.caller), state.SurveyedVariables()
 	err := stats.Create(dir, description, func(file *os.File, bytes int) error {
 		mapped, errno := C.mapguardMap(C.int(file.Fd()), C.size_t(bytes))
 		if mapped == nil {
@@ -129,6 +130,7 @@ func startCounting(comm *C.communicator, policy *loader.Policy) {
 		}
 		comm.stats = (*C.statsCounters)(mapped)
 		comm.statsBytes = C.size_t(bytes)
+		comm.surveys = description.Variables != nil
 		return nil
 	})
 	// Each failure names another file, so the loader would not recognise a repeated warning.

@@ -149,6 +149,8 @@ func describe(request *C.profilerRequest, planned *loader.Trial) trace.Descripti
 		Created: time.Now().UTC(),
 		GPU:     C.GoString(&request.gpu[0]),
 		Library: nameLibrary(request.caller),
+
+		Variables: state.SurveyedVariables(),
 	}
 	if planned != nil {
 		description.Pin = planned.Pin

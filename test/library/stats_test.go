@@ -95,3 +95,24 @@ func TestStatsFileTruncatedDuringTheJobIsHarmless(t *testing.T) {
 	assert.Equal(t, "tree/ll", allreduce(h, 0, 1))
 	assert.Equal(t, harness.Success, h.Number("finalize 0"))
 }
+
+func TestSurveyNotesCellsAndVariables(t *testing.T) {
+	t.Parallel()
+	h := tunerWith(t, "allreduce,0,1K,tree,ll128,*,*,*\n*,0,max,*,*,*,*,*",
+		"NCCL_GOTUNER_STATS_DIR=stats", "NCCL_GOTUNER_SURVEY=BATCH,NCCL_BUFFSIZE", "BATCH=8")
+	h.Offer(match.Costs{{5, 6, -1}, {-1, 4, 9}})
+	allreduce(h, 0, 1<<10)
+	h.Ask(0, match.Call{Collective: config.AllReduce, Bytes: 1 << 20, PipeOps: 1, RegBuff: true})
+	h.Offer(match.Costs{{5, 6, -1}, {-1024, 4096, 9216}})
+	allreduce(h, 0, 1<<30)
+
+	got, err := stats.Merge(filepath.Join(h.Dir, "stats"))
+	require.NoError(t, err)
+	const treeLL, treeLL128, ringLL128, offered, rings = 0b1, 0b10, 0b10_000, 0b110_011, 0b111_000
+	require.Len(t, got.Sizes, 3)
+	assert.Equal(t, stats.Cells{Offered: offered, Chosen: treeLL128}, got.Sizes[0].Cells)
+	assert.Equal(t, stats.Cells{Offered: offered, Chosen: ringLL128}, got.Sizes[1].Cells)
+	assert.Equal(t, stats.Cells{Offered: offered, Chosen: treeLL, Shunned: rings}, got.Sizes[2].Cells, "as for fp8")
+	assert.EqualValues(t, 1, got.Registered)
+	assert.Equal(t, map[string]string{"BATCH": "8", "NCCL_BUFFSIZE": ""}, got.Files[0].Variables)
+}

@@ -3,6 +3,7 @@ package loader
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"gotuner/config"
 	"gotuner/internal/job/cenv"
@@ -69,6 +70,19 @@ func (p *Policy) LoadedRecord(shape match.Comm, library record.Library) record.R
 		Settings:        kept,
 		OmittedSettings: omitted,
 	}
+}
+
+// SurveyedVariables returns this process's values of the variables that a survey names, or nil without one.
+func (l *Loader) SurveyedVariables() map[string]string {
+	keys := l.Settings.Read(settings.Survey).Text
+	if keys == "" {
+		return nil
+	}
+	variables := map[string]string{}
+	for key := range strings.SplitSeq(keys, ",") {
+		variables[key], _ = cenv.Lookup(key)
+	}
+	return variables
 }
 
 // FailedRecord describes a communicator that could not start.

@@ -56,6 +56,10 @@ var (
 		Key: Prefix + "CONFIRM", Type: Bool, Default: falseText, Cached: true, Private: true,
 		Description: "Report each init and each rule's first use on stderr, for gotuner sweep.",
 	})
+	Survey = declare(Setting{
+		Key: Prefix + "SURVEY", Type: String, Cached: true, Private: true,
+		Description: "Record the variables in this list, and the cells that NCCL offers, for gotuner tune.",
+	})
 )
 
 // ReadFallback returns the fallback in effect.

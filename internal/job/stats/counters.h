@@ -20,22 +20,32 @@ typedef struct {
   uint64_t hits, passedOver, differed;
 } statsChoice;
 
+/* What a survey saw of a bucket's calls. Each field has a bit for each cell, set if that held for any call. */
+typedef struct {
+  uint32_t offered, chosen, shunned;
+} statsCells;
+
 typedef struct {
   char magic[16];
   uint32_t version, numChoices;
   uint64_t descriptionBytes;
   statsBucket buckets[statsCollectives][statsBuckets];
+  uint64_t registeredCalls; /* this and the cells are new in version 2 */
+  statsCells cells[statsCollectives][statsBuckets];
   statsChoice choices[]; /* each rule, then the fallback, then calls whose fallback was not offered */
 } statsCounters;
 
+/* This is 63 - clz, in the form that compiles to one instruction. */
+static inline int statsBucketOf(uint64_t bytes) { return 63 ^ __builtin_clzll(bytes | 1); }
+
 static inline void statsCountCall(statsCounters *stats, int collective, uint64_t bytes, uint32_t choice,
-                                  bool differed) {
-  int highestBit = 63 ^ __builtin_clzll(bytes | 1); /* 63 - clz, in the form that compiles to one instruction */
-  statsBucket *bucket = &stats->buckets[collective][highestBit];
+                                  bool differed, bool isRegistered) {
+  statsBucket *bucket = &stats->buckets[collective][statsBucketOf(bytes)];
   if (__builtin_expect(~bytes > bucket->invertedSmallest, 0)) bucket->invertedSmallest = ~bytes;
   if (__builtin_expect(bytes > bucket->largest, 0)) bucket->largest = bytes;
   bucket->bytes += bytes;
   bucket->calls++;
+  stats->registeredCalls += isRegistered;
   stats->choices[choice].hits++;
   stats->choices[choice].differed += differed;
 }

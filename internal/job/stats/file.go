@@ -26,7 +26,7 @@ import (
 
 const (
 	magic         = "gotuner stats\n\x00\x00"
-	formatVersion = 1
+	formatVersion = 2
 	extension     = ".gtstats"
 
 	// extraChoices follow the rules' counters: the fallback, and calls whose fallback was not offered.
@@ -50,9 +50,16 @@ type choiceCounts struct {
 
 type histogram [config.NumCollectives][C.statsBuckets]bucketCounts
 
+// details follow the histogram, from version 2.
+type details struct {
+	RegisteredCalls uint64
+	Cells           [config.NumCollectives][C.statsBuckets]Cells
+}
+
 const (
 	headerBytes = int(unsafe.Sizeof(header{}))
-	fixedBytes  = headerBytes + int(unsafe.Sizeof(histogram{}))
+	detailBytes = int(unsafe.Sizeof(details{}))
+	fixedBytes  = headerBytes + int(unsafe.Sizeof(histogram{})) + detailBytes
 	choiceBytes = int(unsafe.Sizeof(choiceCounts{}))
 )
 
@@ -63,7 +70,15 @@ var (
 )
 
 // counterBytes returns the size of all that comes before the description.
-func (h header) counterBytes() int { return fixedBytes + int(h.NumChoices)*choiceBytes }
+func (h header) counterBytes() int {
+	bytes := fixedBytes + int(h.NumChoices)*choiceBytes
+	if !h.hasDetails() {
+		bytes -= detailBytes
+	}
+	return bytes
+}
+
+func (h header) hasDetails() bool { return h.Version > 1 }
 
 // A Description says whose counts a file holds.
 type Description struct {
@@ -79,6 +94,10 @@ type Description struct {
 	BaseTuner   string   `json:"base_tuner,omitempty"` // its name
 	Lines       []int    `json:"lines"`
 	Rules       []string `json:"rules"`
+	// Library is NCCL's name and release, if it told them.
+	Library string `json:"library,omitempty"`
+	// Variables are those that a survey asked about. One that is not set is "".
+	Variables map[string]string `json:"variables,omitempty"`
 }
 
 // Describe returns the description of a communicator in this process.

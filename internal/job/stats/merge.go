@@ -58,6 +58,7 @@ type merger struct {
 type tally struct {
 	Traffic
 	histogram histogram
+	details   details
 }
 
 func (m *merger) addFile(path string) error {
@@ -82,6 +83,8 @@ func (m *merger) addFile(path string) error {
 	}
 	m.shapes[shape].add(file, policy)
 	m.total.add(file, policy)
+	file.Lines, file.Rules = nil, nil
+	m.summary.Files = append(m.summary.Files, file.Description)
 	return nil
 }
 
@@ -96,9 +99,12 @@ func (t *tally) add(file *fileContents, policy *Policy) {
 			t.ToBaseTuner += counts.Hits
 		}
 	}
+	t.Registered += file.details.RegisteredCalls
 	for collective := range file.histogram {
 		for i, counts := range file.histogram[collective] {
 			t.histogram[collective][i].add(counts)
+			cells := &t.details.Cells[collective][i]
+			*cells = cells.Join(file.details.Cells[collective][i])
 		}
 	}
 }
@@ -187,7 +193,9 @@ func (t *tally) finish() Traffic {
 	for collective := range config.AnyCollective.Each() {
 		for highestBit, counts := range t.histogram[collective] {
 			if counts.Calls > 0 {
-				t.Sizes = append(t.Sizes, newBucket(collective, highestBit, counts))
+				bucket := newBucket(collective, highestBit, counts)
+				bucket.Cells = t.details.Cells[collective][highestBit]
+				t.Sizes = append(t.Sizes, bucket)
 			}
 		}
 	}

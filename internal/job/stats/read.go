@@ -14,6 +14,7 @@ import (
 type fileContents struct {
 	Description
 	histogram histogram
+	details   details
 	choices   []choiceCounts
 }
 
@@ -58,8 +59,8 @@ func readHeader(file io.Reader, size int64) (header, error) {
 	if _, err := binary.Decode(start, binary.LittleEndian, &h); err != nil {
 		return header{}, truncated
 	}
-	if h.Version != formatVersion {
-		return header{}, fmt.Errorf("format version %d needs a newer gotuner; this one reads version %d",
+	if h.Version < 1 || h.Version > formatVersion {
+		return header{}, fmt.Errorf("format version %d needs a newer gotuner; this one reads up to version %d",
 			h.Version, formatVersion)
 	}
 	afterCounters := size - int64(h.counterBytes())
@@ -73,6 +74,11 @@ func readBody(file io.Reader, h header) (*fileContents, error) {
 	contents := &fileContents{choices: make([]choiceCounts, h.NumChoices)}
 	if err := binary.Read(file, binary.LittleEndian, &contents.histogram); err != nil {
 		return nil, err
+	}
+	if h.hasDetails() {
+		if err := binary.Read(file, binary.LittleEndian, &contents.details); err != nil {
+			return nil, err
+		}
 	}
 	if err := binary.Read(file, binary.LittleEndian, contents.choices); err != nil {
 		return nil, err

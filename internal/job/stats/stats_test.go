@@ -29,7 +29,7 @@ func createWithCounts(t *testing.T, dir string, d Description, sizes histogram, 
 	t.Helper()
 	counts, err := binary.Append(nil, binary.LittleEndian, sizes)
 	require.NoError(t, err)
-	counts, err = binary.Append(counts, binary.LittleEndian, choices)
+	counts, err = binary.Append(append(counts, make([]byte, detailBytes)...), binary.LittleEndian, choices)
 	require.NoError(t, err)
 	require.NoError(t, Create(dir, d, func(file *os.File, bytes int) error {
 		assert.Equal(t, fixedBytes+(len(d.Rules)+extraChoices)*choiceBytes, bytes)
@@ -64,8 +64,11 @@ func TestMergeSumsOverRanksAndFolders(t *testing.T) {
 	require.NoError(t, err)
 	reduces := Bucket{Collective: config.Reduce, From: 0, Smallest: 1, Largest: 1, Calls: 1, Bytes: 1}
 	allreduces := func(smallest, largest, calls, bytes uint64) Bucket {
-		return Bucket{config.AllReduce, 1024, smallest, largest, calls, bytes}
+		return Bucket{config.AllReduce, 1024, smallest, largest, calls, bytes, Cells{}}
 	}
+	got := mustMerge(t, dir)
+	assert.Len(t, got.Files, 3)
+	got.Files = nil
 	assert.Equal(t, &Summary{
 		Communicators: 3,
 		Processes:     2,
@@ -84,7 +87,7 @@ func TestMergeSumsOverRanksAndFolders(t *testing.T) {
 			parsed: file.Rules,
 		}},
 		Skipped: []Skipped{},
-	}, mustMerge(t, dir))
+	}, got)
 }
 
 func TestPolicyOfTheMostRanksComesFirst(t *testing.T) {
@@ -124,7 +127,7 @@ func TestDamagedFilesAreSkippedWithTheirCause(t *testing.T) {
 		"cut in the header":  {good[:headerBytes-1], "truncated"},
 		"cut in the counts":  {good[:counterBytes-1], "truncated"},
 		"cut by a byte":      {good[:len(good)-1], "truncated"},
-		"newer":              {overwrite(versionAt, "\x02"), "format version 2 needs a newer gotuner"},
+		"newer":              {overwrite(versionAt, "\x03"), "format version 3 needs a newer gotuner"},
 		"too many choices":   {overwrite(numChoicesAt, "\xff\xff\xff\xff"), "truncated"},
 		"huge description":   {overwrite(descriptionBytesAt, "\xff\xff\xff\xff\xff\xff\xff\xff"), "truncated"},
 		"broken description": {overwrite(counterBytes, "?"), "damaged"},

@@ -14,15 +14,19 @@ type Summary struct {
 	// Policies has an entry per fingerprint. Several mean that ranks disagreed, or that jobs share the directory.
 	Policies []*Policy `json:"policies"`
 	Skipped  []Skipped `json:"skipped"`
+	// Files describes each file that was read, without its rules.
+	Files []Description `json:"-"`
 }
 
 // Traffic counts calls, and what became of them.
 type Traffic struct {
-	Calls       uint64   `json:"calls"`
-	Fallbacks   uint64   `json:"fallbacks"`
-	Differed    uint64   `json:"differed"` // calls for which NCCL had a cheaper cell than ours
-	ToBaseTuner uint64   `json:"to_base_tuner"`
-	Sizes       []Bucket `json:"sizes"`
+	Calls       uint64 `json:"calls"`
+	Fallbacks   uint64 `json:"fallbacks"`
+	Differed    uint64 `json:"differed"` // calls for which NCCL had a cheaper cell than ours
+	ToBaseTuner uint64 `json:"to_base_tuner"`
+	// Registered counts the calls on registered buffers. NCCL reports those that it captures in a CUDA graph as such.
+	Registered uint64   `json:"registered"`
+	Sizes      []Bucket `json:"sizes"`
 }
 
 // A Shape is the traffic on communicators of one size.
@@ -45,6 +49,20 @@ type Bucket struct {
 	Largest    uint64            `json:"largest"`
 	Calls      uint64            `json:"calls"`
 	Bytes      uint64            `json:"bytes"`
+	Cells      Cells             `json:"-"`
+}
+
+// Cells is what a survey saw of some calls. Each field has a bit for each index of the cost table, which is set if that
+// held for any of them.
+type Cells struct {
+	Offered uint32
+	Chosen  uint32 // unless a base tuner chose
+	Shunned uint32 // offered at a cost that keeps it from running
+}
+
+// Join returns the cells of both sets of calls.
+func (c Cells) Join(other Cells) Cells {
+	return Cells{c.Offered | other.Offered, c.Chosen | other.Chosen, c.Shunned | other.Shunned}
 }
 
 // MeanBytes returns the size of the bucket's average call. It stays within the sizes seen, even if the counters were

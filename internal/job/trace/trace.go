@@ -95,6 +95,8 @@ type Description struct {
 	GPU       string `json:"gpu,omitempty"`
 	Library   string `json:"library,omitempty"`
 	BaseTuner string `json:"base_tuner,omitempty"`
+	// Variables are those that a survey asked about. One that is not set is "".
+	Variables map[string]string `json:"variables,omitempty"`
 }
 
 // A Checkpoint is a hash of a communicator's first launched groups: their collectives, sizes, types and bounds.
