@@ -15,6 +15,7 @@ import (
 	"gotuner/config"
 	"gotuner/internal/job/stats"
 	"gotuner/internal/launch"
+	"gotuner/internal/measure/gputime"
 	"gotuner/internal/measure/sweep"
 	"gotuner/match"
 )
@@ -93,6 +94,7 @@ func (f *sweepFlags) resolve(c console, launcher []string) (options *sweep.Optio
 		if options.Workload, err = f.readWorkload(c); err != nil {
 			return nil, err
 		}
+		options.WorkloadHasGraphs = gputime.HasCaptures(f.workload)
 	}
 	options.Plan, err = f.request.Plan(options.Workload)
 	return options, err

@@ -10,6 +10,7 @@ import (
 	"gotuner/config"
 	"gotuner/internal/job/settings"
 	"gotuner/internal/launch"
+	"gotuner/internal/measure/relaunch"
 	"gotuner/internal/measure/report"
 	"gotuner/internal/measure/tune"
 	"gotuner/internal/preflight/ncclconf"
@@ -24,10 +25,13 @@ func tuneCommand() *cobra.Command {
 Leave nccl_tuner.conf and report.html in DIR, which every rank must be able to write to.
 The baseline is the rule file in your environment, or else the base tuner's or NCCL's choice.
 It needs NCCL 2.28 or later.
+With --metric it compares whole launches by the job's own figure, which also suits CUDA graphs and NCCL from 2.22.
+With --try it compares settings too, and leaves the winners in nccl.env.
 With --keep-running the job is your real run, and goes on under the result. Otherwise it is stopped.
 Without a job, print the variables for its next launch; run the same command again after that launch.`,
 		Example: `  gotuner tune --keep-running --out tuned -- srun python train.py
   gotuner tune --out tuned -- torchrun --nproc-per-node 8 train.py
+  gotuner tune --out tuned --metric 'throughput: ([0-9.]+)' --maximize --try-defaults -- ./bench.sh
   gotuner tune --out checked --rules nccl_tuner.conf -- srun python train.py
   gotuner tune --out tuned --next next.env`,
 		Args: launcherArgs,
@@ -45,13 +49,14 @@ Without a job, print the variables for its next launch; run the same command aga
 	addFlag(cmd, &options.StepTime, parseDuration, "step-time", "duration", "",
 		"about how long an optimizer step takes; nothing much shorter is then taken for it")
 	addFlag(cmd, &options.Timeout, parseDuration, "timeout", "duration", "10m",
-		"when to end a launch in which no collective runs")
+		"when to end a launch in which no collective runs; with --metric, any launch, and then 2h by default")
 	addFlag(cmd, &options.Budget, parseDuration, "budget", "duration", "",
 		"stop searching in time to finish within this")
 	keepsRunning := flags.Bool("keep-running", false,
 		"never stop the job: leave it on the result, and exit as it does")
 	flags.BoolVar(&options.ObserveOnly, "observe-only", false,
 		"stop after the observation; a later run goes on from it")
+	readLaunchFlags := addLaunchFlags(cmd, options)
 	must(cmd.MarkFlagRequired("out"))
 
 	return withAction(cmd, func(c console, job []string) (err error) {
@@ -64,6 +69,10 @@ Without a job, print the variables for its next launch; run the same command aga
 		if *keepsRunning && options.Command == nil {
 			return misusef("--keep-running needs the job after --")
 		}
+		byLaunches, err := readLaunchFlags()
+		if err != nil {
+			return err
+		}
 		options.Progress = c.err
 		options.Patience = min(options.Timeout, tune.LongestLateness)
 		if options.Plugin, err = launch.ChooseLibrary(*plugin); err != nil {
@@ -75,13 +84,20 @@ Without a job, print the variables for its next launch; run the same command aga
 		if options.BaseTuner, err = chooseBaseTuner(c); err != nil {
 			return err
 		}
-		printWarnings(c, tune.DisplacedProfiler())
+		if byLaunches == nil || byLaunches.Metric == nil {
+			printWarnings(c, tune.DisplacedProfiler())
+		}
 		if *keepsRunning {
 			return accompany(c, options)
 		}
 		ctx, stop := untilInterrupted()
 		defer stop()
-		result, err := tune.Run(ctx, options)
+		var result *report.Tuning
+		if byLaunches != nil {
+			result, err = relaunch.Run(ctx, byLaunches)
+		} else {
+			result, err = tune.Run(ctx, options)
+		}
 		if err != nil {
 			return err
 		}

@@ -51,25 +51,29 @@ func deliverTuning(c console, result *report.Tuning, options *tune.Options) erro
 			fmt.Fprintln(w, report.ForecastText(result))
 		})
 	}
-	written := filepath.Join(options.Dir, experiment.ReportName)
+	reportPath := filepath.Join(options.Dir, experiment.ReportName)
 	result.Deployment = deployment(result, options)
 	page, err := report.TunePage(result, report.Invocation{Command: launch.Quote(os.Args), Date: time.Now()})
 	if err != nil {
 		return err
 	}
-	if err := writeAtomically(written, page); err != nil {
-		return err
-	}
-	if result.RulesPath != "" {
-		if err := writeAtomically(result.RulesPath, []byte(result.RuleFile)); err != nil {
+	var written []string
+	for _, file := range []struct{ path, text string }{
+		{result.RulesPath, result.RuleFile}, {result.SettingsPath, report.SettingsFile(result)}, {reportPath, string(page)},
+	} {
+		if file.path == "" {
+			continue
+		}
+		if err := writeAtomically(file.path, []byte(file.text)); err != nil {
 			return err
 		}
-		written = result.RulesPath + " and " + written
+		written = append(written, file.path)
 	}
 	printWarnings(c, result.Warnings)
 	return c.report(result, result.Verdict == optimize.Inconclusive || result.IsSlower, func(w io.Writer) {
 		report.PrintTuning(w, result)
-		fmt.Fprintf(w, "Wrote %s.\n\n%s\n", written, strings.Join(report.TuneVerdict(result), "\n"))
+		fmt.Fprintf(w, "Wrote %s.\n\n", strings.Join(written, ", "))
+		fmt.Fprintln(w, strings.Join(report.TuneVerdict(result), "\n"))
 	})
 }
 
@@ -87,5 +91,5 @@ func deployment(result *report.Tuning, options *tune.Options) string {
 	if result.BaseTunerSetting != "" {
 		variables = append(variables, settings.BaseTuner.Key+"="+result.BaseTunerSetting)
 	}
-	return exports(variables)
+	return exports(append(variables, result.SettingList()...))
 }

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -51,12 +53,14 @@ type family struct {
 	self      process
 	strangers map[int]bool // the children that this process had before the launch
 	groups    map[int]bool // every process group in which a member was seen
+	// hasDaemons says that a process is a member even in a session of its own.
+	hasDaemons bool
 }
 
 // newFamily must come before the launch. It makes this process adopt orphans, so that they can still be found.
-func newFamily() *family {
+func newFamily(hasDaemons bool) *family {
 	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) // Linux has had it since 3.4
-	f := &family{strangers: map[int]bool{}, groups: map[int]bool{}}
+	f := &family{strangers: map[int]bool{}, groups: map[int]bool{}, hasDaemons: hasDaemons}
 	f.self, _ = readProcess(os.Getpid()) // without /proc there are no members either
 	for _, child := range processesByParent()[f.self.pid] {
 		f.strangers[child.pid] = true
@@ -69,12 +73,12 @@ func (f *family) isHead(child process) bool {
 	return !f.strangers[child.pid] && child.group != f.self.group
 }
 
-// members leaves out an orphan in a session of its own. That is a daemon, such as ssh's shared connection, which is
-// meant to stay.
+// members usually leaves out an orphan in a session of its own. That is a daemon, such as ssh's shared connection,
+// which is meant to stay.
 func (f *family) members() (members []process) {
 	children := processesByParent()
 	for _, child := range children[f.self.pid] {
-		if f.isHead(child) && child.session == f.self.session {
+		if f.isHead(child) && (f.hasDaemons || child.session == f.self.session) {
 			members = append(members, child)
 		}
 	}
@@ -94,6 +98,24 @@ func (f *family) signal(launcher int, signals ...syscall.Signal) {
 		for _, signal := range signals {
 			_ = syscall.Kill(-group, signal) // fails if the group is already empty
 		}
+	}
+}
+
+// end kills the members. A server is first asked to end, and is waited for, because it must have freed its GPUs and its
+// port before the next launch.
+func (f *family) end(launcher int) {
+	if f.hasDaemons {
+		f.signalUntilGone(launcher, syscall.SIGTERM, gracePeriod)
+		f.signalUntilGone(launcher, syscall.SIGKILL, longestDeath)
+	}
+	f.signal(launcher, syscall.SIGKILL)
+}
+
+func (f *family) signalUntilGone(launcher int, signal syscall.Signal, patience time.Duration) {
+	f.signal(launcher, signal, syscall.SIGCONT)
+	isAlive := func(p process) bool { return p.state != 'Z' }
+	for start := time.Now(); slices.ContainsFunc(f.members(), isAlive) && time.Since(start) < patience; {
+		time.Sleep(firstPause)
 	}
 }
 

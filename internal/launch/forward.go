@@ -1,6 +1,10 @@
 package launch
 
 import (
+	"bytes"
+	"context"
+	"os"
+	"os/exec"
 	"slices"
 	"strings"
 )
@@ -49,4 +53,45 @@ func WithVariables(variables, argv []string) []string {
 		argv = slices.Concat([]string{Shell, "-c", `exec "$0" "$@"`}, argv)
 	}
 	return slices.Concat([]string{envProgram}, variables, argv)
+}
+
+// Forwarding is WithVariables for a job. It has Open MPI pass them to other hosts too, which that does only if told.
+func Forwarding(variables, job []string) []string {
+	return WithVariables(variables, WithForwardOptions(variables, job))
+}
+
+// WithForwardOptions returns a job with the options that its launcher needs to pass on some KEY=value words.
+func WithForwardOptions(variables, job []string) []string {
+	l, at := locate(job)
+	if l.Kind != OpenMPI && (l.Kind != AnyMPI || !isOpenMPI(job[at])) {
+		return job
+	}
+	var keys, options []string
+	for _, variable := range variables {
+		key, _, _ := strings.Cut(variable, "=")
+		keys, options = append(keys, key), append(options, "-x", key)
+	}
+	// Open MPI refuses -x beside its list of variables.
+	if list := os.Getenv(openMPIList); list != "" {
+		return slices.Concat(job[:at], []string{envProgram, openMPIList + "=" + list + ";" + strings.Join(keys, ";")},
+			job[at:])
+	}
+	// An option holds for only one of several programs, which colons separate.
+	forwarding := slices.Concat(job[:at+1], options)
+	for _, word := range job[at+1:] {
+		if forwarding = append(forwarding, word); word == ":" {
+			forwarding = append(forwarding, options...)
+		}
+	}
+	return forwarding
+}
+
+const openMPIList = "OMPI_MCA_mca_base_env_list"
+
+// isOpenMPI asks an mpirun or mpiexec whose it is. Version 4 calls itself OpenRTE under the second name.
+func isOpenMPI(program string) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), gracePeriod)
+	defer cancel()
+	version, _ := exec.CommandContext(ctx, program, "--version").Output() // another's may not know the option
+	return bytes.Contains(version, []byte("Open MPI")) || bytes.Contains(version, []byte("OpenRTE"))
 }

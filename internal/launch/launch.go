@@ -18,6 +18,9 @@ import (
 // A launcher gets this long to end its remote ranks before it is killed.
 const gracePeriod = 3 * time.Second
 
+// longestDeath is how long a killed process may take to give its GPU's memory back.
+const longestDeath = time.Minute
+
 var (
 	// ErrTimeout is wrapped by the error of a command that ran too long.
 	ErrTimeout = errors.New("timed out")
@@ -33,14 +36,26 @@ var (
 // Run runs argv in the background of the terminal, and ends all that it started here when it is done, cancelled, out
 // of time or waiting at a prompt. Calls take turns.
 func Run(ctx context.Context, argv []string, timeout time.Duration, stdout, stderr io.Writer) error {
+	return command{argv: argv, stdout: stdout, stderr: stderr}.run(ctx, timeout)
+}
+
+type command struct {
+	argv           []string
+	stdout, stderr io.Writer
+	// endsDaemons is for a script whose server would otherwise keep its GPUs and its port.
+	endsDaemons bool
+}
+
+func (c command) run(ctx context.Context, timeout time.Duration) error {
+	argv := c.argv
 	oneAtATime.Lock()
 	defer oneAtATime.Unlock()
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 
-	family := newFamily()
+	family := newFamily(c.endsDaemons)
 	cmd := exec.CommandContext(limited, argv[0], argv[1:]...)
-	cmd.Stdout, cmd.Stderr = stdout, stderr
+	cmd.Stdout, cmd.Stderr = c.stdout, c.stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
 	cmd.Cancel = func() error {
 		// A stopped process handles no signal until it continues.
@@ -66,7 +81,7 @@ func Run(ctx context.Context, argv []string, timeout time.Duration, stdout, stde
 	}()
 
 	err := cmd.Wait()
-	family.signal(cmd.Process.Pid, syscall.SIGKILL)
+	family.end(cmd.Process.Pid)
 	family.reapOrphans()
 	switch {
 	case err == nil, errors.Is(err, exec.ErrWaitDelay):

@@ -49,24 +49,29 @@ type Launcher struct {
 
 // Recognize finds the outermost launcher in a command line.
 func Recognize(words []string) Launcher {
-	var l Launcher
+	l, _ := locate(words)
+	return l
+}
+
+// locate also returns the index of the launcher's word.
+func locate(words []string) (l Launcher, at int) {
 	for i, word := range words {
 		name := filepath.Base(word)
 		switch {
 		case i > 0 && wrapperArgument.MatchString(word):
 		case kinds[name] != Unknown:
 			l.Kind = kinds[name]
-			return l
+			return l, i
 		case slices.Contains(wrappers, name):
 			l.Wrappers = append(l.Wrappers, name)
 		case i > 0 && strings.HasPrefix(words[i-1], "-"):
 			// This may be an option's value, as in sudo -u NAME.
 		default:
 			l.Submits = name == "sbatch"
-			return l
+			return l, i
 		}
 	}
-	return l
+	return l, 0
 }
 
 // Through returns the command line that makes a launcher run argv with exactly these arguments.

@@ -37,3 +37,15 @@ func ChooseLibrary(given string) (string, error) {
 // IsOurs reports whether the value of a variable that names a plugin seems to name ours.
 // The folder does not count, because a vendor's library may be installed beside ours.
 func IsOurs(value string) bool { return strings.Contains(filepath.Base(value), tunerlib.OurTunerName) }
+
+// PluginVariables returns what makes NCCL load a plugin. By name, it puts the plugin's folder on the loader's path,
+// because NCCL 2.27.3 loads no plugin by its path.
+func PluginVariables(plugin string, byName bool) []string {
+	const pathKey = "LD_LIBRARY_PATH"
+	if !byName || !tunerlib.IsPath(plugin) {
+		return []string{tunerlib.Key + "=" + plugin}
+	}
+	// It comes last, so that no other library in that folder replaces one of the job's.
+	path := strings.TrimPrefix(os.Getenv(pathKey)+":"+filepath.Dir(plugin), ":")
+	return []string{tunerlib.Key + "=" + filepath.Base(plugin), pathKey + "=" + path}
+}

@@ -2,8 +2,10 @@ package launch
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"strings"
+	"sync"
 
 	"gotuner/internal/text/safetext"
 )
@@ -36,6 +38,23 @@ func (l *Lines) Flush() {
 		l.Each(line)
 	}
 	l.partial = l.partial[:0]
+}
+
+// LinesOfBoth returns writers for a command's two streams, which copy their lines to a log and pass them on, one at a
+// time. So a line of one stream is never cut by the other.
+func LinesOfBoth(log io.Writer, each func(line []byte)) (stdout, stderr io.Writer, flush func()) {
+	var turn sync.Mutex
+	take := func(line []byte) {
+		turn.Lock()
+		defer turn.Unlock()
+		fmt.Fprintf(log, "%s\n", line)
+		each(line)
+	}
+	first, second := &Lines{Each: take}, &Lines{Each: take}
+	return first, second, func() {
+		second.Flush()
+		first.Flush()
+	}
 }
 
 // A Tail keeps the last few lines that say something, to show beside a failure.

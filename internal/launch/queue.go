@@ -22,18 +22,27 @@ var (
 
 // RunAfterQueue is like Run, but its timeout does not count the time that the command waits in Slurm's queue.
 func RunAfterQueue(ctx context.Context, argv []string, timeout time.Duration, stdout, stderr io.Writer) error {
+	return command{argv: argv, stdout: stdout, stderr: stderr}.runAfterQueue(ctx, timeout)
+}
+
+// RunScript is like RunAfterQueue, but also ends the daemons that the command has started, such as a server.
+func RunScript(ctx context.Context, argv []string, timeout time.Duration, stdout, stderr io.Writer) error {
+	return command{argv: argv, stdout: stdout, stderr: stderr, endsDaemons: true}.runAfterQueue(ctx, timeout)
+}
+
+func (c command) runAfterQueue(ctx context.Context, timeout time.Duration) error {
 	limited, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	clock := &queueClock{timeout: timeout}
 	clock.timer = time.AfterFunc(timeout, func() { cancel(fmt.Errorf("%w after %s", ErrTimeout, timeout)) })
 	defer clock.timer.Stop()
-	if mayQueueSilently(argv) {
+	if mayQueueSilently(c.argv) {
 		clock.pause()
 	}
 
-	stdout = io.MultiWriter(stdout, &Lines{Each: clock.readLine})
-	stderr = io.MultiWriter(stderr, &Lines{Each: clock.readLine})
-	err := Run(limited, argv, math.MaxInt64, stdout, stderr)
+	c.stdout = io.MultiWriter(c.stdout, &Lines{Each: clock.readLine})
+	c.stderr = io.MultiWriter(c.stderr, &Lines{Each: clock.readLine})
+	err := c.run(limited, math.MaxInt64)
 	if errors.Is(err, context.Canceled) && ctx.Err() == nil {
 		return context.Cause(limited)
 	}

@@ -1,6 +1,7 @@
 package command_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -156,4 +157,29 @@ func TestHardLogsThatNeedRobustStatistics(t *testing.T) {
 		assert.Empty(t, measuredRules(s, "out"), folder)
 		assert.Equal(t, folder == "slow-node", strings.Contains(r.errOut, "hosts differ: the default ran on node-slow"))
 	}
+}
+
+func TestLogsThatDifferOnlyInASettingAreCompared(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	write := func(name, setting string, micros float64) {
+		log := setting + "# Collective test starting: all_reduce_perf\n# Using devices\n" +
+			"#  Rank  0 Group  0 Pid 1 on a device  0 [0x01] H100\n#  Rank  1 Group  0 Pid 1 on a device  1 [0x02] H100\n" +
+			"# size count type redop root time algbw busbw #wrong time algbw busbw #wrong\n"
+		for _, size := range []float64{1 << 20, 2 << 20} {
+			half := fmt.Sprintf("%.1f %.2[2]f %.2[2]f 0", micros, size/micros/1000)
+			log += fmt.Sprintf("%.0f %.0f float sum -1 %s %[3]s\n", size, size/4, half)
+		}
+		s.write(name, log+"# Out of bounds values : 0 OK\n")
+	}
+	const larger = "a:1:1 [0] NCCL INFO NCCL_BUFFSIZE set by environment to 8388608.\n"
+	for run, micros := range []float64{100, 101, 99} {
+		write(fmt.Sprintf("logs/default_%d.log", run), "", micros)
+		write(fmt.Sprintf("logs/default_large_%d.log", run), larger, 0.9*micros)
+	}
+	said := s.gotuner(0, "optimize", "logs", "--report", "report.html").out
+	assert.Regexp(t, `NCCL_BUFFSIZE=8388608 was 10\.0% faster \(\+/- \d`, said)
+	assert.NotContains(t, said, "not proven")
+	assert.Contains(t, s.read("report.html"), "NCCL_BUFFSIZE=8388608 was")
+	assert.Contains(t, s.gotuner(0, "optimize", "logs/default_0.log", "logs/default_large_0.log").out, "not proven")
 }

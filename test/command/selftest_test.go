@@ -42,6 +42,7 @@ func TestSelftestUnderOpenMPI(t *testing.T) {
 		"export NCCL_TUNER_PLUGIN=libm.so.6": `rank 2 on \S+: .*libm.so.6 is not gotuner`,
 		"export NCCL_GOTUNER_FALLBACK=nccl":  `rank 2 on \S+: NCCL_GOTUNER_FALLBACK is nccl`,
 		"export NCCL_ALGO=Tree":              `rank 2 on \S+: NCCL_ALGO is tree`,
+		"export NCCL_BUFFSIZE=0x800000":      `rank 2 on \S+: NCCL_BUFFSIZE is 8388608`,
 		"ulimit -v 4000000":                  `rank 2 on \S+: .*ulimit -v is 3906 MiB`,
 		"exit 0":                             `rank 2: never reported`,
 	} {

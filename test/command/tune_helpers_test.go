@@ -45,6 +45,7 @@ type tuning struct {
 	Verdict, Reason string
 	Gain, Margin    float64
 	Rules           []struct{ Rule string }
+	Settings        map[string]string
 	StepMillis      float64 `json:"step_ms"`
 	IsBlock         bool    `json:"is_block"`
 	Steps, Launches int
@@ -97,7 +98,7 @@ func (s tuneShell) tune(verdict string, flags ...string) (got tuning, said strin
 
 // launchOutputs returns what the job printed in each launch.
 func (s tuneShell) launchOutputs() (outputs []string) {
-	logs, _ := filepath.Glob(filepath.Join(s.dir, "tuned/launches/*/output.log")) // the pattern is valid
+	logs, _ := filepath.Glob(filepath.Join(s.dir, "tuned/*launches/*/output.log")) // the pattern is valid
 	for _, log := range logs {
 		text, err := os.ReadFile(log)
 		require.NoError(s.t, err)

@@ -224,3 +224,22 @@ func TestTuneFolderOfVersion2(t *testing.T) {
 	require.Contains(t, result.stdout, `"fingerprint": "84434c2eee4c37fe"`)
 	require.Contains(t, result.stdout, `"launches": 1`)
 }
+
+// There is no ./job, so the result can only come from the stored launches.
+func TestWholeLaunchesOfVersion1(t *testing.T) {
+	result := runInStoredFiles(t, use{
+		args: `tune --out whole-launches-v1 --metric throughput:.([0-9.]+) --maximize --try NCCL_MAX_CTAS=16 --json -- ./job`,
+	})
+	require.Zero(t, result.exitCode, result.stderr)
+	require.Contains(t, result.stdout, `"NCCL_MAX_CTAS": "16"`)
+	require.Contains(t, result.stdout, `"rule": "allreduce,1728K,2432K,ring,simple,*,1,2"`)
+	require.NotContains(t, result.stderr, "was edited")
+}
+
+func TestStatsOfVersion2(t *testing.T) {
+	result := runInStoredFiles(t, use{args: "stats --json stats-v2", packed: "stats-v2"})
+	require.Zero(t, result.exitCode, result.stderr)
+	var got struct{ Communicators, Calls, Registered int }
+	require.NoError(t, json.Unmarshal([]byte(result.stdout), &got))
+	require.Equal(t, struct{ Communicators, Calls, Registered int }{12, 116, 36}, got)
+}

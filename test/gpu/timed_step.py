@@ -41,6 +41,18 @@ def exposed(ranks: Ranks) -> Step:
     return step
 
 
+def graph(ranks: Ranks) -> Step:
+    """Replays the exposed step from a CUDA graph."""
+    step, captured, stream = exposed(ranks), torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    with torch.cuda.stream(stream):
+        step()
+    torch.cuda.synchronize()
+    with torch.cuda.graph(captured, stream=stream):
+        step()
+    replay: Step = captured.replay
+    return replay
+
+
 def accumulating(ranks: Ranks) -> Step:
     """Runs eight micro-batches of four such products, each with a small allreduce, and then reduces the gradients."""
     left = torch.randn(4096, 8192, device="cuda", dtype=torch.bfloat16)
@@ -111,17 +123,17 @@ def decode(ranks: Ranks) -> Step:
             ranks.start("ncclAllReduce", 256 << 10)
             ranks.wait()
 
-    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    captured, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
     with torch.cuda.stream(stream):
         layers()
         torch.cuda._sleep(CAPTURE_CYCLES)
         ranks.start("ncclAllReduce", 256 << 10)
         ranks.wait()
-        graph.capture_begin(capture_error_mode="global")
+        captured.capture_begin(capture_error_mode="global")
         layers()
         time.sleep(CAPTURE_SECONDS)
-        graph.capture_end()
-    replay: Step = graph.replay
+        captured.capture_end()
+    replay: Step = captured.replay
     return replay
 
 
@@ -160,7 +172,7 @@ def milliseconds(step: Step) -> float:
 
 STEPS: dict[str, Callable[[Ranks], Step]] = {
     make.__name__: make
-    for make in (exposed, accumulating, overlapped, beside, decode, after_all_to_all, after_a_broadcast)
+    for make in (exposed, graph, accumulating, overlapped, beside, decode, after_all_to_all, after_a_broadcast)
 }
 
 

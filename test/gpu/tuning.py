@@ -118,7 +118,7 @@ class TuneTest(unittest.TestCase):
         done = run([*command, *flags, "--", *job], seconds, **settings)
         print(f"\ntune took {time.monotonic() - start:.0f} s, and printed {done.stdout}", flush=True)
 
-        outputs = [log.read_text(errors="replace") for log in sorted(out.glob("launches/*/output.log"))]
+        outputs = [log.read_text(errors="replace") for log in sorted(out.glob("*launches/*/output.log"))]
         tails = "".join(f"\n--- launch {number}\n{text[-2000:]}" for number, text in enumerate(outputs, 1))
         self.assertIn(done.returncode, (0, 1), tails)
         self.assertTrue(done.stdout, "no result" + tails)

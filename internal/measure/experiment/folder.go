@@ -17,6 +17,7 @@ import (
 // The results that a folder ends up with.
 const (
 	RuleFileName = "nccl_tuner.conf"
+	SettingsName = "nccl.env"
 	ReportName   = "report.html"
 
 	// besideSuffix ends the name of a new rule file that must not replace an edited one.
@@ -32,7 +33,7 @@ type Format struct {
 // A Manifest is what the JSON file of every folder has. Each format embeds it in its own fields.
 type Manifest struct {
 	Version int `json:"version"` // 0 in a new folder
-	// RuleFiles has the digests of the rule files that were written to the folder.
+	// RuleFiles has the digests of the rule files and settings that were written to the folder.
 	RuleFiles []string `json:"rule_files,omitempty"`
 }
 
@@ -131,17 +132,17 @@ func (f *Folder) RefuseOther(held string) error {
 	return fmt.Errorf("%s holds %s (see %s); choose another --out", f.dir, held, f.format.ManifestName)
 }
 
-// PlaceRuleFile returns the path at which a new rule file may be written, and notes in the manifest that it is ours.
+// Place returns the path at which new rules or settings may be written, and notes in the manifest that they are ours.
 // If that is not the usual path, because the user edited the file there, it also returns a warning.
-func (f *Folder) PlaceRuleFile(text string) (path string, warnings []string, err error) {
-	path = f.Path(RuleFileName)
+func (f *Folder) Place(name, text string) (path string, warnings []string, err error) {
+	path = f.Path(name)
 	old, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", nil, err
 	}
 	if err == nil && !slices.Contains(f.manifest.common().RuleFiles, digest(string(old))) {
 		warnings = append(warnings,
-			fmt.Sprintf("%s was edited, so it is left as it is; the new rules are in %[1]s%s", path, besideSuffix))
+			fmt.Sprintf("%s was edited, so it is left as it is; the new one is in %[1]s%s", path, besideSuffix))
 		path += besideSuffix
 	}
 	f.manifest.common().AddRuleFile(text)

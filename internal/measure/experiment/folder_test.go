@@ -60,7 +60,7 @@ func TestOnlyOurOwnRuleFileIsReplaced(t *testing.T) {
 	require.NoError(t, err)
 	for onDisk, wantName := range map[string]string{"first": "nccl_tuner.conf", "edited": "nccl_tuner.conf.new"} {
 		require.NoError(t, os.WriteFile(folder.Path(experiment.RuleFileName), []byte(onDisk), 0o644))
-		path, warnings, err := folder.PlaceRuleFile("second")
+		path, warnings, err := folder.Place(experiment.RuleFileName, "second")
 		require.NoError(t, err)
 		assert.Equal(t, folder.Path(wantName), path)
 		assert.Equal(t, onDisk == "edited", warnings != nil)

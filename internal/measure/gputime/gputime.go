@@ -195,3 +195,9 @@ func compareRows(a, b *Row) int {
 		cmp.Compare(a.Type, b.Type), cmp.Compare(a.Algorithm, b.Algorithm), cmp.Compare(a.Protocol, b.Protocol),
 		cmp.Compare(a.Channels, b.Channels))
 }
+
+// HasCaptures reports whether a trace below dir shows a collective in a CUDA graph.
+func HasCaptures(dir string) bool {
+	files, _, _ := trace.ReadAll(dir, trace.ReadOutline) // a trace that cannot be read shows none
+	return slices.ContainsFunc(files, func(file *trace.File) bool { return file.CapturedCalls > 0 })
+}

@@ -61,6 +61,7 @@ type Options struct {
 type Findings struct {
 	Tables      []*sample.Table // one per setup that has a baseline
 	Wins        []Win
+	Settings    []SettingsComparison
 	WrongValues []sample.WrongValues
 	Warnings    []string
 
@@ -77,10 +78,13 @@ func Search(samples *sample.Set, options Options) (*Findings, error) {
 		return findings, fmt.Errorf("%w; optimize fewer logs at a time", err)
 	}
 	findings.collectTables(samples)
+	if !samples.IsControlled {
+		findings.Settings = compareSettings(samples)
+	}
 	switch {
 	case samples.Setups() == nil:
 		return findings, ErrNoSamples
-	case findings.Tables == nil:
+	case findings.Tables == nil && findings.Settings == nil:
 		return findings, ErrNothingToCompare
 	}
 

@@ -18,12 +18,15 @@ type Result struct {
 	// Fingerprint is that of the rule file, under the default fallback and any base tuner.
 	Fingerprint string `json:"fingerprint"`
 	// BaseTuner names the tuner whose choice was the default, if that was not NCCL's own.
-	BaseTuner  string         `json:"base_tuner,omitempty"`
-	MinGain    float64        `json:"min_gain"`
-	Setups     []*SetupResult `json:"comparisons"`
-	Warnings   []string       `json:"warnings"`
-	Incomplete bool           `json:"incomplete,omitempty"` // a sweep was cut short
-	// WorkloadGain, if a workload was given, is the share of its collectives' time that the rules save.
+	BaseTuner string         `json:"base_tuner,omitempty"`
+	MinGain   float64        `json:"min_gain"`
+	Setups    []*SetupResult `json:"comparisons"`
+	// Settings compares the runs that differ in nothing else.
+	Settings   []SettingsComparison `json:"setting_comparisons,omitempty"`
+	Warnings   []string             `json:"warnings"`
+	Incomplete bool                 `json:"incomplete,omitempty"` // a sweep was cut short
+	// WorkloadGain, if a workload was given, is the share of its collectives' time that the rules save. It is nil if
+	// the job's counts are no weights.
 	WorkloadGain *float64       `json:"workload_gain,omitempty"`
 	Unswept      []UnsweptShape `json:"unswept_shapes,omitempty"`
 	// Only a sweep knows which programs it lacked, and the value that loaded the base tuner.
@@ -88,6 +91,8 @@ func Summarize(findings *Findings, review *Review) *Result {
 	result := &Result{
 		Rules:          append([]Rule{}, review.Rules...),
 		MinGain:        findings.options.MinGain,
+		Setups:         []*SetupResult{},
+		Settings:       findings.Settings,
 		Warnings:       slices.Concat(findings.Warnings, DescribeWrongValues(freshWrongValues)),
 		HasWrongValues: len(findings.WrongValues)+len(freshWrongValues) > 0,
 	}

@@ -5,6 +5,8 @@ import (
 	"math"
 	"strconv"
 	"time"
+
+	"gotuner/internal/text/plural"
 )
 
 // A Forecast is what a tuning will take after its observation. Each pair is the least and the most that are likely,
@@ -17,15 +19,21 @@ type Forecast struct {
 	GPUHours      [2]float64 `json:"gpu_hours"`
 	// StepsWithoutGain is for a search that plainly finds none. It is 0 for given rules.
 	StepsWithoutGain int `json:"steps_without_gain,omitempty"`
+	// Launches takes the place of the share and the steps, where whole launches are compared.
+	Launches []int `json:"launches,omitempty"`
 }
 
 // ForecastText says what there is to gain, and at what cost.
 func ForecastText(result *Tuning) string {
 	f := result.Forecast
-	text := fmt.Sprintf("Rules could affect %.0f%% of a %s. ", 100*f.AffectedShare, result.Unit())
-	text += fmt.Sprintf("Expect %d to %d more %ss: %s to %s, or %s to %s GPU-hours.",
-		f.Steps[0], f.Steps[1], result.Unit(), duration(f.Seconds[0]), duration(f.Seconds[1]),
+	cost := fmt.Sprintf("%s to %s, or %s to %s GPU-hours", duration(f.Seconds[0]), duration(f.Seconds[1]),
 		rounded(f.GPUHours[0], 2), rounded(f.GPUHours[1], 2))
+	if f.Launches != nil {
+		return fmt.Sprintf("With %s to try, expect %d to %d more launches: %s.",
+			plural.Count(len(result.Whole.Changes), "change"), f.Launches[0], f.Launches[1], cost)
+	}
+	text := fmt.Sprintf("Rules could affect %.0f%% of a %s. ", 100*f.AffectedShare, result.Unit())
+	text += fmt.Sprintf("Expect %d to %d more %ss: %s.", f.Steps[0], f.Steps[1], result.Unit(), cost)
 	if f.StepsWithoutGain > 0 {
 		text += fmt.Sprintf(" If nothing gains, it may stop after about %d %ss.", f.StepsWithoutGain, result.Unit())
 	}

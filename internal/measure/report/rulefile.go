@@ -68,6 +68,9 @@ func TuneRuleFile(result *Tuning) string {
 	for _, o := range result.Origins {
 		fmt.Fprintln(&text, o.Comment())
 	}
+	if len(result.Settings) > 0 {
+		comment(&text, "It was measured with these settings: "+safetext.Printable(strings.Join(result.SettingList(), " ")))
+	}
 	baseline := safetext.Printable(result.Baseline)
 	switch result.Verdict {
 	case optimize.FoundRules:

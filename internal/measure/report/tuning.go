@@ -15,13 +15,18 @@ import (
 
 // TuneVerdict sums the tuning of a job up, a sentence to a line.
 func TuneVerdict(result *Tuning) (lines []string) {
+	if result.Parts != nil {
+		return verdictOfParts(result)
+	}
 	subject := "the best candidates"
 	if result.Given != "" {
 		subject = safetext.Printable(result.Given)
 	}
 	switch result.Verdict {
 	case optimize.FoundRules:
-		if result.Given == "" {
+		if result.Given == "" && result.Whole != nil {
+			subject = nameChanges(result)
+		} else if result.Given == "" {
 			subject = plural.Count(len(result.Rules), "new rule")
 		}
 	case optimize.NoGain:
@@ -42,6 +47,9 @@ func TuneVerdict(result *Tuning) (lines []string) {
 			"%s of the time with the baseline, and %s with the rules. Left where they fell, they make it %s."
 		lines = append(lines, fmt.Sprintf(format, percent(aside.Baseline), percent(aside.Rules),
 			gainWithMargin(aside.Gain, aside.Margin)))
+	}
+	if result.Whole != nil && result.Whole.Disturbed != nil {
+		lines = append(lines, result.Whole.Disturbed.sentence())
 	}
 	if result.LostSeconds != nil {
 		lines = append(lines, costOfTrials(result))
@@ -73,6 +81,9 @@ func AskForLaunch(next *NextLaunch) string {
 }
 
 func confirmedGain(result *Tuning) string {
+	if result.Whole != nil {
+		return gainOfLaunches(result)
+	}
 	return fmt.Sprintf("a %s is %s than with %s, over %d fresh %[1]ss", result.Unit(),
 		gainWithMargin(*result.Gain, *result.Margin), safetext.Printable(result.Baseline), result.ConfirmedSteps)
 }
@@ -99,11 +110,30 @@ func gainWithMargin(gain, margin float64) string {
 	return fmt.Sprintf("%.1f%% faster (+/- %.1f)", 100*gain, 100*margin)
 }
 
-// PrintTuning writes the job's classes of calls, with tabs between the columns, and the new rules.
+// PrintTuning writes what was tried, with tabs between the columns, and the new rules and settings.
 func PrintTuning(w io.Writer, result *Tuning) {
-	if result.Classes == nil {
+	hasChanges := result.Whole != nil && result.Whole.Changes != nil
+	if !hasChanges && result.Classes == nil {
 		return
 	}
+	if hasChanges {
+		printChanges(w, result)
+	}
+	if result.Classes != nil {
+		printClasses(w, result)
+	}
+	fmt.Fprintln(w)
+	if result.Given == "" {
+		for _, rule := range result.Rules {
+			fmt.Fprintln(w, rule.Text)
+		}
+	}
+	for _, setting := range result.SettingList() {
+		fmt.Fprintln(w, safetext.Printable(setting))
+	}
+}
+
+func printClasses(w io.Writer, result *Tuning) {
 	fmt.Fprintf(w, "\n%s %s\n  CALLS\tPER %s\tGPU TIME\tBASELINE RUNS\n",
 		StepSummary(result), effort(result), strings.ToUpper(result.Unit()))
 	for _, class := range result.Classes {
@@ -115,12 +145,6 @@ func PrintTuning(w io.Writer, result *Tuning) {
 	}
 	for _, left := range result.LeftOut {
 		fmt.Fprintf(w, "  %s\t%s\t%s\n", left.Calls, left.ShareText(), left.Reason)
-	}
-	fmt.Fprintln(w)
-	if result.Given == "" {
-		for _, rule := range result.Rules {
-			fmt.Fprintln(w, rule.Text)
-		}
 	}
 }
 

@@ -21,14 +21,21 @@ type Tuning struct {
 	// StoredAt is when the verdict was first given, if this run only read it from the folder.
 	StoredAt time.Time `json:"stored_at,omitzero"`
 	// Rules are those that the gain was measured for, if the verdict is for them. The baseline's are not among them.
-	Rules       []TunedRule `json:"rules"`
-	Fingerprint string      `json:"fingerprint,omitempty"` // of the rule file, under the default fallback
-	MinGain     float64     `json:"min_gain"`
-	Baseline    string      `json:"baseline"`
-	BaseTuner   string      `json:"base_tuner,omitempty"` // its name; it is part of the baseline
-	Given       string      `json:"given,omitempty"`
+	Rules []TunedRule `json:"rules"`
+	// Settings are the variables that the gain was measured with, beside the rules.
+	Settings    map[string]string `json:"settings"`
+	Fingerprint string            `json:"fingerprint,omitempty"` // of the rule file, under the default fallback
+	MinGain     float64           `json:"min_gain"`
+	Baseline    string            `json:"baseline"`
+	BaseTuner   string            `json:"base_tuner,omitempty"` // its name; it is part of the baseline
+	Given       string            `json:"given,omitempty"`
 	// BaseTunerSetting is the value that loaded the base tuner.
 	BaseTunerSetting string `json:"base_tuner_setting,omitempty"`
+
+	// Whole is nil unless whole launches were compared. If rules were then searched within a launch, Parts has the
+	// results of the two.
+	Whole *WholeLaunches `json:"whole_launches,omitempty"`
+	Parts []*Tuning      `json:"-"`
 
 	// StretchSeconds is for how long the confirmation ran each side at a time.
 	StretchSeconds float64   `json:"stretch_seconds,omitempty"`
@@ -63,6 +70,8 @@ type Tuning struct {
 	// RuleFile belongs at RulesPath. Both are empty if the run has no result to leave.
 	RuleFile  string `json:"-"`
 	RulesPath string `json:"-"`
+	// SettingsPath is empty unless settings could have been found.
+	SettingsPath string `json:"-"`
 	// Deployment has the lines of a shell that give a job the rule file.
 	Deployment string  `json:"-"`
 	Timeline   []Phase `json:"-"`
@@ -72,8 +81,11 @@ type Tuning struct {
 
 // Unit names what was timed.
 func (t *Tuning) Unit() string {
-	if t.IsBlock {
+	switch {
+	case t.IsBlock:
 		return "block"
+	case t.Whole != nil && t.Whole.Metric != "":
+		return "job's"
 	}
 	return "step"
 }

@@ -19,14 +19,22 @@ const maxListed = 8
 
 // Verdict sums a result up. The first line has the verdict and the gain, and the others qualify it.
 func Verdict(result *optimize.Result) (lines []string) {
-	switch result.Verdict {
-	case optimize.FoundRules:
+	switch {
+	case len(result.Setups) == 0 && result.Settings != nil:
+		lines = []string{"No rule follows, because the runs differ only in their settings."}
+	case result.Verdict == optimize.FoundRules:
 		lines = foundRules(result)
-	case optimize.NoGain:
+	case result.Verdict == optimize.NoGain:
 		lines = []string{"The default is already best: " + ruledOut(result.MinGain, result.Setups...)}
 	default:
 		const headline = "Inconclusive: no rule was proven, and a gain is not ruled out."
 		lines = []string{headline, safetext.Printable(result.Reason), nextStep(result.Judgement)}
+	}
+	for _, c := range result.Settings[:min(len(result.Settings), maxListed)] {
+		lines = append(lines, comparedSettings(c))
+	}
+	if len(result.Settings) > maxListed {
+		lines = append(lines, "--json has more comparisons of settings.")
 	}
 	if result.BaseTuner != "" {
 		lines = append(lines, defaultIsBaseTuners(result.BaseTuner),
@@ -73,9 +81,33 @@ func foundRules(result *optimize.Result) []string {
 	}
 	if result.WorkloadGain != nil {
 		lines = append(lines, fmt.Sprintf(
-			"Weighted by the job's calls, time in the measured collectives falls by %.1f%%.", 100**result.WorkloadGain))
+			"Weighted by the job's calls, time in the measured collectives falls by %.1f%%, unless it replays CUDA graphs.",
+			100**result.WorkloadGain))
 	}
 	return lines
+}
+
+func comparedSettings(c optimize.SettingsComparison) string {
+	const without = "the runs without it"
+	faster := cmp.Or(c.Faster, "Leaving out "+c.Slower)
+	slower := cmp.Or(c.Slower, without)
+	if c.Faster == "" {
+		slower = "setting it"
+	}
+	gain := percent(c.Gain) + " faster"
+	if c.Margin > 0 {
+		gain = gainWithMargin(c.Gain, c.Margin)
+	}
+	text := fmt.Sprintf("%s was %s than %s (%s, %s).", faster, gain, slower, c.Target, c.Candidate)
+	if c.Least.Bytes != c.Most.Bytes {
+		text += fmt.Sprintf(" That is the mean of the sizes, from %s %s to %s %s.",
+			percent(c.Least.Gain), bytesize.Where(c.Least.Bytes, c.Least.Bytes),
+			percent(c.Most.Gain), bytesize.Where(c.Most.Bytes, c.Most.Bytes))
+	}
+	if c.Doubt != "" {
+		text += " It is not proven, because " + c.Doubt + "."
+	}
+	return safetext.Printable(text)
 }
 
 func defaultChoice(result *optimize.Result) string {

@@ -38,6 +38,8 @@ type Options struct {
 	Timeout  time.Duration // for one launch
 	Budget   time.Duration // for this run; 0 for none
 	Workload *stats.Summary
+	// WorkloadHasGraphs says that its profiler saw collectives being captured.
+	WorkloadHasGraphs bool
 	// CommandFor returns the command that sweeps a shape of the workload elsewhere.
 	CommandFor func(shape match.Comm) string
 	Progress   io.Writer
@@ -156,7 +158,7 @@ func (s scope) outcomeOf(state *searchState, review *optimize.Review, h history)
 	result := optimize.Summarize(state.findings, review)
 	result.MissingBenchmarks, result.BaseTunerSetting = s.Missing, s.BaseTuner
 	if s.Workload != nil {
-		weigh(result, s.Workload)
+		weigh(result, s.Workload, s.WorkloadHasGraphs)
 	}
 	outcome := &Outcome{Result: result, SearchLaunches: len(h.of(searching).where(s.counts))}
 	for _, p := range state.planners {

@@ -64,7 +64,7 @@ func isPooledPlanOf(workload *stats.Summary, stored []Benchmark) bool {
 }
 
 // weigh sets the result's gain for a job: each size counts by its calls on that shape, and the baseline's time for it.
-func weigh(result *optimize.Result, workload *stats.Summary) {
+func weigh(result *optimize.Result, workload *stats.Summary, hasGraphs bool) {
 	var before, after float64
 	for _, setup := range result.Setups {
 		for _, bucket := range trafficOn(workload, setup.Setup.Target().Comm()).Sizes {
@@ -83,7 +83,10 @@ func weigh(result *optimize.Result, workload *stats.Summary) {
 			after += float64(bucket.Calls) * tuned
 		}
 	}
-	if before > 0 {
+	if hasGraphs || workload.Registered > 0 {
+		result.Warnings = append(result.Warnings, "the job captures CUDA graphs or registers its buffers, and a captured "+
+			"call is counted once however often it is replayed, so no gain is given for the job; tune --metric measures it")
+	} else if before > 0 {
 		result.WorkloadGain = new(1 - after/before)
 	}
 }

@@ -157,3 +157,17 @@ func TestFolderWithThePooledSizesOfAWorkloadResumes(t *testing.T) {
 	require.Len(t, outcome.Unswept, 1)
 	assert.Equal(t, whole.Ranks, outcome.Unswept[0].Ranks)
 }
+
+func TestCountsThatMayBeOfCapturedCallsAreNoWeights(t *testing.T) {
+	for _, isRegistered := range []bool{true, false} {
+		_, options := fourNodes(t)
+		if options.WorkloadHasGraphs = !isRegistered; isRegistered {
+			options.Workload.Registered = 1
+		}
+		rules, outcome := rulesOf(t, options)
+		assert.Equal(t, rulesOfShapes, rules)
+		assert.Nil(t, outcome.WorkloadGain)
+		require.Len(t, outcome.Warnings, 1)
+		assert.Contains(t, outcome.Warnings[0], "counted once")
+	}
+}

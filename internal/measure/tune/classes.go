@@ -145,7 +145,8 @@ func splitBySize(calls []call) (clusters [][]call) {
 	return clusters
 }
 
-func widen(smallest, largest uint64) (low, high uint64) {
+// Widen returns the range of a rule for some sizes that were seen.
+func Widen(smallest, largest uint64) (low, high uint64) {
 	low = optimize.RoundSize(float64(smallest) / classReach)
 	high = optimize.RoundSize(float64(largest) * classReach)
 	return min(low, smallest), max(high, largest)
@@ -154,7 +155,7 @@ func widen(smallest, largest uint64) (low, high uint64) {
 // newClass takes calls that ascend in size.
 func newClass(target sample.Target, calls []call, numSteps int, stepNanos float64) class {
 	c := class{Target: target, Offered: math.MaxUint64, CallsPerStep: float64(len(calls)) / float64(numSteps)}
-	c.Min, c.Max = widen(calls[0].Bytes, calls[len(calls)-1].Bytes)
+	c.Min, c.Max = Widen(calls[0].Bytes, calls[len(calls)-1].Bytes)
 	var ops []trace.Op
 	for _, member := range calls {
 		c.Offered &= member.Offered

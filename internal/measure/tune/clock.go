@@ -67,7 +67,7 @@ func newClock(calls []call, comms []*trace.File, typical []steps.Step) clock {
 		}
 	}
 	c := clock{Calls: trial.Calls{Collective: calls[0].Collective}}
-	c.Min, c.Max = widen(smallest, largest)
+	c.Min, c.Max = Widen(smallest, largest)
 	for _, comm := range comms {
 		var groups []uint64
 		for _, op := range comm.Ops {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,7 +20,8 @@ import (
 const (
 	launchesName = "launches"
 	planName     = "plan.json"
-	outputName   = "output.log"
+	// OutputName holds what the job printed.
+	OutputName = "output.log"
 )
 
 var format = experiment.Format{ManifestName: "tune.json", Version: 2}
@@ -42,6 +44,8 @@ type manifest struct {
 	Baseline  Rules    `json:"baseline"`
 	Given     *Rules   `json:"given,omitempty"`
 	BaseTuner string   `json:"base_tuner,omitempty"`
+	// Settings are as in the options.
+	Settings map[string]string `json:"settings,omitempty"`
 
 	// Starts counts the launches. Each has entries in Launches: one for each purpose that it served.
 	Starts   int     `json:"starts,omitempty"`
@@ -127,7 +131,11 @@ func (s *launcher) openFolder() (err error) {
 		fmt.Fprintln(s.Progress, "The step that was observed is far below --step-time, so the tuning starts over.")
 		m.startOver()
 	}
-	m.Baseline, m.Given, m.BaseTuner = s.Baseline, s.Given, s.BaseTuner
+	if m.Observation != nil && !maps.Equal(m.Settings, s.Settings) {
+		fmt.Fprintln(s.Progress, "Other settings have won, so the search for rules starts over.")
+		m.startOver()
+	}
+	m.Baseline, m.Given, m.BaseTuner, m.Settings = s.Baseline, s.Given, s.BaseTuner, s.Settings
 	if s.Command != nil {
 		m.Command = s.Command
 	}
@@ -185,6 +193,8 @@ func (m *manifest) differenceFrom(o *Options) string {
 		return "base tuner"
 	case (o.Given == nil) != (m.Given == nil), o.Given != nil && !slices.Equal(o.Given.Lines, m.Given.Lines):
 		return "--rules"
+	case o.Settings == nil && len(m.Settings) > 0:
+		return "--try"
 	}
 	return ""
 }
@@ -207,13 +217,17 @@ func (s *launcher) prepareLaunch(plan trial.Plan) error {
 	if err := os.RemoveAll(dir); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(filepath.Join(dir, trial.RecordsFolder), 0o777); err != nil {
-		return err
-	}
-	if err := os.WriteFile(filepath.Join(dir, planName), plan.Encode(), 0o666); err != nil {
+	if err := writePlan(dir, plan); err != nil {
 		return err
 	}
 	return s.folder.Save()
+}
+
+func writePlan(launchDir string, plan trial.Plan) error {
+	if err := os.MkdirAll(filepath.Join(launchDir, trial.RecordsFolder), 0o777); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(launchDir, planName), plan.Encode(), 0o666)
 }
 
 func (s *launcher) readEntry(number int) (*launchResult, error) {
@@ -225,7 +239,7 @@ func (s *launcher) readEntry(number int) (*launchResult, error) {
 // readPlans returns an entry with the pin of its launch and with its latest plan.
 func (o *Options) readPlans(e entry) (*launchResult, error) {
 	dir := o.launchDir(e.Launch)
-	l := &launchResult{entry: e, outputPath: filepath.Join(dir, outputName)}
+	l := &launchResult{entry: e, outputPath: filepath.Join(dir, OutputName)}
 	text, err := os.ReadFile(filepath.Join(dir, planName))
 	if err != nil {
 		return l, err
@@ -273,7 +287,7 @@ func (s *launcher) save(result *report.Tuning, mustStartOver bool) error {
 		m.Retries++
 	}
 	if result.RuleFile != "" {
-		path, warnings, err := s.folder.PlaceRuleFile(result.RuleFile)
+		path, warnings, err := s.folder.Place(experiment.RuleFileName, result.RuleFile)
 		if err != nil {
 			return err
 		}

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"gotuner/internal/job/settings"
 	"gotuner/internal/job/trial"
@@ -179,8 +181,8 @@ func (s *launcher) announce(e entry) {
 	}
 }
 
-// variableKeys names the variables without which a rank cannot take part.
-func (o *Options) variableKeys() []string {
+// VariableKeys names the variables without which a rank cannot take part.
+func (o *Options) VariableKeys() []string {
 	keys := []string{tunerlib.Key, profilerKey, settings.Plan.Key, settings.Fingerprint.Key}
 	if o.BaseTuner != "" {
 		keys = append(keys, settings.BaseTuner.Key)
@@ -196,8 +198,11 @@ func (o *Options) variables(launchDir, pin string, settings []string) ([]string,
 	}
 	var variables []string
 	values := []string{o.Plugin, o.Plugin, planPath, pin, o.BaseTuner}
-	for i, key := range o.variableKeys() {
+	for i, key := range o.VariableKeys() {
 		variables = append(variables, key+"="+values[i])
+	}
+	for _, key := range slices.Sorted(maps.Keys(o.Settings)) {
+		variables = append(variables, key+"="+o.Settings[key])
 	}
 	return append(variables, settings...), nil
 }

@@ -34,7 +34,11 @@ func (s *launcher) awaitLastJob(ctx context.Context) error {
 	if number == 0 || s.Command == nil {
 		return nil
 	}
-	records := s.OpenRecords(filepath.Join(s.launchDir(number), trial.RecordsFolder), nil)
+	return s.awaitJob(ctx, number, s.launchDir(number))
+}
+
+func (o *Options) awaitJob(ctx context.Context, number int, launchDir string) error {
+	records := o.OpenRecords(filepath.Join(launchDir, trial.RecordsFolder), nil)
 	start := time.Now()
 	for earlier := trace.HostTimeOf(start.Add(-LongestLateness)); ; {
 		files, _ := records.Outlines() // a folder that cannot be read shows no job
@@ -42,7 +46,7 @@ func (s *launcher) awaitLastJob(ctx context.Context) error {
 		if rank == nil || rank.Written <= earlier {
 			return nil
 		}
-		if time.Since(start) > max(s.Patience, quietTime) {
+		if time.Since(start) > max(o.Patience, quietTime) {
 			return &leftoverError{number, rank}
 		}
 		earlier = rank.Written

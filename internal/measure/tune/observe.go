@@ -131,6 +131,9 @@ func (sought lookout) hasEnough(capturePatience time.Duration) func(*launchResul
 	}
 }
 
+const useMetric = "Give --metric a pattern for a figure that the job prints, such as its throughput. " +
+	"Whole launches are then compared, which needs no steps."
+
 func explainObservation(l *launchResult, err error) *problem {
 	switch {
 	case l.Ending.isFailure() && (l.hasTraces || l.Ending.Kind == Crashed):
@@ -141,13 +144,12 @@ func explainObservation(l *launchResult, err error) *problem {
 			"or the job uses no NCCL communicator of several ranks."
 		return &problem{reason: reason, needsForwarding: true}
 	case errors.Is(err, steps.ErrReplayed):
-		return &problem{reason: sentence(err), nextStep: "Tune it with graphs turned off, or use gotuner sweep."}
+		return &problem{reason: sentence(err), nextStep: useMetric}
 	case errors.Is(err, steps.ErrTooShort):
 		const nextStep = "Let the job run for more steps; a few hundred are best."
 		return &problem{reason: sentence(err), nextStep: nextStep, lacksStep: true}
 	}
-	const nextStep = "Use gotuner sweep --workload, which needs no steps."
-	return &problem{reason: sentence(err), nextStep: nextStep, lacksStep: true}
+	return &problem{reason: sentence(err), nextStep: useMetric, lacksStep: true}
 }
 
 func sentence(err error) string {

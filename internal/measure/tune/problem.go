@@ -27,12 +27,17 @@ const forwardAndShare = "Make sure that the launcher forwards the variables to e
 func (p *problem) judgement(options *Options) optimize.Judgement {
 	j := optimize.Judgement{Verdict: optimize.Inconclusive, Reason: p.reason, NextStep: p.nextStep}
 	if p.needsForwarding {
-		j.NextStep = forwardAndShare
-		if kind := launch.Recognize(options.Command).Kind; kind != launch.Unknown {
-			j.NextStep += " To forward them: " + kind.HowToForward(options.variableKeys())
-		}
+		j.NextStep = options.HowToForward(options.VariableKeys())
 	}
 	return j
+}
+
+// HowToForward says how some variables can reach the ranks of the job.
+func (o *Options) HowToForward(keys []string) string {
+	if kind := launch.Recognize(o.Command).Kind; kind != launch.Unknown {
+		return forwardAndShare + " To forward them: " + kind.HowToForward(keys)
+	}
+	return forwardAndShare
 }
 
 func outOfTime(during phase) *problem {

@@ -21,7 +21,8 @@ type proposal struct {
 }
 
 func (f *searchFindings) surelyGains(c candidate) bool {
-	return estimate.Screening(0, finalistRate).Among(len(f.candidates) - len(f.outrun)).ProvesGain(f.effects[c])
+	contenders := max(1, len(f.candidates)-len(f.outrun))
+	return estimate.Screening(0, finalistRate).Among(contenders).ProvesGain(f.effects[c])
 }
 
 // winningCell returns the best candidate of a class that has another cell than the usual, if that is worth a rule.
@@ -98,12 +99,7 @@ func (f *searchFindings) newProposal(finalists []candidate, baseline Rules) *pro
 	p.stage = f.seen.Classes[finalists[0].class].Stage
 	for _, c := range slices.SortedFunc(slices.Values(finalists), compareCandidates) {
 		class := f.seen.Classes[c.class]
-		rule := config.CatchAll()
-		rule.Collective = class.Collective
-		rule.Min.Bytes, rule.Max.Bytes = class.Min, class.Max
-		rule.Choice = f.seen.choiceOf(c)
-		rule.Nodes = config.Range{Min: class.Nodes, Max: class.Nodes}
-		rule.Ranks = config.Range{Min: class.Ranks, Max: class.Ranks}
+		rule := RuleFor(class.Target, class.Min, class.Max, f.seen.choiceOf(c))
 		p.rules.Lines = append(p.rules.Lines, rule.String())
 	}
 	p.rules.Lines = append(p.rules.Lines, baseline.Lines...)

@@ -83,7 +83,7 @@ func (o *Options) joinSteerer(note string) (launch.Status, error) {
 		return 0, err
 	}
 	fmt.Fprintf(o.Progress, "Another gotuner steers launch %d, and this node joins it.\n", number)
-	return runToEnd(launch.WithVariables(variables, o.Command))
+	return runToEnd(launch.Forwarding(variables, o.Command))
 }
 
 func (s *launcher) startRealRun() (*launch.Own, error) {
@@ -112,7 +112,7 @@ func (s *launcher) startRealRun() (*launch.Own, error) {
 	} else {
 		fmt.Fprint(s.Progress, cautionForRealRun)
 	}
-	job, err := launch.StartOwn(launch.WithVariables(variables, s.Command))
+	job, err := launch.StartOwn(launch.Forwarding(variables, s.Command))
 	if err != nil {
 		return nil, err
 	}

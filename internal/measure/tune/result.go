@@ -3,6 +3,7 @@ package tune
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 
@@ -18,29 +19,43 @@ import (
 // leastMarginShare allows for the gain of another launch, which no number of steps in this one can show.
 const leastMarginShare = 0.1
 
-// describe returns a result without a verdict. The observation is nil if there is none yet.
-func describe(options *Options, seen *observation, h history) *report.Tuning {
+// NewResult returns one that has only what the options tell.
+func (o *Options) NewResult() *report.Tuning {
 	result := &report.Tuning{
-		MinGain:  options.MinGain,
-		Baseline: options.Baseline.Name,
-		Launches: h.countLaunches(),
-		// These are lists in the JSON even when they are empty.
+		MinGain:  o.MinGain,
+		Baseline: o.Baseline.Name,
+		// These are in the JSON even when they are empty.
 		Rules:    []report.TunedRule{},
+		Settings: map[string]string{},
 		Warnings: []string{},
 	}
-	if options.Given != nil {
-		result.Given = options.Given.Name
+	maps.Copy(result.Settings, o.Settings)
+	if o.Given != nil {
+		result.Given = o.Given.Name
 	}
+	return result
+}
+
+// NameBaseTuner makes the base tuner that the ranks had, unless that is "", a part of a result's baseline.
+func (o *Options) NameBaseTuner(result *report.Tuning, name string) {
+	if name == "" {
+		return
+	}
+	result.BaseTuner, result.BaseTunerSetting = name, o.BaseTuner
+	result.Baseline = optimize.NameBaseTuner(name)
+	if o.Baseline.Name != noRules {
+		result.Baseline = o.Baseline.Name + " over " + result.Baseline
+	}
+}
+
+// describe returns a result without a verdict. The observation is nil if there is none yet.
+func describe(options *Options, seen *observation, h history) *report.Tuning {
+	result := options.NewResult()
+	result.Launches = h.countLaunches()
 	if seen == nil {
 		return result
 	}
-	if seen.BaseTuner != "" {
-		result.BaseTuner, result.BaseTunerSetting = seen.BaseTuner, options.BaseTuner
-		result.Baseline = optimize.NameBaseTuner(seen.BaseTuner)
-		if options.Baseline.Name != noRules {
-			result.Baseline = options.Baseline.Name + " over " + result.Baseline
-		}
-	}
+	options.NameBaseTuner(result, seen.BaseTuner)
 	if seen.IsTentative {
 		const warning = "the observation was too short to be sure of the step; --step-time can say how long one is"
 		result.Warnings = append(result.Warnings, warning)
@@ -94,13 +109,13 @@ func (o outcome) addEvidence(result *report.Tuning, baseline Rules) {
 	}
 	switch {
 	case result.Verdict == optimize.FoundRules && c.finalists == nil:
-		addRules(result, c.rules.Lines, len(c.rules.Lines))
+		AddRules(result, c.rules.Lines, len(c.rules.Lines))
 	case result.Verdict == optimize.FoundRules:
-		addRules(result, c.rules.Lines, len(c.finalists))
+		AddRules(result, c.rules.Lines, len(c.finalists))
 	case result.Verdict == optimize.Inconclusive && result.Incomplete:
 		result.Reason = "The time budget ran out. " + result.Reason
 	default:
-		addRules(result, baseline.Lines, 0)
+		AddRules(result, baseline.Lines, 0)
 	}
 }
 
@@ -150,8 +165,8 @@ func addConfirmation(result *report.Tuning, c *confirmation) {
 	}
 }
 
-// addRules takes all lines of the rule file, of which the first few are not the baseline's.
-func addRules(result *report.Tuning, lines []string, own int) {
+// AddRules takes all lines of the rule file, of which the first few are not the baseline's.
+func AddRules(result *report.Tuning, lines []string, own int) {
 	for _, line := range lines[:own] {
 		result.Rules = append(result.Rules, report.TunedRule{Text: line})
 	}

@@ -13,6 +13,7 @@ import (
 	"gotuner/internal/job/settings"
 	"gotuner/internal/job/trial"
 	"gotuner/internal/measure/experiment"
+	"gotuner/internal/measure/sample"
 )
 
 // Rules are a whole policy. They end with a catch-all, so they mean the same under any fallback.
@@ -35,6 +36,16 @@ func NewRules(file *config.File, fallback config.Fallback) Rules {
 	}
 	rules.Lines = append(rules.Lines, last.String())
 	return rules
+}
+
+// RuleFor returns the rule that gives a class of calls a choice.
+func RuleFor(target sample.Target, smallest, largest uint64, choice config.Choice) config.Rule {
+	rule := config.CatchAll()
+	rule.Collective, rule.Choice = target.Collective, choice
+	rule.Min.Bytes, rule.Max.Bytes = smallest, largest
+	rule.Nodes = config.Range{Min: target.Nodes, Max: target.Nodes}
+	rule.Ranks = config.Range{Min: target.Ranks, Max: target.Ranks}
+	return rule
 }
 
 func (r Rules) ruleSet() trial.RuleSet {

@@ -38,7 +38,7 @@ func (o *observation) addOtherStagesCalls(leader *steps.Process, files []*trace.
 				continue
 			}
 			left := omission{Target: target, Reason: onOtherStage, Seats: seatsOf(file.Process, files)}
-			left.Min, left.Max = widen(total.Smallest, total.Largest)
+			left.Min, left.Max = Widen(total.Smallest, total.Largest)
 			left.Share = o.likelyShare(usualBytes, float64(total.Calls)/float64(o.Steps))
 			o.Omissions = append(o.Omissions, left)
 		}

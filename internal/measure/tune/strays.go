@@ -36,7 +36,7 @@ func (all *strays) add(more stray) {
 func (all strays) asOmissions(nanos float64) (omissions []omission) {
 	for _, s := range all {
 		left := omission{Target: s.Target, Share: s.nanos / nanos, Reason: tooRare}
-		left.Min, left.Max = widen(s.smallest, s.largest)
+		left.Min, left.Max = Widen(s.smallest, s.largest)
 		omissions = append(omissions, left)
 	}
 	return omissions

@@ -52,6 +52,8 @@ type Options struct {
 	// Baseline is what the job runs today. Given, unless it is nil, is compared with it in place of a search.
 	Baseline Rules
 	Given    *Rules
+	// Settings are variables that are proven already, and so belong to every launch and to the result.
+	Settings map[string]string
 
 	MinGain  float64
 	StepTime time.Duration // roughly, or 0 if the user did not say
@@ -69,7 +71,8 @@ type Options struct {
 	OpenRecords func(dir string, timed []trial.Seat) Records
 }
 
-func (o *Options) check() error {
+// Check refuses what no launch could tune.
+func (o *Options) Check() error {
 	switch {
 	case o.Given != nil && slices.Equal(o.Given.Lines, o.Baseline.Lines):
 		return fmt.Errorf("%s has the same rules as the baseline, which is %s; "+
@@ -111,7 +114,7 @@ func Run(ctx context.Context, options *Options) (*report.Tuning, error) {
 
 // checkSetup tries in the folder what the ranks will do there.
 func (o *Options) checkSetup() error {
-	if err := cmp.Or(o.check(), os.MkdirAll(o.Dir, 0o777)); err != nil {
+	if err := cmp.Or(o.Check(), os.MkdirAll(o.Dir, 0o777)); err != nil {
 		return err
 	}
 	if err := trace.CheckFolder(o.Dir); err != nil {
@@ -155,6 +158,9 @@ func (s *launcher) tune(ctx context.Context, e *tuning) (*report.Tuning, error) 
 	}
 	for _, earlier := range m.Reopenings {
 		result.Launches, result.Steps = result.Launches+earlier.Launches, result.Steps+earlier.Steps
+	}
+	if result.RuleFile == "" && len(s.Settings) > 0 {
+		AddRules(result, s.Baseline.Lines, 0) // the settings need a rule file to be deployed with
 	}
 	if !s.KeepsRunning {
 		s.endJob()

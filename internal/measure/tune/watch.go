@@ -20,8 +20,8 @@ const (
 	longestPause = 10 * time.Second
 	// leastHang is how long a real run must have stood still for that to explain its end.
 	leastHang = 30 * time.Second
-	// maxOutputBytes bounds what is kept of a launch's output.
-	maxOutputBytes = 64 << 20
+	// MaxOutputBytes bounds what is kept of a launch's output.
+	MaxOutputBytes = 64 << 20
 )
 
 // A Job is one launch of the user's command.
@@ -95,8 +95,8 @@ func start(ctx context.Context, job *Job) *process {
 		defer log.Close()
 		lines := &launch.Lines{Each: func(line []byte) { p.tail.Add(string(line)) }}
 		defer lines.Flush()
-		output := io.MultiWriter(lines, launch.Capped(log, maxOutputBytes))
-		argv := launch.WithVariables(job.Variables, job.Command)
+		output := io.MultiWriter(lines, launch.Capped(log, MaxOutputBytes))
+		argv := launch.Forwarding(job.Variables, job.Command)
 		p.ending = endingOf(launch.Run(running, argv, math.MaxInt64, output, output))
 	}()
 	return p

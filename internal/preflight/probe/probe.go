@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"time"
 
 	"gotuner/config"
@@ -32,7 +33,7 @@ const (
 
 // Findings is what a job would meet here. Fields stay empty from the first step that fails.
 type Findings struct {
-	Env      map[string]string `json:"env,omitempty"`       // NCCL's variables that decide what is offered
+	Env      map[string]string `json:"env,omitempty"`       // those of NCCLKeys and SharedKeys that are set
 	CRLFConf string            `json:"crlf_conf,omitempty"` // an nccl.conf with CRLF line ends
 	Limits   []string          `json:"limits,omitempty"`
 
@@ -91,6 +92,15 @@ func ReadVariables() map[string]string {
 
 // NCCLKeys are the variables by which NCCL withholds cells.
 var NCCLKeys = []string{"NCCL_ALGO", "NCCL_PROTO"}
+
+// SharedKeys are settings that shape a communicator. Ranks that differ in one can hang.
+var SharedKeys = []string{
+	"NCCL_BUFFSIZE", "NCCL_LL_BUFFSIZE", "NCCL_LL128_BUFFSIZE", "NCCL_NTHREADS", "NCCL_LL128_NTHREADS",
+	"NCCL_MIN_CTAS", "NCCL_MAX_CTAS", "NCCL_MIN_NCHANNELS", "NCCL_MAX_NCHANNELS",
+	"NCCL_NVLS_ENABLE", "NCCL_NVLS_NCHANNELS", "NCCL_COLLNET_ENABLE",
+	"NCCL_NCHANNELS_PER_NET_PEER", "NCCL_MIN_P2P_NCHANNELS", "NCCL_MAX_P2P_NCHANNELS", "NCCL_P2P_NET_CHUNKSIZE",
+	"NCCL_PXN_DISABLE", "NCCL_CROSS_NIC",
+}
 
 // ComparedSettings must be equal on all ranks. The rules' source need not be, because their fingerprint is compared.
 var ComparedSettings = []*settings.Setting{settings.Fallback, settings.Strict, settings.Fingerprint}
@@ -151,9 +161,9 @@ func examineEnvironment() Findings {
 		}
 	}
 	f.Variables = ReadVariables()
-	for _, key := range NCCLKeys {
+	for _, key := range slices.Concat(NCCLKeys, SharedKeys) {
 		if value := os.Getenv(key); value != "" {
-			f.Env[key] = value
+			f.Env[key] = oneLine(value)
 		}
 	}
 	return f

@@ -3,6 +3,7 @@ package selftest
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"gotuner/internal/preflight/probe"
@@ -150,6 +151,15 @@ func fingerprintsAgree(t *T) {
 func settingsAgree(t *T) {
 	for _, s := range probe.ComparedSettings {
 		t.RequireSame(s.Key, func(r *Report) string { return r.Findings.Settings[s.Key] }, nil)
+	}
+	for _, key := range probe.SharedKeys {
+		t.RequireSame(key, func(r *Report) string {
+			// NCCL reads 0x10 as 16.
+			if number, err := strconv.ParseInt(r.Findings.Env[key], 0, 64); err == nil {
+				return strconv.FormatInt(number, 10)
+			}
+			return r.Findings.Env[key]
+		}, nil)
 	}
 }
 

@@ -70,12 +70,12 @@ void ncclDestroy(communicator *comm) {
   if (tuner.symbol) tunerFinalize(&tuner, comm->tunerContext);
 }
 
-/* Returns the channels that the tuner asks for, or 0. */
+/* Returns the channels that the tuner asks for, or 0. A capture registers its buffers. */
 static int askTuner(const communicator *comm, const jobCall *call, int pipeOps, float costs[numCells]) {
   int channels = 0;
   if (!tuner.symbol) return channels;
   int result = tunerAsk(&tuner, comm->tunerContext, call->collective, call->bytes, pipeOps, costs, abiNumAlgorithms,
-                        abiNumProtocols, 0, &channels);
+                        abiNumProtocols, gpuStream.isCapturing, &channels);
   if (result != abiSuccess) errx(3, "rank %d: the tuner failed a call with %d", ownRank, result);
   return channels;
 }

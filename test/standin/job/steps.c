@@ -19,7 +19,7 @@ enum { lossEvery = 5, estimateEvery = 7, probeEvery = 3, evaluateEvery = 149, ch
 enum { warmUpSteps = 2, driftPeriod = 700, evaluationCalls = 6, steadySteps = 1000 };
 enum { transferMicros = 100, evaluationMicros = 30 * 1000, checkpointMicros = 500 * 1000 };
 
-static const double noise = 0.01, drift = 0.02;
+static const double noise = 0.01, drift = 0.02, launchNoise = 0.001;
 
 static int ownRank;
 static communicator comms[numRoles];
@@ -101,7 +101,7 @@ static void callAtRandom(void) {
 }
 
 static void runStep(long step) {
-  gpuSetSlowdown(1 + noise * normal() + drift * sin(2 * M_PI * step / driftPeriod));
+  gpuSetSlowdown(settingsFactor() * (1 + noise * normal() + drift * sin(2 * M_PI * step / driftPeriod)));
   if (variant.randomCalls) {
     callAtRandom();
   } else if (variant.graph && step > warmUpSteps) {
@@ -132,18 +132,28 @@ static void reportIfSteady(double gain) {
   if (alike % steadySteps == 0) printf("steady gain: %.4f\n", gain);
 }
 
+/* Each launch has noise of its own. The line is drawn over a progress bar, in colour. */
+static void reportThroughput(double gain, uint64_t launchId) {
+  for (int i = 0; i < 3; i++) randomState[i] = launchId >> (16 * i);
+  double micros = stepMicros * (1 - gain) * settingsFactor() * (1 + launchNoise * normal());
+  printf("99%% done\r\033[32mthroughput:\033[0m %.3f steps/s\n", 1e6 / micros);
+}
+
 void runRank(int rank, uint64_t launchId) {
   ownRank = rank;
   for (int i = 0; i < 3; i++) randomState[i] = variant.seed >> (16 * i);
   ncclStart(rank);
   connectRanks(launchId);
 
-  double gain = 0;
+  double gain = 0, allGains = 0;
   for (long step = 1; variant.steps == none || step <= variant.steps; step++) {
     runStep(step);
     gain = 0 - ncclTakeAddedShare();
+    allGains += gain;
     if (rank == 0) reportIfSteady(gain);
   }
   for (commRole role = 0; role < numRoles; role++) ncclDestroy(&comms[role]);
-  if (rank == 0) printf("the last step's true gain: %.4f\n", gain);
+  if (rank != 0) return;
+  printf("the last step's true gain: %.4f\n", gain);
+  reportThroughput(allGains / variant.steps, launchId);
 }

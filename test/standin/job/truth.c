@@ -62,3 +62,5 @@ callTiming timingOf(const jobCall *call, callChoice choice) {
   timing.kernelMicros = fmin(timing.kernelMicros * kernelFactor(call, choice), 0.9 * timing.slotMicros);
   return timing;
 }
+
+double settingsFactor(void) { return variant.maxCtas > commChannels ? 1.05 : 1; }

@@ -19,4 +19,7 @@ callTiming timingOf(const jobCall *call, callChoice choice);
 /* Returns the share of the step's time that a choice adds, for one call. */
 double addedShare(const jobCall *call, callChoice choice);
 
+/* Returns the factor by which NCCL's settings stretch every step. */
+double settingsFactor(void);
+
 #endif

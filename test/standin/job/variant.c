@@ -31,6 +31,7 @@ void variantRead(void) {
       .clockRate = numberIn("STANDIN_CLOCK_RATE", 1),
       .seed = numberIn("STANDIN_SEED", 1) ^ (pin ? strtoull(pin, NULL, 16) : 0),
       .release = numberIn("STANDIN_RELEASE", 22809),
+      .maxCtas = numberIn("NCCL_MAX_CTAS", 0),
       .crashCell = cellIn("STANDIN_CRASH_IN"),
       .hangCell = cellIn("STANDIN_HANG_IN"),
       .fatalCell = cellIn("STANDIN_DIE_AT"),

@@ -8,11 +8,12 @@
 enum { none = -1 };
 
 typedef struct {
-  long steps;         /* STANDIN_STEPS: end after so many, print the last one's true gain, and exit 0 */
+  long steps;         /* STANDIN_STEPS: end after so many, print the true gain and the throughput, and exit 0 */
   long paceMicros;    /* STANDIN_PACE_MICROS: how long the host sleeps in each step */
   long clockRate;     /* STANDIN_CLOCK_RATE: everything takes so many times as long on the GPU's clock */
   uint64_t seed;      /* STANDIN_SEED, mixed with the pin so that each plan meets noise of its own */
   int release;        /* STANDIN_RELEASE: NCCL's, as ncclGetVersion gives it */
+  int maxCtas;        /* NCCL_MAX_CTAS: more than 16 make every step 5% longer */
   int crashCell;      /* STANDIN_CRASH_IN: a cell, such as tree/ll128, whose kernel kills rank 0 */
   int hangCell;       /* STANDIN_HANG_IN: a cell whose kernel never ends */
   int fatalCell;      /* STANDIN_DIE_AT: a cell that kills a rank the moment that it is chosen */

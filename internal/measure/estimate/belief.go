@@ -1,0 +1,231 @@
+package estimate
+
+import (
+	"math"
+	"math/rand/v2"
+
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat/distmv"
+	"gonum.org/v1/gonum/stat/distuv"
+)
+
+// Whole launches are so dear that there are hardly more of them than treatments, and some are disturbed. Least squares
+// would then fit anything. So this method also uses what is known beforehand: most treatments change nothing or lose,
+// a few gain some percent, and a disturbance only ever slows a launch down.
+//
+// Each launch, and each such expectation, is an equation with an error of one of a few kinds. Given the kinds, the
+// unknowns are normally distributed. So the kinds are drawn in turn, each given all the others (Gibbs sampling), and
+// every pass gives one set of effects that could explain the launches.
+
+// A Run is the time of a whole launch, and the numbers of the treatments that it had.
+type Run struct {
+	Time       float64
+	Treatments []int
+}
+
+// A Belief is many draws of what could be true. Each has every treatment's gain.
+type Belief struct {
+	Draws [][]float64
+	// Levels has, for each draw, the time that the baseline would take next, as a share of the usual.
+	Levels []float64
+	// Scatter is that of an undisturbed launch, as a share of its time.
+	Scatter float64
+}
+
+// An errorKind is a normal distribution, and the chance that an equation's error comes from it.
+type errorKind struct{ chance, mean, deviation float64 }
+
+// These are in shares of the usual time, so a positive mean is a loss.
+var (
+	effectKinds = []errorKind{{0.35, 0, 0.002}, {0.4, 0.01, 0.035}, {0.2, 0.08, 0.1}, {0.05, 0.5, 1}}
+	levelKinds  = []errorKind{{1, 1, 1}}
+	driftKinds  = []errorKind{{0.8, 0, 0.003}, {0.2, 0, 0.05}} // from the first launch to the last
+	calmChance  = 0.88
+	disturbed   = []errorKind{{0.09, 0.09, 0.05}, {0.03, 0.3, 0.5}}
+)
+
+const (
+	// The first passes only lead away from the start.
+	warmUpPasses, keptPasses = 60, 300
+	// The scatter is taken to be near expectedScatter, with the weight of so many launches.
+	expectedScatter, expectedScatterWeight = 0.005, 1
+)
+
+// An equation says that a weighted sum of some unknowns is a value, but for its error.
+type equation struct {
+	terms []term
+	value float64
+	// sign turns the error into an excess of the value over the sum, or the other way round.
+	sign  float64
+	kinds []errorKind
+	kind  int // the one that is drawn at present
+}
+
+type term struct {
+	unknown int
+	weight  float64
+}
+
+func (e *equation) sumOf(unknowns []float64) (sum float64) {
+	for _, t := range e.terms {
+		sum += t.weight * unknowns[t.unknown]
+	}
+	return sum
+}
+
+// under returns the sum that a kind of error implies, and its variance.
+func (e *equation) under(kind errorKind) (sum, variance float64) {
+	return e.value + e.sign*kind.mean, kind.deviation * kind.deviation
+}
+
+// Believe returns what some runs, in their order, leave possible. The same runs always give the same draws.
+func Believe(runs []Run, treatments int) Belief {
+	s := newSampler(runs, treatments)
+	var belief Belief
+	var scatters []float64
+	for pass := range warmUpPasses + keptPasses {
+		unknowns := s.pass()
+		if pass < warmUpPasses {
+			continue
+		}
+		gains := make([]float64, treatments)
+		for i := range gains {
+			gains[i] = -unknowns[i]
+		}
+		belief.Levels = append(belief.Levels, unknowns[treatments]+unknowns[treatments+1])
+		belief.Draws, scatters = append(belief.Draws, gains), append(scatters, s.scatter)
+	}
+	belief.Scatter = Median(scatters)
+	return belief
+}
+
+// A sampler's unknowns are each treatment's loss, then the baseline's time, and then the drift.
+type sampler struct {
+	launches, expectations []*equation
+	scatter                float64
+	random                 *rand.Rand
+
+	// These describe the unknowns, given the present kinds.
+	mean       *mat.VecDense
+	covariance *mat.SymDense
+}
+
+func newSampler(runs []Run, treatments int) *sampler {
+	level, drift := treatments, treatments+1
+	s := &sampler{scatter: 10 * expectedScatter, random: rand.New(rand.NewPCG(uint64(len(runs)), 0))}
+	expect := func(unknown int, kinds []errorKind) {
+		s.expectations = append(s.expectations, &equation{terms: []term{{unknown, 1}}, sign: 1, kinds: kinds})
+	}
+	for treatment := range treatments {
+		expect(treatment, effectKinds)
+	}
+	expect(level, levelKinds)
+	expect(drift, driftKinds)
+
+	var times []float64
+	for _, run := range runs {
+		times = append(times, run.Time)
+	}
+	usual := Quantile(0.25, times)
+	for i, run := range runs {
+		e := &equation{value: run.Time / usual, sign: -1, kinds: append([]errorKind{{chance: calmChance}}, disturbed...)}
+		e.terms = []term{{level, 1}, {drift, float64(i) / float64(len(runs))}}
+		for _, treatment := range run.Treatments {
+			e.terms = append(e.terms, term{treatment, 1})
+		}
+		s.launches = append(s.launches, e)
+	}
+	return s
+}
+
+// pass draws every kind anew, and then the unknowns and the scatter.
+func (s *sampler) pass() (unknowns []float64) {
+	for _, e := range s.launches {
+		e.kinds[0].deviation = s.scatter * e.value
+	}
+	s.solve()
+	for _, e := range s.expectations {
+		s.drawKind(e)
+	}
+	for _, e := range s.launches {
+		s.drawKind(e)
+	}
+	unknowns = s.drawUnknowns()
+	s.drawScatter(unknowns)
+	return unknowns
+}
+
+// solve is weighted least squares over all equations.
+func (s *sampler) solve() {
+	size := len(s.expectations)
+	precision, weighted := mat.NewSymDense(size, nil), mat.NewVecDense(size, nil)
+	for _, equations := range [][]*equation{s.expectations, s.launches} {
+		for _, e := range equations {
+			sum, variance := e.under(e.kinds[e.kind])
+			for i, a := range e.terms {
+				weighted.SetVec(a.unknown, weighted.AtVec(a.unknown)+a.weight*sum/variance)
+				for _, b := range e.terms[i:] {
+					precision.SetSym(a.unknown, b.unknown, precision.At(a.unknown, b.unknown)+a.weight*b.weight/variance)
+				}
+			}
+		}
+	}
+	s.mean, s.covariance = mat.NewVecDense(size, nil), mat.NewSymDense(size, nil)
+	var factors mat.Cholesky
+	factors.Factorize(precision)        // every unknown has an expectation, so this succeeds
+	_ = factors.InverseTo(s.covariance) // an error only says that it is not precise
+	s.mean.MulVec(s.covariance, weighted)
+}
+
+// drawKind weighs each kind by how well it agrees with what all other equations say of this one's sum.
+func (s *sampler) drawKind(e *equation) {
+	pull := make([]float64, s.mean.Len()) // each unknown's covariance with the sum
+	for i := range pull {
+		for _, t := range e.terms {
+			pull[i] += t.weight * s.covariance.At(i, t.unknown)
+		}
+	}
+	sum, variance := e.sumOf(s.mean.RawVector().Data), e.sumOf(pull)
+	ownSum, ownVariance := e.under(e.kinds[e.kind])
+	othersVariance := 1 / max(1/variance-1/ownVariance, 1e-9)
+	othersSum := othersVariance * (sum/variance - ownSum/ownVariance)
+
+	before, best := e.kind, math.Inf(-1)
+	for i, kind := range e.kinds {
+		implied, impliedVariance := e.under(kind)
+		agreement := distuv.Normal{Mu: othersSum, Sigma: math.Sqrt(othersVariance + impliedVariance)}.LogProb(implied)
+		// Whichever is highest with this noise added has been drawn by its weight.
+		if score := math.Log(kind.chance/s.random.ExpFloat64()) + agreement; score > best {
+			e.kind, best = i, score
+		}
+	}
+	if e.kind == before {
+		return
+	}
+	// One equation has changed, which costs far less than solving them all again.
+	newSum, newVariance := e.under(e.kinds[e.kind])
+	addedPrecision := 1/newVariance - 1/ownVariance
+	damping := 1 + addedPrecision*variance
+	direction := mat.NewVecDense(len(pull), pull)
+	s.mean.AddScaledVec(s.mean, (newSum/newVariance-ownSum/ownVariance-addedPrecision*sum)/damping, direction)
+	s.covariance.SymRankOne(s.covariance, -addedPrecision/damping, direction)
+}
+
+func (s *sampler) drawUnknowns() []float64 {
+	var factors mat.Cholesky
+	if !factors.Factorize(s.covariance) {
+		return s.mean.RawVector().Data // rounding has spoilt the updates, until the next pass
+	}
+	return distmv.NormalRand(nil, s.mean.RawVector().Data, &factors, s.random)
+}
+
+func (s *sampler) drawScatter(unknowns []float64) {
+	squares, count := expectedScatterWeight*expectedScatter*expectedScatter, float64(expectedScatterWeight)
+	for _, e := range s.launches {
+		if e.kind == 0 {
+			residual := 1 - e.sumOf(unknowns)/e.value
+			squares, count = squares+residual*residual, count+1
+		}
+	}
+	s.scatter = max(math.Sqrt(squares/distuv.ChiSquared{K: count, Src: s.random}.Rand()), minStepScatter)
+}

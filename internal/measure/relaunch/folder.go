@@ -1,0 +1,154 @@
+package relaunch
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"time"
+
+	"gotuner/internal/launch"
+	"gotuner/internal/measure/experiment"
+	"gotuner/internal/measure/report"
+	"gotuner/internal/measure/tune"
+)
+
+// A folder holds the manifest, and under launchesName a folder for each launch with its rules and its output. Package
+// tune may keep its own files beside them.
+const launchesName = "whole-launches"
+
+var format = experiment.Format{ManifestName: "whole-launches.json", Version: 1}
+
+type manifest struct {
+	experiment.Manifest
+	Request request `json:"request"`
+	// ByName says that NCCL did not load the plugin by its path.
+	ByName   bool            `json:"by_name,omitempty"`
+	Survey   *survey         `json:"survey,omitempty"`
+	Launches []*launchResult `json:"launches"`
+	// Proposal is nil while the search goes on.
+	Proposal *proposal `json:"proposal,omitempty"`
+	// Retries counts the results that wanted more launches.
+	Retries int `json:"retries,omitempty"`
+	// JudgedAt is when these launches first gave their verdict.
+	JudgedAt time.Time `json:"judged_at,omitzero"`
+}
+
+// A request is all that makes launches comparable. Each field's name ends "a tuning with another".
+type request struct {
+	Command   []string `json:"command"`
+	Baseline  []string `json:"baseline"`
+	BaseTuner string   `json:"base_tuner,omitempty"`
+	Given     []string `json:"given,omitempty"`
+	Metric    string   `json:"metric,omitempty"`
+	Maximize  bool     `json:"maximize,omitempty"`
+	Tries     []Try    `json:"tries,omitempty"`
+	Defaults  bool     `json:"try_defaults,omitempty"`
+}
+
+func (o *Options) request() request {
+	r := request{
+		Command: o.Command, Baseline: o.Baseline.Lines, BaseTuner: o.BaseTuner, Tries: o.Tries, Defaults: o.TriesDefaults,
+	}
+	if o.Given != nil {
+		r.Given = o.Given.Lines
+	}
+	if o.Metric != nil {
+		r.Metric, r.Maximize = o.Metric.Pattern.String(), o.Metric.Maximize
+	}
+	return r
+}
+
+func (r request) differenceFrom(other request) string {
+	for _, part := range []struct {
+		name       string
+		own, other any
+	}{
+		{"command", r.Command, other.Command},
+		{"baseline", r.Baseline, other.Baseline},
+		{"base tuner", r.BaseTuner, other.BaseTuner},
+		{"--rules", r.Given, other.Given},
+		{"--metric", r.Metric, other.Metric},
+		{"--maximize", r.Maximize, other.Maximize},
+		{"--try", r.Tries, other.Tries},
+		{"--try-defaults", r.Defaults, other.Defaults},
+	} {
+		if !reflect.DeepEqual(part.own, part.other) {
+			return part.name
+		}
+	}
+	return ""
+}
+
+// A launchResult is what one launch showed.
+type launchResult struct {
+	task
+	Number int           `json:"number"`
+	Took   time.Duration `json:"took_ns"`
+	// Time is the figure, or its inverse if higher is better. It is 0 after a failure.
+	Time float64 `json:"time,omitempty"`
+	// Resolution is the step of the figure's last digit, as a share of it.
+	Resolution float64     `json:"resolution,omitempty"`
+	Failure    string      `json:"failure,omitempty"`
+	Tail       launch.Tail `json:"tail,omitempty"` // of the output of a failure
+	// Overridden are the settings that the job replaced with its own value.
+	Overridden mix `json:"overridden,omitempty"`
+
+	outputPath string
+}
+
+func (l *launchResult) Exit() experiment.Exit {
+	exit := experiment.Exit{Took: l.Took}
+	if l.Failure != "" {
+		exit.Failure = &experiment.Failure{Message: l.Failure, Output: l.outputPath, Tail: l.Tail}
+	}
+	return exit
+}
+
+// openFolder refuses one that holds the launches of another request. The caller closes it.
+func (s *launcher) openFolder() (err error) {
+	m := &s.manifest
+	if s.folder, err = experiment.OpenFolder(s.Dir, format, m); err != nil {
+		return err
+	}
+	if m.Survey == nil {
+		*m = manifest{Manifest: m.Manifest, Request: s.request()}
+	}
+	if difference := m.Request.differenceFrom(s.request()); difference != "" {
+		s.folder.Close()
+		return s.folder.RefuseOther("a tuning with another " + difference)
+	}
+	return nil
+}
+
+func (s *launcher) launchDir(number int) string {
+	return s.folder.Path(launchesName, fmt.Sprintf("%03d", number))
+}
+
+// Stored returns the launches of earlier runs.
+func (s *launcher) Stored(context.Context) ([]*launchResult, error) {
+	for _, l := range s.manifest.Launches {
+		l.outputPath = filepath.Join(s.launchDir(l.Number), tune.OutputName)
+	}
+	return slices.Clone(s.manifest.Launches), s.folder.Save()
+}
+
+// save prepares the folder for the result's files.
+func (s *launcher) save(result *report.Tuning) error {
+	place := func(name, text string) (string, error) {
+		path, warnings, err := s.folder.Place(name, text)
+		result.Warnings = append(result.Warnings, warnings...)
+		return path, err
+	}
+	var rulesErr, settingsErr error
+	if result.RuleFile != "" {
+		result.SettingsPath, settingsErr = place(experiment.SettingsName, report.SettingsFile(result))
+	}
+	// Without a metric, the search for rules is still to come, and writes that file.
+	if result.RuleFile != "" && s.Metric != nil {
+		result.RulesPath, rulesErr = place(experiment.RuleFileName, result.RuleFile)
+	}
+	return cmp.Or(rulesErr, settingsErr, s.folder.Save())
+}

@@ -1,0 +1,181 @@
+package relaunch
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"gotuner/config"
+	"gotuner/internal/job/settings"
+	"gotuner/internal/job/stats"
+	"gotuner/internal/launch"
+	"gotuner/internal/measure/experiment"
+	"gotuner/internal/measure/steps"
+	"gotuner/internal/measure/tune"
+	"gotuner/match"
+)
+
+const (
+	// A launch counts as hung once it has taken hangFactor times as long as the slowest good one, and leastHang.
+	hangFactor = 5
+	leastHang  = time.Minute
+	statsName  = "stats"
+	// lateStatsPause is how often the folder is looked at while counts are missing.
+	lateStatsPause = 500 * time.Millisecond
+)
+
+// readFigure is the source that runs the job to its end, and reads the figure that it prints.
+func (o *Options) readFigure(ctx context.Context, next start) (got reading, err error) {
+	variables, err := o.variablesFor(next)
+	if err != nil {
+		return got, err
+	}
+	last := &lastMatch{pattern: o.Metric.Pattern}
+	got.tail, err = o.runToEnd(ctx, next, variables, last)
+	if errors.Is(err, launch.ErrNotStarted) || errors.Is(err, experiment.ErrOutOfTime) || ctx.Err() != nil {
+		return got, err
+	}
+	if err == nil {
+		got.time, got.resolution, err = last.figure()
+		got.time = o.figureOf(got.time)
+	}
+	patience := o.Patience
+	if err != nil {
+		got.failure, patience = err.Error(), 0
+	}
+	dir := filepath.Join(next.dir, statsName)
+	counts, err := awaitCounts(ctx, dir, patience)
+	if err != nil {
+		return got, err
+	}
+	if lacking := findLackingShape(counts); lacking != nil && got.failure == "" {
+		return got, o.notForwarded(fmt.Sprintf("On a communicator of %s, only some ranks left their counts, "+
+			"so the variables did not reach the others or the folder is not shared.", lacking.Comm().Describe()))
+	}
+	got.addCounts(counts)
+	if next.seen != nil {
+		err = os.RemoveAll(dir) // there is a file for each rank and communicator, and only the survey's are of use
+	}
+	return got, err
+}
+
+// variablesFor writes a launch's rule file, and returns all that the ranks need.
+func (o *Options) variablesFor(next start) ([]string, error) {
+	text := []byte(strings.Join(next.rules, "\n") + "\n")
+	file, err := config.Parse("", text)
+	if err != nil {
+		return nil, err
+	}
+	pin := config.Fingerprint(file.Rules, config.FallbackNCCL)
+	rulesPath, statsDir := filepath.Join(next.dir, experiment.RuleFileName), filepath.Join(next.dir, statsName)
+	variables := launch.PluginVariables(o.Plugin, next.byName)
+	if o.BaseTuner != "" {
+		pin = config.WithBaseTuner(pin)
+		variables = append(variables, settings.BaseTuner.Key+"="+o.BaseTuner)
+	}
+	variables = append(variables,
+		settings.Rules.Key+"=",
+		settings.ConfigFile.Key+"="+rulesPath,
+		settings.Fallback.Key+"="+config.FallbackNCCL.String(),
+		settings.Fingerprint.Key+"="+pin,
+		settings.StatsDir.Key+"="+statsDir,
+	)
+	return append(variables, next.variables...), cmp.Or(os.Mkdir(statsDir, 0o777), os.WriteFile(rulesPath, text, 0o666))
+}
+
+func (o *Options) runToEnd(
+	ctx context.Context, next start, variables []string, last *lastMatch,
+) (tail launch.Tail, err error) {
+	log, err := os.Create(filepath.Join(next.dir, tune.OutputName))
+	if err != nil {
+		return nil, fmt.Errorf("%w the job: %w", launch.ErrNotStarted, err)
+	}
+	defer log.Close()
+	stdout, stderr, flush := launch.LinesOfBoth(launch.Capped(log, tune.MaxOutputBytes), func(line []byte) {
+		last.readLine(line)
+		tail.Add(string(terminalCode.ReplaceAll(line[bytes.LastIndexByte(line, '\r')+1:], nil)))
+	})
+
+	timeout := o.Timeout
+	if next.slowest > 0 {
+		timeout = min(timeout, max(hangFactor*next.slowest, leastHang))
+	}
+	// A timeout does not count time in a queue, but the budget does.
+	limited, cancel := context.WithTimeout(ctx, next.allowed.Left)
+	defer cancel()
+	err = launch.RunScript(limited, launch.Forwarding(variables, o.Command), timeout, stdout, stderr)
+	flush()
+	switch {
+	case err == nil:
+		return tail, nil
+	case limited.Err() != nil:
+		return tail, experiment.ErrOutOfTime
+	case errors.Is(err, launch.ErrTimeout) && timeout == o.Timeout:
+		return tail, fmt.Errorf("the job %w, which is the --timeout", err)
+	case errors.Is(err, launch.ErrTimeout):
+		return tail, fmt.Errorf("the job %w", err)
+	}
+	return tail, fmt.Errorf("the job failed (%w)", err)
+}
+
+// awaitCounts waits for ranks whose files a network file system does not show yet. It shows a folder that it has
+// never listed as it is, so a launch that has none is not waited for.
+func awaitCounts(ctx context.Context, dir string, patience time.Duration) (*stats.Summary, error) {
+	for deadline := time.Now().Add(patience); ; {
+		counts, err := stats.Merge(dir)
+		if err != nil || findLackingShape(counts) == nil || time.Now().After(deadline) {
+			return counts, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(lateStatsPause):
+		}
+	}
+}
+
+// findLackingShape goes by the number of files, because NCCL names no communicator before 2.28.
+func findLackingShape(counts *stats.Summary) *stats.Shape {
+	files := map[match.Comm]int{}
+	for _, file := range counts.Files {
+		files[match.Comm{Nodes: file.Nodes, Ranks: file.Ranks}]++
+	}
+	for _, shape := range counts.Shapes {
+		if shape.Calls > 0 && files[shape.Comm()]%shape.Ranks != 0 {
+			return &shape
+		}
+	}
+	return nil
+}
+
+func (r *reading) addCounts(counts *stats.Summary) {
+	t := &r.traffic
+	t.shapes, t.MayTransfer = counts.Shapes, true
+	for _, file := range counts.Files {
+		r.ranks = append(r.ranks, rank{file.Host, file.Variables})
+		t.Nodes, t.GPUs = max(t.Nodes, file.Nodes), max(t.GPUs, file.Ranks, counts.Processes)
+		t.Library, t.BaseTuner = file.Library, file.BaseTuner
+	}
+	for _, b := range counts.Sizes {
+		t.Most, t.HasNVLS = max(t.Most, b.Largest), t.HasNVLS || hasNVLS(uint64(b.Cells.Offered))
+		if steps.Reduces(b.Collective) && b.Largest >= tinyBytes {
+			t.Reductions += b.Calls
+		}
+	}
+	t.Reductions /= uint64(max(t.GPUs, 1))
+}
+
+func hasNVLS(offered uint64) bool {
+	for index := range config.NumAlgorithms * config.NumProtocols {
+		if offered>>index&1 != 0 && config.CellAt(index).Algorithm == config.NVLS {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,152 @@
+// Package relaunch tunes a job by comparing whole launches of it. That reaches what no running job can switch:
+// the calls in CUDA graphs, and settings that are fixed when a communicator starts.
+//
+// It is an experiment (package experiment) whose launcher (launcher.go) gets one figure from each launch: the one that
+// the job prints (printed.go, metric.go), or else its step time (timed.go). There are three designs, which run in turn:
+//
+//  1. The survey changes nothing. It shows what could be changed (survey.go, classes.go, settings.go).
+//  2. The search gives each launch several changes at once, and favours those that may be the best (search.go).
+//  3. The confirmation alternates the best with the baseline, on fresh launches (confirm.go). Only it is reported.
+//
+// A change under which the job keeps failing is dropped (blame.go). Each next launch follows from the folder alone
+// (folder.go), so a run can resume.
+package relaunch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"gotuner/internal/measure/experiment"
+	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/report"
+	"gotuner/internal/measure/tune"
+)
+
+// Options add to those of a tuning. They must stay the same when a run resumes.
+type Options struct {
+	*tune.Options
+	// Metric is nil for a job with a steady step. Launches then compare only settings, and package tune finds the rules.
+	Metric *Metric
+	Tries  []Try
+	// TriesDefaults adds settings that fit the job.
+	TriesDefaults bool
+}
+
+// Run goes on from what the folder holds.
+func Run(ctx context.Context, options *Options) (*report.Tuning, error) {
+	if err := options.Check(); err != nil {
+		return nil, err
+	}
+	if options.Metric != nil {
+		return compare(ctx, options, options.readFigure)
+	}
+	start := time.Now()
+	bySettings, err := compare(ctx, options, options.timeSteps)
+	if err != nil || bySettings.Incomplete || bySettings.IsObservation {
+		return bySettings, err
+	}
+	under := *options.Options
+	under.Settings = bySettings.Settings
+	if under.Budget > 0 {
+		under.Budget = max(time.Nanosecond, under.Budget-time.Since(start))
+	}
+	fmt.Fprintln(options.Progress, "The settings are compared, and the search for rules follows.")
+	byRules, err := tune.Run(ctx, &under)
+	if err != nil {
+		return nil, err
+	}
+	return join(bySettings, byRules), nil
+}
+
+// A stop is why launches cannot be compared, and what the user can do about it.
+type stop struct {
+	reason, nextStep string
+}
+
+func (s *stop) Error() string { return s.reason }
+
+func (s *stop) judgement() optimize.Judgement {
+	return optimize.Judgement{Verdict: optimize.Inconclusive, Reason: s.reason, NextStep: s.nextStep}
+}
+
+const goOn = "Run the same command again, which goes on from here."
+
+func compare(ctx context.Context, options *Options, from source) (*report.Tuning, error) {
+	s := &launcher{Options: options, source: from}
+	if err := s.openFolder(); err != nil {
+		return nil, err
+	}
+	defer s.folder.Close()
+	e, err := experiment.Resume(ctx, s, experiment.NewBudget(options.Budget, time.Now))
+	if err != nil {
+		return nil, err
+	}
+	result, err := s.runPhases(ctx, e)
+	if broken, ok := errors.AsType[*experiment.BaselineError](err); ok {
+		err = failsUnchanged(broken.Failure)
+	}
+	if errors.Is(err, experiment.ErrOutOfTime) {
+		err = &stop{"The time budget ran out before a verdict.", goOn}
+	}
+	if cause, ok := errors.AsType[*stop](err); ok {
+		result, err = s.describe(), nil
+		result.Judgement, result.Incomplete = cause.judgement(), true
+	}
+	if err != nil {
+		return nil, err
+	}
+	return result, s.save(result)
+}
+
+func failsUnchanged(failure *experiment.Failure) *stop {
+	const format = "With nothing changed, %s; see %s.%s"
+	return &stop{fmt.Sprintf(format, failure.Message, failure.Output, failure.Quote()), "Mend that, and run this again."}
+}
+
+func (s *launcher) runPhases(ctx context.Context, e *comparison) (*report.Tuning, error) {
+	m := &s.manifest
+	if err := e.Run(ctx, s.survey); err != nil {
+		return nil, err
+	}
+	if len(m.Survey.Changes) == 0 && s.Metric != nil {
+		return nil, &stop{"There is nothing to try. " + m.Survey.hardlyAsked(), useNCCL}
+	}
+	if m.Proposal == nil || s.ObserveOnly {
+		fmt.Fprintf(s.Progress, "  %s\n", report.ForecastText(s.describe()))
+	}
+	if s.ObserveOnly {
+		result := s.describe()
+		result.IsObservation = true
+		return result, nil
+	}
+	if m.Proposal == nil {
+		if err := s.search(ctx, e); err != nil {
+			return nil, err
+		}
+	}
+	err := e.Run(ctx, func(h []*launchResult) (*order, error) { return s.study(h).confirm(m.Proposal).next, nil })
+	if err != nil {
+		return nil, err
+	}
+	return s.conclude(s.study(e.History)), nil
+}
+
+// search leaves a proposal in the manifest. It leaves time for the confirmation too, if there is a budget.
+func (s *launcher) search(ctx context.Context, e *comparison) error {
+	err := e.Run(ctx, func(h []*launchResult) (*order, error) {
+		next := s.study(h).search()
+		if next != nil {
+			next.Reserve = e.Budget.Estimate(usualConfirmation)
+		}
+		return next, nil
+	})
+	isHasty := errors.Is(err, experiment.ErrOutOfTime)
+	rungs := s.study(e.History).propose()
+	if err != nil && (!isHasty || rungs == nil) {
+		return err
+	}
+	s.manifest.Proposal = &proposal{Rungs: rungs, After: len(e.History), IsHasty: isHasty}
+	return s.folder.Save()
+}

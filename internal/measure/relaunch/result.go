@@ -1,0 +1,175 @@
+package relaunch
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"gonum.org/v1/gonum/stat"
+
+	"gotuner/internal/measure/estimate"
+	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/report"
+	"gotuner/internal/measure/tune"
+	"gotuner/internal/rules/origin"
+	"gotuner/internal/text/safetext"
+)
+
+// describe returns a result without a verdict.
+func (s *launcher) describe() *report.Tuning {
+	m := &s.manifest
+	result := s.NewResult()
+	whole := &report.WholeLaunches{Metric: m.Request.Metric, Maximize: m.Request.Maximize, Launches: len(m.Launches)}
+	result.Whole, result.Launches = whole, len(m.Launches)
+	seen := m.Survey
+	if seen == nil {
+		return result
+	}
+	s.NameBaseTuner(result, seen.BaseTuner)
+	result.Hosts, result.Origins = optimize.NameHosts(seen.Hosts), origin.Find(seen.Origins)
+	if warning := seen.hardlyAsked(); warning != "" && len(seen.Changes) > 0 {
+		result.Warnings = append(result.Warnings, warning)
+	}
+	for _, c := range seen.Changes {
+		whole.Changes = append(whole.Changes, report.Change{Name: c.Name})
+	}
+	result.Forecast = s.forecast()
+	return result
+}
+
+func (s *launcher) forecast() *report.Forecast {
+	seen, first := s.manifest.Survey, s.manifest.Launches[0]
+	f := &report.Forecast{Launches: []int{2 * firstLook, 2 * lastLook}}
+	if s.Given == nil {
+		f.Launches = []int{len(seen.Changes), searchSize(len(seen.Changes)) + usualConfirmation + firstLook}
+	}
+	for i, launches := range f.Launches {
+		f.Seconds[i] = float64(launches) * first.Took.Seconds()
+		f.GPUHours[i] = f.Seconds[i] * float64(seen.GPUs) / time.Hour.Seconds()
+	}
+	return f
+}
+
+// conclude gives the verdict of a finished confirmation, and notes in the manifest what the next run is to do.
+func (s *launcher) conclude(st study) *report.Tuning {
+	m := &s.manifest
+	c, belief, result := st.confirm(m.Proposal), st.believe(), s.describe()
+	result.Judgement, result.WantsMore = st.judge(c, belief)
+	result.Incomplete, result.StoredAt = m.Proposal.IsHasty, m.JudgedAt
+	st.addChanges(result, belief, c.top())
+	if c.last != nil {
+		s.addContrast(result, *c.last)
+	}
+	treatment := treatmentOf(st.changes, c.top())
+	for _, setting := range treatment.Settings {
+		key, value := splitSetting(setting)
+		result.Settings[key] = value
+	}
+	lines, own := s.policyOf(treatment)
+	tune.AddRules(result, lines, own)
+
+	m.JudgedAt = cmp.Or(m.JudgedAt, time.Now().Round(time.Second))
+	if result.WantsMore && !result.Incomplete {
+		m.Retries++
+	}
+	// Given rules are measured afresh each time, because the reason to ask is usually that something has changed.
+	if result.WantsMore || result.Incomplete || s.Given != nil {
+		m.Proposal = nil
+	}
+	return result
+}
+
+// judge also reports whether the verdict is open for want of launches.
+func (s study) judge(c *confirmation, belief estimate.Belief) (judgement optimize.Judgement, wantsMore bool) {
+	const measureMore = "Run the same command again to measure more, or raise --min-gain."
+	isRuledOut := s.rulesOutBetter(belief, nil, s.minGain)
+	if s.isGiven {
+		isRuledOut = c.last == nil || estimate.Once(s.minGain).RulesOutGain(c.last.Effect)
+	}
+	switch {
+	case len(c.rungs) > 0:
+		return optimize.Judgement{Verdict: optimize.FoundRules}, false
+	case !isRuledOut:
+		const format = "The launches neither prove the minimum gain nor rule it out. They scatter by %.1f%%."
+		return (&stop{fmt.Sprintf(format, 100*belief.Scatter), measureMore}).judgement(), true
+	}
+	for _, i := range slices.Sorted(maps.Keys(s.dropped)) {
+		if cause := s.dropped[i]; !cause.isSure || s.isGiven {
+			reason := fmt.Sprintf("%s could not be measured: %s.", s.changes[i].Name, cause.explain(i))
+			return (&stop{safetext.Printable(reason), "Mend that, and tune into another --out."}).judgement(), false
+		}
+	}
+	return optimize.Judgement{Verdict: optimize.NoGain}, false
+}
+
+func (d drop) explain(change int) string {
+	if slices.Contains(d.launch.Overridden, change) {
+		return "it did not reach the ranks, as the job sets that variable itself or its launcher does not forward it"
+	}
+	return fmt.Sprintf("%s in launch %d", d.launch.Failure, d.launch.Number)
+}
+
+func (s study) addChanges(result *report.Tuning, belief estimate.Belief, kept mix) {
+	for i := range result.Whole.Changes {
+		c, gains := &result.Whole.Changes[i], gainsOf(belief, mix{i})
+		c.Launches, c.IsKept = s.countLaunches(i).good, slices.Contains(kept, i)
+		c.Gain = estimate.Median(gains)
+		if cause, isDropped := s.dropped[i]; isDropped {
+			c.Failure = cause.explain(i)
+			result.Warnings = append(result.Warnings, fmt.Sprintf("dropped %s: %s", c.Name, c.Failure))
+		}
+	}
+	for _, l := range s.history {
+		if l.Failure != "" && l.Phase == confirming && len(kept) > 0 && kept.without(l.Mix) == nil {
+			const format = "launch %d had the result's changes and failed, which was not held against them: %s"
+			result.Warnings = append(result.Warnings, fmt.Sprintf(format, l.Number, l.Failure))
+		}
+	}
+}
+
+func (s *launcher) addContrast(result *report.Tuning, c estimate.Contrast) {
+	whole := result.Whole
+	result.Gain, result.Margin = new(c.Gain()), new(c.Margin())
+	whole.Gain, whole.Margin = result.Gain, result.Margin
+	result.IsSlower = s.Given != nil && estimate.Once(0).ProvesLoss(c.Effect)
+	if result.IsSlower {
+		result.Judgement, result.WantsMore = optimize.Judgement{Verdict: optimize.NoGain}, false
+	}
+	for side, times := range c.Calm {
+		whole.Figures[side] = s.figureOf(stat.GeometricMean(times, nil))
+		whole.Confirmed += len(times) + c.SetAside[side]
+	}
+	if c.SetAside != [2]int{} {
+		whole.Disturbed = &report.Disturbed{
+			Baseline: c.SetAside[estimate.Baseline], Changed: c.SetAside[estimate.Treated],
+			Gain: c.Unadjusted.Gain(), Margin: c.Unadjusted.Margin(),
+		}
+	}
+}
+
+// join returns the result of rules that were searched under the settings of another result.
+func join(bySettings, byRules *report.Tuning) *report.Tuning {
+	both := *byRules
+	both.Whole, both.SettingsPath = bySettings.Whole, bySettings.SettingsPath
+	both.Parts = []*report.Tuning{bySettings, byRules}
+	both.Launches += bySettings.Launches
+	both.Warnings = append(both.Warnings, bySettings.Warnings...)
+	if bySettings.StoredAt.IsZero() {
+		both.StoredAt = time.Time{}
+	}
+	hasSettings, hasRules := bySettings.Verdict == optimize.FoundRules, byRules.Verdict == optimize.FoundRules
+	switch {
+	case hasSettings && hasRules:
+		left, leftOfThat := 1-*bySettings.Gain, 1-*byRules.Gain
+		both.Gain = new(1 - left*leftOfThat)
+		both.Margin = new(math.Hypot(*bySettings.Margin*leftOfThat, *byRules.Margin*left))
+	case hasSettings:
+		both.Judgement, both.Gain, both.Margin = bySettings.Judgement, bySettings.Gain, bySettings.Margin
+	case byRules.Verdict == optimize.NoGain:
+		both.Judgement = bySettings.Judgement
+	}
+	return &both
+}

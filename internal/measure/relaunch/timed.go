@@ -1,0 +1,53 @@
+package relaunch
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"gotuner/config"
+	"gotuner/internal/job/trace"
+	"gotuner/internal/job/trial"
+	"gotuner/internal/measure/tune"
+)
+
+// timeSteps is the source that times the job's step, and ends the launch when it has enough of them.
+func (o *Options) timeSteps(ctx context.Context, next start) (got reading, err error) {
+	var watch *tune.Stopwatch
+	if next.seen != nil {
+		watch = next.seen.Stopwatch
+	}
+	timed, err := o.TimeLaunch(ctx, tune.Start{
+		Number: next.number, Dir: next.dir, Variables: next.variables, Stopwatch: watch, Budget: next.allowed.Left,
+	})
+	if err != nil {
+		return got, err
+	}
+	if obstacle := timed.Obstacle; obstacle != nil {
+		return got, &stop{obstacle.Reason, obstacle.NextStep}
+	}
+	got = reading{time: timed.Step.Seconds(), failure: timed.Failure, tail: timed.Tail}
+	got.traffic.Stopwatch = timed.Stopwatch
+	got.addTraces(timed.Files)
+	if watch != nil {
+		err = os.RemoveAll(filepath.Join(next.dir, trial.RecordsFolder)) // only the survey's are of further use
+	}
+	return got, err
+}
+
+func (r *reading) addTraces(files []*trace.File) {
+	t := &r.traffic
+	processes := map[string]bool{}
+	for _, file := range files {
+		r.ranks = append(r.ranks, rank{file.Host, file.Variables})
+		processes[file.Process] = true
+		t.Nodes, t.GPUs = max(t.Nodes, file.Nodes), max(t.GPUs, file.Ranks, len(processes))
+		t.Library, t.BaseTuner = file.Library, file.BaseTuner
+		t.MayTransfer = t.MayTransfer || len(file.TransferTotals) > 0
+		for _, total := range slices.Concat(file.Totals, file.TransferTotals) {
+			t.Most = max(t.Most, total.Largest)
+			t.HasNVLS = t.HasNVLS || total.KnownCell && total.Cell.Algorithm == config.NVLS
+		}
+	}
+}

@@ -1,0 +1,146 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"gotuner/internal/measure/estimate"
+	"gotuner/internal/measure/optimize"
+	"gotuner/internal/text/plural"
+	"gotuner/internal/text/safetext"
+)
+
+// WholeLaunches is what comparing whole launches showed.
+type WholeLaunches struct {
+	// Metric is "" if the figure is the step time, in seconds.
+	Metric   string `json:"metric,omitempty"`
+	Maximize bool   `json:"maximize,omitempty"`
+	Launches int    `json:"launches"`
+
+	// Confirmed counts the fresh launches behind the gain. Figures are their means, of the baseline and then the changes.
+	Confirmed int        `json:"confirmed_launches,omitempty"`
+	Figures   [2]float64 `json:"figures,omitzero"`
+	Gain      *float64   `json:"gain,omitempty"`
+	Margin    *float64   `json:"margin,omitempty"`
+	Disturbed *Disturbed `json:"disturbed,omitempty"`
+
+	Changes []Change `json:"changes,omitempty"`
+}
+
+// Disturbed counts the fresh launches that were set aside as far slower than their fellows.
+type Disturbed struct {
+	Baseline int `json:"baseline"`
+	Changed  int `json:"changed"`
+	// Gain and Margin are with them.
+	Gain   float64 `json:"gain_with_them"`
+	Margin float64 `json:"margin_with_them"`
+}
+
+// A Change is a rule or a setting that was to be tried.
+type Change struct {
+	Name     string `json:"name"`
+	Launches int    `json:"launches"`
+	IsKept   bool   `json:"kept,omitempty"`
+	Failure  string `json:"failure,omitempty"` // if it was dropped
+	// Gain is the best guess from all launches. Luck flatters the highest, so it is no part of the result.
+	Gain float64 `json:"-"`
+}
+
+// Outcome says how a change fared.
+func (c Change) Outcome() string {
+	switch {
+	case c.Failure != "":
+		return "dropped"
+	case c.Launches == 0:
+		return "not measured"
+	case c.Gain < 0:
+		return percent(-c.Gain) + " slower"
+	}
+	return percent(c.Gain) + " faster"
+}
+
+// LaunchFigure says what one launch showed.
+func LaunchFigure(figure float64, isStep bool) string {
+	if isStep {
+		return "A step takes " + spellFigure(figure, true) + "."
+	}
+	return "Its figure is " + spellFigure(figure, false) + "."
+}
+
+func spellFigure(figure float64, isStep bool) string {
+	const digits = 5
+	if isStep {
+		unit := unitFor(figure)
+		return rounded(figure/unit.seconds, digits) + " " + unit.name
+	}
+	return rounded(figure, digits)
+}
+
+// SettingsFile returns a tuning's settings as NAME=value lines.
+func SettingsFile(result *Tuning) string {
+	var text strings.Builder
+	for _, setting := range result.SettingList() {
+		fmt.Fprintln(&text, setting)
+	}
+	return text.String()
+}
+
+// SettingList returns the settings in order, as NAME=value.
+func (t *Tuning) SettingList() (list []string) {
+	for _, key := range slices.Sorted(maps.Keys(t.Settings)) {
+		list = append(list, key+"="+t.Settings[key])
+	}
+	return list
+}
+
+// nameChanges names what a result of whole launches has found.
+func nameChanges(result *Tuning) string {
+	names := result.SettingList()
+	if len(result.Rules) > 0 {
+		names = append(names, plural.Count(len(result.Rules), "new rule"))
+	}
+	return safetext.Printable(strings.Join(names, " and "))
+}
+
+func gainOfLaunches(result *Tuning) string {
+	whole := result.Whole
+	figure := func(side int) string { return spellFigure(whole.Figures[side], whole.Metric == "") }
+	return fmt.Sprintf("the job is %s than with %s, over %d fresh launches: %s against %s",
+		gainWithMargin(*whole.Gain, *whole.Margin), safetext.Printable(result.Baseline), whole.Confirmed,
+		figure(estimate.Treated), figure(estimate.Baseline))
+}
+
+func (d *Disturbed) sentence() string {
+	return fmt.Sprintf("Disturbed launches were set aside: %d of the baseline, and %d with the changes. "+
+		"With them, it is %s.", d.Baseline, d.Changed, gainWithMargin(d.Gain, d.Margin))
+}
+
+// verdictOfParts is for settings, and then rules that were searched under them.
+func verdictOfParts(result *Tuning) []string {
+	bySettings, byRules := result.Parts[0], result.Parts[1]
+	lines := slices.Concat([]string{"Of the settings:"}, indented(TuneVerdict(bySettings)),
+		[]string{"Of the rules, under those:"}, indented(TuneVerdict(byRules)))
+	if bySettings.Verdict == optimize.FoundRules && byRules.Verdict == optimize.FoundRules {
+		lines = append(lines, fmt.Sprintf("Together, the job is %s.", gainWithMargin(*result.Gain, *result.Margin)))
+	}
+	return lines
+}
+
+func indented(lines []string) []string {
+	for i := range lines {
+		lines[i] = "  " + lines[i]
+	}
+	return lines
+}
+
+func printChanges(w io.Writer, result *Tuning) {
+	fmt.Fprintf(w, "\nAfter %s, these are the best guesses. Luck flatters the highest, so they are not the result.\n",
+		plural.Count(result.Whole.Launches, "launch"))
+	fmt.Fprintln(w, "  CHANGE\tLAUNCHES\tGUESS")
+	for _, c := range result.Whole.Changes {
+		fmt.Fprintf(w, "  %s\t%d\t%s\n", safetext.Printable(c.Name), c.Launches, c.Outcome())
+	}
+}
