@@ -5,12 +5,18 @@ import (
 	"slices"
 )
 
-// disturbedScatters is how much slower than its arm's median a launch may be, and still count.
-const disturbedScatters = 4
+const (
+	// disturbedScatters is how much slower than its arm's median a launch may be, and still count.
+	disturbedScatters = 4
+	// earlierFreedom is for how many launches a scatter counts that was known beforehand.
+	earlierFreedom = 6
+)
 
 // Arms are the times of whole launches under some treatments, which took turns.
 type Arms struct {
 	Times [][]float64
+	// Scatter is that of an undisturbed launch, as earlier ones showed it, or 0 if there were none.
+	Scatter float64
 	// Resolution is the share by which two times must differ for that to show.
 	Resolution float64
 }
@@ -30,43 +36,45 @@ type Contrast struct {
 	SetAside [2]int
 }
 
-// IsProvenBy does not let a treatment pass that may itself be what disturbs its launches.
-func (c Contrast) IsProvenBy(p Policy) bool {
-	const byChance = 1
-	isSuspect := c.SetAside[Treated] > c.SetAside[Baseline]+byChance
-	return p.ProvesGain(c.Effect) && (!isSuspect || p.ProvesGain(c.Unadjusted))
-}
-
 // Contrast compares two arms. All arms tell the noise.
 func (a Arms) Contrast(baseline, treated int) (c Contrast) {
-	calm := withoutDisturbed(a.Times)
-	between := func(times [][]float64) Effect {
-		speeds := Speeds(times)
-		effect := speeds[treated].Over(speeds[baseline])
-		// Rounding does not average out, as like launches round alike.
-		effect.StandardError = math.Hypot(effect.StandardError, a.Resolution/math.Sqrt(6))
-		return effect
-	}
-	c.Effect, c.Unadjusted = between(calm), between(a.Times)
+	calm := a.withoutDisturbed()
+	c.Effect, c.Unadjusted = a.between(calm, baseline, treated), a.between(a.Times, baseline, treated)
 	for side, arm := range [2]int{Baseline: baseline, Treated: treated} {
 		c.Calm[side], c.SetAside[side] = calm[arm], len(a.Times[arm])-len(calm[arm])
 	}
 	return c
 }
 
-// withoutDisturbed takes the scatter from the gaps within each arm, of which a disturbed launch spoils only its own.
-func withoutDisturbed(arms [][]float64) (calm [][]float64) {
+func (a Arms) between(times [][]float64, baseline, treated int) Effect {
+	speeds := Speeds(times)
+	effect := speeds[treated].Over(speeds[baseline])
+	// A few launches can agree by luck, so the scatter of earlier ones counts too. It never makes the noise less.
+	own := effect.StandardError * effect.StandardError
+	earlier := a.Scatter * a.Scatter * (1/float64(len(times[treated])) + 1/float64(len(times[baseline])))
+	freedom := effect.Freedom
+	if a.Scatter > 0 {
+		freedom += earlierFreedom
+	}
+	variance := max(own, (effect.Freedom*own+(freedom-effect.Freedom)*earlier)/freedom)
+	// Rounding does not average out, as like launches round alike. It can feign a whole step, which is then the margin.
+	effect.Noise = Noise{math.Sqrt(variance + a.Resolution*a.Resolution/4), freedom}
+	return effect
+}
+
+func (a Arms) withoutDisturbed() (calm [][]float64) {
 	var gaps []float64
-	for _, times := range arms {
+	for _, times := range a.Times {
 		for i, time := range times {
 			for _, earlier := range times[:i] {
-				gaps = append(gaps, math.Log(time/earlier)/math.Sqrt2)
+				gaps = append(gaps, math.Abs(math.Log(time/earlier))/math.Sqrt2)
 			}
 		}
 	}
-	tolerance := math.Exp(disturbedScatters * robustScatter(gaps))
-	for _, times := range arms {
-		limit := tolerance * Median(times)
+	// Most gaps may involve a disturbed launch, so only their lower quartile can be trusted.
+	scatter := max(a.Scatter, a.Resolution, minStepScatter, Quantile(0.25, gaps)/QuartileOfMagnitude)
+	for _, times := range a.Times {
+		limit := Median(times) * math.Exp(disturbedScatters*scatter)
 		calm = append(calm, slices.DeleteFunc(slices.Clone(times), func(time float64) bool { return time > limit }))
 	}
 	return calm

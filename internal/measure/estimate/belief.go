@@ -3,9 +3,14 @@ package estimate
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/lapack/lapack64"
 	"gonum.org/v1/gonum/mat"
-	"gonum.org/v1/gonum/stat/distmv"
+	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 )
 
@@ -30,6 +35,10 @@ type Belief struct {
 	Levels []float64
 	// Scatter is that of an undisturbed launch, as a share of its time.
 	Scatter float64
+
+	runs []Run
+	// delays has, for each run, the share of the usual time that it probably lost to a disturbance.
+	delays []float64
 }
 
 // An errorKind is a normal distribution, and the chance that an equation's error comes from it.
@@ -37,11 +46,11 @@ type errorKind struct{ chance, mean, deviation float64 }
 
 // These are in shares of the usual time, so a positive mean is a loss.
 var (
-	effectKinds = []errorKind{{0.35, 0, 0.002}, {0.4, 0.01, 0.035}, {0.2, 0.08, 0.1}, {0.05, 0.5, 1}}
-	levelKinds  = []errorKind{{1, 1, 1}}
-	driftKinds  = []errorKind{{0.8, 0, 0.003}, {0.2, 0, 0.05}} // from the first launch to the last
-	calmChance  = 0.88
-	disturbed   = []errorKind{{0.09, 0.09, 0.05}, {0.03, 0.3, 0.5}}
+	effectKinds  = []errorKind{{0.3, 0, 0.002}, {0.5, 0.005, 0.035}, {0.18, 0.13, 0.1}, {0.02, 0.6, 0.6}}
+	levelKinds   = []errorKind{{1, 1, 1}}
+	driftKinds   = []errorKind{{0.8, 0, 0.003}, {0.2, 0, 0.05}} // from the first launch to the last
+	calmChance   = 0.88
+	disturbances = []errorKind{{0.09, 0.09, 0.05}, {0.03, 0.3, 0.5}}
 )
 
 const (
@@ -81,12 +90,17 @@ func (e *equation) under(kind errorKind) (sum, variance float64) {
 // Believe returns what some runs, in their order, leave possible. The same runs always give the same draws.
 func Believe(runs []Run, treatments int) Belief {
 	s := newSampler(runs, treatments)
-	var belief Belief
+	belief := Belief{runs: runs, delays: make([]float64, len(runs))}
 	var scatters []float64
 	for pass := range warmUpPasses + keptPasses {
 		unknowns := s.pass()
 		if pass < warmUpPasses {
 			continue
+		}
+		for i, e := range s.launches {
+			if e.kind > 0 {
+				belief.delays[i] += (e.value - e.sumOf(unknowns)) / keptPasses
+			}
 		}
 		gains := make([]float64, treatments)
 		for i := range gains {
@@ -106,8 +120,10 @@ type sampler struct {
 	random                 *rand.Rand
 
 	// These describe the unknowns, given the present kinds.
-	mean       *mat.VecDense
-	covariance *mat.SymDense
+	mean       []float64
+	covariance *mat.Dense
+	// pull is room for each unknown's covariance with one equation's sum.
+	pull []float64
 }
 
 func newSampler(runs []Run, treatments int) *sampler {
@@ -122,13 +138,16 @@ func newSampler(runs []Run, treatments int) *sampler {
 	expect(level, levelKinds)
 	expect(drift, driftKinds)
 
+	size := len(s.expectations)
+	s.mean, s.pull, s.covariance = make([]float64, size), make([]float64, size), mat.NewDense(size, size, nil)
+
 	var times []float64
 	for _, run := range runs {
 		times = append(times, run.Time)
 	}
 	usual := Quantile(0.25, times)
 	for i, run := range runs {
-		e := &equation{value: run.Time / usual, sign: -1, kinds: append([]errorKind{{chance: calmChance}}, disturbed...)}
+		e := &equation{value: run.Time / usual, sign: -1, kinds: append([]errorKind{{chance: calmChance}}, disturbances...)}
 		e.terms = []term{{level, 1}, {drift, float64(i) / float64(len(runs))}}
 		for _, treatment := range run.Treatments {
 			e.terms = append(e.terms, term{treatment, 1})
@@ -157,46 +176,55 @@ func (s *sampler) pass() (unknowns []float64) {
 
 // solve is weighted least squares over all equations.
 func (s *sampler) solve() {
-	size := len(s.expectations)
-	precision, weighted := mat.NewSymDense(size, nil), mat.NewVecDense(size, nil)
+	s.covariance.Zero()
+	weighted := make([]float64, len(s.mean))
 	for _, equations := range [][]*equation{s.expectations, s.launches} {
 		for _, e := range equations {
 			sum, variance := e.under(e.kinds[e.kind])
-			for i, a := range e.terms {
-				weighted.SetVec(a.unknown, weighted.AtVec(a.unknown)+a.weight*sum/variance)
-				for _, b := range e.terms[i:] {
-					precision.SetSym(a.unknown, b.unknown, precision.At(a.unknown, b.unknown)+a.weight*b.weight/variance)
+			for _, a := range e.terms {
+				weighted[a.unknown] += a.weight * sum / variance
+				row := s.covariance.RawRowView(a.unknown)
+				for _, b := range e.terms {
+					row[b.unknown] += a.weight * b.weight / variance
 				}
 			}
 		}
 	}
-	s.mean, s.covariance = mat.NewVecDense(size, nil), mat.NewSymDense(size, nil)
-	var factors mat.Cholesky
-	factors.Factorize(precision)        // every unknown has an expectation, so this succeeds
-	_ = factors.InverseTo(s.covariance) // an error only says that it is not precise
-	s.mean.MulVec(s.covariance, weighted)
+	// So far it holds the inverse. Every unknown has an expectation, so that can be inverted.
+	lapack64.Potri(choleskyOf(s.covariance))
+	for i := range s.mean {
+		for j := range i {
+			s.covariance.Set(i, j, s.covariance.At(j, i))
+		}
+		s.mean[i] = floats.Dot(s.covariance.RawRowView(i), weighted)
+	}
+}
+
+// choleskyOf factors a symmetric matrix in its place. Type mat.Cholesky would spend more on its condition than on that.
+func choleskyOf(m *mat.Dense) blas64.Triangular {
+	raw := m.RawMatrix()
+	factor, _ := lapack64.Potrf(blas64.Symmetric{N: raw.Rows, Stride: raw.Stride, Data: raw.Data, Uplo: blas.Upper})
+	return factor
 }
 
 // drawKind weighs each kind by how well it agrees with what all other equations say of this one's sum.
 func (s *sampler) drawKind(e *equation) {
-	pull := make([]float64, s.mean.Len()) // each unknown's covariance with the sum
-	for i := range pull {
-		for _, t := range e.terms {
-			pull[i] += t.weight * s.covariance.At(i, t.unknown)
-		}
+	clear(s.pull)
+	for _, t := range e.terms {
+		floats.AddScaled(s.pull, t.weight, s.covariance.RawRowView(t.unknown))
 	}
-	sum, variance := e.sumOf(s.mean.RawVector().Data), e.sumOf(pull)
+	sum, variance := e.sumOf(s.mean), e.sumOf(s.pull)
 	ownSum, ownVariance := e.under(e.kinds[e.kind])
 	othersVariance := 1 / max(1/variance-1/ownVariance, 1e-9)
 	othersSum := othersVariance * (sum/variance - ownSum/ownVariance)
 
-	before, best := e.kind, math.Inf(-1)
+	before, total := e.kind, 0.0
 	for i, kind := range e.kinds {
 		implied, impliedVariance := e.under(kind)
-		agreement := distuv.Normal{Mu: othersSum, Sigma: math.Sqrt(othersVariance + impliedVariance)}.LogProb(implied)
-		// Whichever is highest with this noise added has been drawn by its weight.
-		if score := math.Log(kind.chance/s.random.ExpFloat64()) + agreement; score > best {
-			e.kind, best = i, score
+		agreement := distuv.Normal{Mu: othersSum, Sigma: math.Sqrt(othersVariance + impliedVariance)}.Prob(implied)
+		// Each takes the place of those before it by its share of the weights so far.
+		if total += kind.chance * agreement; total*s.random.Float64() < kind.chance*agreement {
+			e.kind = i
 		}
 	}
 	if e.kind == before {
@@ -206,17 +234,21 @@ func (s *sampler) drawKind(e *equation) {
 	newSum, newVariance := e.under(e.kinds[e.kind])
 	addedPrecision := 1/newVariance - 1/ownVariance
 	damping := 1 + addedPrecision*variance
-	direction := mat.NewVecDense(len(pull), pull)
-	s.mean.AddScaledVec(s.mean, (newSum/newVariance-ownSum/ownVariance-addedPrecision*sum)/damping, direction)
-	s.covariance.SymRankOne(s.covariance, -addedPrecision/damping, direction)
+	floats.AddScaled(s.mean, (newSum/newVariance-ownSum/ownVariance-addedPrecision*sum)/damping, s.pull)
+	for i, pull := range s.pull {
+		floats.AddScaled(s.covariance.RawRowView(i), -addedPrecision/damping*pull, s.pull)
+	}
 }
 
+// drawUnknowns uses the covariance up.
 func (s *sampler) drawUnknowns() []float64 {
-	var factors mat.Cholesky
-	if !factors.Factorize(s.covariance) {
-		return s.mean.RawVector().Data // rounding has spoilt the updates, until the next pass
+	unknowns := make([]float64, len(s.mean))
+	for i := range unknowns {
+		unknowns[i] = s.random.NormFloat64()
 	}
-	return distmv.NormalRand(nil, s.mean.RawVector().Data, &factors, s.random)
+	blas64.Trmv(blas.Trans, choleskyOf(s.covariance), blas64.Vector{N: len(unknowns), Data: unknowns, Inc: 1})
+	floats.Add(unknowns, s.mean)
+	return unknowns
 }
 
 func (s *sampler) drawScatter(unknowns []float64) {
@@ -228,4 +260,18 @@ func (s *sampler) drawScatter(unknowns []float64) {
 		}
 	}
 	s.scatter = max(math.Sqrt(squares/distuv.ChiSquared{K: count, Src: s.random}.Rand()), minStepScatter)
+}
+
+// ExtraDelay returns how much more time the runs with any of some treatments lost to disturbances than the others did,
+// on average. That is chance, unless the treatments cause them.
+func (b Belief) ExtraDelay(treatments []int) float64 {
+	var with, without []float64
+	for i, run := range b.runs {
+		if slices.ContainsFunc(run.Treatments, func(t int) bool { return slices.Contains(treatments, t) }) {
+			with = append(with, b.delays[i])
+		} else {
+			without = append(without, b.delays[i])
+		}
+	}
+	return stat.Mean(with, nil) - stat.Mean(without, nil)
 }

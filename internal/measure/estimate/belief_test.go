@@ -38,15 +38,17 @@ func TestBeliefSeparatesTreatmentsFromDisturbancesAndDrift(t *testing.T) {
 	assert.Equal(t, belief, Believe(runs, len(gains)))
 }
 
-func TestContrastSetsAsideADisturbedLaunchButNotAHabit(t *testing.T) {
-	calm := []float64{1, 1.002, 0.999, 1.001, 0.998, 1, 1.001, 0.999}
-	once := Arms{Times: [][]float64{calm, {0.96, 1.3, 0.961, 0.959, 0.96, 0.962, 0.958, 0.96}}}.Contrast(0, 1)
-	assert.Equal(t, [2]int{0, 1}, once.SetAside)
-	assert.InDelta(t, 0.04, once.Gain(), 0.001)
-	assert.True(t, once.IsProvenBy(Once(0.01)))
+func TestContrastSetsADisturbedLaunchAside(t *testing.T) {
+	c := Arms{Times: [][]float64{{1, 1.002, 0.998}, {0.961, 1.3, 0.959}}, Scatter: 0.002}.Contrast(0, 1)
+	assert.Equal(t, [2]int{0, 1}, c.SetAside)
+	assert.InDelta(t, 0.04, c.Gain(), 0.001)
+	assert.Less(t, c.Margin(), 0.01)
+	assert.Negative(t, c.Unadjusted.Gain())
+}
 
-	often := Arms{Times: [][]float64{calm, {0.96, 1.3, 0.961, 1.2, 0.96, 0.962, 0.958, 0.96}}}.Contrast(0, 1)
-	assert.False(t, often.IsProvenBy(Once(0.01)))
+func TestContrastDoesNotTrustLaunchesThatAgreeByLuck(t *testing.T) {
+	c := Arms{Times: [][]float64{{1, 1, 1}, {0.98, 0.98, 0.98}}, Scatter: 0.02}.Contrast(0, 1)
+	assert.False(t, Once(0.01).ProvesGain(c.Effect))
 }
 
 func TestContrastTakesNoLastDigitForAGain(t *testing.T) {

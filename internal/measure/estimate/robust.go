@@ -7,8 +7,11 @@ import (
 	"gonum.org/v1/gonum/stat"
 )
 
-// MedianOfMagnitude is the median size of a value, for normal noise of deviation 1.
-const MedianOfMagnitude = 0.6745
+// These are the median and the lower quartile of a value's size, for normal noise of deviation 1.
+const (
+	MedianOfMagnitude   = 0.6745
+	QuartileOfMagnitude = 0.3186
+)
 
 // Quantile returns the least of the values that is at or above the given share of them, or 0 if there are none.
 func Quantile(share float64, values []float64) float64 {

@@ -12,16 +12,27 @@ import (
 // setting cannot ride on the gain of the others. The top arm against the baseline gives the result.
 
 const (
-	firstLook, lastLook = 4, 10 // in rounds
+	firstLook, lastLook = 3, 8 // in rounds
 	// usualConfirmation is the launches of one with two rungs.
 	usualConfirmation = 3 * firstLook
 )
+
+// looks returns the rounds after which a confirmation is first and last judged. Without a search it needs more, as
+// nothing has shown the noise.
+func looks(isGiven bool) (first, last int) {
+	if isGiven {
+		return 2 * firstLook, 2 * lastLook
+	}
+	return firstLook, lastLook
+}
 
 // A proposal is what the search found worth confirming.
 type proposal struct {
 	Rungs []mix `json:"rungs"`
 	// After is how many launches came before, which are therefore not fresh.
 	After int `json:"after"`
+	// Scatter is that of those launches, or 0 without a search.
+	Scatter float64 `json:"scatter"`
 	// IsHasty says that the budget ended the search.
 	IsHasty bool `json:"is_hasty,omitempty"`
 }
@@ -29,6 +40,7 @@ type proposal struct {
 // A confirmation is a ladder, as far as the launches have taken it.
 type confirmation struct {
 	rungs    []mix
+	scatter  float64
 	launches []*launchResult // those that count for these rungs
 	// next is nil once it is over. Any rungs that are left then are proven.
 	next *order
@@ -48,7 +60,7 @@ func (c *confirmation) top() mix { return c.arms()[len(c.rungs)] }
 
 func (c *confirmation) times() estimate.Arms {
 	arms := c.arms()
-	times := estimate.Arms{Times: make([][]float64, len(arms)), Resolution: 1}
+	times := estimate.Arms{Times: make([][]float64, len(arms)), Scatter: c.scatter, Resolution: 1}
 	for _, l := range c.launches {
 		arm := slices.IndexFunc(arms, func(arm mix) bool { return slices.Equal(arm, l.Mix) })
 		if arm >= 0 && l.Time > 0 {
@@ -69,7 +81,7 @@ func (c *confirmation) remove(rung int) {
 
 // confirm is the design that proves a proposal. It goes through the fresh launches as they came.
 func (s study) confirm(p *proposal) *confirmation {
-	c := &confirmation{}
+	c := &confirmation{scatter: p.Scatter}
 	fresh := s.history[p.After:]
 	for _, rung := range p.Rungs {
 		kept := rung.without(slices.Collect(maps.Keys(s.dropped)))
@@ -108,19 +120,20 @@ func nextArm(arms estimate.Arms) int {
 
 // judgeRound removes the rungs that have failed, and reports whether the confirmation is over.
 func (s study) judgeRound(c *confirmation) bool {
+	first, last := looks(s.isGiven)
 	for len(c.rungs) > 0 {
 		arms := c.times()
-		if arms.Rounds() < firstLook {
+		if arms.Rounds() < first {
 			return false
 		}
 		whole := arms.Contrast(0, len(c.rungs))
-		whole.Noise = whole.AtLooks(firstLook, lastLook)
+		whole.Noise = whole.AtLooks(first, last)
 		c.last = &whole
 		failed, isOpen := s.weakestRung(arms, whole)
 		switch {
 		case failed < 0:
 			return true
-		case isOpen && arms.Rounds() < lastLook:
+		case isOpen && arms.Rounds() < last:
 			return false
 		}
 		c.remove(failed)
@@ -137,14 +150,14 @@ func (s study) weakestRung(arms estimate.Arms, whole estimate.Contrast) (rung in
 	weakest := -1
 	for rung := len(arms.Times) - 2; rung >= 0; rung-- {
 		switch step := arms.Contrast(rung, rung+1); {
-		case step.IsProvenBy(ofRung):
-		case step.Advantage < ofRung.Needed:
+		case ofRung.ProvesGain(step.Effect):
+		case step.Advantage < ofRung.Needed && step.RulesOut(2*ofWhole.MinAdvantage):
 			return rung, isOpen
 		default:
 			weakest = max(weakest, rung)
 		}
 	}
-	if weakest < 0 && !whole.IsProvenBy(ofWhole) {
+	if weakest < 0 && !ofWhole.ProvesGain(whole.Effect) {
 		return len(arms.Times) - 2, !ofWhole.RulesOutGain(whole.Effect)
 	}
 	return weakest, true

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/tune"
 )
 
 var surroundings = map[string]func(*world) *world{
@@ -98,4 +99,25 @@ func TestAGainOfTwiceTheMinimumIsHardlyEverRuledOut(t *testing.T) {
 		r.note("found", result.Verdict == optimize.FoundRules)
 	})
 	assert.LessOrEqual(t, share("ruled out"), 0.05)
+}
+
+// So short a search tells the confirmation little of the noise.
+func TestFewAndNoisyLaunchesProveNothingFalse(t *testing.T) {
+	for name, narrow := range map[string]func(w *world, o *Options){
+		"one value":   func(w *world, o *Options) { w.shapes, o.Tries = nil, []Try{{"A", []string{"1"}}} },
+		"given rules": func(w *world, o *Options) { o.Tries, o.Given = nil, &tune.Rules{Lines: w.rules[:1]} },
+	} {
+		t.Run(name, func(t *testing.T) {
+			share := simulate(t, 2**seeds, func(t *testing.T, w *world, r rate) {
+				options := worldOptions(t)
+				narrow(w, options)
+				w.noise = 0.03
+				result := w.tune(t, options)
+				r.note("written", written(result) != nil)
+				r.note("slower", result.IsSlower)
+			})
+			assert.LessOrEqual(t, share("written"), 0.05)
+			assert.LessOrEqual(t, share("slower"), 0.05)
+		})
+	}
 }

@@ -143,10 +143,11 @@ func (s *launcher) search(ctx context.Context, e *comparison) error {
 		return next, nil
 	})
 	isHasty := errors.Is(err, experiment.ErrOutOfTime)
-	rungs := s.study(e.History).propose()
-	if err != nil && (!isHasty || rungs == nil) {
+	found := s.study(e.History).propose()
+	if err != nil && (!isHasty || found.Rungs == nil) {
 		return err
 	}
-	s.manifest.Proposal = &proposal{Rungs: rungs, After: len(e.History), IsHasty: isHasty}
+	found.After, found.IsHasty = len(e.History), isHasty
+	s.manifest.Proposal = found
 	return s.folder.Save()
 }

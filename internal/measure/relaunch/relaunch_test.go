@@ -144,8 +144,8 @@ func TestGivenRulesAreOnlyConfirmed(t *testing.T) {
 		assert.Equal(t, verdict, result.Verdict)
 		assert.Equal(t, loss > 0, result.IsSlower)
 		assert.InDelta(t, -loss, *result.Gain, 0.002)
-		assert.Equal(t, 1+2*firstLook, result.Launches)
-		assert.Equal(t, 1+4*firstLook, w.tune(t, options).Launches, "they are measured afresh")
+		assert.Equal(t, 1+4*firstLook, result.Launches)
+		assert.Equal(t, 1+8*firstLook, w.tune(t, options).Launches, "they are measured afresh")
 	}
 }
 

@@ -42,7 +42,8 @@ func (s *launcher) describe() *report.Tuning {
 
 func (s *launcher) forecast() *report.Forecast {
 	seen, first := s.manifest.Survey, s.manifest.Launches[0]
-	f := &report.Forecast{Launches: []int{2 * firstLook, 2 * lastLook}}
+	fewest, most := looks(true)
+	f := &report.Forecast{Launches: []int{2 * fewest, 2 * most}}
 	if s.Given == nil {
 		f.Launches = []int{len(seen.Changes), searchSize(len(seen.Changes)) + usualConfirmation + firstLook}
 	}
@@ -59,11 +60,15 @@ func (s *launcher) conclude(st study) *report.Tuning {
 	c, belief, result := st.confirm(m.Proposal), st.believe(), s.describe()
 	result.Judgement, result.WantsMore = st.judge(c, belief)
 	result.Incomplete, result.StoredAt = m.Proposal.IsHasty, m.JudgedAt
-	st.addChanges(result, belief, c.top())
+	var kept mix
+	if result.Verdict == optimize.FoundRules {
+		kept = c.top()
+	}
+	st.addChanges(result, belief, kept)
 	if c.last != nil {
 		s.addContrast(result, *c.last)
 	}
-	treatment := treatmentOf(st.changes, c.top())
+	treatment := treatmentOf(st.changes, kept)
 	for _, setting := range treatment.Settings {
 		key, value := splitSetting(setting)
 		result.Settings[key] = value
@@ -89,7 +94,13 @@ func (s study) judge(c *confirmation, belief estimate.Belief) (judgement optimiz
 	if s.isGiven {
 		isRuledOut = c.last == nil || estimate.Once(s.minGain).RulesOutGain(c.last.Effect)
 	}
-	switch {
+	// Disturbed launches are set aside, which must not hide that a change disturbs them.
+	stalls := func(rung mix) bool { return belief.ExtraDelay(rung) > estimate.Median(gainsOf(belief, rung)) }
+	switch suspect := slices.IndexFunc(c.rungs, stalls); {
+	case suspect >= 0:
+		reason := fmt.Sprintf("Launches with %s lost more to disturbances than the others, and more than it gains.",
+			s.changes[c.rungs[suspect][0]].Name)
+		return (&stop{safetext.Printable(reason), measureMore}).judgement(), true
 	case len(c.rungs) > 0:
 		return optimize.Judgement{Verdict: optimize.FoundRules}, false
 	case !isRuledOut:

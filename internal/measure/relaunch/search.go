@@ -9,7 +9,7 @@ import (
 
 const (
 	// A search takes at most a launch for each change, and some spare ones, which show what was only a disturbance.
-	spareLaunches = 12
+	spareLaunches = 15
 	// missRate is the chance allowed for some change that was passed over to gain what is sought.
 	missRate = 0.05
 	// Once there is a gain, the search seeks only what would add this part of it, if that is above the minimum.
@@ -110,9 +110,9 @@ func (s study) chanceToGain(belief estimate.Belief, change int) float64 {
 }
 
 // propose returns what is worth confirming, the surest first: each setting alone, and all the rules together.
-func (s study) propose() (rungs []mix) {
+func (s study) propose() *proposal {
 	if s.isGiven {
-		return []mix{{0}}
+		return &proposal{Rungs: []mix{{0}}}
 	}
 	belief := s.believe()
 	chance := func(change int) float64 { return s.chanceToGain(belief, change) }
@@ -124,6 +124,7 @@ func (s study) propose() (rungs []mix) {
 		finalists = append(finalists, slices.MinFunc(changes, bestFirst))
 	}
 	slices.SortStableFunc(finalists, bestFirst)
+	var rungs []mix
 	ofRules := -1
 	for _, change := range finalists {
 		isRule := s.changes[change].Rules != nil
@@ -138,5 +139,5 @@ func (s study) propose() (rungs []mix) {
 			rungs = append(rungs, mix{change})
 		}
 	}
-	return rungs
+	return &proposal{Rungs: rungs, Scatter: belief.Scatter}
 }

@@ -23,6 +23,7 @@ import (
 // A world is a simulated job with three classes of five other cells each, and three variables of two values each.
 type world struct {
 	random *rand.Rand
+	shapes []stats.Shape
 	// losses has the share of the time that each rule or setting adds.
 	losses           map[string]float64
 	rules, settings  []string
@@ -51,9 +52,9 @@ func sizes(collective config.Collective, smallest, largest uint64) stats.Bucket 
 // newWorld has 1% of noise, and a tenth of its launches take 3 to 30% longer. No change has an effect yet.
 func newWorld(seed int) *world {
 	w := &world{random: rand.New(rand.NewPCG(uint64(seed), 21)), losses: map[string]float64{}}
-	w.noise, w.disturbed = 0.01, 0.1
+	w.shapes, w.noise, w.disturbed = []stats.Shape{worldShape}, 0.01, 0.1
 	w.disturbance = func() float64 { return 0.03 * math.Pow(10, w.random.Float64()) }
-	for _, c := range findClasses([]stats.Shape{worldShape}) {
+	for _, c := range findClasses(w.shapes) {
 		for _, change := range c.changes() {
 			w.rules = append(w.rules, change.Rules...)
 		}
@@ -106,7 +107,7 @@ func (w *world) launch(_ context.Context, next start) (reading, error) {
 		time = w.distort(next.number, has, time)
 	}
 	got := reading{time: time, ranks: []rank{{"host", map[string]string{}}}}
-	got.traffic = traffic{shapes: []stats.Shape{worldShape}, Reductions: 300}
+	got.traffic = traffic{shapes: w.shapes, Reductions: 300}
 	for _, variable := range next.variables {
 		key, value := splitSetting(variable)
 		got.ranks[0].variables[key] = value

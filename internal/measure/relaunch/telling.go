@@ -17,6 +17,8 @@ import (
 const (
 	// largeGain is a gain of which it matters only that it is there. A loss of any size counts as no gain.
 	largeGain = 0.03
+	// A time that is further off than this tells no more. Otherwise a rare, huge loss would keep a change from its trial.
+	farOff = 0.2
 	// A change has lost once it is this unlikely to gain.
 	lostRate = 0.005
 	// The mix is built up subject by subject, in shuffled orders. A second pass may undo a choice of the first.
@@ -70,6 +72,10 @@ func newAppraisal(belief estimate.Belief, changes []int) func(mix) float64 {
 	}
 	return func(launched mix) (worth float64) {
 		times := floats.SubTo(make([]float64, len(belief.Levels)), belief.Levels, gainsOf(belief, launched))
+		middle := estimate.Median(times)
+		for i, time := range times {
+			times[i] = min(max(time-middle, -farOff), farOff)
+		}
 		for _, stake := range stakes {
 			covariance := floats.Dot(stake, times)
 			worth += covariance * covariance
