@@ -23,12 +23,15 @@ var (
 	// The submatches are the whole part, the fraction and the unit. With up to 18 decimal places, the fraction's
 	// divisor fits 64 bits.
 	sizeWithUnit = lazyRegexp(`(?i)^(\d*)(?:\.(\d{1,18}))?\s*(?:([` + unitLetters + `])(?:i?B)?|B)$`)
-	scientific   = lazyRegexp(`(?i)^\d+([.,]\d+)?E[+-]?\d+$`)
+	// The submatches are a size with a unit, and the sign.
+	edge       = lazyRegexp(`(?i)^(.*[` + unitLetters + `B])\s*([+-])\s*1$`)
+	scientific = lazyRegexp(`(?i)^\d+([.,]\d+)?E[+-]?\d+$`)
 	// A single dot before three digits stays ambiguous, so it is not a grouping.
 	groupedDigits = lazyRegexp(`^[1-9]\d{0,2}(?:(?:[,_'’\pZ]\d{3})+|(?:\.\d{3}){2,})$`)
 	zeroDecimals  = lazyRegexp(`[.,]00?$`)
 
 	errOverflow = errors.New("is too large")
+	errNotWhole = errors.New("is not a whole number from 0 up")
 )
 
 // lazyRegexp keeps compiling out of the library's start-up.
@@ -36,11 +39,13 @@ func lazyRegexp(pattern string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
 
-// ParseSize reads a number of bytes, plain or with a binary unit: 65536, 64K, 1.5MiB.
+// ParseSize reads a number of bytes, plain or with a binary unit: 65536, 64K, 1.5MiB. It also reads FormatEdge's 64K+1.
 func ParseSize(text string) (uint64, error) {
 	var size uint64
 	var err error
-	if parts := unitParts(text); parts != nil {
+	if parts := edgeParts(text); parts != nil {
+		size, err = beside(parts[1], parts[2] == "+")
+	} else if parts := unitParts(text); parts != nil {
 		size, err = scale(parts[1], parts[2], parts[3])
 	} else {
 		size, err = parseWhole(text)
@@ -52,6 +57,34 @@ func ParseSize(text string) (uint64, error) {
 		return 0, fmt.Errorf("%s %w; write a size like 65536, 64K or 4G", safetext.Quote(text), err)
 	}
 	return size, nil
+}
+
+// edgeParts returns edge's submatches, or nil. But 2E+1 is a spreadsheet's way to write 20.
+func edgeParts(text string) []string {
+	if !strings.ContainsAny(text, "+-") || scientific().MatchString(text) {
+		return nil
+	}
+	return edge().FindStringSubmatch(text)
+}
+
+// beside returns the size just above or below one with a unit.
+func beside(text string, isAbove bool) (uint64, error) {
+	parts := unitParts(text)
+	if parts == nil {
+		return 0, errNotWhole
+	}
+	size, err := scale(parts[1], parts[2], parts[3])
+	switch {
+	case err != nil:
+		return 0, err
+	case isAbove && size == math.MaxUint64:
+		return 0, errOverflow
+	case isAbove:
+		return size + 1, nil
+	case size == 0:
+		return 0, errNotWhole
+	}
+	return size - 1, nil
 }
 
 // unitParts returns sizeWithUnit's submatches, or nil if text is no number with a unit.
@@ -97,7 +130,7 @@ func parseWhole(text string) (uint64, error) {
 		}
 	}
 	if !isDigits(text) {
-		return 0, errors.New("is not a whole number from 0 up")
+		return 0, errNotWhole
 	}
 	number, err := strconv.ParseUint(text, 10, 64)
 	if err != nil {
@@ -135,7 +168,10 @@ func FormatSize(size uint64) string {
 
 // FormatEdge writes a size beside a round one as 64K+1 or 64K-1.
 func FormatEdge(size uint64) string {
+	const exbibyte = 1 << 60
 	switch {
+	case (size-1)%exbibyte == 0 || (size+1)%exbibyte == 0:
+		// As 1E+1, it would be taken for scientific notation.
 	case size > 1024 && size%1024 == 1:
 		return FormatSize(size-1) + "+1"
 	case size+1 > 1024 && size%1024 == 1023:

@@ -174,3 +174,25 @@ func BenchmarkParse(b *testing.B) {
 		parse(b, text.String())
 	}
 }
+
+func TestTheSizesThatWePrintAreRead(t *testing.T) {
+	for _, size := range []uint64{40<<10 + 1, 4<<20 - 1, 1025, 2047, 1<<50 + 1, 1<<60 - 1, 1<<60 + 1, 1<<64 - 1025} {
+		got, err := config.ParseSize(config.FormatEdge(size))
+		require.NoError(t, err)
+		assert.Equal(t, size, got)
+	}
+	for _, text := range []string{"0K-1", "16E+1", "4+1", "4K+2", "4K+1+1", "K+1", "1.5E+1"} {
+		_, err := config.ParseSize(text)
+		assert.Error(t, err, text)
+	}
+}
+
+func TestANoteWithALineBreakIsNamed(t *testing.T) {
+	file, err := config.Parse("", []byte("collective,min_bytes,max_bytes,algo,proto,channels,nodes,ranks,notes\n"+
+		"allreduce,40K+1,4M-1,tree,ll,*,*,*,\"first\nsecond\"\n"))
+	require.NoError(t, err)
+	require.NotEmpty(t, file.Problems)
+	for _, problem := range file.Problems {
+		assert.Contains(t, problem.Cause, "line break")
+	}
+}

@@ -55,7 +55,8 @@ func Split(line string) ([]string, error) {
 	}
 	cells, err := splitAt(line, separator(line))
 	if err != nil {
-		return nil, errors.New("a quote is misplaced or never closed")
+		return nil, errors.New("a quote is misplaced or never closed on this line; " +
+			"a cell, such as a note, may hold no line break")
 	}
 	for i := range cells {
 		cells[i] = trim(cells[i])
