@@ -39,6 +39,8 @@ ALWAYS_INLINE void observeCount(communicator *comm, const costtableCall *call, c
   } else if (isProbe(call)) {
     return;
   }
+  /* NCCL does not tell its own count, so any that a rule sets is taken for another. */
+  differed |= answer.channels != 0;
   statsCountCall(comm->stats, call->collective, call->bytes, answer.choice, differed, call->regBuff != 0);
 }
 

@@ -59,6 +59,7 @@ func start(comm *C.communicator) (*loader.Policy, error) {
 		// A trial has no stats file, which would credit the baseline's rules with what the candidates decided.
 		return policy, startTrial(comm, policy.Trial)
 	}
+	state.WarnOfRelease(policy, nameLibrary(comm.caller))
 	startCounting(comm, policy)
 	return policy, nil
 }

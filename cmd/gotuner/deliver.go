@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 
 // deliver writes the files that have a path, and prints the result.
 func deliver(c console, result *optimize.Result, inventory *benchlog.Inventory, rulesPath, reportPath string) error {
+	c = c.apartFrom(rulesPath, reportPath)
 	var input strings.Builder
 	inventory.Print(&input)
 	var written []string
@@ -59,9 +61,27 @@ func deliver(c console, result *optimize.Result, inventory *benchlog.Inventory, 
 	return err
 }
 
+// apartFrom returns a console that leaves stdout to any of some files that is written there.
+func (c console) apartFrom(paths ...string) console {
+	if slices.ContainsFunc(paths, isStdout) {
+		c.out = c.err
+	}
+	return c
+}
+
+func isStdout(path string) bool {
+	file, fileErr := os.Stat(path)
+	stdout, stdoutErr := os.Stdout.Stat()
+	return path != os.DevNull && fileErr == nil && stdoutErr == nil && os.SameFile(file, stdout)
+}
+
 // writeAtomically never shows a starting job half a file.
 // It writes through a link, and into a device such as /dev/stdout.
 func writeAtomically(path string, contents []byte) error {
+	if isStdout(path) {
+		_, err := os.Stdout.Write(contents)
+		return err
+	}
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return os.WriteFile(path, contents, 0o666)
 	}

@@ -55,14 +55,14 @@ func run(args []string, stdout, stderr io.Writer) int {
 			"Exit status: 0 for success, 1 for findings or failure, 2 for misuse.",
 		Example: `  gotuner tune --keep-running --out tuned -- torchrun --nproc-per-node 8 train.py
   gotuner sweep --tests ~/nccl-tests/build --out swept -- srun -N 2 --ntasks-per-node 8
-  gotuner check tuned/nccl_tuner.conf`,
+  gotuner run tuned -- torchrun --nproc-per-node 8 train.py`,
 		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	root.AddCommand(checkCommand(), explainCommand(), fingerprintCommand(), settingsCommand(), selftestCommand(),
-		workerCommand(), optimizeCommand(), sweepCommand(), tuneCommand(), statsCommand(), verifyCommand(),
-		mergeCommand(), diffCommand(), versionCommand())
+		runCommand(), workerCommand(), optimizeCommand(), sweepCommand(), tuneCommand(), statsCommand(),
+		verifyCommand(), mergeCommand(), diffCommand(), versionCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

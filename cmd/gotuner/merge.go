@@ -56,7 +56,7 @@ nothing and exit 1, unless --prefer says which file wins.`,
 			}
 		}
 		printWarnings(c, result.Warnings)
-		return c.report(result, isRefused, func(w io.Writer) { printMerge(w, result, *output) })
+		return c.apartFrom(*output).report(result, isRefused, func(w io.Writer) { printMerge(w, result, *output) })
 	})
 }
 

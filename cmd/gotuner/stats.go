@@ -1,16 +1,20 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"gotuner/config"
+	"gotuner/internal/job/origin"
 	"gotuner/internal/job/settings"
 	"gotuner/internal/job/stats"
 	"gotuner/internal/measure/gputime"
+	"gotuner/internal/metrics"
 	"gotuner/internal/text/plural"
 	"gotuner/internal/text/safetext"
 )
@@ -29,14 +33,20 @@ func statsCommand() *cobra.Command {
 		Long: "Merge the counts that a job's ranks keep in " + settings.StatsDir.Key +
 			", while it runs or after it was killed.\n" +
 			"If the library was the job's profiler too, add the GPU's times and the step.\n" +
-			"Exit 1 if the ranks had different fingerprints.",
+			"Exit 1 if the ranks had different fingerprints, unless that is printed as metrics.",
 		Example: "  NCCL_GOTUNER_STATS_DIR=$PWD/stats torchrun train.py\n  gotuner stats stats",
 		Args:    cobra.ExactArgs(1),
 	}
-	return withAction(cmd, func(c console, args []string) error {
+	asMetrics := cmd.Flags().Bool("prometheus", false, "print metrics, for the node exporter's textfile collector")
+	run := cmd.Flags().String("run", "", "the job's `name` in those metrics (default: the folder's)")
+	withAction(cmd, func(c console, args []string) error {
 		summary, err := readJob(c, args[0])
 		if err != nil {
 			return err
+		}
+		if *asMetrics {
+			dir, _ := filepath.Abs(args[0]) // it has been read
+			return metrics.Write(c.out, cmp.Or(*run, filepath.Base(dir)), summary.Summary, summary.Profile)
 		}
 		if err := c.print(summary, summary.print); err != nil {
 			return err
@@ -46,6 +56,8 @@ func statsCommand() *cobra.Command {
 		}
 		return nil
 	})
+	cmd.MarkFlagsMutuallyExclusive("prometheus", "json")
+	return cmd
 }
 
 // A jobSummary is the tuner's counts, and the profiler's traces if there are any.
@@ -177,6 +189,10 @@ func printRuleCounts(w io.Writer, policy *stats.Policy) {
 	title := fmt.Sprintf("Rules from %s, fingerprint %s, fallback %s:",
 		policy.Source, policy.Fingerprint, policy.Fallback)
 	fmt.Fprintln(w, "\n"+safetext.Printable(title))
+	if policy.OtherLibraries != nil {
+		fmt.Fprintf(w, "They were measured under %s, but ran under %s, so measure them again.\n",
+			safetext.Printable(origin.List(policy.OtherLibraries)), safetext.Printable(origin.List(policy.Libraries)))
+	}
 	fmt.Fprintln(w, "LINE\tHITS\tDIFFERED\tNOT OFFERED\tRULE")
 	var neverHit []string
 	for _, r := range policy.Rules {

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"gotuner/internal/job/settings"
-	"gotuner/internal/job/tunerlib"
 	"gotuner/internal/launch"
 	"gotuner/internal/measure/experiment"
 	"gotuner/internal/measure/optimize"
@@ -59,7 +57,9 @@ func deliverTuning(c console, result *report.Tuning, options *tune.Options) erro
 	}
 	var written []string
 	for _, file := range []struct{ path, text string }{
-		{result.RulesPath, result.RuleFile}, {result.SettingsPath, report.SettingsFile(result)}, {reportPath, string(page)},
+		{result.RulesPath, result.RuleFile},
+		{result.SettingsPath, report.SettingsFile(result)},
+		{reportPath, string(page)},
 	} {
 		if file.path == "" {
 			continue
@@ -74,22 +74,20 @@ func deliverTuning(c console, result *report.Tuning, options *tune.Options) erro
 		report.PrintTuning(w, result)
 		fmt.Fprintf(w, "Wrote %s.\n\n", strings.Join(written, ", "))
 		fmt.Fprintln(w, strings.Join(report.TuneVerdict(result), "\n"))
+		if result.Deployment != "" && !options.KeepsRunning {
+			fmt.Fprintln(w, "To deploy that:", result.Deployment)
+		}
 	})
 }
 
 // deployment returns nothing unless there are rules worth deploying.
 func deployment(result *report.Tuning, options *tune.Options) string {
-	path, err := filepath.Abs(result.RulesPath)
+	dir, err := filepath.Abs(options.Dir)
 	if result.Verdict != optimize.FoundRules || err != nil {
 		return ""
 	}
-	variables := []string{
-		tunerlib.Key + "=" + options.Plugin,
-		settings.ConfigFile.Key + "=" + path,
-		settings.Fingerprint.Key + "=" + result.Fingerprint,
+	if filepath.Base(result.RulesPath) != experiment.RuleFileName {
+		return "" // the folder's own file was edited
 	}
-	if result.BaseTunerSetting != "" {
-		variables = append(variables, settings.BaseTuner.Key+"="+result.BaseTunerSetting)
-	}
-	return exports(append(variables, result.SettingList()...))
+	return launch.Quote([]string{"gotuner", "run", dir, "--"}) + " YOUR JOB..."
 }

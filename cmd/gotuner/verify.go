@@ -13,10 +13,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"gotuner/config"
+	"gotuner/internal/job/origin"
 	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/report"
 	"gotuner/internal/measure/sweep"
-	"gotuner/internal/rules/origin"
 )
 
 func verifyCommand() *cobra.Command {

@@ -12,7 +12,12 @@ import (
 // ChooseBaseTuner returns the base tuner for the ranks to load, or "" for none. If the environment names a tuner that
 // ours will displace without one, it also returns a warning.
 func ChooseBaseTuner() (base, warning string, err error) {
-	base, vendors := os.Getenv(settings.BaseTuner.Key), os.Getenv(tunerlib.Key)
+	return ResolveBaseTuner(os.Getenv(settings.BaseTuner.Key))
+}
+
+// ResolveBaseTuner is ChooseBaseTuner for another value than the environment's.
+func ResolveBaseTuner(wanted string) (base, warning string, err error) {
+	base, vendors := wanted, os.Getenv(tunerlib.Key)
 	namesVendor := tunerlib.AsksForBase(vendors) && !IsOurs(vendors)
 	switch {
 	case base == "" && namesVendor:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"gotuner/internal/job/tunerlib"
@@ -15,7 +16,8 @@ func BundledLibrary() string {
 	if err != nil {
 		return ""
 	}
-	for _, dir := range []string{".", "../lib"} {
+	// A folder of its own can go on the loader's path without bringing other libraries along.
+	for _, dir := range []string{".", "../lib/gotuner", "../lib"} {
 		path := filepath.Join(filepath.Dir(self), dir, tunerlib.OurName)
 		if _, err := os.Stat(path); err == nil {
 			return path
@@ -45,7 +47,9 @@ func PluginVariables(plugin string, byName bool) []string {
 	if !byName || !tunerlib.IsPath(plugin) {
 		return []string{tunerlib.Key + "=" + plugin}
 	}
-	// It comes last, so that no other library in that folder replaces one of the job's.
-	path := strings.TrimPrefix(os.Getenv(pathKey)+":"+filepath.Dir(plugin), ":")
+	path := os.Getenv(pathKey)
+	if !slices.Contains(filepath.SplitList(path), filepath.Dir(plugin)) {
+		path = strings.TrimPrefix(path+":"+filepath.Dir(plugin), ":")
+	}
 	return []string{tunerlib.Key + "=" + filepath.Base(plugin), pathKey + "=" + path}
 }

@@ -1,6 +1,7 @@
 package command_test
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -19,7 +20,10 @@ var (
 	// A block marked sh runs here; one marked `sh elsewhere` needs a GPU, a cluster or a whole build.
 	// A block marked `text output` must equal what the block before it printed.
 	codeBlock = regexp.MustCompile("(?ms)^```([^\n]*)\n(.*?)^```$")
-	localLink = regexp.MustCompile(`\]\(([^):#]+)`)
+	// localLink has groups for the file and the heading, of which either may be empty.
+	localLink = regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`)
+	heading   = regexp.MustCompile(`(?m)^#+ (.*)$`)
+	notInLink = regexp.MustCompile(`[^\w -]`)
 )
 
 func pages(t *testing.T) map[string]string {
@@ -66,13 +70,24 @@ func TestDocsCommandsRun(t *testing.T) {
 	assert.GreaterOrEqual(t, ran, 8)
 }
 
+func anchorsIn(page string) (anchors []string) {
+	for _, found := range heading.FindAllStringSubmatch(page, -1) {
+		words := notInLink.ReplaceAllString(strings.ToLower(found[1]), "")
+		anchors = append(anchors, strings.ReplaceAll(words, " ", "-"))
+	}
+	return anchors
+}
+
 func TestDocsLinksLeadSomewhere(t *testing.T) {
 	t.Parallel()
 	all := pages(t)
 	for path, page := range all {
 		for _, link := range localLink.FindAllStringSubmatch(page, -1) {
-			_, err := os.Stat(filepath.Join(filepath.Dir(path), link[1]))
-			assert.NoError(t, err, path)
+			target := filepath.Join(filepath.Dir(path), cmp.Or(link[1], filepath.Base(path)))
+			assert.FileExists(t, target, path)
+			if link[2] != "" {
+				assert.Contains(t, anchorsIn(all[target]), link[2], "%s in %s", link[0], path)
+			}
 		}
 		if name := filepath.Base(path); name != "README.md" {
 			assert.Contains(t, all[filepath.Join(harness.Root(), "README.md")], "(docs/"+name+")")

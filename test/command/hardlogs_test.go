@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"gotuner/test/harness"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -33,15 +35,19 @@ func measuredRules(s *shell, name string) (rules []string) {
 func TestHardLogsThatCannotBeCompared(t *testing.T) {
 	t.Parallel()
 	for folder, says := range map[string][]string{
-		"one-rank-copies":        {"one rank", "MPI=1"},
-		"snipped-ranks":          {"Rank lines of ranks 1 to 6, 9 to 14"},
-		"nvl-domain":             {"NVLink domain", "NCCL_DEBUG=INFO", "--nodes"},
-		"rccl-versions":          {"2.22.3", "2.27.7"},
-		"rccl-direct":            {`"Direct/SIMPLE" ran`},
-		"rccl-2022-header":       {"Read 42 rows in 6 runs", "2.22.3", "2.26.6"},
-		"label-inside-variable":  {"unclear what was forced", "FI_CXI_DEFAULT_CQ_SIZE_4096"},
-		"bcast-folder":           {"never offers tree/* for broadcast"},
-		"limited-by-environment": {"NCCL_MAX_CTAS=4"},
+		"one-rank-copies":          {"one rank", "MPI=1"},
+		"snipped-ranks":            {"Rank lines of ranks 1 to 6, 9 to 14"},
+		"nvl-domain":               {"NVLink domain", "NCCL_DEBUG=INFO", "--nodes"},
+		"rccl-versions":            {"2.22.3", "2.27.7"},
+		"rccl-direct":              {`"Direct/SIMPLE" ran`},
+		"rccl-2022-header":         {"Read 42 rows in 6 runs", "2.22.3", "2.26.6"},
+		"label-inside-variable":    {"unclear what was forced", "FI_CXI_DEFAULT_CQ_SIZE_4096"},
+		"bcast-folder":             {"never offers tree/* for broadcast"},
+		"limited-by-environment":   {"NCCL_MAX_CTAS=4"},
+		"mode-cta-policy":          {"-x 2"},
+		"mode-iterations":          {"1 iterations", "200 iterations"},
+		"profiler-only-in-default": {"NCCL_PROFILER_PLUGIN=Inspector there"},
+		"job-info-log":             {"a job's log", "gotuner tune", "gotuner stats"},
 	} {
 		t.Run(folder, func(t *testing.T) {
 			s := newShellWithLogs(t, folder)
@@ -71,6 +77,54 @@ func TestHardLogsThatAreReadWhole(t *testing.T) {
 			assert.Empty(t, input.Warnings)
 			assert.Equal(t, []string{rule}, measuredRules(s, "out"))
 		})
+	}
+}
+
+func TestHardLogsThatSayInOtherWaysWhatRan(t *testing.T) {
+	t.Parallel()
+	for folder, choice := range map[string]string{
+		"algo-per-collective": ",tree,*,*,", "backticks-in-notes": ",tree,*,*,", "channels-by-environment": ",*,*,4,",
+	} {
+		s := newShellWithLogs(t, folder)
+		assert.Empty(t, s.gotuner(0, "optimize", "logs", "-o", "out").errOut, folder)
+		require.Len(t, measuredRules(s, "out"), 1, folder)
+		assert.Contains(t, measuredRules(s, "out")[0], choice)
+	}
+}
+
+func TestOneRunThatIsFarSlowerEverywhereIsNoGain(t *testing.T) {
+	t.Parallel()
+	r := newShellWithLogs(t, "one-run-far-slower").gotuner(0, "optimize", "logs", "--json")
+	assert.Equal(t, "no-gain", decode[struct{ Verdict string }](t, r).Verdict)
+}
+
+func TestACellThatRanOnlyByForceEarnsNoRule(t *testing.T) {
+	t.Parallel()
+	s := newShellWithLogs(t, "ll128-not-offered")
+	assert.Contains(t, s.gotuner(0, "optimize", "logs", "-o", "out").out, "a bandwidth of 0")
+	assert.Empty(t, measuredRules(s, "out"))
+
+	const warning = "NCCL_PROTO can force LL128"
+	s.expect(0, "sh", "-c", `sed -i 's|/   0.0|/   9.0|g' logs/default*`)
+	assert.NotContains(t, s.gotuner(0, "optimize", "logs", "-o", "out").errOut, warning)
+	assert.Len(t, measuredRules(s, "out"), 1)
+
+	s.expect(0, "sh", "-c", `sed -i '/ | /d' logs/default*`)
+	assert.Contains(t, s.gotuner(0, "optimize", "logs", "-o", "out").errOut, warning)
+	assert.Len(t, measuredRules(s, "out"), 1)
+}
+
+func TestOnlyRulesGoToStdoutIfItIsTheirFile(t *testing.T) {
+	t.Parallel()
+	s := newShellWithLogs(t, "no-hash")
+	s.write("a.conf", goodRules)
+	for _, args := range [][]string{{"merge", "a.conf"}, {"optimize", "logs"}} {
+		s.gotuner(0, append(args, "-o", "file")...)
+		assert.Equal(t, s.read("file"), s.gotuner(0, append(args, "-o", "/dev/stdout")...).out)
+		s.write("appended", "# mine\n")
+		const script = `"$0" "$@" -o /dev/stdout >>appended`
+		s.expect(0, "sh", append([]string{"-c", script, harness.Built(t, "gotuner")}, args...)...)
+		assert.Equal(t, "# mine\n"+s.read("file"), s.read("appended"))
 	}
 }
 
@@ -164,7 +218,8 @@ func TestLogsThatDifferOnlyInASettingAreCompared(t *testing.T) {
 	s := newShell(t)
 	write := func(name, setting string, micros float64) {
 		log := setting + "# Collective test starting: all_reduce_perf\n# Using devices\n" +
-			"#  Rank  0 Group  0 Pid 1 on a device  0 [0x01] H100\n#  Rank  1 Group  0 Pid 1 on a device  1 [0x02] H100\n" +
+			"#  Rank  0 Group  0 Pid 1 on a device  0 [0x01] H100\n" +
+			"#  Rank  1 Group  0 Pid 1 on a device  1 [0x02] H100\n" +
 			"# size count type redop root time algbw busbw #wrong time algbw busbw #wrong\n"
 		for _, size := range []float64{1 << 20, 2 << 20} {
 			half := fmt.Sprintf("%.1f %.2[2]f %.2[2]f 0", micros, size/micros/1000)

@@ -87,7 +87,7 @@ func TestCheckFindsTheDeadRulesOfNVIDIAsExample(t *testing.T) {
 // A config demonstrates a warning by naming its kind in a comment on that line.
 func TestConfigsPassCheckOrDemonstrateTheirWarnings(t *testing.T) {
 	t.Parallel()
-	paths, _ := filepath.Glob(filepath.Join(harness.Root(), "configs", "*"))
+	paths, _ := filepath.Glob(filepath.Join(harness.Root(), "configs", "*.conf"))
 	require.NotEmpty(t, paths)
 	s := newShell(t)
 	for _, path := range paths {

@@ -170,7 +170,8 @@ func TestSelftestWarnsOfAPluginByPath(t *testing.T) {
 	byPath := "NCCL_TUNER_PLUGIN=" + harness.Library(t)
 	assert.Regexp(t, `\[ WARNING  \] .*`+want, submitter(t, byPath).selftest(0))
 	assert.Contains(t, strings.Join(warnings(submitter(t), "env", byPath), "\n"), want)
-	assert.Empty(t, warnings(submitter(t, byPath), "env", "NCCL_TUNER_PLUGIN=libgotuner.so"))
+	byName := warnings(submitter(t, byPath), "env", "NCCL_TUNER_PLUGIN=libgotuner.so")
+	assert.NotContains(t, strings.Join(byName, "\n"), want)
 }
 
 func TestSelftestAloneSaysThatTheAllocationIsLarger(t *testing.T) {

@@ -165,13 +165,13 @@ func TestStatsMergesRanksAndSkipsOtherFiles(t *testing.T) {
 	files, _ := os.ReadDir(filepath.Join(s.dir, "stats"))
 	whole := s.read("stats/" + files[0].Name())
 	s.write("stats/cut", whole[:len(whole)-1])
-	s.write("stats/newer", whole[:16]+"\x02"+whole[17:])
+	s.write("stats/newer", whole[:16]+"\x63"+whole[17:])
 	s.write("stats/notes", "hello")
 
 	r := s.gotuner(0, "stats", "stats")
 	assert.Regexp(t, `(?s)Fell back: 1 \(25.0%\).*allreduce +1K +1K to 1500 +3548 +3 +75.0%.*`+
 		`\n1 +3 +3 +0 +allreduce.*Lines never hit: 2`, r.out)
-	assert.Regexp(t, `cut: truncated.*\n.*newer: format version 2.*\n.*notes: not a gotuner stats file`, r.errOut)
+	assert.Regexp(t, `cut: truncated.*\n.*newer: format version 99.*\n.*notes: not a gotuner stats file`, r.errOut)
 
 	runJob(s, "*,0,max,*,*,*,*,*")
 	assert.Contains(t, s.gotuner(1, "stats", "stats").errOut, "different fingerprints")

@@ -36,11 +36,12 @@ func TestLaunchesFindARuleAndASettingForAGraph(t *testing.T) {
 			got, said := s.tuneByThroughput("rules", "--try", "NCCL_MAX_CTAS=16,32,64", "--try", "BATCH=2")
 			assert.Equal(t, map[string]string{"NCCL_MAX_CTAS": "16"}, got.Settings)
 			assert.Equal(t, "NCCL_MAX_CTAS=16\n", s.read("tuned/nccl.env"))
-			assert.InDelta(t, activationsGain, s.trueGain("tuned/nccl_tuner.conf"), 1e-9, s.read("tuned/nccl_tuner.conf"))
+			assert.InDelta(t, activationsGain, s.trueGain("tuned/nccl_tuner.conf"), 1e-9,
+				s.read("tuned/nccl_tuner.conf"))
 			assert.InDelta(t, 1-(1-activationsGain)*(1-fewerCTAsGain), got.Gain, 0.005)
 			assert.Regexp(t, `expect \d+ to \d+ more launches`, said)
 			assert.NotContains(t, said, "hardly asked")
-			assert.Contains(t, s.read("tuned/report.html"), "export NCCL_MAX_CTAS=16")
+			assert.Contains(t, s.read("tuned/report.html"), "gotuner run "+s.dir+"/tuned")
 
 			text := s.gotuner(0, slices.Concat([]string{"tune", "--out", "tuned"}, byThroughput,
 				[]string{"--try", "NCCL_MAX_CTAS=16,32,64", "--try", "BATCH=2", "--", s.job})...).out
@@ -111,7 +112,7 @@ func TestLaunchesNameThePluginIfItsPathIsNotLoaded(t *testing.T) {
 
 func TestABudgetEndsTheLaunchesAndTheNextRunGoesOn(t *testing.T) {
 	s := newGraphShell(t)
-	s.job = s.writeScript("job", fmt.Sprintf(`[ -f fast ] || [ ! -d tuned/whole-launches/003 ] || sleep 600; exec %s`, s.job))
+	s.job = s.writeScript("job", `[ -f fast ] || [ ! -d tuned/whole-launches/003 ] || sleep 600; exec `+s.job)
 	first, _ := s.tuneByThroughput("inconclusive", "--budget", "10s")
 	assert.Contains(t, first.Reason, "budget")
 	before := s.launchOutputs()[0]

@@ -98,7 +98,7 @@ func TestARealRunGoesOnUnderItsRulesAndStartsUnderThemNextTime(t *testing.T) {
 	got := s.storedResult()
 	s.assertGains(bestGain, got)
 	assert.Equal(t, 1, got.Launches)
-	assert.Contains(t, s.read("tuned/report.html"), "export NCCL_GOTUNER_FINGERPRINT=")
+	assert.Contains(t, s.read("tuned/report.html"), "gotuner run ")
 	assert.Regexp(t, `(?s)round differently.*GPU-hours.*switched gradients.*The trials lost`, first.said())
 	assert.InDelta(t, bestGain, first.awaitSteadyGain(), 1e-9)
 	first.terminate()

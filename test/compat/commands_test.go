@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gotuner/config"
-	"gotuner/internal/rules/origin"
+	"gotuner/internal/job/origin"
 	"gotuner/match"
 	"gotuner/test/harness"
 )
@@ -228,7 +228,8 @@ func TestTuneFolderOfVersion2(t *testing.T) {
 // There is no ./job, so the result can only come from the stored launches.
 func TestWholeLaunchesOfVersion1(t *testing.T) {
 	result := runInStoredFiles(t, use{
-		args: `tune --out whole-launches-v1 --metric throughput:.([0-9.]+) --maximize --try NCCL_MAX_CTAS=16 --json -- ./job`,
+		args: `tune --out whole-launches-v1 --metric throughput:.([0-9.]+) --maximize ` +
+			`--try NCCL_MAX_CTAS=16 --json -- ./job`,
 	})
 	require.Zero(t, result.exitCode, result.stderr)
 	require.Contains(t, result.stdout, `"NCCL_MAX_CTAS": "16"`)

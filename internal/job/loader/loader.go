@@ -22,6 +22,8 @@ type Policy struct {
 	BaseTuner    *tunerlib.Base // or nil
 	Fingerprint  string
 	Trial        *Trial // the plan that the policy is part of, or nil
+	// MeasuredUnder has the releases that the file's comments name.
+	MeasuredUnder []string
 }
 
 // HasRuleFile reports whether the rules came from anywhere. Rules in a variable count as a file.
@@ -101,7 +103,7 @@ func (l *Loader) policyFor(file *config.File, base *tunerlib.Base) *Policy {
 	if policy := l.policies[key]; policy != nil {
 		return policy
 	}
-	policy := &Policy{File: file, Fallback: fallback, BaseTuner: base}
+	policy := &Policy{File: file, Fallback: fallback, BaseTuner: base, MeasuredUnder: l.measuredUnder(file)}
 	policy.Fingerprint = config.Fingerprint(file.Rules, fallback)
 	if base != nil {
 		policy.Fingerprint = config.WithBaseTuner(policy.Fingerprint)

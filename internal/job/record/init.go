@@ -64,6 +64,7 @@ const (
 	AboutRules      Topic = "rules"
 	AboutNoRuleFile Topic = "no-rule-file"
 	AboutIdleBase   Topic = "idle-base-tuner"
+	AboutRelease    Topic = "release"
 	AboutStats      Topic = "stats"
 	AboutLimit      Topic = "limit" // further warnings are left out
 )

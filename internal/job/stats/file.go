@@ -96,6 +96,8 @@ type Description struct {
 	Rules       []string `json:"rules"`
 	// Library is NCCL's name and release, if it told them.
 	Library string `json:"library,omitempty"`
+	// MeasuredUnder has those that the rule file names.
+	MeasuredUnder []string `json:"measured_under,omitempty"`
 	// Variables are those that a survey asked about. One that is not set is "".
 	Variables map[string]string `json:"variables,omitempty"`
 }
@@ -114,6 +116,8 @@ func Describe(policy *loader.Policy, shape match.Comm, commID uint64) Descriptio
 		Fingerprint: policy.Fingerprint,
 		Fallback:    policy.Fallback.String(),
 		BaseTuner:   policy.BaseTunerName(),
+
+		MeasuredUnder: policy.MeasuredUnder,
 	}
 	for _, rule := range policy.Rules {
 		d.Lines = append(d.Lines, rule.Line)

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"gotuner/config"
+	"gotuner/internal/job/origin"
 	"gotuner/internal/job/trace"
 	"gotuner/match"
 )
@@ -73,6 +74,11 @@ func (m *merger) addFile(path string) error {
 	m.summary.Communicators++
 	m.processes[process{file.Host, file.PID}] = true
 	policy.Hosts = append(policy.Hosts, file.Host)
+	if file.Library != "" {
+		policy.Libraries = withNew(policy.Libraries, file.Library)
+		others := origin.OtherLibraries(file.MeasuredUnder, file.Library)
+		policy.OtherLibraries = withNew(policy.OtherLibraries, others...)
+	}
 	for i := range policy.Rules {
 		policy.Rules[i].add(file.choices[i])
 	}
@@ -88,6 +94,10 @@ func (m *merger) addFile(path string) error {
 	return nil
 }
 
+func withNew(set []string, values ...string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(append(set, values...))))
+}
+
 func (t *tally) add(file *fileContents, policy *Policy) {
 	for i, counts := range file.choices {
 		t.Calls += counts.Hits
@@ -97,6 +107,16 @@ func (t *tally) add(file *fileContents, policy *Policy) {
 		}
 		if policy.BaseTuner != "" && policy.leavesCell(i) {
 			t.ToBaseTuner += counts.Hits
+		}
+		switch isRule := i < len(policy.parsed); {
+		case isRule && !policy.parsed[i].Choice.AsksNothing():
+			t.DecidedBy.Rule += counts.Hits
+		case !policy.leavesCell(i):
+			t.DecidedBy.Fallback += counts.Hits
+		case policy.BaseTuner != "":
+			t.DecidedBy.BaseTuner += counts.Hits
+		default:
+			t.DecidedBy.NCCL += counts.Hits
 		}
 	}
 	t.Registered += file.details.RegisteredCalls

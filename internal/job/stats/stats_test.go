@@ -73,13 +73,18 @@ func TestMergeSumsOverRanksAndFolders(t *testing.T) {
 		Communicators: 3,
 		Processes:     2,
 		Shapes: []Shape{
-			{1, 16, Traffic{Calls: 2, Fallbacks: 1, Differed: 1, Sizes: []Bucket{allreduces(1100, 1500, 2, 2600)}}, 0},
+			{1, 16, Traffic{
+				Calls: 2, Fallbacks: 1, Differed: 1, Sizes: []Bucket{allreduces(1100, 1500, 2, 2600)},
+				DecidedBy: Deciders{Rule: 1, NCCL: 1},
+			}, 0},
 			{2, 16, Traffic{
 				Calls: 3, Fallbacks: 2, Differed: 1, Sizes: []Bucket{reduces, allreduces(1200, 2000, 2, 3200)},
+				DecidedBy: Deciders{Rule: 1, NCCL: 2},
 			}, 1},
 		},
 		Traffic: Traffic{
 			Calls: 5, Fallbacks: 3, Differed: 2, Sizes: []Bucket{reduces, allreduces(1100, 2000, 4, 5800)},
+			DecidedBy: Deciders{Rule: 2, NCCL: 3},
 		},
 		Policies: []*Policy{{
 			Fingerprint: "aaaa", Source: "rules", Fallback: "nccl", Hosts: []string{"a", "b/c"},

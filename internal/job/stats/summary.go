@@ -20,13 +20,23 @@ type Summary struct {
 
 // Traffic counts calls, and what became of them.
 type Traffic struct {
-	Calls       uint64 `json:"calls"`
-	Fallbacks   uint64 `json:"fallbacks"`
-	Differed    uint64 `json:"differed"` // calls for which NCCL had a cheaper cell than ours
-	ToBaseTuner uint64 `json:"to_base_tuner"`
+	Calls       uint64   `json:"calls"`
+	Fallbacks   uint64   `json:"fallbacks"`
+	Differed    uint64   `json:"differed"` // calls for which NCCL had a cheaper cell, or a rule set the channels
+	ToBaseTuner uint64   `json:"to_base_tuner"`
+	DecidedBy   Deciders `json:"decided_by"`
 	// Registered counts the calls on registered buffers. NCCL reports those that it captures in a CUDA graph as such.
 	Registered uint64   `json:"registered"`
 	Sizes      []Bucket `json:"sizes"`
+}
+
+// Deciders share the calls out among them.
+// A rule or a fallback that asks nothing leaves its calls to one of the last two.
+type Deciders struct {
+	Rule      uint64 `json:"rule"`
+	Fallback  uint64 `json:"fallback"`
+	BaseTuner uint64 `json:"base_tuner"`
+	NCCL      uint64 `json:"nccl"`
 }
 
 // A Shape is the traffic on communicators of one size.
@@ -77,8 +87,21 @@ type Policy struct {
 	BaseTuner   string       `json:"base_tuner,omitempty"` // its name
 	Hosts       []string     `json:"hosts"`
 	Rules       []RuleCounts `json:"rules"`
+	// Libraries are the releases that ran, and OtherLibraries any others that the rules were measured under.
+	Libraries      []string `json:"libraries,omitempty"`
+	OtherLibraries []string `json:"measured_under_other,omitempty"`
 
 	parsed []config.Rule // one for each of Rules
+}
+
+// CountRules leaves out those that ask nothing.
+func (p *Policy) CountRules() (count int) {
+	for _, rule := range p.parsed {
+		if !rule.Choice.AsksNothing() {
+			count++
+		}
+	}
+	return count
 }
 
 // RuleCounts says how often a rule won, matched but was not offered, and overruled NCCL.

@@ -1,11 +1,17 @@
 // Package tunerlib finds and loads tuner libraries as NCCL does: ours for the preflight, and a base tuner for ours.
 package tunerlib
 
-import "strings"
+import (
+	"strings"
+
+	"gotuner/internal/job/settings"
+)
 
 const (
 	// Key is the variable by which NCCL finds a tuner.
 	Key = "NCCL_TUNER_PLUGIN"
+	// ProfilerKey is the same for a profiler.
+	ProfilerKey = "NCCL_PROFILER_PLUGIN"
 	// OurName is the file name of this project's library.
 	OurName = "libgotuner.so"
 	// OurTunerName is what the tuner in it calls itself.
@@ -33,6 +39,11 @@ func namesToTry(prefix, value string) []string {
 }
 
 func isNone(value string) bool { return strings.EqualFold(value, "none") }
+
+// IsOursToSet reports whether a variable chooses the tuner or steers ours, so that no tuning may vary it.
+func IsOursToSet(key string) bool {
+	return strings.HasPrefix(key, settings.Prefix) || strings.HasPrefix(key, "NCCL_TUNER_") || key == ProfilerKey
+}
 
 // IsPath reports whether a value of Key names a file, where a bare name is sought on the loader's path.
 func IsPath(value string) bool { return strings.Contains(value, "/") }

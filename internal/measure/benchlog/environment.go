@@ -73,15 +73,3 @@ func (e environment) forcing() string {
 func (e environment) forcesNothing() bool {
 	return e.isComplete && !e.setsAlgoOrProto() && !slices.ContainsFunc(otherForcingVariables, e.has)
 }
-
-// label returns what NCCL_ALGO and NCCL_PROTO force.
-func (e environment) label() label {
-	text := e.variables[algoVariable] + " " + e.variables[protoVariable]
-	l := parseLabel(text)
-	// In NCCL's syntax ^ excludes, a comma makes a list, and : and ; make entries for single collectives.
-	// None of these forces something that a rule could repeat.
-	if l.hasOtherWords || strings.ContainsAny(text, "^,;:") {
-		l.ambiguous = true
-	}
-	return l
-}

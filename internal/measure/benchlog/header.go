@@ -1,6 +1,7 @@
 package benchlog
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -99,7 +100,25 @@ func (run *loggedRun) readOptions(fields []string) {
 
 	threads, _ := strconv.ParseUint(fields[1], 10, 16) // 0 stands for no value
 	gpus, _ := strconv.ParseUint(fieldAfter(fields, "nGpus")+fieldAfter(fields, "nGpus:"), 10, 16)
-	run.ranksPerProcess = int(threads * gpus)
+	run.ranksPerProcess, run.layout = int(threads*gpus), describeLayout(threads, gpus)
+
+	// A key has one word or several, and ends at a colon or at a number.
+	key := ""
+	for _, field := range fields {
+		if isValue := !startsLikeName(field) || strings.HasSuffix(key, ":"); isValue && key != "" {
+			run.addMode(modeOfKey(strings.TrimSuffix(key, ":"), field))
+			key = ""
+		} else {
+			key += field
+		}
+	}
+}
+
+func describeLayout(threads, gpus uint64) string {
+	if threads*gpus == 0 {
+		return ""
+	}
+	return fmt.Sprintf("-t %d -g %d", threads, gpus)
 }
 
 // readDeviceLine reads this line, in which older releases have no group:

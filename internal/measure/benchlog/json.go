@@ -208,9 +208,20 @@ func (p *jsonParser) readVersion() error {
 }
 
 func (p *jsonParser) readConfig() error {
+	var text json.RawMessage
 	var c jsonConfig
-	err := p.decoder.Decode(&c)
+	var all map[string]any
+	if err := p.decoder.Decode(&text); err != nil {
+		return err
+	}
+	err := cmp.Or(json.Unmarshal(text, &c), json.Unmarshal(text, &all))
 	run := p.run
+	for key, value := range all {
+		if value != nil {
+			run.addMode(modeOfKey(key, fmt.Sprint(value)))
+		}
+	}
+	run.layout = describeLayout(uint64(c.Threads), uint64(c.GPUs))
 	run.ranksPerDevice = int(c.Threads) * int(c.GPUs)
 	run.aggregated = c.AggregatedIterations > 1
 	run.validationOff = c.Validation == 0

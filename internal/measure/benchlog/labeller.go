@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"gotuner/config"
 	"gotuner/internal/measure/sample"
 	"gotuner/internal/measure/sweeplog"
 	"gotuner/internal/text/safetext"
@@ -13,6 +14,7 @@ import (
 const (
 	fromNCCLLines   = "NCCL's own lines in the log"
 	fromVariables   = "NCCL_ALGO and NCCL_PROTO in the log"
+	fromChannels    = "the least and most channels in the log"
 	fromUser        = "the label given"
 	fromNames       = "the name"
 	fromEnvironment = "the log's environment, which forces nothing"
@@ -31,7 +33,8 @@ func newLabeller(f *file, run *loggedRun, setup *sample.Setup) labeller {
 		f.noteLabel("a choice per size, from the rules of gotuner sweep")
 		return sweepLabeller{log: run.sweep, setup: *setup}
 	}
-	forced, origin := chooseLabel(f, run.environment)
+	run.environment.narrowTo(setup.Collective)
+	forced, origin := chooseLabel(f, run.environment, setup.Collective)
 	setup.Settings = f.settingsOf(run, forced)
 	return runLabeller{file: f, forced: forced, origin: origin}
 }
@@ -71,6 +74,9 @@ func (l runLabeller) label(s *sample.Sample, ran ran) error {
 		choice.Cell = ran.Cell
 		s.Candidate = sample.Forcing(choice)
 		origin = fromNCCLLines
+	case !l.forced.isClear() && origin == fromVariables:
+		return errors.New("it is unclear what was forced, as NCCL_ALGO and NCCL_PROTO leave NCCL several choices; " +
+			"log them with NCCL_DEBUG_SUBSYS=TUNING, or pass LABEL=PATH, with a label such as default or tree-ll128")
 	case !l.forced.isClear():
 		return errors.New(
 			"it is unclear what was forced; pass LABEL=PATH, with a label such as default, ring or tree-ll128")
@@ -81,10 +87,13 @@ func (l runLabeller) label(s *sample.Sample, ran ran) error {
 
 // chooseLabel finds what was forced in a run. The variables in the log outrank the user's label, which outranks the
 // names of the file and its folders.
-func chooseLabel(f *file, env environment) (forced label, origin string) {
+func chooseLabel(f *file, env environment, collective config.Collective) (forced label, origin string) {
 	forced, origin = labelOutsideLog(f)
 	if env.forcesNothing() && forced.isEmpty() {
 		return labelOf(sample.Baseline), fromEnvironment
+	}
+	if channels := env.forcedChannels(); channels.named && forced.isEmpty() && !env.setsAlgoOrProto() {
+		return label{channels: channels}, fromChannels
 	}
 	if !env.setsAlgoOrProto() {
 		return forced, origin
@@ -94,8 +103,8 @@ func chooseLabel(f *file, env environment) (forced label, origin string) {
 		f.warn("taken as the default, as labelled, though the log shows NCCL_ALGO or NCCL_PROTO set")
 		return forced, origin
 	}
-	inLog := env.label()
-	if inLog.ambiguous && f.givenLabel != nil {
+	inLog := env.label(collective)
+	if inLog.ambiguous && f.givenLabel != nil || inLog.isEmpty() && !inLog.ambiguous {
 		return forced, origin
 	}
 	inLog.channels = forced.channels // the two variables cannot set a channel count

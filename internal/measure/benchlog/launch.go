@@ -25,6 +25,7 @@ func (f *file) finishRun(run *loggedRun) {
 		Path:     f.path,
 		Setup:    setup,
 		Channels: run.channels,
+		Offers:   run.model.offers[setup.Collective],
 		Samples:  f.samples(run, run.rows.merged, labeller, setup.Collective),
 		Hosts:    run.devices.hosts(),
 		Command:  run.command,

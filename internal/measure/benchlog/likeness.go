@@ -44,6 +44,7 @@ func (w *firstWitnesses[K, T]) contradicts(key K, value T, path string) (first w
 // A likeness checks that the runs of each setup are alike. The zero value is ready.
 type likeness struct {
 	networks firstWitnesses[sample.Setup, string]
+	layouts  firstWitnesses[sample.Setup, string]
 	// These are about the baseline alone.
 	forcings firstWitnesses[sample.Setup, string]
 	choices  firstWitnesses[setupAndSize, config.Cell]
@@ -61,6 +62,12 @@ func (l *likeness) check(f *file, run *loggedRun, launch *sample.Launch) error {
 		if first, differs := l.networks.contradicts(launch.Setup, run.network, f.path); differs {
 			return fmt.Errorf("the run used the network %s, but %s used %s; optimize them apart",
 				safetext.Quote(run.network), first.path, safetext.Quote(first.value))
+		}
+	}
+	if run.layout != "" {
+		if first, differs := l.layouts.contradicts(launch.Setup, run.layout, f.path); differs {
+			return fmt.Errorf("each process ran %s, but in %s it ran %s; optimize them apart",
+				run.layout, first.path, first.value)
 		}
 	}
 	if launch.Samples[0].Candidate != sample.Baseline {

@@ -1,6 +1,7 @@
 package benchlog
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strconv"
@@ -24,6 +25,9 @@ var (
 	variableMessage = regexp.MustCompile(`\b([NR]CCL_\w+) set (?:by environment )?to (.*?)\.?\s*$`)
 	// tunerMessage matches how releases from 2.19 on name the tuner plugin that they use.
 	tunerMessage = regexp.MustCompile(`Using tuner plugin:? '?([^']+)|TUNER/Plugin: Using (.+) \(v\d+\)`)
+	// profilerMessage is the same for a profiler. Some releases give its name, some its file, and some both.
+	profilerMessage = regexp.MustCompile(
+		`PROFILER/Plugin: (?:Loaded|Using) (\S+)|loaded external profiler plugin (\S+)`)
 )
 
 // readMessage takes what a message of NCCL's or the plugin's says about the run.
@@ -44,6 +48,11 @@ func (run *loggedRun) readSetupMessage(message string) {
 		if groups := variableMessage.FindStringSubmatch(message); groups != nil {
 			run.environment.set(groups[1], groups[2])
 		}
+	case strings.Contains(message, " | "):
+		run.model.readLine(message)
+	case profilerMessage.MatchString(message):
+		groups := profilerMessage.FindStringSubmatch(message)
+		run.loadedProfiler = cmp.Or(run.loadedProfiler, groups[1], groups[2])
 	case strings.Contains(message, " nNodes "):
 		run.readShapeMessage(strings.Fields(message))
 	case strings.Contains(message, " coll channels, "):

@@ -28,20 +28,23 @@ var modeOrder = []string{
 
 // A loggedRun is what a log says about one run, before any of it is checked or labelled.
 type loggedRun struct {
-	benchmark   string // such as all_reduce_perf, or "" if the log does not say
-	command     string
-	started     time.Time
-	release     string // of the library
-	isRCCL      bool
-	network     string // as NCCL names it, such as IB or Socket
-	loadedTuner string // the name that the tuner plugin gives itself
-	environment environment
-	echoed      echo          // what a job script printed ahead of the run
-	sweep       *sweeplog.Log // nil unless gotuner sweep launched the run
+	benchmark      string // such as all_reduce_perf, or "" if the log does not say
+	command        string
+	started        time.Time
+	release        string // of the library
+	isRCCL         bool
+	network        string // as NCCL names it, such as IB or Socket
+	loadedTuner    string // the name that the tuner plugin gives itself
+	loadedProfiler string
+	model          model
+	environment    environment
+	echoed         echo          // what a job script printed ahead of the run
+	sweep          *sweeplog.Log // nil unless gotuner sweep launched the run
 
 	devices         deviceList
-	ranksPerDevice  int // 1 in text, which lists every rank; JSON lists one device per process
-	ranksPerProcess int // 0 if the log does not say
+	ranksPerDevice  int    // 1 in text, which lists every rank; JSON lists one device per process
+	ranksPerProcess int    // 0 if the log does not say
+	layout          string // its threads and GPUs, or ""
 	// reportedNodes holds the shapes that NCCL, the plugin or the rows reported, by their ranks.
 	// The nodes are 0 where only the ranks were reported.
 	reportedNodes map[int]int
@@ -73,7 +76,8 @@ func newLoggedRun() *loggedRun {
 }
 
 func (run *loggedRun) addMode(mode string) {
-	if !slices.Contains(run.modes, mode) {
+	mode = fmt.Sprintf("%.*s", maxModeLength, mode)
+	if mode != "" && !slices.Contains(run.modes, mode) && len(run.modes) < maxModes {
 		run.modes = append(run.modes, mode)
 	}
 }

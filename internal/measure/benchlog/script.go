@@ -15,8 +15,8 @@ var (
 	// benchmarkCommand matches a binary with its options. What precedes them is left out, since it can hold secrets.
 	benchmarkCommand = regexp.MustCompile(`[a-z_]+` + benchmarkSuffix + `\w*(?:\s+--?[A-Za-z][\w=]*(?:\s+[\w./]+\b)?)+`)
 
-	// assignment matches NCCL_X=1, also in quotes and in srun's list, and MPICH's "-genv NCCL_X 1".
-	assignment = regexp.MustCompile(`(?:\b([NR]CCL_\w+)=|-g?env\s+([NR]CCL_\w+)\s+)("[^"]*"|'[^']*'|[^\s"']*)`)
+	// assignment matches NCCL_X=1, also in quotes and in srun's list, and MPICH's "-genv NCCL_X 1". A backtick ends it.
+	assignment = regexp.MustCompile(`(?:\b([NR]CCL_\w+)=|-g?env\s+([NR]CCL_\w+)\s+)("[^"]*"|'[^']*'|[^\s"'\x60]*)`)
 	// nextInList matches the comma before the next variable in srun --export=ALL,A=1,B=2.
 	nextInList = regexp.MustCompile(`,([A-Z]\w*=)`)
 	// listedVariable matches a line of what env prints.
@@ -89,7 +89,7 @@ func (s *script) readVariables(line string) {
 	isExport := exportCommand.MatchString(line)
 	for _, groups := range assignment.FindAllStringSubmatch(nextInList.ReplaceAllString(line, " $1"), -1) {
 		name := groups[1] + groups[2]
-		value := strings.TrimRight(strings.Trim(groups[3], `"'`), ",;)")
+		value := strings.TrimRight(strings.Trim(groups[3], `"'`), ",;)]*|.") // which prose and Markdown put after it
 		if strings.Contains(value, "$") {
 			continue // the shell has not expanded it yet
 		}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"gotuner/internal/job/settings"
+	"gotuner/internal/job/tunerlib"
 )
 
 // A setting is a variable that can change a run's times, besides those that force its candidate. Every variable counts
@@ -50,6 +51,9 @@ func (f *file) settingsOf(run *loggedRun, forced label) string {
 	maps.Copy(variables, f.said.variables)
 	if run.loadedTuner != "" {
 		variables[tunerVariable] = run.loadedTuner
+	}
+	if run.loadedProfiler != "" {
+		variables[tunerlib.ProfilerKey] = run.loadedProfiler
 	}
 	maps.Copy(variables, env.variables)
 	for _, name := range slices.Concat(env.forcingVariables(forced), f.reader.IgnoredSettings) {

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"gotuner/config"
+	"gotuner/internal/job/origin"
 	"gotuner/internal/measure/sample"
-	"gotuner/internal/rules/origin"
 )
 
 // setupOf works out a run's setup, or returns the first reason why the run cannot give a rule.
@@ -26,7 +26,9 @@ func (f *file) setupOf(run *loggedRun) (sample.Setup, error) {
 		modes = append(modes, modeSplit)
 	}
 	// The text and the JSON of a run tell its modes in different orders.
-	slices.SortFunc(modes, func(a, b string) int { return slices.Index(modeOrder, a) - slices.Index(modeOrder, b) })
+	slices.SortFunc(modes, func(a, b string) int {
+		return cmp.Or(slices.Index(modeOrder, a)-slices.Index(modeOrder, b), cmp.Compare(a, b))
+	})
 	return sample.Setup{
 		Collective: target.Collective,
 		Nodes:      target.Nodes,

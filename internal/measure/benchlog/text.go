@@ -33,7 +33,7 @@ type textParser struct {
 	previous *loggedRun // the run before this one, or nil
 	next     *loggedRun // collects what NCCL prints ahead of a run's header
 
-	hasStrayRows bool
+	hasStrayRows, hasMessages bool
 }
 
 func readText(f *file, text io.Reader) error {
@@ -46,10 +46,14 @@ func readText(f *file, text io.Reader) error {
 	if readErr != nil {
 		return readErr
 	}
-	if parser.previous == nil && !parser.hasStrayRows {
-		return errors.New("no nccl-tests output or performance CSV in it")
+	switch {
+	case parser.previous != nil || parser.hasStrayRows:
+		return nil
+	case parser.hasMessages:
+		return errors.New("a job's log, which has NCCL's lines but no benchmark's times; " +
+			"gotuner tune finds rules for a job, and gotuner stats shows its calls")
 	}
-	return nil
+	return errors.New("no nccl-tests output or performance CSV in it")
 }
 
 // sweepErr returns why the file, if it is a sweep's log, cannot be trusted.
@@ -122,6 +126,7 @@ func (p *textParser) readRowLine(output string, fields []string) bool {
 
 // readMessage ignores most messages between two runs, because they could be about either.
 func (p *textParser) readMessage(message string) {
+	p.hasMessages = true
 	p.readVersion(message)
 	switch {
 	case p.inRun():

@@ -147,7 +147,8 @@ func newSampler(runs []Run, treatments int) *sampler {
 	}
 	usual := Quantile(0.25, times)
 	for i, run := range runs {
-		e := &equation{value: run.Time / usual, sign: -1, kinds: append([]errorKind{{chance: calmChance}}, disturbances...)}
+		kinds := append([]errorKind{{chance: calmChance}}, disturbances...)
+		e := &equation{value: run.Time / usual, sign: -1, kinds: kinds}
 		e.terms = []term{{level, 1}, {drift, float64(i) / float64(len(runs))}}
 		for _, treatment := range run.Treatments {
 			e.terms = append(e.terms, term{treatment, 1})

@@ -10,6 +10,7 @@ const (
 	SameAsDefault    Cause = "same-as-default"
 	GaveWrongValues  Cause = "wrong-values"
 	TooManyChannels  Cause = "too-many-channels"
+	NotOffered       Cause = "not-offered"
 	NeedlessChannels Cause = "needless-channels"
 )
 
@@ -37,11 +38,13 @@ var openCauses = []Cause{
 const addRuns = "Add more runs of the default and the candidates, on the same hosts, or use gotuner sweep."
 
 var causeTexts = map[Cause]struct{ explanation, nextStep string }{
-	TooSmall:         {explanation: "its gain is less than the minimum"},
-	Outdone:          {explanation: "another rule covers these sizes"},
-	SameAsDefault:    {explanation: "it is what the default runs anyway"},
-	GaveWrongValues:  {explanation: "it gave wrong values"},
-	TooManyChannels:  {explanation: "it asks for more channels than the communicator has"},
+	TooSmall:        {explanation: "its gain is less than the minimum"},
+	Outdone:         {explanation: "another rule covers these sizes"},
+	SameAsDefault:   {explanation: "it is what the default runs anyway"},
+	GaveWrongValues: {explanation: "it gave wrong values"},
+	TooManyChannels: {explanation: "it asks for more channels than the communicator has"},
+	NotOffered: {explanation: "NCCL does not offer it: the default's own table gives it a bandwidth of 0, " +
+		"so it ran only because a variable such as NCCL_PROTO forced it, and no rule could"},
 	NeedlessChannels: {explanation: "its cell gains as much with NCCL's own channel count"},
 
 	FaultyBaseline: {"the default itself gave wrong values", "Find the fault in the cluster, and measure again."},

@@ -92,7 +92,7 @@ func (s *search) causeOfMiss(curve *sample.Curve, i int, hasOtherRule bool, wins
 	// Other hosts or a faulty baseline could hide a gain, as well as feign one.
 	case obstacle == OtherHosts, obstacle == FaultyBaseline:
 		return obstacle
-	case s.isChecked(curve) && s.policy.RulesOutGain(c.Effect):
+	case s.isChecked(curve) && s.policy.RulesOutGain(c.Effect), s.losesEverywhere(curve):
 		return TooSmall
 	// Without a gain here, the other setup contradicts nothing.
 	case obstacle != "" && (obstacle != Contradicted || c.Advantage >= s.policy.MinAdvantage):
@@ -105,6 +105,19 @@ func (s *search) causeOfMiss(curve *sample.Curve, i int, hasOtherRule bool, wins
 
 // isChecked reports whether a slow launch of a candidate would have been noticed.
 func (s *search) isChecked(curve *sample.Curve) bool { return curve.IsRepeated() || s.IsControlled }
+
+// losesEverywhere reports whether a candidate is so slow at all of several sizes that one launch of it is enough.
+func (s *search) losesEverywhere(curve *sample.Curve) bool {
+	const hopelessRatio, leastSizes = 1.6, 3
+	sizes := 0
+	for i, point := range curve.Points {
+		if point.Launches > 0 && point.Fastest < hopelessRatio*s.Baseline.Points[i].Slowest {
+			return false
+		}
+		sizes += min(point.Launches, 1)
+	}
+	return sizes >= leastSizes
+}
 
 // causeOfDoubt says why the times themselves neither prove a gain nor rule it out.
 func (s *search) causeOfDoubt(curve *sample.Curve, i int, c sample.Comparison) Cause {

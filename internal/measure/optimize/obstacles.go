@@ -36,11 +36,14 @@ func newObstacles(table *sample.Table, samples *sample.Set, findings *Findings, 
 	})
 	for _, curve := range table.Candidates {
 		candidate := curve.Candidate
+		isOffered, isKnown := samples.OffersIn(table.Setup).Tell(target.Collective, candidate.Choice())
 		switch {
 		case baselineIsFaulty:
 			o.byCandidate[candidate] = FaultyBaseline
 		case samples.Disqualified(target, candidate):
 			o.byCandidate[candidate] = GaveWrongValues
+		case isKnown && !isOffered:
+			o.byCandidate[candidate] = NotOffered
 		case !o.channels.Allow(candidate) && o.channels == sample.Channels{}:
 			o.byCandidate[candidate] = UnknownChannels
 		case !o.channels.Allow(candidate):

@@ -5,7 +5,7 @@
 //  3. [Confirm] judges rules by fresh samples, if the caller can measure more.
 //  4. [Summarize] puts the rules beside the measurements and gives the verdict, for package report to print.
 //
-// docs/tuning.md describes the method. The statistics are in packages sample and estimate.
+// docs/method.md describes the method. The statistics are in packages sample and estimate.
 package optimize
 
 import (
@@ -103,6 +103,7 @@ func Search(samples *sample.Set, options Options) (*Findings, error) {
 		}
 		findings.searches = append(findings.searches, s)
 		findings.Wins = append(findings.Wins, s.bestWins()...)
+		findings.warnOfForcedLL128(table, samples.OffersIn(table.Setup))
 		findings.warnOfTable(table, s.obstacles.channels)
 	}
 	return findings, nil

@@ -72,7 +72,8 @@ func compareSettings(samples *sample.Set) (comparisons []SettingsComparison) {
 			table = samples.Across(p.first, p.second, p.candidate)
 		}
 		c := newSettingsComparison(table, policy)
-		c.Candidate, c.Faster, c.Slower = p.candidate, settingsOnlyIn(p.second, p.first), settingsOnlyIn(p.first, p.second)
+		c.Candidate = p.candidate
+		c.Faster, c.Slower = settingsOnlyIn(p.second, p.first), settingsOnlyIn(p.first, p.second)
 		comparisons = append(comparisons, c)
 	}
 	return comparisons

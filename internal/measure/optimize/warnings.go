@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"gotuner/config"
 	"gotuner/internal/measure/sample"
 	"gotuner/internal/text/safetext"
 )
@@ -42,6 +43,22 @@ func (f *Findings) warnOfChannels(table *sample.Table, channels sample.Channels)
 			"show the communicator's; run the default with NCCL_DEBUG=INFO, or give --comm-channels", table.Setup)
 	default:
 		f.warn("candidates with more channels than the communicator has get no rule", table.Setup)
+	}
+}
+
+// warnOfForcedLL128 is for a win that the logs do not show to be possible without NCCL_PROTO.
+func (f *Findings) warnOfForcedLL128(table *sample.Table, offers sample.Offers) {
+	isDoubtful := func(win Win) bool {
+		choice := win.Curve.Candidate.Choice()
+		_, isKnown := offers.Tell(table.Setup.Collective, choice)
+		return win.Table == table && choice.Protocol == config.LL128 && !isKnown
+	}
+	choseIt := func(p sample.Point) bool { return p.NCCLChoice.Known && p.NCCLChoice.Cell.Protocol == config.LL128 }
+	isShown := table.IsControlled || slices.ContainsFunc(table.Baseline.Points, choseIt)
+	if !isShown && slices.ContainsFunc(f.Wins, isDoubtful) {
+		f.warn("NCCL_PROTO can force LL128 where NCCL does not offer it, and its rule then never applies; "+
+			"run the default with NCCL_DEBUG=INFO and NCCL_DEBUG_SUBSYS=INIT,TUNING, or run gotuner verify",
+			table.Setup)
 	}
 }
 

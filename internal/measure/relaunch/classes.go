@@ -20,7 +20,7 @@ const (
 	narrowSpan = 4
 	// Calls below this size all take as long, so their sizes count as equal.
 	tinyBytes = 4 << 10
-	// otherChoiceSpan makes a join seem wider where the baseline changes its cell, as the best one often does there too.
+	// otherChoiceSpan makes a join seem wider where the baseline changes its cell, as the best one often does too.
 	otherChoiceSpan = 4
 )
 

@@ -50,7 +50,8 @@ type request struct {
 
 func (o *Options) request() request {
 	r := request{
-		Command: o.Command, Baseline: o.Baseline.Lines, BaseTuner: o.BaseTuner, Tries: o.Tries, Defaults: o.TriesDefaults,
+		Command: o.Command, Baseline: o.Baseline.Lines, BaseTuner: o.BaseTuner,
+		Tries: o.Tries, Defaults: o.TriesDefaults,
 	}
 	if o.Given != nil {
 		r.Given = o.Given.Lines

@@ -57,9 +57,10 @@ func TestWhatIsNoWholePositiveNumberIsRefused(t *testing.T) {
 
 // The lines are made up, in the layouts that those programs print.
 func TestTheManualsPatternsFindTheirFigures(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/tune-launches.md")
+	manual, err := os.ReadFile("../../../docs/tune-metric.md")
 	require.NoError(t, err)
-	const serving = "Output token throughput (tok/s):         41.50     \nPeak output token throughput (tok/s):    77.00"
+	const serving = "Output token throughput (tok/s):         41.50     \n" +
+		"Peak output token throughput (tok/s):    77.00"
 	for job, output := range map[string]string{
 		"vllm bench serve": serving,
 		"Megatron":         " iteration 20/ 20 | elapsed time per iteration (ms): 41.5 | learning rate: 1.0E-04 |",

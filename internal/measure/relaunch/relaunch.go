@@ -27,7 +27,7 @@ import (
 // Options add to those of a tuning. They must stay the same when a run resumes.
 type Options struct {
 	*tune.Options
-	// Metric is nil for a job with a steady step. Launches then compare only settings, and package tune finds the rules.
+	// Metric is nil for a job with a steady step. Launches then compare settings, and package tune finds the rules.
 	Metric *Metric
 	Tries  []Try
 	// TriesDefaults adds settings that fit the job.
@@ -102,7 +102,8 @@ func compare(ctx context.Context, options *Options, from source) (*report.Tuning
 
 func failsUnchanged(failure *experiment.Failure) *stop {
 	const format = "With nothing changed, %s; see %s.%s"
-	return &stop{fmt.Sprintf(format, failure.Message, failure.Output, failure.Quote()), "Mend that, and run this again."}
+	reason := fmt.Sprintf(format, failure.Message, failure.Output, failure.Quote())
+	return &stop{reason, "Mend that, and run this again."}
 }
 
 func (s *launcher) runPhases(ctx context.Context, e *comparison) (*report.Tuning, error) {

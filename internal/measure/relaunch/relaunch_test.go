@@ -216,7 +216,9 @@ func TestParseTry(t *testing.T) {
 	try, err := ParseTry(`NCCL_IB_HCA="=a,b", c`)
 	require.NoError(t, err)
 	assert.Equal(t, Try{"NCCL_IB_HCA", []string{"=a,b", "c"}}, try)
-	for _, text := range []string{"A", "A=", "A=1,", "=1", "A B=1", "A=1\n2", "NCCL_PROTO=^LL", "NCCL_GOTUNER_RULES=x"} {
+	for _, text := range []string{
+		"A", "A=", "A=1,", "=1", "A B=1", "A=1\n2", "NCCL_PROTO=^LL", "NCCL_GOTUNER_RULES=x",
+	} {
 		_, err := ParseTry(text)
 		assert.Error(t, err, text)
 	}

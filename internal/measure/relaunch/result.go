@@ -10,11 +10,11 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
+	"gotuner/internal/job/origin"
 	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report"
 	"gotuner/internal/measure/tune"
-	"gotuner/internal/rules/origin"
 	"gotuner/internal/text/safetext"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode"
 
-	"gotuner/internal/job/settings"
+	"gotuner/internal/job/tunerlib"
 	"gotuner/internal/text/safetext"
 )
 
@@ -19,10 +19,7 @@ type Try struct {
 	Values []string `json:"values"`
 }
 
-var (
-	variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
-	ownVariable  = regexp.MustCompile(`^(` + settings.Prefix + `|NCCL_TUNER_|NCCL_PROFILER_PLUGIN$)`)
-)
+var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
 // ParseTry reads NAME=A,B. A value with a comma stands in double quotes.
 func ParseTry(text string) (Try, error) {
@@ -36,7 +33,7 @@ func ParseTry(text string) (Try, error) {
 		return Try{}, errors.New(`write a variable and its values, such as NCCL_MAX_CTAS=16,32 or NCCL_IB_HCA="a,b",c`)
 	case key == "NCCL_PROTO":
 		return Try{}, errors.New("a forced protocol can return wrong data; rules try each one where NCCL offers it")
-	case ownVariable.MatchString(key):
+	case tunerlib.IsOursToSet(key):
 		return Try{}, fmt.Errorf("tune sets %s itself", key)
 	}
 	return Try{key, values}, nil
@@ -52,7 +49,9 @@ var defaults = []struct {
 }{
 	{"buffers", "NCCL_BUFFSIZE=8388608", func(s *survey) bool { return s.Most >= largeBytes }},
 	{"channels", "NCCL_MAX_CTAS=16", func(s *survey) bool { return s.Own["NCCL_MIN_CTAS"] == "" }},
-	{"channels", "NCCL_MIN_CTAS=32", func(s *survey) bool { return s.Most >= largeBytes && s.Own["NCCL_MAX_CTAS"] == "" }},
+	{"channels", "NCCL_MIN_CTAS=32", func(s *survey) bool {
+		return s.Most >= largeBytes && s.Own["NCCL_MAX_CTAS"] == ""
+	}},
 	{"NVLS", "NCCL_NVLS_ENABLE=0", func(s *survey) bool { return s.HasNVLS }},
 	{"transfers' channels", "NCCL_MIN_P2P_NCHANNELS=16", func(s *survey) bool { return s.MayTransfer }},
 	{"channels to a peer", "NCCL_NCHANNELS_PER_NET_PEER=4", (*survey).mayTransferOverNetwork},
@@ -84,7 +83,8 @@ func (o *Options) settingsFor(seen *survey) (changes []change) {
 	add := func(subject, setting string) {
 		c := change{Subject: subject, Name: setting, Setting: setting}
 		key, value := splitSetting(setting)
-		if value != seen.Own[key] && !slices.ContainsFunc(changes, func(other change) bool { return other.Name == c.Name }) {
+		isSame := func(other change) bool { return other.Name == c.Name }
+		if value != seen.Own[key] && !slices.ContainsFunc(changes, isSame) {
 			changes = append(changes, c)
 		}
 	}

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"slices"
 
+	"gotuner/internal/job/origin"
 	"gotuner/internal/job/settings"
 	"gotuner/internal/job/stats"
 	"gotuner/internal/job/tunerlib"
 	"gotuner/internal/measure/tune"
-	"gotuner/internal/rules/origin"
 	"gotuner/internal/text/plural"
 )
 
@@ -62,8 +62,8 @@ func (s *launcher) survey(h []*launchResult) (*order, error) {
 		m.ByName = true
 		return again, nil
 	case s.latest.ranks == nil:
-		return nil, s.notForwarded("No rank loaded the plugin: the variables were not forwarded, NCCL did not find it, " +
-			"or the job has no NCCL communicator of several ranks.")
+		return nil, s.notForwarded("No rank loaded the plugin: the variables were not forwarded, " +
+			"NCCL did not find it, or the job has no NCCL communicator of several ranks.")
 	}
 	m.Survey = s.newSurvey(*s.latest)
 	return nil, s.folder.Save()

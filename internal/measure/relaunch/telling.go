@@ -17,7 +17,8 @@ import (
 const (
 	// largeGain is a gain of which it matters only that it is there. A loss of any size counts as no gain.
 	largeGain = 0.03
-	// A time that is further off than this tells no more. Otherwise a rare, huge loss would keep a change from its trial.
+	// A time that is further off than this tells no more.
+	// Otherwise a rare, huge loss would keep a change from its trial.
 	farOff = 0.2
 	// A change has lost once it is this unlikely to gain.
 	lostRate = 0.005

@@ -20,7 +20,8 @@ type WholeLaunches struct {
 	Maximize bool   `json:"maximize,omitempty"`
 	Launches int    `json:"launches"`
 
-	// Confirmed counts the fresh launches behind the gain. Figures are their means, of the baseline and then the changes.
+	// Confirmed counts the fresh launches behind the gain.
+	// Figures are their means, of the baseline and then the changes.
 	Confirmed int        `json:"confirmed_launches,omitempty"`
 	Figures   [2]float64 `json:"figures,omitzero"`
 	Gain      *float64   `json:"gain,omitempty"`

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"gotuner/config"
+	"gotuner/internal/job/origin"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/sample"
-	"gotuner/internal/rules/origin"
 	"gotuner/internal/text/safetext"
 )
 
@@ -69,7 +69,8 @@ func TuneRuleFile(result *Tuning) string {
 		fmt.Fprintln(&text, o.Comment())
 	}
 	if len(result.Settings) > 0 {
-		comment(&text, "It was measured with these settings: "+safetext.Printable(strings.Join(result.SettingList(), " ")))
+		list := safetext.Printable(strings.Join(result.SettingList(), " "))
+		comment(&text, "It was measured with these settings: "+list)
 	}
 	baseline := safetext.Printable(result.Baseline)
 	switch result.Verdict {

@@ -3,8 +3,8 @@ package report
 import (
 	"time"
 
+	"gotuner/internal/job/origin"
 	"gotuner/internal/measure/optimize"
-	"gotuner/internal/rules/origin"
 )
 
 // A Tuning is the end of one run of gotuner tune. It has a verdict, the next launch, or only an observation.
@@ -72,7 +72,7 @@ type Tuning struct {
 	RulesPath string `json:"-"`
 	// SettingsPath is empty unless settings could have been found.
 	SettingsPath string `json:"-"`
-	// Deployment has the lines of a shell that give a job the rule file.
+	// Deployment is the command that runs a job under the result.
 	Deployment string  `json:"-"`
 	Timeline   []Phase `json:"-"`
 	// Confirmation has the mean step of each pair of stretches behind the gain, in nanoseconds, by estimate's sides.

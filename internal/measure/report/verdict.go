@@ -81,7 +81,8 @@ func foundRules(result *optimize.Result) []string {
 	}
 	if result.WorkloadGain != nil {
 		lines = append(lines, fmt.Sprintf(
-			"Weighted by the job's calls, time in the measured collectives falls by %.1f%%, unless it replays CUDA graphs.",
+			"Weighted by the job's calls, time in the measured collectives falls by %.1f%%, "+
+				"unless it replays CUDA graphs.",
 			100**result.WorkloadGain))
 	}
 	return lines
@@ -158,7 +159,8 @@ func ruledOut(minGain float64, setups ...*optimize.SetupResult) string {
 
 func hasUnusableGain(s *optimize.SetupResult) bool {
 	return slices.ContainsFunc(s.Misses, func(m optimize.Miss) bool {
-		return m.Cause == optimize.GaveWrongValues || m.Cause == optimize.TooManyChannels
+		return m.Cause == optimize.GaveWrongValues || m.Cause == optimize.TooManyChannels ||
+			m.Cause == optimize.NotOffered
 	})
 }
 

@@ -25,6 +25,7 @@ type Launch struct {
 	Path     string // of the file that it was read from
 	Setup    Setup  // without Data, which each sample has
 	Channels Channels
+	Offers   Offers
 	Samples  []Sample
 
 	// These are empty where the source does not say.

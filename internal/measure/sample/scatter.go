@@ -35,7 +35,9 @@ type estimator struct {
 
 var (
 	// Among all times, most gaps may involve a disturbed one, so only the lower quartile can be trusted.
-	amongAllTimes = estimator{func(p *Point) []float64 { return p.logTimes }, lowerQuartile, estimate.QuartileOfMagnitude * math.Sqrt2}
+	amongAllTimes = estimator{
+		func(p *Point) []float64 { return p.logTimes }, lowerQuartile, estimate.QuartileOfMagnitude * math.Sqrt2,
+	}
 	// Among the calm times the median serves, which is more precise.
 	amongCalmTimes = estimator{(*Point).calmTimes, 0.5, estimate.MedianOfMagnitude * math.Sqrt2}
 )

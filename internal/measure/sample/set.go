@@ -29,6 +29,7 @@ type Set struct {
 	origins   map[Setup]map[Candidate]*origin
 	wrong     map[Target]map[Candidate]string // the first file with wrong values
 	channels  map[match.Comm]Channels
+	offers    map[Setup]map[config.Cell]bool // without Data
 	numSeries int
 }
 
@@ -51,6 +52,7 @@ type series struct {
 // Add takes a launch.
 func (set *Set) Add(launch *Launch) {
 	set.NoteChannels(launch)
+	set.noteOffers(launch)
 	for i, sample := range launch.Samples {
 		if sample.Wrong {
 			wrong := inner(&set.wrong, launch.Setup.Target())

@@ -86,7 +86,8 @@ func (s *launcher) save(outcome *Outcome, measured scope, h history, warnings []
 		if s.manifest.RuleFiles == nil && isFromVersion1(string(old), h) {
 			s.manifest.AddRuleFile(string(old))
 		}
-		if outcome.RulesPath, ofFile, err = s.folder.Place(experiment.RuleFileName, report.RuleFile(outcome.Result)); err != nil {
+		outcome.RulesPath, ofFile, err = s.folder.Place(experiment.RuleFileName, report.RuleFile(outcome.Result))
+		if err != nil {
 			return err
 		}
 	}

@@ -84,8 +84,9 @@ func weigh(result *optimize.Result, workload *stats.Summary, hasGraphs bool) {
 		}
 	}
 	if hasGraphs || workload.Registered > 0 {
-		result.Warnings = append(result.Warnings, "the job captures CUDA graphs or registers its buffers, and a captured "+
-			"call is counted once however often it is replayed, so no gain is given for the job; tune --metric measures it")
+		result.Warnings = append(result.Warnings, "the job captures CUDA graphs or registers its buffers, "+
+			"and a captured call is counted once however often it is replayed, "+
+			"so no gain is given for the job; tune --metric measures it")
 	} else if before > 0 {
 		result.WorkloadGain = new(1 - after/before)
 	}

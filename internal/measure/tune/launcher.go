@@ -18,8 +18,6 @@ import (
 	"gotuner/internal/measure/report"
 )
 
-const profilerKey = "NCCL_PROFILER_PLUGIN"
-
 // A task is the plan that an order launches the job under.
 type task struct {
 	purpose
@@ -183,7 +181,7 @@ func (s *launcher) announce(e entry) {
 
 // VariableKeys names the variables without which a rank cannot take part.
 func (o *Options) VariableKeys() []string {
-	keys := []string{tunerlib.Key, profilerKey, settings.Plan.Key, settings.Fingerprint.Key}
+	keys := []string{tunerlib.Key, tunerlib.ProfilerKey, settings.Plan.Key, settings.Fingerprint.Key}
 	if o.BaseTuner != "" {
 		keys = append(keys, settings.BaseTuner.Key)
 	}
@@ -209,9 +207,9 @@ func (o *Options) variables(launchDir, pin string, settings []string) ([]string,
 
 // DisplacedProfiler returns a warning if the environment names a profiler that ours will take the place of.
 func DisplacedProfiler() []string {
-	value := os.Getenv(profilerKey)
+	value := os.Getenv(tunerlib.ProfilerKey)
 	if value == "" || value == "none" || launch.IsOurs(value) {
 		return nil
 	}
-	return []string{fmt.Sprintf("%s=%s is not loaded while tuning", profilerKey, value)}
+	return []string{fmt.Sprintf("%s=%s is not loaded while tuning", tunerlib.ProfilerKey, value)}
 }

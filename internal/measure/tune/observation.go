@@ -7,12 +7,12 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"gotuner/config"
+	"gotuner/internal/job/origin"
 	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
 	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/sample"
 	"gotuner/internal/measure/steps"
-	"gotuner/internal/rules/origin"
 )
 
 // An observation is what the first phase learnt. Later launches and runs all go by the same one.

@@ -10,10 +10,10 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"gotuner/config"
+	"gotuner/internal/job/origin"
 	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report"
-	"gotuner/internal/rules/origin"
 )
 
 // leastMarginShare allows for the gain of another launch, which no number of steps in this one can show.

@@ -11,12 +11,12 @@ import (
 	"slices"
 	"time"
 
-	"gotuner/config"
+	"gotuner/internal/job/loader"
+	"gotuner/internal/job/origin"
 	"gotuner/internal/job/record"
 	"gotuner/internal/job/settings"
 	"gotuner/internal/job/tunerlib"
 	"gotuner/internal/preflight/ncclconf"
-	"gotuner/internal/rules/origin"
 	"gotuner/internal/text/safetext"
 	"gotuner/match"
 )
@@ -191,10 +191,7 @@ func (f *Findings) addInit(init *record.Init) {
 	f.Fingerprint = init.Fingerprint
 	f.OnlyLacksRuleFile = init.Failure == nil && !init.HasRuleFile
 	f.BaseTuner = describeBase(init.BaseTuner)
-	// Rules in a variable have a source that is no file, and then no origin.
-	if lines, err := config.ReadLines(init.Source); err == nil {
-		f.MeasuredOn = origin.Summarize(origin.Find(lines))
-	}
+	f.MeasuredOn = loader.MeasuredOn(init.Source, os.Getenv(settings.Rules.Key))
 
 	warningBytes := 0
 	for _, warning := range init.Warnings {

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
+	"gotuner/internal/job/origin"
 	"gotuner/internal/job/settings"
 	"gotuner/internal/job/tunerlib"
-	"gotuner/internal/rules/origin"
 )
 
 func baseTunersAgree(t *T) {

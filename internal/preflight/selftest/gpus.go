@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"gotuner/internal/job/origin"
 	"gotuner/internal/launch"
-	"gotuner/internal/rules/origin"
 )
 
 // listGPUs returns the different models on this host, or nil if it cannot tell.

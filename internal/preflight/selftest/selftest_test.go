@@ -18,7 +18,7 @@ func healthy(rank, size int) Report {
 		Worker: fmt.Sprint("w", rank), Rank: rank, Size: size, Host: fmt.Sprintf("node%04d", rank/8), Command: "1",
 		Findings: &probe.Findings{
 			Library: "/opt/gotuner/lib/libgotuner.so", Ours: true, Version: "1", Started: true,
-			Source: "/etc/nccl_tuner.conf", Fingerprint: "aaaa", Decisions: "d",
+			HasRuleFile: true, Source: "/etc/nccl_tuner.conf", Fingerprint: "aaaa", Decisions: "d",
 			Settings: map[string]string{"NCCL_GOTUNER_FALLBACK": "ring-simple", "NCCL_GOTUNER_STRICT": "FALSE"},
 		},
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"gotuner/config"
 	"gotuner/internal/job/settings"
 	"gotuner/internal/job/tunerlib"
 	"gotuner/internal/preflight/probe"
@@ -19,6 +20,15 @@ func warningsOf(job *Job) []string {
 	if shell.alone && shell.nodes > 1 {
 		warnf("only this host was checked, but the allocation has %d nodes; "+
 			"add the job's launcher, as in gotuner selftest -- srun", shell.nodes)
+	}
+	hasRules := func(r *Report) bool { return r.Findings.HasRuleFile || !started(r) }
+	if len(ranks) > 0 && !slices.ContainsFunc(ranks, hasRules) {
+		consequence := "Ring/Simple, which is slow for small messages"
+		if ranks[0].Findings.Settings[settings.Fallback.Key] == config.FallbackNCCL.String() {
+			consequence = "the choice that it would get without gotuner"
+		}
+		warnf("no rank has rules, so every call gets %s; start the job with gotuner run, or set %s",
+			consequence, settings.ConfigFile.Key)
 	}
 	if slices.ContainsFunc(ranks, namesPluginByPath) {
 		warnf("%[1]s is a path, which NCCL 2.27.3 cannot load, and it then runs untuned; "+

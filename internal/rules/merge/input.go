@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"gotuner/config"
-	"gotuner/internal/rules/origin"
+	"gotuner/internal/job/origin"
 	"gotuner/match"
 )
 

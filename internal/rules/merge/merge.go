@@ -14,8 +14,8 @@ import (
 	"strings"
 
 	"gotuner/config"
+	"gotuner/internal/job/origin"
 	"gotuner/internal/rules/diff"
-	"gotuner/internal/rules/origin"
 	"gotuner/internal/rules/region"
 	"gotuner/internal/text/safetext"
 )

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gotuner/config"
+	"gotuner/internal/job/origin"
 	"gotuner/internal/rules/merge"
-	"gotuner/internal/rules/origin"
 	"gotuner/match"
 	"gotuner/test/harness"
 )

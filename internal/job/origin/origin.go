@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"gotuner/config"
 	"gotuner/internal/text/safetext"
@@ -72,6 +73,9 @@ func Find(lines []string) (origins []Origin) {
 	for _, line := range lines {
 		// A spreadsheet quotes some lines, and pads all of them with separators.
 		line = strings.Trim(line, "\", ;\t\uFEFF")
+		if !strings.HasPrefix(line, "#") {
+			continue
+		}
 		if found, ok := parse(line); ok {
 			origins = append(origins, found)
 		} else if found, ok := parseSetupHeading(line); ok {
@@ -97,15 +101,19 @@ func parse(line string) (Origin, bool) {
 }
 
 // setupHeading is all that the files of release 65e6cc4 say of their origin.
-var setupHeading = regexp.MustCompile(`^# (\w+), (\d+) nodes?, (\d+) ranks, (?:GPU unknown|([^,]+)), [NR]CCL `)
+// Compiling it would cost each start of the library.
+var setupHeading = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^# (\w+), (\d+) nodes?, (\d+) ranks, (?:GPU unknown|([^,]+)), ` +
+		`(?:([NR]CCL \d[^,]*)|[NR]CCL )`)
+})
 
 func parseSetupHeading(line string) (Origin, bool) {
-	parts := setupHeading.FindStringSubmatch(line)
+	parts := setupHeading().FindStringSubmatch(line)
 	if parts == nil {
 		return Origin{}, false
 	}
 	o, ok := newOrigin(parts[1], parts[2], parts[3])
-	o.GPU = Clean(parts[4])
+	o.GPU, o.Library = Clean(parts[4]), Clean(parts[5])
 	return o, ok
 }
 
@@ -137,6 +145,17 @@ func Summarize(origins []Origin) Facts {
 
 func knownValues(values []string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.DeleteFunc(values, isUnknown))))
+}
+
+// OtherLibraries returns those that rules were measured under, and that are not the one which runs, if that is known.
+func OtherLibraries(measured []string, running string) (others []string) {
+	for _, library := range measured {
+		// RCCL's logs add its build, which the library does not tell.
+		if release, _, _ := strings.Cut(library, "-"); running != "" && release != running {
+			others = append(others, library)
+		}
+	}
+	return others
 }
 
 // List names some of the facts for people.

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"gotuner/config"
-	"gotuner/internal/rules/origin"
+	"gotuner/internal/job/origin"
 	"gotuner/match"
 )
 
@@ -34,14 +34,17 @@ func TestNamesCannotBreakOutOfTheComment(t *testing.T) {
 	assert.NotContains(t, odd.Comment(), "\n")
 }
 
-func TestFilesOfTheFirstReleaseTellTheirShapeAndGPU(t *testing.T) {
+func TestFilesOfTheFirstReleaseTellWhatTheyWereMeasuredOn(t *testing.T) {
 	found := origin.Find([]string{
 		"# allreduce, 1 node, 4 ranks, NVIDIA H200, NCCL 2.32.3, float sum",
 		"# reduce, 2 nodes, 16 ranks, GPU unknown, NCCL unknown",
 		"# allreduce, as we run it",
 	})
 	assert.Equal(t, []origin.Origin{
-		{Collective: config.AllReduce, Comm: match.Comm{Nodes: 1, Ranks: 4}, GPU: "NVIDIA H200"},
+		{
+			Collective: config.AllReduce, Comm: match.Comm{Nodes: 1, Ranks: 4},
+			GPU: "NVIDIA H200", Library: "NCCL 2.32.3",
+		},
 		{Collective: config.Reduce, Comm: match.Comm{Nodes: 2, Ranks: 16}},
 	}, found)
 }

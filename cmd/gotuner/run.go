@@ -1,0 +1,129 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"gotuner/internal/deploy"
+	"gotuner/internal/launch"
+	"gotuner/internal/rules/lint"
+)
+
+// The forms of run --print.
+const (
+	forShell = "shell"
+	forPod   = "pod"
+)
+
+func runCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run RULES -- YOUR JOB...",
+		Short: "Run a job under a rule file, or under the result of a tuning",
+		Long: `Set the library, the rules, their pin, the base tuner and a tuning's nccl.env, and become the job.
+RULES is a rule file, or the folder of tune or sweep. A file with errors is refused.
+Open MPI's mpirun is told to forward the variables.`,
+		Example: `  gotuner run tuned -- srun python train.py
+  gotuner run tuned -- gotuner selftest -- srun
+  eval "$(gotuner run fleet.conf --print)"
+  gotuner run tuned --print=pod --plugin /usr/lib/libgotuner.so`,
+		Args: rulesAndJob,
+	}
+	var options deploy.Options
+	flags := cmd.Flags()
+	form := flags.String("print", "", "run nothing, and write the variables in this `form`: shell or pod")
+	flags.Lookup("print").NoOptDefVal = forShell
+	completeWith(cmd, "print", forShell, forPod)
+	flags.StringVar(&options.Plugin, "plugin", "",
+		"the plugin's `path` on the ranks (default: the one installed with this command)")
+	flags.BoolVar(&options.IsInline, "inline", false, "put the rules in a variable, so that the ranks need no file")
+	flags.StringVar(&options.StatsDir, "stats", "", "count the calls in this `folder`, for gotuner stats")
+	readFallback := addFallbackFlag(cmd)
+
+	return withAction(cmd, func(c console, args []string) error {
+		job := args[1:]
+		switch {
+		case !slices.Contains([]string{"", forShell, forPod}, *form):
+			return misusef("--print takes %s or %s", forShell, forPod)
+		case (*form != "" || c.json) == (len(job) > 0):
+			return misusef("give either the job after --, or --print")
+		}
+		// The job reads nccl.conf itself, so it must not inherit what that adds here.
+		environment := os.Environ()
+		readEnvironment(c)
+		options.Fallback, options.IsForPod = readFallback(), *form == forPod
+		variables, err := deploymentOf(c, args[0], options)
+		if err != nil {
+			return err
+		}
+		if len(job) > 0 {
+			return become(job, environment, variables)
+		}
+		return printVariables(c, variables, *form)
+	})
+}
+
+func rulesAndJob(cmd *cobra.Command, args []string) error {
+	before := cmd.ArgsLenAtDash()
+	if before < 0 {
+		before = len(args)
+	}
+	if before != 1 {
+		return errors.New("name one rule file or folder, and put -- before the job; a form goes as in --print=pod")
+	}
+	return nil
+}
+
+func deploymentOf(c console, path string, options deploy.Options) ([]string, error) {
+	source, err := deploy.Find(path)
+	if err != nil {
+		return nil, err
+	}
+	file, err := readSoundRules(c, source.RulesPath)
+	if err != nil {
+		return nil, err
+	}
+	printLines(c.err, lint.Check(file, options.Fallback))
+	variables, warnings, err := source.Variables(file, options)
+	printWarnings(c, warnings)
+	return variables, err
+}
+
+// become replaces this process, so it returns only an error.
+func become(job, environment, variables []string) error {
+	job = launch.WithForwardOptions(variables, job)
+	program, err := exec.LookPath(job[0])
+	if err == nil || errors.Is(err, exec.ErrDot) {
+		// Of several values for a variable, a Cmd keeps the last.
+		merged := exec.Cmd{Env: slices.Concat(environment, variables)}
+		err = syscall.Exec(program, job, merged.Environ())
+	}
+	return fmt.Errorf("%w %s: %w", launch.ErrNotStarted, job[0], err)
+}
+
+func printVariables(c console, variables []string, form string) error {
+	byKey, text := map[string]string{}, "env:\n"
+	for _, variable := range variables {
+		key, value, _ := strings.Cut(variable, "=")
+		byKey[key] = value
+		// A string of JSON is one of YAML too. Kubernetes expands $(NAME), and takes $$ for a plain $.
+		quoted, _ := json.Marshal(strings.ReplaceAll(value, "$", "$$")) // a string cannot fail
+		text += fmt.Sprintf("  - name: %s\n    value: %s\n", key, quoted)
+	}
+	if form != forPod {
+		text = exports(variables)
+	}
+	if c.json {
+		return c.print(map[string]any{"variables": byKey}, nil)
+	}
+	_, err := io.WriteString(c.out, text)
+	return err
+}

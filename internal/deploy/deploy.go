@@ -1,0 +1,134 @@
+// Package deploy works out the variables that give a job a rule file, or the result of a tuning.
+package deploy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gotuner/config"
+	"gotuner/internal/job/origin"
+	"gotuner/internal/job/settings"
+	"gotuner/internal/job/tunerlib"
+	"gotuner/internal/launch"
+	"gotuner/internal/measure/experiment"
+)
+
+// maxInlineBytes is below Linux's limit for one variable.
+const maxInlineBytes = 120 << 10
+
+// A Source is the files to deploy.
+type Source struct {
+	RulesPath string // absolute
+	// folder is that of the tuning which wrote the rules, or "".
+	folder string
+}
+
+// Find takes a rule file, or the folder of a tuning or a sweep.
+func Find(path string) (Source, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return Source{}, err
+	}
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		rules := filepath.Join(path, experiment.RuleFileName)
+		if _, err := os.Stat(rules); errors.Is(err, os.ErrNotExist) {
+			return Source{}, fmt.Errorf("%s holds no %s, so no tuning has come to a result there",
+				path, experiment.RuleFileName)
+		}
+		return Source{rules, path}, nil
+	}
+	if filepath.Base(path) == experiment.RuleFileName {
+		return Source{path, filepath.Dir(path)}, nil
+	}
+	return Source{RulesPath: path}, nil
+}
+
+// Options say how the ranks get the rules.
+type Options struct {
+	Fallback config.Fallback
+	// Plugin is the library as the ranks see it, or "" for the one that came with this command.
+	Plugin string
+	// IsInline puts the rules themselves in a variable.
+	IsInline bool
+	// IsForPod does so too, and leaves the loader's path alone, which is the image's.
+	IsForPod bool
+	StatsDir string
+}
+
+// Variables returns KEY=value words for the source's rules, and warnings. It reads this process's environment.
+func (s Source) Variables(file *config.File, options Options) (variables, warnings []string, err error) {
+	lines, err := config.ReadLines(s.RulesPath)
+	if err != nil {
+		return nil, nil, err
+	}
+	origins := origin.Find(lines)
+	plugin, pluginErr := options.pluginVariables()
+	rules, rulesErr := s.ruleVariables(file, origins, options)
+	base, warnings, baseErr := s.chooseBaseTuner(origin.Summarize(origins).BaseTuners)
+	tuned, tunedErr := s.readSettings()
+	stats, statsErr := options.statsVariables()
+	if err := cmp.Or(pluginErr, rulesErr, baseErr, tunedErr, statsErr); err != nil {
+		return nil, nil, err
+	}
+
+	pin := config.Fingerprint(file.Rules, options.Fallback)
+	variables = slices.Concat(plugin, rules, []string{settings.Fallback.Key + "=" + options.Fallback.String()})
+	if base != "" {
+		pin = config.WithBaseTuner(pin)
+		variables = append(variables, settings.BaseTuner.Key+"="+base)
+	}
+	return slices.Concat(variables, []string{settings.Fingerprint.Key + "=" + pin}, stats, tuned), warnings, nil
+}
+
+func (o Options) pluginVariables() ([]string, error) {
+	plugin, err := launch.ChooseLibrary(o.Plugin)
+	if o.Plugin == "" && !launch.IsOurs(os.Getenv(tunerlib.Key)) && launch.BundledLibrary() == "" {
+		// NCCL would run untuned, and not say so.
+		return nil, fmt.Errorf("no %s is installed with this command; name it with --plugin", tunerlib.OurName)
+	}
+	return launch.PluginVariables(plugin, o.Plugin == "" && !o.IsForPod), err
+}
+
+func (s Source) ruleVariables(file *config.File, origins []origin.Origin, options Options) ([]string, error) {
+	variables := []string{settings.ConfigFile.Key + "=" + s.RulesPath}
+	// These would take the file's place.
+	stale := []string{settings.Plan.Key, settings.Rules.Key}
+	if options.IsInline || options.IsForPod {
+		var lines []string
+		for _, o := range origins {
+			lines = append(lines, o.Comment())
+		}
+		for _, rule := range file.Rules {
+			lines = append(lines, rule.String())
+		}
+		// An empty variable would count as unset.
+		text := cmp.Or(strings.Join(lines, ";"), "#")
+		if len(text) > maxInlineBytes {
+			return nil, fmt.Errorf("the rules take more than the %d KiB that a variable holds", maxInlineBytes>>10)
+		}
+		variables, stale = []string{settings.Rules.Key + "=" + text}, stale[:1]
+	}
+	for _, key := range stale {
+		if os.Getenv(key) != "" {
+			variables = append(variables, key+"=")
+		}
+	}
+	return variables, nil
+}
+
+// statsVariables also repeats what this environment asks for, so that a launcher forwards it.
+func (o Options) statsVariables() (variables []string, err error) {
+	if dir := cmp.Or(o.StatsDir, os.Getenv(settings.StatsDir.Key)); dir != "" {
+		dir, err = filepath.Abs(dir)
+		variables = append(variables, settings.StatsDir.Key+"="+dir)
+	}
+	if profiler := os.Getenv(tunerlib.ProfilerKey); launch.IsOurs(profiler) {
+		variables = append(variables, tunerlib.ProfilerKey+"="+profiler)
+	}
+	return variables, err
+}
