@@ -10,6 +10,7 @@ NODES    ?= 2
 RANKS    ?= 16
 TOOLS    ?= .tools/lint
 SYSROOTS ?= .tools/sysroots
+PACKERS  ?= .tools/packers
 
 WARNINGS := -Wall -Wextra
 COMMIT   := $(shell git describe --always --dirty --exclude='*' 2>/dev/null)
@@ -189,6 +190,8 @@ install: all ## install under PREFIX, staged in DESTDIR
 	install -D -m 755 $(COMMAND) '$(DESTDIR)$(PREFIX)/bin/gotuner'
 	install -D -m 755 $(LIBRARY) '$(DESTDIR)$(PREFIX)/lib/libgotuner.so'
 	ln -sf libgotuner.so '$(DESTDIR)$(PREFIX)/lib/libnccl-tuner-gotuner.so'
+	install -d '$(DESTDIR)$(PREFIX)/lib/gotuner'
+	ln -sf ../libgotuner.so '$(DESTDIR)$(PREFIX)/lib/gotuner/libgotuner.so'
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/include' nccl_headers/gotuner.h
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/gotuner/configs' configs/*
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/gotuner' $(NOTICES)
@@ -200,11 +203,15 @@ install-test: $(HOST) ## install the test host and the library's tests, to run a
 $(SYSROOTS):
 	micromamba create -qy -p $(abspath $@) -c conda-forge sysroot_linux-64=2.28 sysroot_linux-aarch64=2.28
 
-dist: | $(SYSROOTS) ## build tarballs for x86-64 and arm64 that load on glibc 2.28, in dist
-	scripts/dist $(abspath $(SYSROOTS))
+$(PACKERS)/bin/nfpm:
+	micromamba create -qy -p $(abspath $(PACKERS)) -c conda-forge wheel=0.45.1
+	CGO_ENABLED=0 GOBIN=$(abspath $(@D)) $(GO) install github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.45.2
 
-test-dist: dist ## check the tarballs, and run the arm64 library's tests under qemu-user
-	$(GO) test -count=1 ./test/command -run Tarball -args -dist $(abspath dist)
+dist: | $(SYSROOTS) $(PACKERS)/bin/nfpm ## build tarballs, wheels, debs and rpms for x86-64 and arm64, in dist
+	scripts/dist $(abspath $(SYSROOTS) $(PACKERS)/bin)
+
+test-dist: dist $(BUILD)/standin/job ## install and try each package, and run the arm64 library's tests under qemu-user
+	$(GO) test -count=1 ./test/command -run TestPackage -args -dist $(abspath dist)
 	$(GO_TEST) ./test/library -args -build $(abspath $(BUILD)/dist/aarch64) \
 		-library $(abspath $(BUILD)/dist/aarch64/libgotuner.so) \
 		-emulator 'qemu-aarch64 -L $(abspath $(SYSROOTS))/aarch64-conda-linux-gnu/sysroot'

@@ -1,10 +1,7 @@
 package command_test
 
 import (
-	"debug/elf"
 	"errors"
-	"flag"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -18,8 +15,6 @@ import (
 
 	"gotuner/test/harness"
 )
-
-var dist = flag.String("dist", "", "the `folder` that make dist wrote")
 
 // requireWorkingInstall runs the preflight with each way of naming the plugin.
 func requireWorkingInstall(t *testing.T, prefix string) {
@@ -43,7 +38,7 @@ func requireNotices(t *testing.T, prefix string) {
 		return sections[index]
 	}
 
-	for _, binary := range []string{"bin/gotuner", "lib/libgotuner.so"} {
+	for _, binary := range []string{"bin/gotuner", "lib/gotuner/libgotuner.so"} {
 		listing := s.expect(0, "go", "version", "-m", filepath.Join(prefix, binary)).out
 		goVersion := regexp.MustCompile(`: (go\S+)`).FindStringSubmatch(listing)[1]
 		assert.Regexp(t, "(?s)The Go Authors.*Patents", sectionOf("Go's runtime and standard library "+goVersion))
@@ -142,43 +137,6 @@ func TestInstallOutlivesItsCheckout(t *testing.T) {
 	out := s.expect(0, prefix+"/libexec/gotuner/gotuner-library-tests",
 		"-library", prefix+"/lib/libgotuner.so", "-test.run", "EveryABI", "-test.v").out
 	assert.Contains(t, out, "--- PASS: TestEveryABI")
-}
-
-func TestTarballs(t *testing.T) {
-	t.Parallel()
-	if *dist == "" {
-		t.Skip("make test-dist runs this")
-	}
-	s := newShell(t)
-	s.expect(0, "env", "-C", *dist, "sha256sum", "--check", "SHA256SUMS")
-	for arch, machine := range map[string]elf.Machine{"x86_64": elf.EM_X86_64, "aarch64": elf.EM_AARCH64} {
-		tarballs, _ := filepath.Glob(filepath.Join(*dist, "*-"+arch+".tar.gz"))
-		require.Len(t, tarballs, 1)
-		s.expect(0, "tar", "-xf", tarballs[0])
-		prefix := filepath.Join(s.dir, strings.TrimSuffix(filepath.Base(tarballs[0]), ".tar.gz"))
-		for _, name := range []string{"bin/gotuner", "lib/libgotuner.so"} {
-			requireGlibcFloor(t, filepath.Join(prefix, name), machine)
-		}
-		requireNotices(t, prefix)
-		if strings.TrimSpace(s.expect(0, "uname", "-m").out) == arch {
-			requireWorkingInstall(t, prefix)
-		}
-	}
-}
-
-func requireGlibcFloor(t *testing.T, path string, machine elf.Machine) {
-	file, err := elf.Open(path)
-	require.NoError(t, err)
-	defer file.Close()
-	require.Equal(t, machine, file.Machine)
-	symbols, err := file.ImportedSymbols()
-	require.NoError(t, err)
-	require.NotEmpty(t, symbols)
-	for _, symbol := range symbols {
-		var minor int
-		_, err := fmt.Sscanf(symbol.Version, "GLIBC_2.%d", &minor)
-		assert.True(t, err == nil && minor <= 28, "%s needs %s of version %q", path, symbol.Name, symbol.Version)
-	}
 }
 
 func TestLibraryImportsNothingThatOnlyTheCommandNeeds(t *testing.T) {
