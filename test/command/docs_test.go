@@ -118,3 +118,15 @@ func TestAnAlgorithmWithoutItsNameInEventsFailsTheBuild(t *testing.T) {
 	r := s.expect(1, "cc", "-fsyntax-only", "-I.", "-I"+inTree("internal/job/trace"), inTree("plugin/names.c"))
 	require.Contains(t, r.errOut, "each algorithm needs the name")
 }
+
+func TestDocsKubernetesJobPassesItsOwnPreflight(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	s.env = append(s.env, "LD_LIBRARY_PATH="+filepath.Dir(harness.Library(t)))
+	page := pages(t)[filepath.Join(harness.Root(), "docs", "run.md")]
+	for _, entry := range regexp.MustCompile(`- \{name: (\w+), value: "?(.*?)"?\}`).FindAllStringSubmatch(page, -1) {
+		s.env = append(s.env, entry[1]+"="+entry[2])
+	}
+	require.Contains(t, s.env, "NCCL_GOTUNER_FINGERPRINT="+strings.TrimSpace(s.gotuner(0, "fingerprint").out))
+	assert.NotContains(t, s.gotuner(0, "selftest").out, "WARNING")
+}
