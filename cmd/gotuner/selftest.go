@@ -24,7 +24,7 @@ func selftestCommand() *cobra.Command {
 			"and reports back on its output. No GPU is needed. Forward variables exactly as your job does.\n" +
 			"Every rank must have this shell's pin, or else the rules and fallback that this shell names.",
 		Example: "  gotuner selftest\n" +
-			"  gotuner selftest -- mpirun -np 16 -x LD_LIBRARY_PATH -x NCCL_TUNER_PLUGIN -x NCCL_TUNER_CONFIG_FILE\n" +
+			"  gotuner run tuned -- gotuner selftest -- mpirun -np 16\n" +
 			"  gotuner selftest --filter=Rules -- srun -N 64\n" +
 			"  gotuner selftest -- torchrun --nproc-per-node 8 --no-python",
 		Args: launcherArgs,

@@ -93,14 +93,14 @@ func TestPackageTarball(t *testing.T) {
 func TestPackageWheel(t *testing.T) {
 	eachPackage(t, "*_ARCH.whl", func(s *shell, path string, isNative bool) string {
 		s.expect(0, harness.Need(s.t, "python3"), "-m", "venv", "env")
-		if isNative {
-			s.expect(0, "env/bin/pip", "install", "--no-index", path)
-			return "env"
+		if !isNative {
+			// pip goes by the file's name, and refuses that of another architecture.
+			renamed := filepath.Base(path[:strings.LastIndex(path, "-")]) + "-any.whl"
+			s.expect(0, "cp", path, renamed)
+			path = renamed
 		}
-		platform := strings.TrimSuffix(path[strings.LastIndex(path, "-")+1:], ".whl")
-		s.expect(0, "env/bin/pip", "install", "--no-index", "--no-deps",
-			"--platform", platform, "--target", "other", path)
-		return "other"
+		s.expect(0, "env/bin/pip", "install", "--no-index", path)
+		return "env"
 	})
 }
 

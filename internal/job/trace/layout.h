@@ -45,15 +45,14 @@ enum {
  * it is an ask, so does the difference of its number from the last on its communicator, which is usually 1. */
 enum {
   traceSlots = 240,
-  traceEntrySlot = traceSlots, /* slot, communicator, traits, bytes, offered cells */
-  traceEntryStart,             /* communicator, back, difference of the GPU's time */
-  traceEntryEnded,             /* the same, and the op has ended */
-  traceEntrySpan,              /* the same, and the duration */
-  traceEntryDropped,           /* communicator, back: it ended, and its times are not credible */
-  traceEntryHostTime,          /* difference; the entries that follow happened by then */
-  traceEntryGap,               /* entries were lost here */
-  traceEntryEnd,               /* the next segment goes on from here */
-  traceEntryPolled,            /* as traceEntrySpan, but the duration is how long the polls saw it run */
+  traceEntrySlot = traceSlots,          /* slot, communicator, traits, bytes, offered cells */
+  traceEntryStart,                      /* communicator, back, difference of the GPU's time */
+  traceEntrySpan = traceEntryStart + 2, /* the same, and the duration; the number between is unused */
+  traceEntryDropped,                    /* communicator, back: it ended, and its times are not credible */
+  traceEntryHostTime,                   /* difference; the entries that follow happened by then */
+  traceEntryGap,                        /* entries were lost here */
+  traceEntryEnd,                        /* the next segment goes on from here */
+  traceEntryPolled,                     /* as traceEntrySpan, but the duration is how long the polls saw it run */
 };
 
 enum { traceNone = 0xff }; /* an unknown cell, or no class */

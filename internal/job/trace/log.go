@@ -135,7 +135,7 @@ func (r *logReader) addEntry(d *decoder) bool {
 	switch entry := d.take(1)[0]; entry {
 	case C.traceEntrySlot:
 		r.fillSlot(d)
-	case C.traceEntryStart, C.traceEntryEnded, C.traceEntrySpan, C.traceEntryDropped, C.traceEntryPolled:
+	case C.traceEntryStart, C.traceEntrySpan, C.traceEntryDropped, C.traceEntryPolled:
 		r.addTimes(d, entry)
 	case C.traceEntryHostTime:
 		d.advance(&r.hostTime)

@@ -89,9 +89,8 @@ func foundRules(result *optimize.Result) []string {
 }
 
 func comparedSettings(c optimize.SettingsComparison) string {
-	const without = "the runs without it"
 	faster := cmp.Or(c.Faster, "Leaving out "+c.Slower)
-	slower := cmp.Or(c.Slower, without)
+	slower := cmp.Or(c.Slower, "the runs without it")
 	if c.Faster == "" {
 		slower = "setting it"
 	}
