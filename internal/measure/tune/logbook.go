@@ -214,7 +214,7 @@ func (b *logbook) show(files []*trace.File, proof evidence) (l *launchResult, sh
 }
 
 func (l *launchResult) addStepLog(h *stepLog, until trace.HostTime, seen *observation) {
-	covered, own, room := h.stepsBefore(until), l.ownSteps, len(h.steps)
+	covered, room := h.stepsBefore(until), len(h.steps)
 	if l.Ending.Steps > 0 {
 		room = min(room, l.Ending.Steps-l.allSteps)
 	}
@@ -224,7 +224,7 @@ func (l *launchResult) addStepLog(h *stepLog, until trace.HostTime, seen *observ
 	l.captures = seen.stages()[l.Stage].Pattern.CheckCaptures(h.process)
 	l.isFull = l.isFull || h.isLost
 	// Ranks that were started again within a launch have heard of no switch.
-	if !l.isFull && l.Ending.Kind != Enough && (!l.Joins || l.ownSteps > own) {
+	if !l.isFull && l.Ending.Kind != Enough && (!l.Joins || h.hasRunUnder(l.entry)) {
 		l.unfinished, l.due = h.unfinished(l.entry), h.due(l, seen)
 	}
 }

@@ -147,6 +147,13 @@ func (h *stepLog) stepsBefore(until trace.HostTime) []cutStep {
 	return h.steps
 }
 
+// hasRunUnder reports whether one of an entry's plans decided a call. That call need not count: a job can die before
+// its other ranks have recorded it.
+func (h *stepLog) hasRunUnder(e entry) bool {
+	isOwn := func(step cutStep) bool { return e.hasSwitch(step.newestSwitch) }
+	return len(ofEntry(h.asked, e)) > 0 || slices.ContainsFunc(h.steps, isOwn)
+}
+
 func lastEndedGroup(comm *trace.File) (last uint64) {
 	for i := range comm.Ops {
 		if op := &comm.Ops[i]; op.Ended {
