@@ -61,10 +61,13 @@ func ComparePairs(pairs []Pair, washOut int, earlier []Stall) (c Comparison) {
 	if len(pairs) < leastPairs {
 		return c
 	}
-	calm, shared, oneMore := withoutSharedStalls(pairs, washOut, earlier)
+	calm, shared, oneMore := withoutSharedStalls(pairs, washOut, earlier, Baseline)
 	c = compare(pairs, calm, shared, washOut)
 	c.StandardError = math.Hypot(c.StandardError, oneMore/stat.Mean(calm[0][Baseline].Nanos, nil))
 	c.Unadjusted = compare(pairs, pairs, nil, washOut).Effect
+
+	calm, shared, _ = withoutSharedStalls(pairs, washOut, earlier, Treated)
+	c.Leeway = max(0, compare(pairs, calm, shared, washOut).Advantage-c.Advantage)
 	return c
 }
 

@@ -3,6 +3,7 @@ package estimate_test
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -109,6 +110,34 @@ func TestCheckpointsAreSetAsideWhicheverSideTheyFallOn(t *testing.T) {
 	for seed := range uint64(100) {
 		got := comparePairs(seed, func(_ *rand.Rand, step, _ int) float64 { return when(step%233 == 0, 2000) })
 		assert.Less(t, got.Margin(), 0.01, seed)
+	}
+}
+
+func TestStallsThatAllFellOnOneSideNeitherProveNorRuleOutAGain(t *testing.T) {
+	// Each of these steps is in the second block of a pair.
+	even, uneven := []int{250, 550, 850, 1150, 1450, 1750, 2050, 2350}, []int{250, 520, 1480, 1750, 2980}
+	for name, c := range map[string]struct {
+		steps []int
+		side  int
+	}{
+		"checkpoints under the baseline":  {even, estimate.Baseline},
+		"checkpoints under the treatment": {even, estimate.Treated},
+		"uneven ones under the baseline":  {uneven, estimate.Baseline},
+	} {
+		pairs := make([]estimate.Pair, 10)
+		for i := range pairs {
+			for turn, side := range []int{1 - c.side, c.side} {
+				block := &pairs[i][side]
+				block.First = (2*i + turn) * blockSteps
+				for step := block.First; step < block.First+blockSteps; step++ {
+					block.Nanos = append(block.Nanos, calmMillis+when(slices.Contains(c.steps, step), 2000))
+				}
+			}
+		}
+		got := estimate.ComparePairs(pairs, estimate.WashOut(blockSteps), nil)
+		assert.LessOrEqual(t, got.Gain(), 1e-9, name)
+		assert.False(t, estimate.Once(0.01).RulesOutGain(got.Effect), name)
+		assert.False(t, estimate.Once(0).ProvesLoss(got.Effect), name)
 	}
 }
 

@@ -17,9 +17,10 @@ const (
 	mostLeadingStalls = 6
 )
 
-// splitByRhythm sorts the stalls of one kind into those that come at even intervals under both sides, as checkpoints
-// do, and the others. A treatment's own stalls can be as long as a checkpoint, and must not pass for one.
-func splitByRhythm(stalls []stall) (even, others []stall) {
+// splitByRhythm sorts the stalls of one kind into those that come at even intervals, as checkpoints do, and the others.
+// A treatment's own stalls can be as long as a checkpoint, so a rhythm that only one side has counts only if that side
+// is excused.
+func splitByRhythm(stalls []stall, excused int) (even, others []stall) {
 	slices.SortFunc(stalls, func(a, b stall) int { return cmp.Or(a.pair-b.pair, a.Index-b.Index) })
 	for len(stalls) > 0 {
 		// The indexes begin again with each launch.
@@ -27,19 +28,19 @@ func splitByRhythm(stalls []stall) (even, others []stall) {
 		for length < len(stalls) && stalls[length].Index > stalls[length-1].Index {
 			length++
 		}
-		even = append(even, longestRhythm(stalls[:length])...)
+		even = append(even, longestRhythm(stalls[:length], excused)...)
 		others, stalls = append(others, stalls[:length]...), stalls[length:]
 	}
 	return even, slices.DeleteFunc(others, func(s stall) bool { return slices.Contains(even, s) })
 }
 
-func longestRhythm(stalls []stall) (longest []stall) {
+func longestRhythm(stalls []stall, excused int) (longest []stall) {
 	extentOf := func(stalls []stall) float64 { return float64(stalls[len(stalls)-1].Index - stalls[0].Index) }
 	for second := range min(len(stalls), mostLeadingStalls) {
 		for first := range second {
 			beats := followBeat(stalls[first:], float64(stalls[second].Index-stalls[first].Index))
-			hasBothSides := slices.ContainsFunc(beats, func(s stall) bool { return s.side != beats[0].side })
-			if hasBothSides && len(beats) >= max(leastBeats, len(longest)) &&
+			mayCount := slices.ContainsFunc(beats, func(s stall) bool { return s.side == excused })
+			if mayCount && len(beats) >= max(leastBeats, len(longest)) &&
 				extentOf(beats) >= leastExtent*extentOf(stalls) {
 				longest = beats
 			}

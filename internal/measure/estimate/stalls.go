@@ -13,6 +13,10 @@ import (
 // A stall that the treatment causes must count against it, though. So stalls are sorted into kinds by their length, and
 // a kind is shared between the sides only as far as it keeps its own rhythm or both have it equally often, and as far
 // as it is equally long.
+//
+// By chance, all stalls of a kind can also fall on one side, and then nothing shows whether the other has them. So they
+// are read twice, each time with one side excused. A gain must hold by the reading that is worse for the treatment, and
+// the lack of one by the other.
 
 const (
 	// A step has stalled if it takes stallRatio times as long as most of its block. Less than that averages out, and so
@@ -24,7 +28,7 @@ const (
 	// The sides differ if chance would make them so unequal less often than these rates. A little evidence counts
 	// against the treatment, and only a lot for it, since a gain must not rest on the baseline's bad luck.
 	worseRate, betterRate = 0.05, 0.001
-	// So many stalls of a kind that only the baseline has are its bad luck, and no merit of the treatment.
+	// So many stalls of a kind that only the baseline has are its bad luck by either reading.
 	mostUnlucky = 2
 )
 
@@ -62,7 +66,7 @@ func (k sharedKind) doubt(advantage float64) float64 {
 // withoutSharedStalls returns a copy of the pairs, from which it has taken the stalls that the side does not explain.
 // It also returns what one more of the others would add to a side's mean step.
 func withoutSharedStalls(
-	pairs []Pair, washOut int, earlier []Stall,
+	pairs []Pair, washOut int, earlier []Stall, excused int,
 ) (calm []Pair, shared []sharedKind, oneMore float64) {
 	steps := 0.0
 	for _, pair := range pairs {
@@ -88,10 +92,10 @@ func withoutSharedStalls(
 		if float64(len(stalls)) > rareShare*steps {
 			continue
 		}
-		even, others := splitByRhythm(stalls)
+		even, others := splitByRhythm(stalls, excused)
 		share(even)
 		lengths := lengthsOf(others, washOut)
-		if cameBefore(others, earlier) || areEquallyFrequent(len(lengths[Baseline]), len(lengths[Treated])) {
+		if cameBefore(others, earlier) || areEquallyFrequent(lengths, excused) {
 			share(others)
 		} else {
 			// A few rare stalls understate how much their number varies, so one more is allowed for.
@@ -156,8 +160,9 @@ func cameBefore(stalls []stall, earlier []Stall) bool {
 }
 
 // areEquallyFrequent never lets the treatment off a stall that the baseline was not seen to have.
-func areEquallyFrequent(underBaseline, underTreatment int) bool {
-	if underBaseline == 0 || underTreatment == 0 {
+func areEquallyFrequent(lengths [2][]float64, excused int) bool {
+	underBaseline, underTreatment := len(lengths[Baseline]), len(lengths[Treated])
+	if underBaseline == 0 || underTreatment == 0 && excused != Baseline {
 		return underTreatment == 0 && underBaseline <= mostUnlucky
 	}
 	counts := distuv.Binomial{N: float64(underBaseline + underTreatment), P: 0.5}
