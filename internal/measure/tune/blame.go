@@ -18,6 +18,8 @@ const maxFruitless = 3
 type drop struct {
 	candidate
 	launch *launchResult
+	// mayBeInnocent says that it was only one of several suspects, which a real run does not tell apart.
+	mayBeInnocent bool
 }
 
 // A failure is a launch that may have failed, and the candidates that can be the cause.
@@ -101,8 +103,9 @@ func findBlame(
 				continue
 			}
 			for _, c := range f.suspects {
-				if suspicion.Accuse(c, f.isCertain || isRealRun && f.isAtFirstUse && l.Ending.isFailure()) {
-					drops = append(drops, drop{c, l})
+				isTooRisky := isRealRun && f.isAtFirstUse && l.Ending.isFailure()
+				if suspicion.Accuse(c, f.isCertain || isTooRisky) {
+					drops = append(drops, drop{c, l, isTooRisky && len(f.suspects) > 1})
 				}
 			}
 		}

@@ -199,12 +199,20 @@ func (h *stepLog) due(l *launchResult, seen *observation) (due []candidate) {
 		return nil
 	}
 	asked, earliest := ofEntry(h.asked, l.entry), math.Inf(1)
+	// A switch that came late has skipped the first blocks, whose candidates are then not due at all.
+	reached := 0
+	for c := range asked {
+		if c.class < len(l.plan.Classes) {
+			reached = max(reached, slices.Index(l.plan.Classes[c.class].Schedule, c.number))
+		}
+	}
 	for i, class := range l.plan.Classes {
 		isNew := func(number int) bool { return number != trial.BaselineCandidate && !asked[candidate{i, number}] }
-		block := float64(slices.IndexFunc(class.Schedule, isNew))
+		ahead := slices.IndexFunc(class.Schedule[min(reached, len(class.Schedule)):], isNew)
+		block := float64(reached + ahead)
 		clock := seen.Classes[i].Clock
 		launched := float64(clock.AtStart) + clock.PerStep*float64(len(h.steps)) - float64(class.Clock.Offset)
-		if block < 0 || block > earliest || block > launched/float64(class.Clock.CallsPerBlock)+1 {
+		if ahead < 0 || block > earliest || block > launched/float64(class.Clock.CallsPerBlock)+1 {
 			continue
 		}
 		if block < earliest {

@@ -60,6 +60,12 @@ func (o outcome) judge(policy estimate.Policy) (judgement optimize.Judgement, wa
 				"The steps are too few or too noisy to rule out the minimum gain for %s (%s).",
 				o.found.seen.choiceOf(open[0]), &o.found.seen.Classes[open[0].class]), true
 		}
+		if at := slices.IndexFunc(o.found.dropped, func(d drop) bool { return d.mayBeInnocent }); at >= 0 {
+			suspect := o.found.dropped[at].candidate
+			return inconclusive("Tune into another --out without --keep-running, which tells suspects apart.",
+				"Several candidates were dropped for one failure, such as %s (%s), and one of them may gain.",
+				o.found.seen.choiceOf(suspect), &o.found.seen.Classes[suspect.class]), false
+		}
 	}
 	if o.untried != nil {
 		return inconclusive("Measure those calls with gotuner sweep or gotuner verify.",
