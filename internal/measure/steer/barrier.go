@@ -29,15 +29,28 @@ func (f Forecast) Age(rank *trace.File) time.Duration {
 	return min(max(time.Duration(f.now-rank.Written), 0), statePause)
 }
 
-// barriers lie a step beyond the lead, because a host can launch a whole step's calls in one burst.
+// barrierOf lies a step beyond the lead, because a host can launch a whole step's calls in one burst.
+func (f Forecast) barrierOf(comm trace.Communicator) (at uint64) {
+	for _, rank := range comm {
+		ahead := callsPerNano(rank, max(2*f.Step, statePause)) * float64(f.Age(rank)+f.Lead+f.Step)
+		at = max(at, rank.Steering.Launched+uint64(math.Ceil(ahead))+1)
+	}
+	return at
+}
+
+// Growth returns the collectives that a communicator has yet to launch before its barrier, as a share of those so far.
+func (f Forecast) Growth(comm trace.Communicator) float64 {
+	fewest := uint64(math.MaxUint64)
+	for _, rank := range comm {
+		fewest = min(fewest, rank.Steering.Launched)
+	}
+	return float64(f.barrierOf(comm)-fewest) / float64(max(fewest, 1))
+}
+
 func (f Forecast) barriers() map[string][]trial.Barrier {
 	byProcess := map[string][]trial.Barrier{}
 	for _, comm := range f.Comms {
-		var at uint64
-		for _, rank := range comm {
-			ahead := callsPerNano(rank, max(2*f.Step, statePause)) * float64(f.Age(rank)+f.Lead+f.Step)
-			at = max(at, rank.Steering.Launched+uint64(math.Ceil(ahead))+1)
-		}
+		at := f.barrierOf(comm)
 		for _, rank := range comm {
 			byProcess[rank.Process] = append(byProcess[rank.Process], trial.Barrier{Comm: rank.Number, At: at})
 		}

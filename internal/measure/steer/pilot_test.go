@@ -38,6 +38,7 @@ func TestAllRanksGetTheBarrierThatLiesAheadOfTheFastest(t *testing.T) {
 	barriers := f.barriers()
 	assert.Equal(t, barriers["a0"], barriers["a1"])
 	assert.InDelta(t, 12_000, barriers["a0"][0].At, 2)
+	assert.InDelta(t, 3000.0/9000, f.Growth(ranks), 0.001, "the slowest rank has the furthest to go")
 }
 
 func TestASwitchNamesOnlyWholeCommunicatorsThatHaveRun(t *testing.T) {

@@ -31,18 +31,33 @@ func (o *observation) placeAtStart(plan trial.Plan, stage int) trial.Plan {
 // It returns how many steps lie before that.
 func (o *observation) placeAhead(plan *trial.Plan, forecast steer.Forecast) (leadSteps int) {
 	plan.Classes = slices.Clone(plan.Classes)
+	toBarriers := o.stepsToBarriers(plan, forecast)
 	for i := range plan.Classes {
 		planned, clock := &plan.Classes[i], o.Classes[i].Clock
 		rank := rankToCountBy(planned, forecast.Comms)
 		if planned.Schedule == nil || rank == nil {
 			continue
 		}
-		ahead := 1 + 1.5*float64(forecast.Age(rank)+forecast.Lead)/float64(max(forecast.Step, 1))
+		ahead := max(toBarriers, 1+1.5*float64(forecast.Age(rank)+forecast.Lead)/float64(max(forecast.Step, 1)))
 		stepsSoFar := (float64(rank.Steering.Tally(clock.Calls)) - float64(clock.AtStart)) / clock.PerStep
 		planned.Clock.Offset = uint64(max(0, float64(clock.AtStart)+clock.PerStep*math.Ceil(stepsSoFar+ahead)))
 		leadSteps = max(leadSteps, int(ahead)+1)
 	}
 	return leadSteps
+}
+
+// stepsToBarriers returns how far ahead the last barrier of a scheduled class lies. Barriers go by the job's latest
+// pace, and a schedule that began before one would skip the blocks that bring candidates in one by one.
+func (o *observation) stepsToBarriers(plan *trial.Plan, forecast steer.Forecast) (steps float64) {
+	for i, planned := range plan.Classes {
+		for _, comm := range forecast.Comms {
+			if rank := rankToCountBy(&planned, []trace.Communicator{comm}); rank != nil && planned.Schedule != nil {
+				clock := o.Classes[i].Clock
+				steps = max(steps, forecast.Growth(comm)*float64(rank.Steering.Tally(clock.Calls))/clock.PerStep)
+			}
+		}
+	}
+	return steps
 }
 
 // rankToCountBy prefers the timed process, whose clocks were all read at one moment. It returns nil if no rank has
