@@ -102,26 +102,30 @@ func (job scriptedJob) meanStep(s *shell, rules string) float64 {
 type scriptedTuning struct {
 	tuning
 	said string
-	// trueGain is that of the rules that were written, and truthOfClaim that of the last ones that were confirmed.
+	// trueGain is that of the rules that were written, and truthOfClaim that of the best that were confirmed.
 	trueGain, truthOfClaim float64
 	// lostSteps is all the time by which calls were slower than under NCCL's choice, exposed or not.
 	lostSteps float64
 }
 
-func lastConfirmedRules(s *shell) string {
+func confirmedRules(s *shell) (rules []string) {
 	type entry struct {
 		Phase    string
 		Launch   int
 		Switches []int
 	}
 	entries := decode[struct{ Launches []entry }](s.t, result{out: s.read("tuned/tune.json")}).Launches
-	entries = slices.DeleteFunc(entries, func(e entry) bool { return e.Phase != "confirm" })
-	last := entries[len(entries)-1]
-	require.NotEmpty(s.t, last.Switches)
-	text := s.read(fmt.Sprintf("tuned/launches/%03d/switches/%d/switch.json", last.Launch, last.Switches[0]))
-	proposed, err := trial.DecodeSwitch([]byte(text))
-	require.NoError(s.t, err)
-	return proposed.Plan.Alternative.Rules
+	for _, e := range entries {
+		if e.Phase != "confirm" {
+			continue
+		}
+		require.NotEmpty(s.t, e.Switches)
+		text := s.read(fmt.Sprintf("tuned/launches/%03d/switches/%d/switch.json", e.Launch, e.Switches[0]))
+		proposed, err := trial.DecodeSwitch([]byte(text))
+		require.NoError(s.t, err)
+		rules = append(rules, proposed.Plan.Alternative.Rules)
+	}
+	return slices.Compact(rules)
 }
 
 func (job scriptedJob) tune(t *testing.T, seed int, flags ...string) (got scriptedTuning) {
@@ -145,7 +149,11 @@ func (job scriptedJob) tune(t *testing.T, seed int, flags ...string) (got script
 		got.trueGain = 1 - job.meanStep(s, "tuned/nccl_tuner.conf")/baseline
 		got.truthOfClaim = got.trueGain
 	} else if got.Margin > 0 {
-		got.truthOfClaim = 1 - job.meanStep(s, s.write("confirmed.conf", lastConfirmedRules(s)))/baseline
+		var gains []float64
+		for _, rules := range confirmedRules(s) {
+			gains = append(gains, 1-job.meanStep(s, s.write("confirmed.conf", rules))/baseline)
+		}
+		got.truthOfClaim = slices.Max(gains)
 	}
 	return got
 }

@@ -58,7 +58,7 @@ func confirmInTurn(
 		if len(c.finalists) == 1 && s.policy.RulesOutGain(c.Effect) {
 			ruledOut = append(ruledOut, c.finalists...)
 		}
-		if best == nil || !s.policy.ProvesGain(best.Effect) || s.policy.ProvesGain(c.Effect) && c.Gain() > best.Gain() {
+		if best == nil || c.isBetterThan(best) {
 			best = c
 		}
 	}
@@ -66,6 +66,18 @@ func confirmInTurn(
 		return nil, nil, false, outOfTime(confirming)
 	}
 	return best, ruledOut, wasCutShort, nil
+}
+
+// isBetterThan puts a proven gain first, and one that is ruled out last. Between equals, the larger gain wins.
+func (c *confirmation) isBetterThan(other *confirmation) bool {
+	isProven, isRuledOut := c.policy.ProvesGain(c.Effect), c.policy.RulesOutGain(c.Effect)
+	switch {
+	case isProven != c.policy.ProvesGain(other.Effect):
+		return isProven
+	case isRuledOut != c.policy.RulesOutGain(other.Effect):
+		return !isRuledOut
+	}
+	return c.Gain() > other.Gain()
 }
 
 // confirm is the design that alternates a proposal with the baseline.

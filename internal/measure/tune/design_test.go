@@ -74,6 +74,22 @@ func TestJudge(t *testing.T) {
 	}
 }
 
+func TestTheBestConfirmationDoesNotDependOnTheirOrder(t *testing.T) {
+	bestFirst := []estimate.Effect{
+		effectOf(0.03, 0.002), effectOf(0.02, 0.002), // proven
+		effectOf(0.04, 0.03), effectOf(-0.01, 0.03), // open
+		effectOf(0.002, 0.001), effectOf(-0.027, 0.002), effectOf(-0.044, 0.002), // ruled out
+	}
+	confirmed := func(effect estimate.Effect) *confirmation {
+		return &confirmation{study: oneCandidate(), Comparison: estimate.Comparison{Effect: effect}}
+	}
+	for i, one := range bestFirst {
+		for j, other := range bestFirst {
+			assert.Equal(t, i < j, confirmed(one).isBetterThan(confirmed(other)), "%v against %v", one, other)
+		}
+	}
+}
+
 func TestOnlyUntriedCallsThatCouldChangeTheVerdictCount(t *testing.T) {
 	target := sample.Target{Collective: config.AllGather, Nodes: 2, Ranks: 4}
 	rare := func(share float64) omission { return omission{Target: target, Min: 100, Max: 200, Share: share} }
