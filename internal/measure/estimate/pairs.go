@@ -46,6 +46,8 @@ type Comparison struct {
 	// CarryOver is how far the effect late in the wash-outs differs from that after them. Unless that is nothing, the
 	// blocks are too short to show the effect of running one side for good.
 	CarryOver Effect
+	// Aftermath is what the treatment costs the block after its own, which also says that the blocks are too short.
+	Aftermath Effect
 	// SetAside is the share of each side's time that lay in stalls which are taken to be independent of the side.
 	SetAside [2]float64
 	// Unadjusted is the effect with those stalls left where they fell.
@@ -103,7 +105,7 @@ func compare(pairs, calm []Pair, shared []sharedKind, washOut int) (c Comparison
 	for _, kind := range shared {
 		c.StandardError = math.Hypot(c.StandardError, kind.doubt(c.Advantage)*count/total[Baseline])
 	}
-	c.CarryOver = meanOf(carryOvers)
+	c.CarryOver, c.Aftermath = meanOf(carryOvers), aftermathOf(pairs, means)
 	for side := range c.SetAside {
 		c.Means[side] = whole[side] / count
 		c.SetAside[side] = max(0, 1-(total[side]-count*stalled)/whole[side])

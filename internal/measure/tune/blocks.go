@@ -52,7 +52,7 @@ func (c *confirmation) hasCarryOver() bool {
 		return true
 	case !c.policy.ProvesGain(c.Effect):
 		return false
-	case c.blockSteps <= ampleSteps && c.mayHideCosts():
+	case sure.ProvesGain(c.Aftermath), c.blockSteps <= ampleSteps && c.mayHideCosts():
 		return true
 	case c.hasShortBlocks():
 		return c.waitsOften()

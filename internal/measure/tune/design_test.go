@@ -182,6 +182,14 @@ func TestAGainIsHeldToMoreOfAWashOutThanALoss(t *testing.T) {
 	}
 }
 
+func TestBlocksAreTooShortForAGainThatSlowsTheNextBlock(t *testing.T) {
+	for aftermath, want := range map[float64]bool{0.06: true, 0.01: false, -0.06: false} {
+		compared := estimate.Comparison{Effect: effectOf(0.04, 0.002), Aftermath: effectOf(aftermath, 0.008)}
+		c := &confirmation{study: oneCandidate(), Comparison: compared, blockSteps: dearBlockSteps}
+		assert.Equal(t, want, c.hasCarryOver(), aftermath)
+	}
+}
+
 func TestOnlyNewFailuresUnderTheRulesThatTheJobDoesNotExplainCountAgainstThem(t *testing.T) {
 	p := &proposal{}
 	failed := func(number, steps int, kind EndingKind, running ...trace.Ask) *launchResult {
