@@ -80,7 +80,7 @@ func FitSteps(steps []Timing, candidates, blockSteps int) Fit {
 	all := windowsOf(steps, min(windowBlocks*blockSteps, mostWindowSteps))
 	kept := all
 	for range fitRounds {
-		fit.Effects = leastSquares(kept, candidates)
+		fit.Effects = leastSquares(kept, candidates, enoughExposure)
 		kept, fit.Scatter = withoutStalls(all, fit.Effects)
 	}
 	widening := wideningOf(kept, fit.Effects, blockSteps)
@@ -147,7 +147,8 @@ func withoutStalls(windows [][]Timing, effects []Effect) (kept [][]Timing, scatt
 }
 
 // leastSquares removes each window's level by centring its times and exposures, and solves the normal equations.
-func leastSquares(windows [][]Timing, candidates int) []Effect {
+// An effect is unknown if the squares of its centred exposures sum to less than leastExposure.
+func leastSquares(windows [][]Timing, candidates int, leastExposure float64) []Effect {
 	products := mat.NewSymDense(candidates, nil)
 	withTime := mat.NewVecDense(candidates, nil)
 	squaredTimes, freedom := 0.0, -float64(candidates)
@@ -183,7 +184,7 @@ func leastSquares(windows [][]Timing, candidates int) []Effect {
 	variance := max((squaredTimes-mat.Dot(&advantages, withTime))/freedom, minStepScatter*minStepScatter)
 	for candidate := range effects {
 		effects[candidate].Advantage = advantages.AtVec(candidate)
-		if products.At(candidate, candidate) >= enoughExposure {
+		if products.At(candidate, candidate) >= leastExposure {
 			effects[candidate].Noise = Noise{math.Sqrt(variance * inverse.At(candidate, candidate)), freedom}
 		}
 	}

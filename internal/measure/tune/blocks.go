@@ -52,7 +52,9 @@ func (c *confirmation) hasCarryOver() bool {
 		return true
 	case !c.policy.ProvesGain(c.Effect):
 		return false
-	case sure.ProvesGain(c.Aftermath), c.blockSteps <= ampleSteps && c.mayHideCosts():
+	case sure.ProvesGain(c.Aftermath):
+		return true
+	case c.blockSteps <= ampleSteps && c.mayHideCosts():
 		return true
 	case c.hasShortBlocks():
 		return c.waitsOften()
