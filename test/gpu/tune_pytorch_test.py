@@ -6,13 +6,13 @@ from collections import defaultdict
 
 from tuning import LET_GO, Tuned, TuneTest, own_step_ms, torchrun
 
-# The observation takes about half of these.
-COMPARED_STEPS = 600
+# The observation takes more than these.
+OBSERVED_STEPS = 200
 STEP_TOLERANCE = 0.05
 ROUNDING = 1e-4  # of a loss; float32 sums in another order differ by far less
 # A large gain takes few steps to rule out.
 FLAGS = ["--min-gain", "20%", "--timeout", "45s"]
-TUNE_SECONDS, LAUNCH_SECONDS, REAL_RUN_SECONDS = 300, 60, 330
+TUNE_SECONDS, REAL_RUN_SECONDS = 300, 330
 # Other choices beat this baseline, so there is something to confirm.
 SLOW_BASELINE = {"NCCL_GOTUNER_RULES": "allreduce,0,max,tree,ll,1,*,*"}
 
@@ -36,34 +36,34 @@ def switched_calls(output: str) -> dict[str, set[str]]:
 
 class PyTorchJobs(TuneTest):
     def compare_losses(self, output: str, expected: list[float]) -> None:
+        self.assertGreaterEqual(len(expected), len(losses(output)))
         pairs = list(zip(losses(output), expected, strict=False))
         worst = max((abs(got / want - 1) for got, want in pairs), default=0.0)
-        print(f"{len(losses(output))} steps; {len(pairs)} losses differ by at most {worst:.1e}", flush=True)
+        print(f"{len(pairs)} losses differ by at most {worst:.1e}", flush=True)
         for step, (got, want) in enumerate(pairs, 1):
             close = math.isclose(got, want, rel_tol=ROUNDING)
             self.assertTrue(close, f"step {step}: the loss is {got}, and untuned {want}")
 
     def check(self, parallelism: str, *options: str) -> Tuned:
         """Checks that tuning finds the job's step, switches candidates and leaves the losses alone."""
-        job = torchrun(parallelism, *options, f"--steps={COMPARED_STEPS}")
-        untuned = self.launch(job, LAUNCH_SECONDS, **LOG_DECISIONS)
-        expected = losses(untuned)
-        self.assertEqual(len(expected), COMPARED_STEPS)
-        print(f"\nuntuned, the loss goes from {expected[0]} to {expected[-1]}", flush=True)
-        self.assertLess(expected[-1], 0.9 * expected[0], "the loss must depend on the gradients")
-
         tuned = self.tune(FLAGS, torchrun(parallelism, *options), TUNE_SECONDS, **LOG_DECISIONS)
         outputs = tuned.outputs
-        observed_ms = own_step_ms(outputs[0].partition(f"step {COMPARED_STEPS // 3} loss")[0])
+        observed_ms = own_step_ms(outputs[0].partition(f"step {OBSERVED_STEPS} loss")[0])
         print(f"by the job's stopwatch, an observed step took {observed_ms:.2f} ms", flush=True)
         self.assertAlmostEqual(tuned.result["step_ms"] / observed_ms, 1, delta=STEP_TOLERANCE)
+
+        steps = max(len(losses(output)) for output in outputs)
+        untuned = self.launch(torchrun(parallelism, *options, f"--steps={steps}"), TUNE_SECONDS, **LOG_DECISIONS)
+        expected = losses(untuned)
+        print(f"untuned, the loss goes from {expected[0]} to {expected[-1]}", flush=True)
+        self.assertLess(expected[-1], 0.9 * expected[0], "the loss must depend on the gradients")
         for output in outputs:
             self.compare_losses(output, expected)
 
         self.assertEqual(switched_calls(untuned), {}, "NCCL's own choice varies")
-        compared = [switched_calls(output.partition(f"step {COMPARED_STEPS} loss")[0]) for output in outputs]
-        print(f"within the compared steps, the launches switched {compared}", flush=True)
-        self.assertTrue(any(compared), "no candidate was switched")
+        switched = [switched_calls(output) for output in outputs]
+        print(f"the launches switched {switched}", flush=True)
+        self.assertTrue(any(switched), "no candidate was switched")
         return tuned
 
     def test_a_real_run_keeps_its_losses_through_all_phases(self) -> None:
@@ -71,7 +71,6 @@ class PyTorchJobs(TuneTest):
         flags = ["--min-gain", "5%"]
         output = self.tune_real_run(flags, torchrun("ddp"), REAL_RUN_SECONDS, **SLOW_BASELINE).outputs[0]
         untuned.await_text(f"step {len(losses(output))} loss")
-        self.assertGreaterEqual(len(losses(untuned.output())), len(losses(output)))
         self.compare_losses(output, losses(untuned.output()))
         self.assertTrue(losses(output.partition(LET_GO)[2]), "the job made no step after the verdict")
 
