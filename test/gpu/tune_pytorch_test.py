@@ -55,6 +55,7 @@ class PyTorchJobs(TuneTest):
         steps = max(len(losses(output)) for output in outputs)
         untuned = self.launch(torchrun(parallelism, *options, f"--steps={steps}"), TUNE_SECONDS, **LOG_DECISIONS)
         expected = losses(untuned)
+        self.assertEqual(len(expected), steps)
         print(f"untuned, the loss goes from {expected[0]} to {expected[-1]}", flush=True)
         self.assertLess(expected[-1], 0.9 * expected[0], "the loss must depend on the gradients")
         for output in outputs:
