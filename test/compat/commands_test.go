@@ -20,7 +20,7 @@ import (
 // A use is a command line that a user's program may depend on. It runs in a copy of testdata/stored.
 type use struct {
 	name string
-	args string
+	args string // spaces separate them, and a no-break space stands for a space within one
 	env  string
 	// packed names an archive there that it needs. Traces of version 1 are packed, because they are mostly zeros.
 	packed string
@@ -36,7 +36,8 @@ const (
 		"--min-size 1M --max-size 64M "
 	traceCounts = statsCounts + " traces nanos dropped_times type algorithm protocol channels replays timed_calls " +
 		"replayed"
-	deployed = "NCCL_TUNER_PLUGIN=libgotuner.so NCCL_TUNER_CONFIG_FILE=rules-v1/every-form.conf"
+	tuneResult = "verdict rule fingerprint launches NCCL_MAX_CTAS"
+	deployed   = "NCCL_TUNER_PLUGIN=libgotuner.so NCCL_TUNER_CONFIG_FILE=rules-v1/every-form.conf"
 )
 
 var uses = []use{
@@ -105,6 +106,37 @@ var uses = []use{
 	{name: "tune-first", args: "tune --out new --json", exact: "phase"},
 	{name: "tune-other-job", args: "tune --out tune-v1 -- ./other-job", packed: "tune-v1"},
 	{name: "tune-failing", args: "tune --out new --json -- false", exact: "verdict"},
+
+	// The archive has a folder for each way in which 3f34c2a could tune, finished or not.
+	{
+		name:   "tune-real-run",
+		args:   "tune --out 3f34c2a/real-run --min-gain 3% --json -- ./job",
+		packed: "3f34c2a",
+		exact:  tuneResult,
+	},
+	{name: "tune-by-hand", args: "tune --out 3f34c2a/by-hand --min-gain 3% --next next.env", packed: "3f34c2a"},
+	{
+		name: "tune-metric",
+		args: "tune --out 3f34c2a/metric --metric throughput:\u00a0([0-9.]+) --maximize --try NCCL_MAX_CTAS=16 " +
+			"--try JOB_TAG=a\u00a0b --json -- ./job",
+		env:    "NCCL_MAX_CTAS=32",
+		packed: "3f34c2a",
+		exact:  tuneResult,
+	},
+	{
+		name:   "tune-settings",
+		args:   "tune --out 3f34c2a/timed --min-gain 3% --try NCCL_MAX_CTAS=16 --json -- ./job",
+		env:    "NCCL_MAX_CTAS=32",
+		packed: "3f34c2a",
+		exact:  tuneResult,
+	},
+	{
+		name:   "run-tuned",
+		args:   "run 3f34c2a/metric --json",
+		packed: "3f34c2a",
+		exact:  "NCCL_MAX_CTAS NCCL_GOTUNER_FINGERPRINT NCCL_GOTUNER_FALLBACK",
+	},
+	{name: "traces-v2", args: "stats --json 3f34c2a/stats", packed: "3f34c2a", exact: traceCounts},
 }
 
 func TestExitCodesJSONAndStoredFiles(t *testing.T) {
@@ -134,7 +166,11 @@ func runInStoredFiles(t *testing.T, use use) output {
 	env := append(strings.Fields(use.env),
 		"LD_LIBRARY_PATH="+filepath.Dir(harness.Library(t)),
 		"PATH="+filepath.Dir(harness.Built(t, "standin/all_reduce_perf"))+":"+os.Getenv("PATH"))
-	return run(t, dir, env, harness.Built(t, "gotuner"), strings.Fields(use.args)...)
+	args := strings.Split(use.args, " ")
+	for i := range args {
+		args[i] = strings.ReplaceAll(args[i], "\u00a0", " ")
+	}
+	return run(t, dir, env, harness.Built(t, "gotuner"), args...)
 }
 
 // A place is where a value stands in a JSON document.

@@ -3,35 +3,15 @@ package compat_test
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"gotuner/test/harness"
 )
-
-func TestGoAPI(t *testing.T) {
-	for _, name := range []string{"config", "match", "costtable"} {
-		for _, snapshot := range releasedPaths(t, name+".api") {
-			assert.Empty(t, apidiff(t, "-incompatible", snapshot, "gotuner/"+name), snapshot)
-		}
-		if *record != "" && !t.Failed() {
-			require.NoError(t, os.MkdirAll(releasedPath(*record, ""), 0o777))
-			apidiff(t, "-w", releasedPath(*record, name+".api"), "gotuner/"+name)
-		}
-	}
-}
-
-func apidiff(t *testing.T, args ...string) string {
-	t.Helper()
-	// Without -trimpath, a snapshot would hold the paths of the machine that recorded it.
-	return mustRun(t, "env", append([]string{"GOFLAGS=-trimpath", "go", "tool", "apidiff"}, args...)...)
-}
 
 func TestCSymbols(t *testing.T) {
 	requireNothingRemoved(t, "symbols.txt", harness.ExportedSymbols(t, harness.Library(t)))

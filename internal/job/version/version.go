@@ -1,7 +1,7 @@
 // Package version names the build, which the library and the command share.
 package version
 
-const release = "0.2.0"
+const release = "0.3.0"
 
 // commit is set by the linker.
 var commit string
