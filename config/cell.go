@@ -12,11 +12,6 @@ type Cell struct {
 // It is a decision like any other, and never stands for a cell that is unknown.
 func LeaveToNCCL() Cell { return Cell{AnyAlgorithm, AnyProtocol} }
 
-// NoCell returns the cell with two wildcards.
-//
-// Deprecated: Use [LeaveToNCCL], which says what that cell means.
-func NoCell() Cell { return LeaveToNCCL() }
-
 // Cell returns what the fallback chooses.
 func (f Fallback) Cell() Cell {
 	if f == FallbackNCCL {

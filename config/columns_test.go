@@ -53,8 +53,8 @@ func TestStandardOrderInReadingAndWriting(t *testing.T) {
 	for _, column := range storedColumns {
 		cells = append(cells, column.cell)
 	}
-	got, err := config.ParseFields(cells)
-	require.NoError(t, err)
+	got := parse(t, strings.Join(cells, ",")).Rules[0]
+	got.Line = 0
 	assert.Equal(t, storedRule, got)
 	assert.Equal(t, strings.Join(cells, ","), storedRule.String())
 }
@@ -70,11 +70,11 @@ func TestEveryColumnHasItsNameAndAlias(t *testing.T) {
 	for _, column := range storedColumns {
 		cells := storedCells()
 		cells[column.alias] = column.cell
-		_, err := config.ParseNamedFields(cells)
+		_, err := config.ParseCells(cells)
 		assert.ErrorContains(t, err, "names "+column.name+" twice")
 
 		delete(cells, column.name)
-		got, err := config.ParseNamedFields(cells)
+		got, err := config.ParseCells(cells)
 		require.NoError(t, err)
 		assert.Equal(t, storedRule, got)
 	}
@@ -84,14 +84,14 @@ func TestOnlyOptionalColumnsMayBeMissing(t *testing.T) {
 	for _, column := range storedColumns {
 		cells := storedCells()
 		delete(cells, column.name)
-		got, err := config.ParseNamedFields(cells)
+		got, err := config.ParseCells(cells)
 		if !column.optional {
 			assert.ErrorContains(t, err, "lacks "+column.name)
 			continue
 		}
 		require.NoError(t, err)
 		cells[column.name] = "*"
-		want, err := config.ParseNamedFields(cells)
+		want, err := config.ParseCells(cells)
 		require.NoError(t, err)
 		assert.Equal(t, want, got)
 		assert.NotEqual(t, storedRule, got)
@@ -108,7 +108,7 @@ func TestNamedFieldsRefuseWhatALineWould(t *testing.T) {
 	} {
 		cells := storedCells()
 		maps.Copy(cells, changes)
-		_, err := config.ParseNamedFields(cells)
+		_, err := config.ParseCells(cells)
 		assert.ErrorContains(t, err, want)
 	}
 }

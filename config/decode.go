@@ -9,10 +9,10 @@ import (
 	"github.com/gocarina/gocsv"
 )
 
-// ParseNamedFields reads one rule from its cells. The keys name columns in any way that a header may.
+// ParseCells reads one rule from its cells. The keys name columns in any way that a header may.
 // An optional column that is missing is a wildcard. An unknown name, two names for one column, and a missing
 // column that is not optional are errors.
-func ParseNamedFields(cells map[string]string) (Rule, error) {
+func ParseCells(cells map[string]string) (Rule, error) {
 	// Sorting makes the error the same each time.
 	names := slices.Sorted(maps.Keys(cells))
 	header, _, err := parseHeader(names)
@@ -23,16 +23,7 @@ func ParseNamedFields(cells map[string]string) (Rule, error) {
 	for i, name := range names {
 		values[i] = cells[name]
 	}
-	return parseRow(header, values)
-}
-
-// ParseFields reads one rule from its cells, in the standard order.
-//
-// Deprecated: Use [ParseNamedFields], whose caller need not repeat the order of the columns.
-func ParseFields(cells []string) (Rule, error) { return parseRow(standardLayout, cells) }
-
-func parseRow(l layout, cells []string) (Rule, error) {
-	row, _, err := l.arrange(cells)
+	row, _, err := header.arrange(values)
 	if err != nil {
 		return Rule{}, err
 	}

@@ -43,8 +43,8 @@ func ExampleRule() {
 	// allreduce,0,64K,tree,ll,*,*,*,0,0
 }
 
-func ExampleParseNamedFields() {
-	rule, err := config.ParseNamedFields(map[string]string{
+func ExampleParseCells() {
+	rule, err := config.ParseCells(map[string]string{
 		"collective": "all_gather",
 		"min_bytes":  "0",
 		"max_bytes":  "256K/rank",

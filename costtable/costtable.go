@@ -28,8 +28,6 @@ var (
 const _ uint8 = C.costtableUnsettled
 
 // New copies a table into one block of C memory that starts with a C costtable. C's free releases it.
-//
-// Deprecated: This is plumbing between gotuner's own packages. Use [match.Decide].
 func New(table *match.Table) (unsafe.Pointer, error) {
 	if err := checkCells(table.Choices); err != nil {
 		return nil, err

@@ -65,7 +65,7 @@ func TestLookupAgreesWithDecide(t *testing.T) {
 			rules := g.Rules(count)
 			fallback := config.Fallback(seed % 2)
 			comm := g.Comm()
-			compact := func() *match.Table { return match.CompileCompact(rules, fallback, comm) }
+			compact := func() *match.Table { return match.Compile(rules, fallback, comm) }
 			tables := map[string]lookup.Table{
 				"every layer": inC(t, match.Compile(rules, fallback, comm)),
 				"some layers": inC(t, dropLayers(compact(), func() bool { return g.IntN(4) == 0 })),
@@ -101,7 +101,7 @@ func TestEverySmallSizeFindsItsRule(t *testing.T) {
 			rule.Choice.Channels = uint8(len(rules) % config.MaxChannels)
 			rules = append(rules, rule)
 		}
-		table := inC(t, match.CompileCompact(rules, config.FallbackNCCL, oneNode))
+		table := inC(t, match.Compile(rules, config.FallbackNCCL, oneNode))
 		for bytes := range uint64(sizes) {
 			got, _ := table.Ask(match.Call{Collective: config.AllReduce, Bytes: bytes, PipeOps: 1}, harness.OfferAll())
 			require.Equal(t, rules[bytes/width].Choice, got, "%d bytes in rules %d wide", bytes, width)
@@ -126,7 +126,7 @@ func TestCallThatNeedsEveryKindOfPart(t *testing.T) {
 			}
 		}
 	}
-	table := inC(t, match.CompileCompact(rules, config.FallbackNCCL, oneNode))
+	table := inC(t, match.Compile(rules, config.FallbackNCCL, oneNode))
 	_, passedOver := table.Ask(match.Call{Collective: config.Reduce, PipeOps: pipeOps, RegBuff: true}, costs)
 	assert.Equal(t, []int{0, 1, 2, 3, 4, 5, 6, 7}, passedOver)
 
@@ -141,7 +141,7 @@ func TestCellsOutsideTheCostTableAreRefused(t *testing.T) {
 	} {
 		rule := config.CatchAll()
 		rule.Choice.Cell = cell
-		_, err := costtable.New(match.CompileCompact([]config.Rule{rule}, config.FallbackNCCL, oneNode))
+		_, err := costtable.New(match.Compile([]config.Rule{rule}, config.FallbackNCCL, oneNode))
 		assert.ErrorContains(t, err, "has no cell "+cell.String())
 	}
 }

@@ -74,7 +74,7 @@ func candidates(table *match.Table) int {
 	seen := map[*match.Layer]bool{nil: true}
 	for _, routes := range table.Routes {
 		for _, route := range routes {
-			for _, layer := range slices.Concat(route.Complete[:], route.Parts, route.Rare) {
+			for _, layer := range slices.Concat(route.Complete[:], route.Parts) {
 				if seen[layer] {
 					continue
 				}
@@ -101,7 +101,7 @@ func TestTableGrowsLinearly(t *testing.T) {
 func allocatedToCompile(rules []config.Rule) uint64 {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	match.CompileCompact(rules, config.FallbackRingSimple, oneNode)
+	match.Compile(rules, config.FallbackRingSimple, oneNode)
 	runtime.ReadMemStats(&after)
 	return after.TotalAlloc - before.TotalAlloc
 }
@@ -153,7 +153,7 @@ func TestOrdinaryFilesGetEveryCompleteLayer(t *testing.T) {
 		"some hundred rules":           append(specificRules(allSizes), generate(tiled, 500)...),
 		"overlapping":                  overlapping,
 	} {
-		for _, routes := range match.CompileCompact(rules, config.FallbackRingSimple, oneNode).Routes {
+		for _, routes := range match.Compile(rules, config.FallbackRingSimple, oneNode).Routes {
 			for _, route := range routes {
 				require.Equal(t, -1, slices.Index(route.Complete[:], nil), name)
 			}
@@ -164,12 +164,9 @@ func TestOrdinaryFilesGetEveryCompleteLayer(t *testing.T) {
 func TestTheUsualCallIsServedFirst(t *testing.T) {
 	oneSize := func() (low, high uint64) { return 1, 1 }
 	rules := append(specificRules(oneSize), generate(tiled, 15_000)...)
-	table := match.CompileCompact(rules, config.FallbackRingSimple, oneNode)
+	table := match.Compile(rules, config.FallbackRingSimple, oneNode)
 	assert.True(t, table.Routes[config.AllReduce][0].Complete[1] != nil)
 	assert.True(t, table.Routes[config.AllReduce][0].Complete[2] == nil)
-
-	table = match.Compile(rules, config.FallbackRingSimple, oneNode)
-	assert.True(t, table.Routes[config.Broadcast][1].Complete[match.CommonPipeOps] != nil, "Compile has no budget")
 }
 
 func BenchmarkCompile(b *testing.B) {
@@ -177,7 +174,7 @@ func BenchmarkCompile(b *testing.B) {
 		rules := generate(layout, 100_000)
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				match.CompileCompact(rules, config.FallbackRingSimple, oneNode)
+				match.Compile(rules, config.FallbackRingSimple, oneNode)
 			}
 		})
 	}

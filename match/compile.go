@@ -2,35 +2,19 @@ package match
 
 import (
 	"cmp"
-	"iter"
 	"maps"
-	"math"
 	"slices"
 
 	"gotuner/config"
 )
 
-// CompileCompact builds the table for a communicator, in O(n log n) time and O(n) memory.
+// Compile builds the table for a communicator, in O(n log n) time and O(n) memory.
 //
 // It first sorts the rules into parts, which hold each rule once. It then merges parts into complete layers, which
 // answer faster. One rule can enter fifty of those, so it merges only while a budget of memory lasts.
-//
-// Deprecated: This is plumbing between gotuner's own packages. Use [Decide].
-func CompileCompact(rules []config.Rule, fallback config.Fallback, comm Comm) *Table {
-	c := newCompiler(rules, fallback, comm)
-	c.completeRoutes(budgetFor(c.parts))
-	return c.table
-}
-
-// Compile builds the table with every complete layer, which can take fifty times the memory of [CompileCompact].
-//
-// Deprecated: This is plumbing between gotuner's own packages. Use [Decide].
 func Compile(rules []config.Rule, fallback config.Fallback, comm Comm) *Table {
 	c := newCompiler(rules, fallback, comm)
-	c.completeRoutes(math.MaxInt)
-	for _, route := range c.routes {
-		c.addRareLayers(route)
-	}
+	c.completeRoutes(budgetFor(c.parts))
 	return c.table
 }
 
@@ -191,28 +175,4 @@ func (c *compiler) mergeWithin(budget *int, parts []*Layer) *Layer {
 	layer := c.spans.merge(parts)
 	*budget -= sizeOf(layer).bytes()
 	return layer
-}
-
-func (c *compiler) addRareLayers(route *Route) {
-	for parts := range runs(route.Parts, func(part *Layer) int { return part.PipeOps }) {
-		if pipeOps := parts[0].PipeOps; pipeOps == 0 || pipeOps > CommonPipeOps {
-			route.Rare = append(route.Rare, c.spans.merge(parts))
-		}
-	}
-}
-
-// runs yields each run of neighbours that have the same key.
-func runs[T any, K comparable](items []T, key func(T) K) iter.Seq[[]T] {
-	return func(yield func([]T) bool) {
-		for start := 0; start < len(items); {
-			end := start + 1
-			for end < len(items) && key(items[end]) == key(items[start]) {
-				end++
-			}
-			if !yield(items[start:end]) {
-				return
-			}
-			start = end
-		}
-	}
 }

@@ -17,10 +17,6 @@ import (
 
 var oneNode = match.Comm{Nodes: 1, Ranks: 8}
 
-type compiler func([]config.Rule, config.Fallback, match.Comm) *match.Table
-
-var compilers = map[string]compiler{"Compile": match.Compile, "CompileCompact": match.CompileCompact}
-
 func routeOf(table *match.Table, call match.Call) *match.Route {
 	if call.RegBuff {
 		return table.Routes[call.Collective][1]
@@ -33,7 +29,7 @@ func chainAt(spans []match.Span, bytes uint64) []int32 {
 }
 
 // chainsFor returns a call's candidates in each of the ways that a table offers.
-func chainsFor(table *match.Table, call match.Call, hasRare bool) map[string][]int32 {
+func chainsFor(table *match.Table, call match.Call) map[string][]int32 {
 	route := routeOf(table, call)
 	chains := map[string][]int32{"Spans": chainAt(table.Spans(route, call.PipeOps), call.Bytes)}
 	for _, part := range route.Parts {
@@ -47,24 +43,17 @@ func chainsFor(table *match.Table, call match.Call, hasRare bool) map[string][]i
 	if isCommon && route.Complete[call.PipeOps] != nil {
 		chains["Complete"] = chainAt(route.Complete[call.PipeOps].Spans, call.Bytes)
 	}
-	if !isCommon && hasRare {
-		chains["Rare"] = slices.Clone(chainAt(route.Complete[0].Spans, call.Bytes))
-		for _, rare := range route.Rare {
-			if rare.PipeOps == call.PipeOps {
-				chains["Rare"] = append(chains["Rare"], chainAt(rare.Spans, call.Bytes)...)
-			}
-		}
-		slices.Sort(chains["Rare"])
-	}
 	return chains
 }
 
 // firstOffered returns the winner of a chain as Decide would, with its index in Table.Choices.
-func firstOffered(table *match.Table, chain []int32, costs match.Costs) (config.Choice, int) {
+func firstOffered(
+	table *match.Table, chain []int32, comm match.Comm, call match.Call, costs match.Costs,
+) (config.Choice, int) {
 	for _, index := range chain {
 		rule := config.CatchAll()
 		rule.Choice = table.Choices[index]
-		choice, winner := match.Decide([]config.Rule{rule}, config.FallbackNCCL, oneNode, match.Call{}, costs)
+		choice, winner := match.Decide([]config.Rule{rule}, config.FallbackNCCL, comm, call, costs)
 		if winner != nil {
 			return choice, int(index)
 		}
@@ -73,27 +62,25 @@ func firstOffered(table *match.Table, chain []int32, costs match.Costs) (config.
 }
 
 func TestTablesAgreeWithDecide(t *testing.T) {
-	for name, compile := range compilers {
-		for seed := range uint64(24) {
-			count := []int{0, 3, 30, 300}[seed%4]
-			g := harness.NewGenerator(seed, count)
-			rules := g.Rules(count)
-			fallback := config.Fallback(seed / 4 % 2)
-			comm := g.Comm()
-			table := compile(rules, fallback, comm)
-			for range 300 {
-				call := g.Call(comm)
-				costs := g.Costs()
-				want, winner := match.Decide(rules, fallback, comm, call, costs)
-				for way, chain := range chainsFor(table, call, name == "Compile") {
-					got, index := firstOffered(table, chain, costs)
-					where := fmt.Sprintf("%s, %s, seed %d, %+v", name, way, seed, call)
-					require.Equal(t, want, got, where)
-					if winner != nil {
-						require.Equal(t, winner.Line-1, index, where)
-					} else {
-						require.GreaterOrEqual(t, index, len(rules), where)
-					}
+	for seed := range uint64(24) {
+		count := []int{0, 3, 30, 300}[seed%4]
+		g := harness.NewGenerator(seed, count)
+		rules := g.Rules(count)
+		fallback := config.Fallback(seed / 4 % 2)
+		comm := g.Comm()
+		table := match.Compile(rules, fallback, comm)
+		for range 300 {
+			call := g.Call(comm)
+			costs := g.Costs()
+			want, winner := match.Decide(rules, fallback, comm, call, costs)
+			for way, chain := range chainsFor(table, call) {
+				got, index := firstOffered(table, chain, comm, call, costs)
+				where := fmt.Sprintf("%s, seed %d, %+v", way, seed, call)
+				require.Equal(t, want, got, where)
+				if winner != nil {
+					require.Equal(t, winner.Line-1, index, where)
+				} else {
+					require.GreaterOrEqual(t, index, len(rules), where)
 				}
 			}
 		}
@@ -113,17 +100,15 @@ func TestNoCellIsLostHoweverManyThereAre(t *testing.T) {
 		}
 	}
 	want = append(want, int32(len(rules))) // the fallback
-	for name, compile := range compilers {
-		table := compile(rules, config.FallbackNCCL, oneNode)
-		spans := table.Spans(table.Routes[config.AllReduce][0], 1)
-		assert.Equal(t, []match.Span{{Last: math.MaxUint64, Chain: want}}, spans, name)
-	}
+	table := match.Compile(rules, config.FallbackNCCL, oneNode)
+	spans := table.Spans(table.Routes[config.AllReduce][0], 1)
+	assert.Equal(t, []match.Span{{Last: math.MaxUint64, Chain: want}}, spans)
 }
 
 func TestEqualRoutesAreShared(t *testing.T) {
 	rules := []config.Rule{config.CatchAll(), config.CatchAll()}
 	rules[0].Collective = config.AllReduce
-	table := match.CompileCompact(rules, config.FallbackNCCL, oneNode)
+	table := match.Compile(rules, config.FallbackNCCL, oneNode)
 	assert.Same(t, table.Routes[config.AllReduce][0], table.Routes[config.AllReduce][1])
 	assert.Same(t, table.Routes[config.Reduce][0], table.Routes[config.Broadcast][1])
 	assert.NotSame(t, table.Routes[config.Reduce][0], table.Routes[config.AllReduce][0])

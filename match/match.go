@@ -1,7 +1,7 @@
 // Package match defines what "first match" means, and compiles rules into a table that gives the same answers.
 //
-// [Decide] is the definition, and what other programs should call: it tries each rule in turn. The plugin cannot afford
-// that for every collective, so it compiles a table once per communicator. The tests hold the table to Decide.
+// [Decide] is the definition: it tries each rule in turn. The plugin cannot afford that for every collective, so it
+// compiles a table once per communicator. The tests hold the table to Decide.
 package match
 
 import (

@@ -3,8 +3,6 @@ package match
 import "gotuner/config"
 
 // A Table holds every decision for one communicator, short of knowing which cells NCCL offers.
-//
-// Deprecated: This is plumbing between gotuner's own packages. Use [Decide].
 type Table struct {
 	// Choices has one entry per rule, then the fallback's, then one that leaves the call to NCCL.
 	Choices []config.Choice
@@ -13,37 +11,26 @@ type Table struct {
 }
 
 // CommonPipeOps is the largest numPipeOps that can get a complete layer. NCCL nearly always passes 1.
-//
-// Deprecated: This is plumbing between gotuner's own packages.
 const CommonPipeOps = 4
 
 // A Route holds the rules for one collective and regBuff value.
-//
-// Deprecated: This is plumbing between gotuner's own packages.
 type Route struct {
 	// Complete[n] decides calls with numPipeOps n by itself. Complete[0] is for the values that no rule names.
-	// CompileCompact leaves an entry nil if it would take too much memory.
+	// Compile leaves an entry nil if it would take too much memory.
 	Complete [CommonPipeOps + 1]*Layer
 	// Parts holds each of the route's rules once, in ascending order of numPipeOps. A part has the rules that agree in
 	// collective, regBuff and numPipeOps, and routes share it. The first part is for any numPipeOps.
 	// Merging the parts for any numPipeOps with those for a call's own decides that call.
 	Parts []*Layer
-	// Rare holds, ascending, only the rules that name a numPipeOps without an entry in Complete; merging one with
-	// Complete[0] decides such a call. Only Compile fills it in.
-	Rare []*Layer
 }
 
 // A Layer divides all sizes into spans.
-//
-// Deprecated: This is plumbing between gotuner's own packages.
 type Layer struct {
 	PipeOps int    // that some of its rules name, or config.Any
 	Spans   []Span // ascending; the last ends at the largest size
 }
 
 // A Span is a run of sizes with the same candidates.
-//
-// Deprecated: This is plumbing between gotuner's own packages.
 type Span struct {
 	Last uint64
 	// Chain indexes Table.Choices, in the order to try. It leaves out rules that

@@ -4,7 +4,6 @@
 #include "base.h"
 #include "mapguard.h"
 #include "plugin.h"
-#include "registry.h"
 
 static const char outOfResources[] = "cannot start: out of memory or threads";
 
@@ -71,7 +70,6 @@ int communicatorInit(void **context, communicatorIdentity identity, const initAr
 
   if (comm->prof) profilerJoin(comm->prof, comm->plan);
   decideChoosePath(comm);
-  registryAdd(comm);
   *context = comm;
   return abiSuccess;
 }
@@ -79,7 +77,6 @@ int communicatorInit(void **context, communicatorIdentity identity, const initAr
 int communicatorFinalize(void *context) {
   communicator *comm = context;
   if (!comm) return abiSuccess;
-  registryRemove(comm);
   int result = comm->base ? baseFinalize(comm->base) : abiSuccess;
   release(comm);
   return result;

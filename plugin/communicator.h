@@ -47,10 +47,9 @@ typedef struct communicator {
   callerLibrary caller;
 
   communicatorIdentity identity;
-  struct communicator *next; /* belongs to the registry */
 } communicator;
 
-/* Makes a communicator, stores it in *context and enters it in the registry. Returns an NCCL result.
+/* Makes a communicator, and stores it in *context. Returns an NCCL result.
  * The communicator owns its stats and its base, and shares its profiler. All else that it points to lasts as long as
  * the process. */
 int communicatorInit(void **context, communicatorIdentity identity, const initArguments *arguments);

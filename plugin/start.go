@@ -85,7 +85,7 @@ func shapeOf(comm *C.communicator) match.Comm {
 func tableFor(policy *loader.Policy, shape match.Comm) (*C.costtable, error) {
 	key := tableKey{policy, shape}
 	if tables[key] == nil {
-		table, err := costtable.New(match.CompileCompact(policy.Rules, policy.Fallback, shape))
+		table, err := costtable.New(match.Compile(policy.Rules, policy.Fallback, shape))
 		if err != nil {
 			return nil, err
 		}

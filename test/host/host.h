@@ -9,7 +9,7 @@ typedef struct {
   void (*run)(void);
 } command;
 
-extern const command tunerCommands[], processCommands[], paramCommands[], registryCommands[], profilerCommands[];
+extern const command tunerCommands[], processCommands[], paramCommands[], profilerCommands[];
 extern loadedTuner tuner;
 extern abiLogger logger; /* what inits are given */
 extern const char *libraryPath;
@@ -24,9 +24,6 @@ enum { numSlots = 64 };
 
 /* Returns where a slot keeps its tuner's context. */
 void **tunerSlot(int slot);
-
-/* Returns the slot that holds a context, or -1. */
-int slotOf(const void *context);
 
 /* Obeys the command that the unread words make. */
 void obey(void);

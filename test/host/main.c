@@ -42,7 +42,7 @@ void logToStdout(int level, unsigned long subsystems, const char *file, int line
 }
 
 static const command *find(const char *name) {
-  const command *groups[] = {tunerCommands, processCommands, paramCommands, registryCommands, profilerCommands};
+  const command *groups[] = {tunerCommands, processCommands, paramCommands, profilerCommands};
   for (size_t g = 0; g < sizeof groups / sizeof *groups; g++) {
     for (const command *c = groups[g]; c->name; c++) {
       if (strcmp(c->name, name) == 0) return c;

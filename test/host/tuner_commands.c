@@ -19,13 +19,6 @@ static int algorithms, protocols;
 void **tunerSlot(int slot) { return &contexts[slot]; }
 static void **slot(void) { return tunerSlot(number() % numSlots); }
 
-int slotOf(const void *context) {
-  for (int i = 0; i < numSlots; i++) {
-    if (contexts[i] == context) return i;
-  }
-  return -1;
-}
-
 /* open ABI: prints the tuner's name, or why there is none. */
 static void openLibrary(void) {
   if (!tunerOpen(&tuner, libraryPath, number())) {

@@ -61,7 +61,7 @@ func findDangerous(rules []config.Rule, shape match.Comm) *config.Rule {
 	_, protocolsLimited := cenv.Lookup("NCCL_PROTO")
 	cellsWithheld := algorithmsLimited || protocolsLimited
 
-	table := match.CompileCompact(rules, config.FallbackNCCL, shape)
+	table := match.Compile(rules, config.FallbackNCCL, shape)
 	for _, route := range table.Routes[config.AllGather] {
 		for _, span := range table.Spans(route, broadcastPipeOps) {
 			if rule := findInChain(rules, span.Chain, cellsWithheld); rule != nil {

@@ -40,7 +40,6 @@ func (l *Loader) TakeWarnings() []record.Warning {
 }
 
 // Summary is the line logged for each communicator. The path comes last, because NCCL truncates long lines.
-// The preflight of release 65e6cc4 reads the fingerprint and the source from it.
 func (p *Policy) Summary(shape match.Comm) string {
 	base := ""
 	if p.BaseTuner != nil {

@@ -50,7 +50,7 @@ func (r csvRow) launch(f *file) (*sample.Launch, error) {
 	if f.givenLabel == nil && (r.cell(algorithmColumn) == "" || r.cell(protocolColumn) == "") {
 		return nil, errors.New("the algorithm or protocol is empty; write default where nothing was forced")
 	}
-	rule, err := config.ParseNamedFields(r.ruleCells())
+	rule, err := config.ParseCells(r.ruleCells())
 	if err != nil {
 		return nil, err
 	}

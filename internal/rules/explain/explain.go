@@ -74,7 +74,7 @@ func (r Range) Contains(bytes uint64) bool { return r.Min <= bytes && bytes <= r
 
 // Map returns the decisions for all sizes of the given collectives.
 func (s Situation) Map(collectives config.Collective) []Range {
-	table := match.CompileCompact(s.Rules, s.Fallback, s.Comm)
+	table := match.Compile(s.Rules, s.Fallback, s.Comm)
 	var ranges []Range
 	for collective := range collectives.Each() {
 		ranges = append(ranges, s.mapCollective(table, collective)...)
