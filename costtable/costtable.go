@@ -16,16 +16,14 @@ import (
 	"gotuner/match"
 )
 
-// C sizes its arrays by its own counts. Each line fails to compile if Go's count is another.
+// C has its own copy of these numbers. Each line fails to compile if Go's is another.
 var (
 	_ [C.abiNumCollectives]bool      = [config.NumCollectives]bool{}
 	_ [C.abiNumAlgorithms]bool       = [config.NumAlgorithms]bool{}
 	_ [C.abiNumProtocols]bool        = [config.NumProtocols]bool{}
 	_ [C.costtableCommonPipeOps]bool = [match.CommonPipeOps]bool{}
+	_ [C.costtableRingPenalty]bool   = [match.RingPenalty]bool{}
 )
-
-// A bucket holds a cell's index, or a mark above them all, in one byte. This fails to compile if they do not fit.
-const _ uint8 = C.costtableUnsettled
 
 // New copies a table into one block of C memory that starts with a C costtable. C's free releases it.
 func New(table *match.Table) (unsafe.Pointer, error) {
@@ -42,7 +40,7 @@ func New(table *match.Table) (unsafe.Pointer, error) {
 		choices:    table.Choices,
 		block:      block,
 		firstSpans: map[*match.Layer]int{},
-		indexes:    map[*match.Layer]*C.costtableIndex{},
+		indexes:    map[indexKey]*C.costtableIndex{},
 		routes:     map[*match.Route]C.costtableRoute{},
 	}
 	b.fill(table, needs)
@@ -80,21 +78,21 @@ type counts struct {
 // survey counts what a builder will add: each distinct route, layer and index once.
 func survey(table *match.Table) counts {
 	routes := map[*match.Route]bool{}
-	for _, byRegBuff := range table.Routes {
+	layers := map[*match.Layer]bool{}
+	indexed := map[indexKey]bool{}
+	for collective, byRegBuff := range table.Routes {
 		for _, route := range byRegBuff {
 			routes[route] = true
+			for _, layer := range route.Complete {
+				indexed[indexKey{layer, match.MayPenalizeRing(table.Comm, config.Collective(collective))}] = true
+				if layer != nil {
+					layers[layer] = true
+				}
+			}
 		}
 	}
 	var c counts
-	layers := map[*match.Layer]bool{}
-	indexed := map[*match.Layer]bool{}
 	for route := range routes {
-		for _, layer := range route.Complete {
-			indexed[layer] = true
-			if layer != nil {
-				layers[layer] = true
-			}
-		}
 		for _, part := range partsToCopy(route) {
 			layers[part] = true
 			c.parts++
@@ -106,9 +104,9 @@ func survey(table *match.Table) counts {
 			c.steps += len(span.Chain)
 		}
 	}
-	for layer := range indexed {
+	for key := range indexed {
 		c.indexes++
-		c.buckets += planIndex(layer).numBuckets()
+		c.buckets += planIndex(key.layer).numBuckets()
 	}
 	// A part takes 12 bytes, so an even count keeps the indexes after them aligned to 8.
 	c.parts += c.parts % 2
@@ -137,7 +135,7 @@ type builder struct {
 
 	// What is in the block already.
 	firstSpans map[*match.Layer]int
-	indexes    map[*match.Layer]*C.costtableIndex
+	indexes    map[indexKey]*C.costtableIndex
 	routes     map[*match.Route]C.costtableRoute
 }
 
@@ -156,20 +154,24 @@ func (b *builder) fill(table *match.Table, needs counts) {
 	header.spans = unsafe.SliceData(b.spans)
 	header.steps = unsafe.SliceData(b.steps)
 	for collective, byRegBuff := range table.Routes {
+		isGuarded := match.MayPenalizeRing(table.Comm, config.Collective(collective))
+		header.mayPenalizeRing[collective] = C.bool(isGuarded)
 		for regBuff, route := range byRegBuff {
-			header.routes[collective][regBuff] = b.addRoute(route)
+			built := b.addParts(route)
+			for i, layer := range route.Complete {
+				built.complete[i] = b.addIndex(indexKey{layer, isGuarded})
+				built.isComplete[i] = layer != nil
+			}
+			header.routes[collective][regBuff] = built
 		}
 	}
 }
 
-func (b *builder) addRoute(route *match.Route) C.costtableRoute {
+// addParts returns a route that has its parts, but no indexes yet.
+func (b *builder) addParts(route *match.Route) C.costtableRoute {
 	built, known := b.routes[route]
 	if known {
 		return built
-	}
-	for i, layer := range route.Complete {
-		built.complete[i] = b.addIndex(layer)
-		built.isComplete[i] = layer != nil
 	}
 	firstPart := len(b.parts)
 	for _, part := range partsToCopy(route) {

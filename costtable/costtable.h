@@ -3,9 +3,8 @@
 #define COSTTABLE_H
 
 #include <assert.h>
-#include <stdbool.h>
 
-#include "nccl_tuner_abi.h"
+#include "costs.h"
 
 /* match.CommonPipeOps: each numPipeOps from 1 to this has an index of its own, and all others share index 0. */
 enum { costtableCommonPipeOps = 4 };
@@ -14,9 +13,10 @@ enum { costtableCommonPipeOps = 4 };
 enum {
   costtableNoCell = abiNumCells, /* the choice is left to NCCL */
   costtableUnsettled,            /* only the search can tell */
+  costtableGuarded,              /* is added to the index of a Ring cell that NCCL may penalize */
 };
 
-static_assert(costtableUnsettled <= UINT8_MAX, "a bucket holds a cell's index in 8 bits");
+static_assert(costtableGuarded + abiNumCells <= UINT8_MAX, "a bucket holds a cell's index in 8 bits");
 static_assert(abiNumAlgorithms <= INT8_MAX && abiNumProtocols <= INT8_MAX, "a step holds each in 8 signed bits");
 
 /* One candidate. With two wildcards (-1) it needs no cell, and so ends its chain. */
@@ -71,14 +71,8 @@ typedef struct {
   costtableRoute routes[abiNumCollectives][2];
   const costtableSpan *spans;
   const costtableStep *steps;
+  bool mayPenalizeRing[abiNumCollectives]; /* as match.MayPenalizeRing says */
 } costtable;
-
-/* NCCL's question. The lookup needs a collective below abiNumCollectives, and costs that are not NULL. */
-typedef struct {
-  int collective, pipeOps, algorithms, protocols, regBuff;
-  size_t bytes;
-  const float *costs; /* a negative cost marks a cell that NCCL does not offer */
-} costtableCall;
 
 /* The candidate that won. */
 typedef struct {
@@ -86,8 +80,5 @@ typedef struct {
   uint32_t choice; /* index into match.Table.Choices */
   int channels;    /* 0 leaves NCCL's count */
 } costtableAnswer;
-
-/* Returns the cheapest offered cell of an algorithm and protocol, or -1 if there is none. Either may be -1 for any. */
-ptrdiff_t costtableCheapest(const costtableCall *call, int algorithm, int protocol);
 
 #endif

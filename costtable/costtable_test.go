@@ -65,11 +65,11 @@ func TestLookupAgreesWithDecide(t *testing.T) {
 			rules := g.Rules(count)
 			fallback := config.Fallback(seed % 2)
 			comm := g.Comm()
-			compact := func() *match.Table { return match.Compile(rules, fallback, comm) }
+			compile := func() *match.Table { return match.Compile(rules, fallback, comm) }
 			tables := map[string]lookup.Table{
-				"every layer": inC(t, match.Compile(rules, fallback, comm)),
-				"some layers": inC(t, dropLayers(compact(), func() bool { return g.IntN(4) == 0 })),
-				"only parts":  inC(t, dropLayers(compact(), func() bool { return true })),
+				"as compiled": inC(t, compile()),
+				"some layers": inC(t, dropLayers(compile(), func() bool { return g.IntN(4) == 0 })),
+				"only parts":  inC(t, dropLayers(compile(), func() bool { return true })),
 			}
 			for range 500 {
 				call := g.Call(comm)

@@ -80,15 +80,22 @@ func (p indexPlan) bucketSizes() iter.Seq2[uint64, uint64] {
 	}
 }
 
+// An indexKey names an index. Calls whose Ring NCCL may penalize get their own, which spares the others that check.
+type indexKey struct {
+	layer     *match.Layer
+	isGuarded bool
+}
+
 // addIndex returns a layer's index. That of a nil layer leaves every call to the search.
-func (b *builder) addIndex(layer *match.Layer) *C.costtableIndex {
-	if index, known := b.indexes[layer]; known {
+func (b *builder) addIndex(key indexKey) *C.costtableIndex {
+	if index, known := b.indexes[key]; known {
 		return index
 	}
+	layer := key.layer
 	plan := planIndex(layer)
 	index := &take[C.costtableIndex](b, 1)[0]
 	index.octaves = plan.octaves()
-	b.indexes[layer] = index
+	b.indexes[key] = index
 
 	buckets := take[C.costtableBucket](b, plan.numBuckets())
 	for i := range buckets {
@@ -98,7 +105,20 @@ func (b *builder) addIndex(layer *match.Layer) *C.costtableIndex {
 	if layer != nil {
 		b.fillBuckets(buckets, plan, layer)
 	}
+	if key.isGuarded {
+		guardRing(buckets)
+	}
 	return index
+}
+
+func guardRing(buckets []C.costtableBucket) {
+	for i := range buckets {
+		for j := range buckets[i].answers {
+			if cell := &buckets[i].answers[j].cell; config.CellAt(int(*cell)).Algorithm == config.Ring {
+				*cell += C.costtableGuarded
+			}
+		}
+	}
 }
 
 func (b *builder) fillBuckets(buckets []C.costtableBucket, plan indexPlan, layer *match.Layer) {

@@ -20,12 +20,25 @@ static inline const costtableStep *findChain(const costtable *table, const costt
 static inline bool hasWildcard(const costtableStep *step) { return (step->algorithm | step->protocol) < 0; }
 static inline bool hasTwoWildcards(const costtableStep *step) { return (step->algorithm & step->protocol) < 0; }
 
-/* Returns the cell that a candidate asks for, or -1 if NCCL does not offer it. */
-static inline ptrdiff_t findCell(const costtableCall *call, const costtableStep *step) {
+/* Reports whether Ring counts as not offered, because NCCL keeps this call off it. */
+static inline bool costtableWithholdsRing(const costtable *table, const costtableCall *call) {
+  return table->mayPenalizeRing[call->collective] && costtablePenalizesRing(call);
+}
+
+static inline ptrdiff_t findOfferedCell(const costtableCall *call, const costtableStep *step) {
   if (hasWildcard(step)) return costtableCheapest(call, step->algorithm, step->protocol);
   if (step->algorithm >= call->algorithms || step->protocol >= call->protocols) return -1;
   ptrdiff_t cell = (ptrdiff_t)step->algorithm * call->protocols + step->protocol;
   return call->costs[cell] >= 0 ? cell : -1;
+}
+
+/* Returns the cell that a candidate asks for, or -1 if it cannot have one. */
+static inline ptrdiff_t findCell(const costtable *table, const costtableCall *call, const costtableStep *step) {
+  ptrdiff_t cell = findOfferedCell(call, step);
+  if (costtableIsRing(call, cell) && costtableWithholdsRing(table, call)) {
+    return costtableCheapestOffRing(call, step->algorithm, step->protocol);
+  }
+  return cell;
 }
 
 /* Is told of each candidate that matches the call, but whose cell NCCL does not offer. */
@@ -45,7 +58,7 @@ ALWAYS_INLINE costtableAnswer costtableSearch(const costtable *table, const cost
   for (;;) {
     const costtableStep *step = chain ? chain++ : nextCandidate(&merge);
     if (hasTwoWildcards(step)) return (costtableAnswer){.cell = -1, .choice = step->choice, .channels = step->channels};
-    ptrdiff_t cell = findCell(call, step);
+    ptrdiff_t cell = findCell(table, call, step);
     if (cell >= 0) return (costtableAnswer){.cell = cell, .choice = step->choice, .channels = step->channels};
     passedOver(listener, call, step->choice);
   }

@@ -13,11 +13,20 @@ static inline const costtableRoute *findRoute(const costtable *table, const cost
   return &table->routes[call->collective][call->regBuff != 0];
 }
 
+static inline uint64_t highestBit(uint64_t number) {
+#ifdef __x86_64__
+  /* bsr waits for the old value of its destination. In any other register, that can be the previous call's result. */
+  __asm__("bsr %0, %0" : "+r"(number) : : "cc");
+  return number;
+#else
+  return 63 - __builtin_clzll(number);
+#endif
+}
+
 static inline const costtableBucket *findBucket(const costtableRoute *route, const costtableCall *call) {
   const costtableIndex *index = route->complete[isCommon(call->pipeOps) ? call->pipeOps : 0];
-  uint64_t oddBytes = call->bytes | 1;             /* gives a size of 0 a highest bit; index.go allows for it */
-  int highestBit = 63 ^ __builtin_clzll(oddBytes); /* 63 - clz, in the form that compiles to one instruction */
-  costtableOctave octave = index->octaves[highestBit];
+  uint64_t oddBytes = call->bytes | 1; /* gives a size of 0 a highest bit; index.go allows for it */
+  costtableOctave octave = index->octaves[highestBit(oddBytes)];
   return &index->buckets[octave.base + (ptrdiff_t)(oddBytes >> octave.shift)];
 }
 
@@ -30,17 +39,17 @@ ALWAYS_INLINE bool costtableShortcut(const costtable *table, const costtableCall
   const costtableBucket *bucket = findBucket(route, call);
   size_t beyond = call->bytes > bucket->last;
   unsigned cell = bucket->answers[beyond].cell;
-  if (unlikely(cell == costtableUnsettled)) return false;
-  if (cell == costtableNoCell) {
-    answer->cell = -1;
-  } else {
-    bool offered = call->costs[cell] >= 0;
-    if (unlikely(!offered)) return false;
-    answer->cell = cell;
-  }
-  answer->choice = table->spans[bucket->span + beyond].firstChoice;
   answer->channels = bucket->answers[beyond].channels;
-  return true;
+  answer->choice = table->spans[bucket->span + beyond].firstChoice;
+  if (unlikely(cell >= costtableNoCell)) {
+    answer->cell = -1;
+    if (unlikely(cell < costtableGuarded)) return cell == costtableNoCell;
+    cell -= costtableGuarded;
+    /* If this Ring cell shows no penalty, then neither does the cheapest one. */
+    if (costtableOffersBelow(call, call->costs[cell] / costtableRingPenalty)) return false;
+  }
+  answer->cell = cell;
+  return call->costs[cell] >= 0;
 }
 
 #endif

@@ -59,7 +59,7 @@ func newCompiler(rules []config.Rule, fallback config.Fallback, comm Comm) *comp
 	}
 	choices = append(choices, config.Choice{Cell: fallback.Cell()}, config.Choice{Cell: config.LeaveToNCCL()})
 
-	c := &compiler{table: &Table{Choices: choices}, spans: newSpanBuilder(choices)}
+	c := &compiler{table: &Table{Comm: comm, Choices: choices}, spans: newSpanBuilder(choices)}
 	c.addParts(extentsOf(rules, comm))
 	// Most calls have no registered buffers, and most are allreduce, which NCCL numbers last.
 	for regBuff := range int8(2) {

@@ -79,30 +79,15 @@ func ExactShape(rule *config.Rule) (comm Comm, isExact bool) {
 	return comm, comm.Nodes > 0 && comm.Ranks > 0 && rule.Nodes.Max == comm.Nodes && rule.Ranks.Max == comm.Ranks
 }
 
-// Costs is NCCL's cost table, a row per algorithm. NCCL offers the cells that are not negative.
-type Costs [][]float32
-
-// cheapest returns the cheapest offered cell within wanted; of equals, the first.
-func (c Costs) cheapest(wanted config.Cell) (best config.Cell, offered bool) {
-	var bestCost float32
-	for algorithm, row := range c {
-		for protocol, cost := range row {
-			cell := config.Cell{Algorithm: config.Algorithm(algorithm), Protocol: config.Protocol(protocol)}
-			if wanted.Includes(cell) && cost >= 0 && (!offered || cost < bestCost) {
-				best = cell
-				bestCost = cost
-				offered = true
-			}
-		}
-	}
-	return best, offered
-}
-
-// Decide is the definition of the tuner: the first matching rule whose cell is offered wins.
+// Decide is the definition of the tuner: the first matching rule whose cell is offered wins. Ring does not count as
+// offered where NCCL keeps an fp8 reduction off it.
 // It returns the cell to lower (or LeaveToNCCL) with the channels, and the rule (or nil for the fallback).
 func Decide(
 	rules []config.Rule, fallback config.Fallback, comm Comm, call Call, costs Costs,
 ) (config.Choice, *config.Rule) {
+	if MayPenalizeRing(comm, call.Collective) {
+		costs = costs.withoutPenalizedRing()
+	}
 	for i := range rules {
 		rule := &rules[i]
 		if Test(rule, comm, call) != Matches {

@@ -4,6 +4,7 @@ import "gotuner/config"
 
 // A Table holds every decision for one communicator, short of knowing which cells NCCL offers.
 type Table struct {
+	Comm Comm
 	// Choices has one entry per rule, then the fallback's, then one that leaves the call to NCCL.
 	Choices []config.Choice
 	// Routes is indexed by collective and regBuff. Equal routes share one pointer.

@@ -40,8 +40,8 @@ static bool answerOfCandidate(const communicator *comm, const costtableCall *cal
     if (answer->cell < 0) return false;
   }
   /* Ring rounds at each rank in turn, which fp8 cannot bear. */
-  bool isRing = answer->cell >= 0 && answer->cell / call->protocols == abiRing;
-  return !(isRing && launches->group.reducesFp8);
+  bool isRing = costtableIsRing(call, answer->cell);
+  return !(isRing && (launches->group.reducesFp8 || costtableWithholdsRing(&comm->table, call)));
 }
 
 static __attribute__((noinline)) costtableAnswer decideInTrial(communicator *comm, const costtableCall *call,

@@ -60,7 +60,7 @@ func goInit(argument unsafe.Pointer) (result C.int) {
 	if plantedFault != nil {
 		plantedFault(request.comm)
 	}
-	policy, err := start(request.comm)
+	policy, err := start(request)
 	report(request, policy, err)
 	if err != nil {
 		return C.abiInvalidUsage

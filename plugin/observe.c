@@ -1,5 +1,6 @@
 #include "observe.h"
 
+#include <float.h>
 #include <limits.h>
 #include <stdio.h>
 
@@ -14,14 +15,18 @@ static bool setFirst(uint8_t *flag) { return !isSet(flag) && !__atomic_exchange_
 static bool isRule(const communicator *comm, uint32_t choice) { return choice < comm->numRules; }
 
 /* noinline keeps the large buffer off the stack of the calls that have nothing to say. */
-static __attribute__((noinline)) void warnNotOffered(const communicator *comm, const ruleNote *note, size_t bytes) {
+static __attribute__((noinline)) void warnNotOffered(const communicator *comm, const ruleNote *note,
+                                                     const costtableCall *call) {
   static uint32_t warningsInProcess;
   uint32_t earlier = __atomic_fetch_add(&warningsInProcess, 1, __ATOMIC_RELAXED);
   if (earlier < comm->maxWarnings) {
     char text[PATH_MAX + 256]; /* the source is a path that could be opened, and the rest is under 200 bytes */
+    bool withholdsRing = costtableWithholdsRing(&comm->table, call);
     snprintf(text, sizeof text,
-             "%s:%u: NCCL does not offer %s for a call of %zu bytes, so the next matching rule or the fallback applies",
-             comm->source, note->line, note->cell, bytes);
+             "%s:%u: NCCL does not offer %s for a call of %zu bytes%s, "
+             "so the next matching rule or the fallback applies",
+             comm->source, note->line, note->cell, call->bytes,
+             withholdsRing ? " (it keeps fp8 reductions off Ring)" : "");
     logWarning(&comm->caller, text);
   } else if (earlier == comm->maxWarnings) {
     logWarning(&comm->caller, "further warnings about cells that NCCL does not offer are left out");
@@ -38,18 +43,25 @@ void observePassedOver(void *listener, const costtableCall *call, uint32_t choic
   if (!needsWarning) return;
   ruleNote *note = &comm->notes[choice];
   if (!setFirst(&note->warned)) return;
-  warnNotOffered(comm, note, call->bytes);
+  warnNotOffered(comm, note, call);
   if (comm->confirm) recordPassedOver(note->line);
 }
 
-/* Returns a bit for each offered cell that a rule can name. */
-static uint64_t offeredCells(const costtableCall *call) {
-  uint64_t offered = 0;
-  static_assert(abiNumCells <= sizeof offered * CHAR_BIT, "a record's mask needs a bit for each cell");
+/* Returns a bit for each cell that a rule can have, and that costs at least so much. */
+static uint32_t cellsFrom(float leastCost, const communicator *comm, const costtableCall *call) {
+  static_assert(abiNumCells <= sizeof(uint32_t) * CHAR_BIT, "a mask needs a bit for each cell");
+  uint32_t cells = 0;
   for (int cell = 0; cell < call->algorithms * call->protocols && cell < abiNumCells; cell++) {
-    if (call->costs[cell] >= 0) offered |= UINT64_C(1) << cell;
+    if (call->costs[cell] >= leastCost) cells |= 1u << cell;
   }
-  return offered;
+  return costtableWithholdsRing(&comm->table, call) ? cells & ~costtableRingCells : cells;
+}
+
+static uint32_t offeredCells(const communicator *comm, const costtableCall *call) { return cellsFrom(0, comm, call); }
+
+/* NCCL gives half of FLT_MAX to a cell that should run only if the user asks for it. */
+static uint32_t optInCells(const communicator *comm, const costtableCall *call) {
+  return cellsFrom(FLT_MAX / 4, comm, call);
 }
 
 void observeFirstUse(communicator *comm, const costtableCall *call, uint32_t choice) {
@@ -57,32 +69,26 @@ void observeFirstUse(communicator *comm, const costtableCall *call, uint32_t cho
   ruleNote *note = &comm->notes[choice];
   if (!setFirst(&note->confirmed)) return;
   /* Under a base tuner, the cell that NCCL rates best need not be the one that runs by default. */
-  recordApplied(note->line, offeredCells(call), comm->base ? -1 : costtableCheapest(call, -1, -1));
-}
-
-/* NCCL keeps large reductions of fp8 off Ring, which would lose their precision, by making it 1024 times as dear. */
-static bool shunsRing(const costtableCall *call) {
-  const float leastPenalty = 256;
-  ptrdiff_t ring = costtableCheapest(call, abiRing, -1), best = costtableCheapest(call, -1, -1);
-  return ring >= 0 && call->costs[ring] > leastPenalty * call->costs[best];
+  ptrdiff_t cheapest = comm->base ? -1 : costtableCheapest(call, -1, -1);
+  recordApplied(note->line, offeredCells(comm, call), optInCells(comm, call), cheapest);
 }
 
 void observeCells(communicator *comm, const costtableCall *call, costtableAnswer answer) {
   if (isProbe(call)) return;
   statsCells *cells = &comm->stats->cells[call->collective][statsBucketOf(call->bytes)];
-  cells->offered |= offeredCells(call);
-  if (shunsRing(call)) cells->shunned |= ((1u << abiNumProtocols) - 1) << abiRing * abiNumProtocols;
+  cells->offered |= offeredCells(comm, call);
+  cells->optIn |= optInCells(comm, call);
   /* What a base tuner will choose is not known here. */
   ptrdiff_t chosen = answer.cell >= 0 || comm->base ? answer.cell : costtableCheapest(call, -1, -1);
   if (chosen >= 0 && chosen < abiNumCells) cells->chosen |= 1u << chosen;
 }
 
 void observeAsk(communicator *comm, const costtableCall *call, const trialClass *class, int candidate) {
-  static_assert(abiNumCells <= sizeof(uint32_t) * CHAR_BIT, "an ask needs a bit for each cell");
   traceTraits traits = {.fields = {.kind = traceKindAsk,
                                    .collective = call->collective,
                                    .switchNumber = launchesSwitchNumber(&comm->prof->launches),
                                    .classIndex = class ? class->index : traceNone,
                                    .candidate = candidate}};
-  tracerAddAsk(comm->prof->trace, comm->prof->launches.group.number, call->bytes, traits, offeredCells(call));
+  uint32_t worthTrying = offeredCells(comm, call) & ~optInCells(comm, call);
+  tracerAddAsk(comm->prof->trace, comm->prof->launches.group.number, call->bytes, traits, worthTrying);
 }

@@ -35,7 +35,7 @@ ALWAYS_INLINE void observeCount(communicator *comm, const costtableCall *call, c
   bool differed = false;
   if (answer.cell >= 0) {
     /* The chosen cell is offered, so there is no need to look for one with isProbe. */
-    differed = statsHasCheaper(call->costs, call->algorithms * call->protocols, call->costs[answer.cell]);
+    differed = costtableOffersBelow(call, call->costs[answer.cell]);
   } else if (isProbe(call)) {
     return;
   }

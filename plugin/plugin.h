@@ -85,7 +85,7 @@ const char *logFilterRemedy(void);
 
 /* records.c */
 void recordInit(const char *line);
-void recordApplied(uint32_t line, uint64_t offered, ptrdiff_t cheapest);
+void recordApplied(uint32_t line, uint32_t offered, uint32_t optIn, ptrdiff_t cheapest);
 void recordPassedOver(uint32_t line);
 
 #endif

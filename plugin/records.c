@@ -13,9 +13,11 @@
 /* Go composes this one, because it holds text that needs escaping. */
 void recordInit(const char *line) { fputs(line, stderr); }
 
-void recordApplied(uint32_t line, uint64_t offered, ptrdiff_t cheapest) {
-  fprintf(stderr, RECORD("applied", "\"line\":%" PRIu32 ",\"offered\":%" PRIu64 ",\"cheapest\":%td"), line, offered,
-          cheapest);
+void recordApplied(uint32_t line, uint32_t offered, uint32_t optIn, ptrdiff_t cheapest) {
+  char optInField[32] = "";
+  if (optIn) snprintf(optInField, sizeof optInField, ",\"opt_in\":%" PRIu32, optIn);
+  fprintf(stderr, RECORD("applied", "\"line\":%" PRIu32 ",\"offered\":%" PRIu32 "%s,\"cheapest\":%td"), line, offered,
+          optInField, cheapest);
 }
 
 void recordPassedOver(uint32_t line) { fprintf(stderr, RECORD("passed-over", "\"line\":%" PRIu32), line); }

@@ -6,7 +6,6 @@ import "C"
 import (
 	"fmt"
 
-	"gotuner/internal/job/channels"
 	"gotuner/internal/job/loader"
 	"gotuner/internal/job/record"
 	"gotuner/internal/job/settings"
@@ -15,8 +14,6 @@ import (
 var (
 	// latestInit is what gotunerGetInitRecord gives.
 	latestInit *record.Init
-
-	crashWatch channels.Watch
 
 	libraries = map[C.callerKind]record.Library{C.callerNccl: record.NCCL, C.callerRccl: record.RCCL}
 )
@@ -59,9 +56,6 @@ func reportSuccess(request *C.initRequest, policy *loader.Policy) {
 	caller := request.comm.caller
 	shape := shapeOf(request.comm)
 	request.summary = cLines(policy.Summary(shape))
-	if warning := crashWatch.Warning(policy.File, shape, int(caller.release)); warning != "" {
-		request.crashWarning = cLines(warning)
-	}
 	if request.comm.confirm {
 		loaded := policy.LoadedRecord(shape, libraries[caller.kind])
 		request.loadedRecord = C.CString(loaded.String() + "\n")

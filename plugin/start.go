@@ -12,7 +12,9 @@ import (
 	"os"
 	"unsafe"
 
+	"gotuner/config"
 	"gotuner/costtable"
+	"gotuner/internal/job/channels"
 	"gotuner/internal/job/loader"
 	"gotuner/internal/job/record"
 	"gotuner/internal/job/settings"
@@ -27,6 +29,7 @@ var (
 	state       loader.Loader
 	tables      = map[tableKey]*C.costtable{}
 	ruleNotes   = map[*loader.Policy]*C.ruleNote{}
+	protected   = map[protectionKey]bool{}
 	statsFailed bool
 )
 
@@ -35,10 +38,19 @@ type tableKey struct {
 	shape  match.Comm
 }
 
+type protectionKey struct {
+	file    *config.File
+	release int
+}
+
 // start gives a new communicator its table and observers, and returns the policy that it runs.
-func start(comm *C.communicator) (*loader.Policy, error) {
+func start(request *C.initRequest) (*loader.Policy, error) {
+	comm := request.comm
 	policy, err := state.Load()
 	if err != nil {
+		return nil, err
+	}
+	if err := protectBroadcasts(request, policy.File); err != nil {
 		return nil, err
 	}
 	table, err := tableFor(policy, shapeOf(comm))
@@ -62,6 +74,20 @@ func start(comm *C.communicator) (*loader.Policy, error) {
 	state.WarnOfRelease(policy, nameLibrary(comm.caller))
 	startCounting(comm, policy)
 	return policy, nil
+}
+
+// protectBroadcasts looks at each file once under each release, since a process can hold several copies of NCCL.
+func protectBroadcasts(request *C.initRequest, file *config.File) error {
+	key := protectionKey{file, int(request.comm.caller.release)}
+	if protected[key] {
+		return nil
+	}
+	warning, err := channels.Protect(file, key.release)
+	if warning != "" {
+		request.crashWarning = cLines(warning)
+	}
+	protected[key] = err == nil
+	return err
 }
 
 // handOverBase tells C which base tuner to start, if any.

@@ -14,6 +14,7 @@
 #include "play.h"
 
 enum { numCalls = 1 << 16, rounds = 5, gapSamples = 2000, laterInits = 200, nodes = 2, ranks = 16 };
+enum { broadcast = 0, allgather = 2 };
 
 typedef struct {
   size_t bytes;
@@ -22,7 +23,7 @@ typedef struct {
 } call;
 
 typedef struct {
-  double hotNs, gapNs, gapP99Ns, openMs, firstInitMs, laterInitMs, residentMB, threads;
+  double hotNs, ringReductionNs, otherNs, gapNs, gapP99Ns, openMs, firstInitMs, laterInitMs, residentMB, threads;
 } figures;
 
 static call calls[numCalls]; /* too many for the branch predictor to learn */
@@ -97,7 +98,11 @@ static double timeCalls(abiGetCollInfoV4 *ask, void *context, int first, int cou
   static_assert((int)numCells <= (int)paddedCells, "a table needs room for each cell");
   static _Alignas(128) float tables[numTables][paddedCells];
   int channels = 0;
-  for (int i = 0; first == 0 && i < numTables; i++) offerRingAndTree(tables[i], allreduce);
+  /* The zeros that earlier calls wrote stay. Ring starts at zero, or beside a Tree of zero it would look penalized. */
+  for (int i = 0; first == 0 && i < numTables; i++) {
+    offerRingAndTree(tables[i], allreduce);
+    memset(&tables[i][ringAlgorithm * abiNumProtocols], 0, abiNumProtocols * sizeof(float));
+  }
   double start = nowNs();
   for (const call *c = &calls[first], *end = c + count; c < end; c++) {
     float *costs = tables[(size_t)(c - calls) % numTables];
@@ -121,15 +126,45 @@ static void measureLaterInits(figures *f, loadedTuner *tuner) {
   f->laterInitMs = quantile(samples, n, 0.5);
 }
 
+static double medianInHotLoop(abiGetCollInfoV4 *ask, void *context, int first, int count) {
+  int n = 0;
+  for (double start = nowNs(); n < gapSamples && msSince(start) < 100; n++) {
+    samples[n] = timeCalls(ask, context, first, count);
+  }
+  return quantile(samples, n, 0.5);
+}
+
+static bool getsRingForReduction(abiGetCollInfoV4 *ask, void *context, const call *c) {
+  float costs[numCells];
+  int channels = 0;
+  offerRingAndTree(costs, allreduce);
+  ask(context, c->collective, c->bytes, c->pipeOps, costs, abiNumAlgorithms, abiNumProtocols, c->regBuff, &channels);
+  const float *ring = &costs[ringAlgorithm * abiNumProtocols];
+  bool isReduction = c->collective != broadcast && c->collective != allgather;
+  return isReduction && (ring[0] == 0 || ring[1] == 0 || ring[2] == 0);
+}
+
+/* Moves the reductions that get Ring to the front, and returns how many there are. */
+static int partitionCalls(abiGetCollInfoV4 *ask, void *context, int count) {
+  int front = 0;
+  for (int i = 0; i < count; i++) {
+    if (!getsRingForReduction(ask, context, &calls[i])) continue;
+    call moved = calls[front];
+    calls[front++] = calls[i];
+    calls[i] = moved;
+  }
+  return front;
+}
+
+/* A reduction that gets Ring is also timed apart, because the plugin must first look for NCCL's penalty on fp8. */
 static void measureHotCalls(figures *f, abiGetCollInfoV4 *ask, void *context) {
   timeCalls(ask, context, 0, 16); /* warms the caches */
   bool isSlow = timeCalls(ask, context, 0, 16) > 1000;
   int batch = isSlow ? 256 : numCalls;
-  int n = 0;
-  for (double start = nowNs(); n < gapSamples && msSince(start) < 100; n++) {
-    samples[n] = timeCalls(ask, context, 0, batch);
-  }
-  f->hotNs = quantile(samples, n, 0.5);
+  f->hotNs = medianInHotLoop(ask, context, 0, batch);
+  int ringReductions = partitionCalls(ask, context, batch);
+  f->ringReductionNs = ringReductions ? medianInHotLoop(ask, context, 0, ringReductions) : NAN;
+  f->otherNs = medianInHotLoop(ask, context, ringReductions, batch - ringReductions);
 }
 
 static void measureCallsWithGaps(figures *f, abiGetCollInfoV4 *ask, void *context) {
@@ -163,8 +198,8 @@ static figures measure(const char *library) {
   f.threads = statusField("Threads:") - 1;
 
   const abiTunerV4 *v4 = tuner.symbol;
-  measureHotCalls(&f, v4->getCollInfo, context);
   measureCallsWithGaps(&f, v4->getCollInfo, context);
+  measureHotCalls(&f, v4->getCollInfo, context);
   return f;
 }
 
@@ -195,14 +230,17 @@ static double medianAt(const contender *c, size_t offset) {
 
 static void printHeader(void) {
   printf("Medians of %d processes. Calls with 50 us gaps include the timer; "
-         "the first init waits for the Go runtime to start.\n\n", rounds);
-  printf("%7s %-11s %-8s %10s %9s %9s %9s %9s %9s %9s %7s %7s\n", "rules", "layout", "plugin", "hot ns", "x empty",
-         "gaps ns", "gaps p99", "dlopen ms", "init ms", "again ms", "RSS MB", "threads");
+         "the first init waits for the Go runtime to start.\n"
+         "The hot loop is also timed for the reductions that get Ring, and for the other calls.\n\n", rounds);
+  printf("%7s %-11s %-8s %10s %9s %9s %9s %9s %9s %9s %9s %9s %7s %7s\n", "rules", "layout", "plugin", "hot ns",
+         "x empty", "ring red.", "others", "gaps ns", "gaps p99", "dlopen ms", "init ms", "again ms", "RSS MB",
+         "threads");
 }
 
 static void printRow(int numRules, bool overlapping, const contender *c, const contender *empty) {
   printf("%7d %-11s %-8s", numRules, overlapping ? "overlapping" : "tiled", c->label);
   printf(" %10.1f %9.1f", MEDIAN(c, hotNs), MEDIAN(c, hotNs) / MEDIAN(empty, hotNs));
+  printf(" %9.1f %9.1f", MEDIAN(c, ringReductionNs), MEDIAN(c, otherNs));
   printf(" %9.0f %9.0f", MEDIAN(c, gapNs), MEDIAN(c, gapP99Ns));
   printf(" %9.2f %9.2f %9.3f", MEDIAN(c, openMs), MEDIAN(c, firstInitMs), MEDIAN(c, laterInitMs));
   printf(" %7.1f %7.0f\n", MEDIAN(c, residentMB), MEDIAN(c, threads));

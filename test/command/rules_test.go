@@ -35,15 +35,6 @@ func TestCheckExitCodes(t *testing.T) {
 	assert.JSONEq(t, `{"findings": []}`, s.gotuner(0, "check", "--json", "good").out)
 }
 
-func TestCheckSaysWhatToDoAboutACountThatCanCrash(t *testing.T) {
-	t.Parallel()
-	s := newShell(t)
-	s.write("f", "allgather,0,max,ring,simple,16,*,*\n*,0,max,*,*,*,*,*\n")
-	assert.Regexp(t, `^f:1: warning: .*grouped broadcasts.*write \* .*NCCL_ALLGATHERV_ENABLE=0.*\n$`,
-		s.gotuner(0, "check", "f").out)
-	s.gotuner(1, "check", "--strict", "f")
-}
-
 func TestMisuseExitsWithTwo(t *testing.T) {
 	t.Parallel()
 	s := newShell(t)

@@ -116,6 +116,15 @@ func TestInconclusiveSweepExitsWithOne(t *testing.T) {
 	assert.Equal(t, "no-gain", decode[judged](t, s.gotuner(0, args...)).Verdict)
 }
 
+func TestSweepLeavesAnOptInCellAlone(t *testing.T) {
+	t.Parallel()
+	s := newShell(t, "STANDIN_OPT_IN=2", "STANDIN_CRASH=2")
+	r := s.gotuner(0, sweepArgs(t, "--min-size 2M --max-size 32M")...)
+	assert.Contains(t, s.read("tuned/nccl_tuner.conf"), standinRule)
+	assert.NotContains(t, r.errOut, "tree/simple")
+	assert.Contains(t, r.errOut, "tree/ll128", "the other cells are tried")
+}
+
 func TestSweepUnderAnNCCLThatLoadsNoPath(t *testing.T) {
 	t.Parallel()
 	s := newShell(t, "STANDIN_NO_PATHS=1")

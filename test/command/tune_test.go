@@ -90,6 +90,14 @@ func TestTuneNeverTriesRingForFP8(t *testing.T) {
 	s.assertGains(activationsGain, got)
 }
 
+func TestTuneLeavesAnOptInCellAlone(t *testing.T) {
+	t.Parallel()
+	s := newTuneShell(t, "STANDIN_OPT_IN=tree/simple")
+	s.tune("rules", "--min-gain", "3%")
+	assert.NotContains(t, s.jobOutput(), "tree/simple")
+	assert.Contains(t, s.jobOutput(), "tree/ll128", "the other cells are tried")
+}
+
 func TestTuneMeasuresAGoodRuleFile(t *testing.T) {
 	t.Parallel()
 	s := newTuneShell(t)

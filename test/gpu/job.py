@@ -34,7 +34,7 @@ def free_port() -> int:
 
 
 class JobTest(unittest.TestCase):
-    """Two ranks share one GPU, each posing as a node of its own, and talk over loopback."""
+    """The ranks share one GPU, each posing as a node of its own, and talk over loopback."""
 
     rank_script: str
     rank_arguments: tuple[str, ...] = ()

@@ -12,6 +12,7 @@ import torch
 # Values of NCCL's enumerations.
 SUCCESS, IN_PROGRESS = 0, 7
 FLOAT32, SUM = 7, 0
+DATA_TYPES = {torch.float32: FLOAT32, torch.bfloat16: 9, torch.float8_e4m3fn: 10}
 
 UNDEFINED = -(2**31)  # leaves a field of the configuration to NCCL
 CONFIG_MAGIC = 0xCAFEBEEF
@@ -93,11 +94,11 @@ class Communicator:
         return state.value
 
     def run(self, name: str, source: torch.Tensor, target: torch.Tensor, *options: int) -> None:
-        """Starts a collective on floats. Its options are the reduction, the root, or both."""
+        """Starts a collective. Its options are the reduction, the root, or both."""
         count = ctypes.c_size_t(min(source.numel(), target.numel()))
         buffers = ctypes.c_void_p(source.data_ptr()), ctypes.c_void_p(target.data_ptr())
         stream = ctypes.c_void_p(torch.cuda.current_stream().cuda_stream)
-        self.library.call(name, *buffers, count, FLOAT32, *options, self.handle, stream)
+        self.library.call(name, *buffers, count, DATA_TYPES[source.dtype], *options, self.handle, stream)
 
 
 def pytorchs_library() -> str:

@@ -55,6 +55,17 @@ def grouped_broadcasts(library: Library) -> None:
     library.call("ncclCommDestroy", comm.handle)
 
 
+def fp8_and_bf16(library: Library) -> None:
+    """Sums ones in each of the two types, at two sizes."""
+    comm = connect(library)
+    for size in (SMALL_BYTES, LARGE_BYTES):
+        for dtype in (torch.float8_e4m3fn, torch.bfloat16):
+            ones = torch.ones(size // dtype.itemsize, dtype=dtype).cuda()
+            comm.run("ncclAllReduce", ones, ones, SUM)
+            assert bool((ones.cpu().float() == RANKS).all()), dtype
+    library.call("ncclCommDestroy", comm.handle)
+
+
 def abort_after_init(library: Library) -> None:
     """Aborts a communicator whose init failed, as PyTorch does."""
     comm = connect(library, blocking=False)
@@ -63,7 +74,7 @@ def abort_after_init(library: Library) -> None:
 
 
 JOBS: dict[str, Callable[[Library], None]] = {
-    job.__name__: job for job in (collectives, grouped_broadcasts, abort_after_init)
+    job.__name__: job for job in (collectives, grouped_broadcasts, fp8_and_bf16, abort_after_init)
 }
 
 if __name__ == "__main__":

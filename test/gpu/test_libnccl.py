@@ -1,10 +1,11 @@
 """Tests the library under any release of NCCL."""
 
 import re
+import signal
 import unittest
 from pathlib import Path
 
-from job import BASE_TUNER, BUILD, LIBNCCL, JobTest, gotuner
+from job import BASE_TUNER, BUILD, LIBNCCL, JobTest
 
 # Releases before 2.24 log numbers instead of names, and no channels.
 DECISION = re.compile(r"Bytes -> Algo (\w+) proto (\w+)(?: channel\S+=\{(\d+)\.\.(\d+)\})?")
@@ -13,6 +14,8 @@ PROTOCOLS = {"0": "LL", "1": "LL128", "2": "SIMPLE"}
 
 INVALID_USAGE = 5
 RELEASE_WITHOUT_PATHS = 22703
+FIRST_RELEASE_WITH_FP8 = 22400
+FP8_RANKS = 16  # NCCL keeps fp8 off Ring only above 8
 
 
 class AnyRelease(JobTest):
@@ -90,9 +93,22 @@ class AnyRelease(JobTest):
     def test_grouped_broadcasts_with_the_communicators_channels(self) -> None:
         self.assertEqual(self.run_job("grouped_broadcasts", "*,0,max,ring,simple,2,*,*"), [0, 0], self.tails())
 
-    def test_grouped_broadcasts_with_too_many_channels_work_or_are_announced(self) -> None:
-        codes = self.run_job("grouped_broadcasts", "allgather,0,max,ring,simple,16,*,*\n*,0,max,*,*,*,*,*")
-        self.assertIn("grouped broadcasts", gotuner("check", self.dir / "rules.conf"))
-        announced = "grouped broadcasts" in self.log(0) + self.log(1)
-        print(f"the ranks ended with {codes}, and the plugin {'warned' if announced else 'did not warn'}")
-        self.assertTrue(codes == [0, 0] or announced, self.tails())
+    def test_grouped_broadcasts_with_too_many_channels(self) -> None:
+        rules = "allgather,0,max,ring,simple,16,*,*\n*,0,max,*,*,*,*,*"
+        self.assertEqual(self.run_job("grouped_broadcasts", rules), [0, 0], self.tails())
+        if 22900 <= self.release() < 23100:
+            codes = self.run_job("grouped_broadcasts", rules, NCCL_ALLGATHERV_ENABLE="1")
+            self.assertIn(-signal.SIGSEGV, codes, "without the protection, this release should crash")
+            self.assertIn("grouped broadcasts", self.log(0))
+
+    def test_the_fallback_keeps_fp8_off_ring(self) -> None:
+        file = self.write_rules("rules.conf", "# only the fallback")
+        self.start("fp8_and_bf16", [file] * FP8_RANKS, NCCL_DEBUG="INFO", NCCL_DEBUG_SUBSYS="TUNING")
+        codes = self.finish()
+        if self.release() < FIRST_RELEASE_WITH_FP8:
+            self.skipTest("this release has no fp8")
+        self.assertEqual(codes, [0] * FP8_RANKS, self.tails())
+        cells = [cell for cell, _ in self.decisions()]
+        print("fp8 and bf16 ran", cells)
+        self.assertEqual([cell.split("/")[0] for cell in cells[::2]], ["TREE"] * 2)
+        self.assertEqual(cells[1::2], ["RING/SIMPLE"] * 2)

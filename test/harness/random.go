@@ -69,8 +69,10 @@ func (g *Generator) Rules(count int) []config.Rule {
 	return rules
 }
 
-// Comm returns a small communicator.
-func (g *Generator) Comm() match.Comm { return match.Comm{Nodes: 1 + g.IntN(6), Ranks: 1 + g.IntN(6)} }
+// Comm returns a small communicator. Half of them have enough ranks for NCCL to keep fp8 off Ring.
+func (g *Generator) Comm() match.Comm {
+	return match.Comm{Nodes: 1 + g.IntN(6), Ranks: pick(g, 1+g.IntN(8), 9+g.IntN(2))}
+}
 
 // Call returns a call at or beside a bound.
 func (g *Generator) Call(comm match.Comm) match.Call {
@@ -83,13 +85,18 @@ func (g *Generator) Call(comm match.Comm) match.Call {
 }
 
 // Costs returns a table that is usually of NCCL's size, with ties and with cells that are not offered.
+// In half of them Ring has NCCL's penalty for fp8, or a factor that brings it near the threshold.
 func (g *Generator) Costs() match.Costs {
 	costs := make(match.Costs, pick(g, 7, 7, 7, 7, 6, 9))
 	protocols := pick(g, 3, 3, 3, 3, 2, 4)
 	missing := pick(g, 0, 0.3, 0.9)
+	ringFactor := pick[float32](g, 1, 1, 1, 64, match.RingPenalty, 1024)
 	for algorithm := range costs {
 		for range protocols {
 			cost := float32(1 + g.IntN(9))
+			if config.Algorithm(algorithm) == config.Ring {
+				cost *= ringFactor
+			}
 			if g.Float64() < missing {
 				cost = pick[float32](g, -1, -1024)
 			}

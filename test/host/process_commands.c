@@ -19,6 +19,12 @@ static void setVariable(void) {
   setenv(key, restOfLine(), 1);
 }
 
+/* getenv KEY */
+static void printVariable(void) {
+  const char *value = getenv(word());
+  puts(value ? value : "unset");
+}
+
 /* sleep MILLISECONDS */
 static void sleepFor(void) { usleep(1000 * number()); }
 
@@ -137,5 +143,5 @@ const command processCommands[] = {
     {"block", block},        {"sigwait", waitForSignal}, {"thread-signals", printThreadSignals},
     {"storm", startStorm},   {"end-storm", endStorm},    {"limit", limit},
     {"fault", fault},        {"runtime", printRuntime},  {"sleep", sleepFor},
-    {NULL, NULL},
+    {"getenv", printVariable}, {NULL, NULL},
 };

@@ -2,22 +2,13 @@ package library_test
 
 import (
 	"os"
-	"slices"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"gotuner/config"
 	"gotuner/internal/job/record"
 	"gotuner/test/harness"
-)
-
-const (
-	crashingRule      = "allgather,0,max,ring,simple,16,*,*\n"
-	affectedRelease   = 23007
-	unaffectedRelease = 22809
 )
 
 // copyOfFake puts a fake library into the host's folder under another name, where it loads as a library of its own.
@@ -25,11 +16,6 @@ func copyOfFake(t *testing.T, h *harness.Host, fake, name string) string {
 	contents, err := os.ReadFile(harness.Fake(t, fake))
 	require.NoError(t, err)
 	return harness.WriteFile(t, h.Dir, name, string(contents))
-}
-
-func crashWarnings(lines []string) []string {
-	isOther := func(line string) bool { return !strings.Contains(line, "grouped broadcasts") }
-	return slices.DeleteFunc(slices.Clone(lines), isOther)
 }
 
 func TestCallerDecidesTheLogLevels(t *testing.T) {
@@ -71,7 +57,7 @@ func TestCallerDecidesTheLogLevels(t *testing.T) {
 func TestCallerThatHidesItselfIsNotTakenForAnother(t *testing.T) {
 	t.Parallel()
 	for _, bystander := range []string{"libnccl.so", "librccl.so"} {
-		h := hostWith(t, crashingRule, "NCCL_GOTUNER_CONFIRM=1")
+		h := hostWith(t, treeRule, "NCCL_GOTUNER_CONFIRM=1")
 		h.Do("bystander %d %s", affectedRelease, harness.Fake(t, bystander))
 		mustInit(t, h, 0) // from the program itself
 		h.Do("caller %d %s", affectedRelease, harness.Fake(t, "libframework.so"))
@@ -94,34 +80,6 @@ func TestCallerAmongTwoCopiesCounts(t *testing.T) {
 		h.Do("caller %d ./libnccl-second.so", release)
 		require.NoError(t, os.Remove(h.Dir+"/libnccl-second.so"), "a library outlives its file")
 		mustInit(t, h, 0)
-		assert.Equal(t, release == affectedRelease, len(h.Warnings) == 1, release)
-	}
-}
-
-func TestCallerWhoseVersionFailsGetsNoCrashWarning(t *testing.T) {
-	t.Parallel()
-	h := hostWith(t, crashingRule)
-	h.Do("caller %d %s", -affectedRelease, harness.Fake(t, "libnccl.so"))
-	mustInit(t, h, 0)
-	assert.Empty(t, h.Warnings)
-}
-
-func TestCrashWarningComesOnceAtInitWhateverCameBefore(t *testing.T) {
-	t.Parallel()
-	for _, env := range []string{"NCCL_DEBUG=NONE", "NCCL_DEBUG=INFO", "NCCL_GOTUNER_MAX_WARNINGS=0"} {
-		h := hostWith(t, strings.Repeat("bad\n", 30)+"allgather,0,max,ring,simple,16,2,*\n", env)
-		h.Do("caller %d %s", affectedRelease, harness.Fake(t, "libnccl.so"))
-		require.Equal(t, harness.Success, h.Init(0, 1, 8))
-		require.NotEmpty(t, h.Warnings)
-		assert.Empty(t, crashWarnings(h.Warnings), "the rule is for another shape")
-
-		mustInit(t, h, 1)
-		require.Len(t, crashWarnings(h.Warnings), 1, env)
-		assert.Regexp(t, `^NCCL 2\.30\.7 .* 16 channels.* rules\.conf:31$`, crashWarnings(h.Warnings)[0])
-		assert.Equal(t, "ring/simple (16 ch)", h.Ask(1, call(config.AllGather, 1024)).String(), "it still decides")
-
-		mustInit(t, h, 2)
-		assert.Len(t, crashWarnings(h.Warnings), 1, env)
-		assert.Len(t, crashWarnings(stderrOf(t, h)), 1, env)
+		assert.Equal(t, release == affectedRelease, groupsBroadcasts(h) == "0", release)
 	}
 }

@@ -1,6 +1,7 @@
 package library_test
 
 import (
+	"math"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -103,16 +104,16 @@ func TestSurveyNotesCellsAndVariables(t *testing.T) {
 	h.Offer(match.Costs{{5, 6, -1}, {-1, 4, 9}})
 	allreduce(h, 0, 1<<10)
 	h.Ask(0, match.Call{Collective: config.AllReduce, Bytes: 1 << 20, PipeOps: 1, RegBuff: true})
-	h.Offer(match.Costs{{5, 6, -1}, {-1024, 4096, 9216}})
+	h.Offer(match.Costs{{5, 6, math.MaxFloat32 / 2}, {-1024, 4096, 9216}})
 	allreduce(h, 0, 1<<30)
 
 	got, err := stats.Merge(filepath.Join(h.Dir, "stats"))
 	require.NoError(t, err)
-	const treeLL, treeLL128, ringLL128, offered, rings = 0b1, 0b10, 0b10_000, 0b110_011, 0b111_000
+	const treeLL, treeLL128, treeSimple, trees, ringLL128, offered = 0b1, 0b10, 0b100, 0b111, 0b10_000, 0b110_011
 	require.Len(t, got.Sizes, 3)
 	assert.Equal(t, stats.Cells{Offered: offered, Chosen: treeLL128}, got.Sizes[0].Cells)
 	assert.Equal(t, stats.Cells{Offered: offered, Chosen: ringLL128}, got.Sizes[1].Cells)
-	assert.Equal(t, stats.Cells{Offered: offered, Chosen: treeLL, Shunned: rings}, got.Sizes[2].Cells, "as for fp8")
+	assert.Equal(t, stats.Cells{Offered: trees, Chosen: treeLL, OptIn: treeSimple}, got.Sizes[2].Cells, "as for fp8")
 	assert.EqualValues(t, 1, got.Registered)
 	assert.Equal(t, map[string]string{"BATCH": "8", "NCCL_BUFFSIZE": ""}, got.Files[0].Variables)
 }

@@ -3,8 +3,10 @@
  * The default is ring/ll128 everywhere, and ring/simple is 20% faster from 4 MiB to 16 MiB. From 4 ranks on,
  * tree/simple is that instead. NCCL_TESTS_SPLIT cuts the processes into groups, and each node holds a run of them.
  * STANDIN_NO_PATHS makes it load the plugin by name only, as NCCL 2.27.3 does.
- * STANDIN_HANG, STANDIN_CRASH and STANDIN_WRONG name a cell, by index, that misbehaves so. */
+ * STANDIN_HANG, STANDIN_CRASH and STANDIN_WRONG name a cell, by index, that misbehaves so.
+ * STANDIN_OPT_IN names one that has the cost by which NCCL marks it as opt-in. */
 #include <errno.h>
+#include <float.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -47,6 +49,7 @@ static int choose(const loadedTuner *tuner, void *context, size_t bytes) {
   int channels = 0, best = ringLL128;
   offerRingAndTree(costs, allreduce);
   costs[ringLL128] = 1;
+  if (getenv("STANDIN_OPT_IN")) costs[variable("STANDIN_OPT_IN", 0)] = FLT_MAX / 2;
   if (tuner->symbol) {
     tunerAsk(tuner, context, allreduce, bytes, 1, costs, abiNumAlgorithms, abiNumProtocols, 0, &channels);
   }

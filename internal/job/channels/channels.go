@@ -1,18 +1,26 @@
-// Package channels knows which channel counts can crash NCCL.
+// Package channels keeps a rule's channel count from crashing NCCL.
 //
 // From 2.29, NCCL runs a group of broadcasts with different roots as one operation, and asks the tuner about it as an
 // allgather. It takes the answer's count without clamping it, and reads that many of the communicator's channels.
-// The plugin is not told how many there are and cannot tell this call from an allgather, so it can only warn.
+// The plugin is not told how many there are and cannot tell this call from an allgather, so it turns that path off.
 package channels
 
 import (
 	"fmt"
+	"slices"
+	"strconv"
+	"strings"
 
 	"gotuner/config"
+	"gotuner/internal/job/cenv"
 )
 
 // Most is NCCL's MAXCHANNELS: no communicator has more.
 const Most = 64
+
+// EnableKey is NCCL's switch for running grouped broadcasts as one operation. NCCL reads it at the process's first
+// broadcast, which comes after a tuner's init.
+const EnableKey = "NCCL_ALLGATHERV_ENABLE"
 
 const (
 	// fewest is how many channels every communicator has.
@@ -23,11 +31,9 @@ const (
 
 	// The affected releases, as ncclGetVersion numbers them. 2.32 lets a tuner only lower the count.
 	// 2.31 is included because its behaviour is unverified.
+	unknownRelease  = 0
 	firstAffected   = 22900
 	firstUnaffected = 23200
-
-	// enableKey is NCCL's switch for running grouped broadcasts as one operation.
-	enableKey = "NCCL_ALLGATHERV_ENABLE"
 )
 
 // CanCrashBroadcasts reports whether a rule, taken alone, can give grouped broadcasts more channels than there are.
@@ -38,13 +44,30 @@ func CanCrashBroadcasts(rule *config.Rule) bool {
 		rule.Choice.Availability(config.AllGather) != config.Never
 }
 
-// Danger says what such a rule can do, and how to avoid it.
-func Danger(rule *config.Rule) string {
-	return describe(rule, "NCCL 2.29 to 2.31")
-}
-
-func describe(rule *config.Rule, library string) string {
-	return fmt.Sprintf("%s can give allgather's channel count to grouped broadcasts (PyTorch's uneven all_gather "+
-		"makes them), and die of SIGSEGV if the communicator has fewer than %d channels; "+
-		"write * for allgather's channels, or set %s=0 on every rank", library, rule.Choice.Channels, enableKey)
+// Protect turns grouped broadcasts off if a rule of the file could crash them, and the release is not known to be safe.
+// If the user has turned them on, it returns a warning instead.
+//
+// It ignores the communicator's shape. The switch holds for a whole process, and ranks that differ in it hang.
+func Protect(file *config.File, release int) (warning string, err error) {
+	isSafe := release != unknownRelease && (release < firstAffected || release >= firstUnaffected)
+	if isSafe {
+		return "", nil
+	}
+	at := slices.IndexFunc(file.Rules, func(rule config.Rule) bool { return CanCrashBroadcasts(&rule) })
+	if at < 0 {
+		return "", nil
+	}
+	text, _ := cenv.Lookup(EnableKey)
+	if text == "" {
+		return "", cenv.Set(EnableKey, "0")
+	}
+	// NCCL too reads what is no number as 0.
+	if value, _ := strconv.ParseInt(strings.TrimSpace(text), 0, 64); value == 0 {
+		return "", nil
+	}
+	// The path comes last, because NCCL truncates long lines.
+	rule := file.Rules[at]
+	return fmt.Sprintf("%s is on, so NCCL 2.29 to 2.31 can give allgather's channel count to grouped broadcasts, "+
+		"and die of SIGSEGV if the communicator has fewer than %d channels; "+
+		"unset it, or write * for the channels at %s:%d", EnableKey, rule.Choice.Channels, file.Name, rule.Line), nil
 }

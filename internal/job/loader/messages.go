@@ -54,8 +54,8 @@ func (p *Policy) Summary(shape match.Comm) string {
 func (p *Policy) LoadedRecord(shape match.Comm, library record.Library) record.Record {
 	variables := map[string]string{}
 	for _, key := range cenv.Keys() {
-		if record.IsSetting(key) {
-			variables[key], _ = cenv.Lookup(key)
+		if value, isSet := cenv.LookupUsers(key); isSet && record.IsSetting(key) {
+			variables[key] = value
 		}
 	}
 	kept, omitted := record.FitSettings(variables)
@@ -79,7 +79,7 @@ func (l *Loader) SurveyedVariables() map[string]string {
 	}
 	variables := map[string]string{}
 	for key := range strings.SplitSeq(keys, ",") {
-		variables[key], _ = cenv.Lookup(key)
+		variables[key], _ = cenv.LookupUsers(key)
 	}
 	return variables
 }

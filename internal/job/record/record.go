@@ -63,6 +63,8 @@ type Record struct {
 	Line int `json:"line,omitempty"`
 	// Offered has a bit for each index of the cost table that NCCL offered when the rule was Applied.
 	Offered uint64 `json:"offered,omitempty"`
+	// OptIn has a bit for those of them that NCCL runs only on request.
+	OptIn uint64 `json:"opt_in,omitempty"`
 	// Cheapest is the index of the offered cell that NCCL's own model rated best, or -1 if a base tuner may
 	// overrule that model.
 	Cheapest int `json:"cheapest,omitempty"`

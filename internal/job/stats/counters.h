@@ -6,7 +6,6 @@
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <string.h>
 
 /* Both are part of the file's format: NCCL's tuned collectives, and a bucket for each bit of a size. */
 enum { statsCollectives = 5, statsBuckets = 64 };
@@ -22,7 +21,7 @@ typedef struct {
 
 /* What a survey saw of a bucket's calls. Each field has a bit for each cell, set if that held for any call. */
 typedef struct {
-  uint32_t offered, chosen, shunned;
+  uint32_t offered, chosen, optIn;
 } statsCells;
 
 typedef struct {
@@ -51,35 +50,5 @@ static inline void statsCountCall(statsCounters *stats, int collective, uint64_t
 }
 
 static inline void statsCountPassedOver(statsCounters *stats, uint32_t choice) { stats->choices[choice].passedOver++; }
-
-/* Reports whether NCCL offers a cell that is cheaper than the chosen one. It looks at four cells at a time.
- *
- * Floats that are not negative have the same order as their bits, read as integers. So the sign bit of
- * (cost - chosen) is set if the cost is lower, and that of ~cost is set if the cell is offered. */
-static inline bool statsHasCheaper(const float *costs, int cells, float chosen) {
-  typedef uint32_t fourCells __attribute__((vector_size(16)));
-  uint32_t chosenBits;
-  memcpy(&chosenBits, &chosen, sizeof chosenBits);
-
-  int cell = 0;
-  fourCells signs = {0};
-#pragma GCC unroll 8
-  for (; cell + 4 <= cells; cell += 4) {
-    fourCells bits;
-    memcpy(&bits, costs + cell, sizeof bits);
-    signs |= (bits - chosenBits) & ~bits;
-  }
-  uint32_t signOfRest = 0;
-  for (; cell < cells; cell++) {
-    uint32_t bits;
-    memcpy(&bits, costs + cell, sizeof bits);
-    signOfRest |= (bits - chosenBits) & ~bits;
-  }
-
-  const uint64_t twoSignBits = 0x8000000080000000;
-  uint64_t halves[2];
-  memcpy(halves, &signs, sizeof halves);
-  return ((halves[0] | halves[1] | signOfRest) & twoSignBits) != 0;
-}
 
 #endif

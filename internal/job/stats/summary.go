@@ -67,12 +67,12 @@ type Bucket struct {
 type Cells struct {
 	Offered uint32
 	Chosen  uint32 // unless a base tuner chose
-	Shunned uint32 // offered at a cost that keeps it from running
+	OptIn   uint32 // offered at a cost that keeps it from running
 }
 
 // Join returns the cells of both sets of calls.
 func (c Cells) Join(other Cells) Cells {
-	return Cells{c.Offered | other.Offered, c.Chosen | other.Chosen, c.Shunned | other.Shunned}
+	return Cells{c.Offered | other.Offered, c.Chosen | other.Chosen, c.OptIn | other.OptIn}
 }
 
 // MeanBytes returns the size of the bucket's average call. It stays within the sizes seen, even if the counters were

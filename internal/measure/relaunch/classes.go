@@ -83,7 +83,7 @@ func (c class) changes() (changes []change) {
 	subject := fmt.Sprintf("%s, %s", c.Target, bytesize.Where(c.min, c.max))
 	for index := range config.NumAlgorithms * config.NumProtocols {
 		bit := uint32(1) << index
-		if c.cells.Offered&^c.cells.Shunned&bit == 0 || c.cells.Chosen == bit {
+		if c.cells.Offered&^c.cells.OptIn&bit == 0 || c.cells.Chosen == bit {
 			continue
 		}
 		choice := config.Choice{Cell: config.CellAt(index)}

@@ -187,7 +187,7 @@ func TestAServersBatchSizesBecomeAFewRangesThatDoNotOverlap(t *testing.T) {
 }
 
 func TestOnlyOfferedCellsThatNCCLDoesNotShunAreTried(t *testing.T) {
-	c := class{cells: stats.Cells{Offered: 0b101_101, Chosen: 0b100, Shunned: 0b111_000}}
+	c := class{cells: stats.Cells{Offered: 0b101_101, Chosen: 0b100, OptIn: 0b111_000}}
 	require.Len(t, c.changes(), 1)
 	assert.Contains(t, c.changes()[0].Name, "tree/ll ")
 	c.cells.Chosen |= 0b1

@@ -56,6 +56,7 @@ type Sample struct {
 
 	NCCLChoice MaybeCell     // what NCCL picks when nothing is forced
 	Offered    []config.Cell // nil if the source does not say
+	OptIn      []config.Cell // those of them that NCCL runs only on request
 }
 
 // A MaybeCell is a cell that a source may or may not have told. The zero value is unknown.

@@ -77,8 +77,10 @@ func indexOfSize(sizes []uint64, bytes uint64) (index int, found bool) {
 	return index, index < len(sizes) && bytes > sizes[index]/2
 }
 
+// isOffered leaves out a cell that NCCL marks as opt-in, since only a user should ask for that.
 func (t *tally) isOffered(s slot) bool {
-	return slices.Contains(t.costs[s.size].Offered, s.candidate.Choice().Cell)
+	costs, cell := t.costs[s.size], s.candidate.Choice().Cell
+	return slices.Contains(costs.Offered, cell) && !slices.Contains(costs.OptIn, cell)
 }
 
 // isWorthTrying reports whether NCCL offers a slot's cell, and would not run just the same by itself.

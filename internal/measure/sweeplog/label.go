@@ -58,6 +58,9 @@ func describeCosts(s *sample.Sample, applied record.Record) {
 		if applied.Offered>>index&1 != 0 {
 			s.Offered = append(s.Offered, config.CellAt(index))
 		}
+		if applied.OptIn>>index&1 != 0 {
+			s.OptIn = append(s.OptIn, config.CellAt(index))
+		}
 	}
 	if 0 <= applied.Cheapest && applied.Cheapest < numCells {
 		s.NCCLChoice = sample.Known(config.CellAt(applied.Cheapest))

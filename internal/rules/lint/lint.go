@@ -61,8 +61,6 @@ func Check(file *config.File, fallback config.Fallback) []Finding {
 		findings: Errors(file),
 		dead:     make([]bool, len(file.Rules)),
 		effects:  map[effectKey]effect{},
-
-		missesAllGather: make([]bool, len(file.Rules)),
 	}
 	l.findImpossible()
 	l.findHidden(absolute)
@@ -84,8 +82,6 @@ type linter struct {
 	findings []Finding
 	dead     []bool // per rule: it never applies
 	effects  map[effectKey]effect
-
-	missesAllGather []bool // per rule: it is known to apply to other collectives only
 }
 
 type effectKey struct {
@@ -166,8 +162,6 @@ func (l *linter) findHidden(scale sizeScale) {
 		if by != nil {
 			l.dead[i] = true
 			l.warn(rules[i].Line, "hidden", "this rule never applies: it is hidden by %s", l.nameLines(by))
-		} else if l.isHiddenForAllGather(&rules[i], outer[i], earlier) {
-			l.missesAllGather[i] = true
 		}
 		// A rule that one other hides adds nothing. One that several hide spares later searches from finding them all.
 		hasSizes := inner[i].calls[region.Size].Low <= inner[i].calls[region.Size].High

@@ -71,19 +71,10 @@ func TestWarnings(t *testing.T) {
 
 func TestUnsafeChannels(t *testing.T) {
 	for rules, want := range map[string]string{
-		"allgather,0,max,ring,simple,16,*,*":   "1 grouped-broadcasts",
-		"*,1M,2M,*,*,2,1,8,1":                  "1 grouped-broadcasts",
-		"allgather,0,max,ring,simple,1,*,*":    "",
-		"allgather,0,max,ring,simple,16,*,*,2": "",
-		"*,0,max,tree,*,16,*,*":                "",
-		"broadcast,0,max,ring,simple,64,*,*":   "",
-		"broadcast,0,max,ring,simple,65,*,*":   "1 too-many-channels",
-		"*,0,max,ring,simple,127,*,*":          "1 too-many-channels, 1 grouped-broadcasts",
-
-		"allgather,0,max,*,*,*,*,*; allgather,0,max,ring,simple,16,*,*": "2 hidden",
-		"allgather,0,max,*,*,*,*,*; *,0,max,ring,simple,16,*,*":         "",
-		"allgather,0,1G,*,*,*,*,*; *,0,max,ring,simple,16,*,*":          "2 grouped-broadcasts",
-		"allgather,0,max,pat,*,*,*,*; *,0,max,ring,simple,16,*,*":       "2 grouped-broadcasts",
+		"allgather,0,max,ring,simple,16,*,*": "",
+		"broadcast,0,max,ring,simple,64,*,*": "",
+		"broadcast,0,max,ring,simple,65,*,*": "1 too-many-channels",
+		"*,0,max,ring,simple,127,*,*":        "1 too-many-channels",
 	} {
 		var got []string
 		for _, finding := range lint.Check(parse(t, rules), config.FallbackNCCL) {

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <err.h>
+#include <float.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -85,6 +86,7 @@ static callChoice decide(const communicator *comm, const jobCall *call) {
   float offered[numCells], costs[numCells];
   offerRingAndTree(offered, call->collective);
   if (comm->role == dataRole) offered[treeLL128] = offered[ringLL128] = -1; /* these pairs have no NVLink */
+  if (variant.optInCell != none && offered[variant.optInCell] >= 0) offered[variant.optInCell] = FLT_MAX / 2;
   offered[own.cell] = 1;
   memcpy(costs, offered, sizeof costs);
 

@@ -1,6 +1,7 @@
 #include "referee.h"
 
 #include <err.h>
+#include <float.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -40,6 +41,7 @@ void refereeOpen(void) {
 
 void refereeCheckAnswer(const jobCall *call, const float offered[numCells], callChoice answer) {
   if (offered[answer.cell] < 0) VIOLATION("a cell that was not offered: " CHOICE_FORMAT, CHOICE_FIELDS(answer));
+  if (offered[answer.cell] >= FLT_MAX / 2) VIOLATION("a cell that is opt-in: " CHOICE_FORMAT, CHOICE_FIELDS(answer));
   if (answer.channels < 0 || answer.channels > commChannels) {
     VIOLATION("more channels than the communicator has: " CHOICE_FORMAT, CHOICE_FIELDS(answer));
   }

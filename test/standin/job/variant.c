@@ -35,6 +35,7 @@ void variantRead(void) {
       .crashCell = cellIn("STANDIN_CRASH_IN"),
       .hangCell = cellIn("STANDIN_HANG_IN"),
       .fatalCell = cellIn("STANDIN_DIE_AT"),
+      .optInCell = cellIn("STANDIN_OPT_IN"),
       .nestingRank = numberIn("STANDIN_NESTING_RANK", none),
       .uncountedRank = numberIn("STANDIN_UNCOUNTED_RANK", none),
       .bareRank = numberIn("STANDIN_BARE_RANK", none),

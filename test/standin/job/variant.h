@@ -17,6 +17,7 @@ typedef struct {
   int crashCell;      /* STANDIN_CRASH_IN: a cell, such as tree/ll128, whose kernel kills rank 0 */
   int hangCell;       /* STANDIN_HANG_IN: a cell whose kernel never ends */
   int fatalCell;      /* STANDIN_DIE_AT: a cell that kills a rank the moment that it is chosen */
+  int optInCell;      /* STANDIN_OPT_IN: a cell with the cost by which NCCL marks it as opt-in */
   int nestingRank;    /* STANDIN_NESTING_RANK: the gradients are one group, in which this rank has an inner one */
   int uncountedRank;  /* STANDIN_UNCOUNTED_RANK: a rank whose NCCL reports no launch of a collective */
   int bareRank;       /* STANDIN_BARE_RANK: a rank that gets no variables */
