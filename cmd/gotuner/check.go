@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gotuner/config"
+	"gotuner/internal/job/origin"
 	"gotuner/internal/rules/lint"
 	"gotuner/internal/text/plural"
 )
@@ -69,4 +70,15 @@ func readSoundRules(c console, path string) (*config.File, error) {
 		return nil, fmt.Errorf("%s has %s; mend the file first", path, plural.Count(file.BadLines, "bad line"))
 	}
 	return file, err
+}
+
+// readComments returns a rule file's text, and the settings that it records.
+func readComments(path string) (lines []string, settings origin.Settings, err error) {
+	if lines, err = config.ReadLines(path); err != nil {
+		return nil, nil, err
+	}
+	if settings, err = origin.FindSettings(lines); err != nil {
+		return nil, nil, fmt.Errorf("%s:%w", path, err)
+	}
+	return lines, settings, nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"gotuner/internal/job/origin"
 	"gotuner/internal/rules/diff"
 	"gotuner/internal/rules/explain"
 	"gotuner/internal/rules/region"
@@ -21,7 +22,7 @@ func diffCommand() *cobra.Command {
 		Use:   "diff A B",
 		Short: "Show the calls that two rule files decide differently",
 		Long: "Print the ranges of calls that two files decide differently, and by which lines.\n" +
-			"Exit 0 if they decide alike, however they are written, and 1 if not.",
+			"Exit 0 if they decide alike and record the same settings, however they are written, and 1 if not.",
 		Example: "  gotuner diff old.conf new.conf\n  gotuner diff old.conf new.conf --nodes 2 --ranks 16",
 		Args:    cobra.ExactArgs(2),
 	}
@@ -36,28 +37,36 @@ func diffCommand() *cobra.Command {
 			return misusef("--nodes must be at least 1, and --ranks at least 2 and at least --nodes")
 		}
 		files := diff.Files{Fallback: readFallback(), HasBaseTuner: readBaseTuner(c) != ""}
+		var recorded [2]origin.Settings
 		for side, path := range paths {
 			file, err := readSoundRules(c, path)
 			if err != nil {
 				return err
 			}
 			files.Rules[side] = file.Rules
+			if _, recorded[side], err = readComments(path); err != nil {
+				return err
+			}
 		}
 		calls := region.Everywhere().On(shape)
 		differences, err := diff.Compare(files, calls)
 		if errors.Is(err, diff.ErrTooMuchWork) {
 			return fmt.Errorf("%w; give --nodes and --ranks", err)
 		}
+		settings := diff.CompareSettings(recorded[0], recorded[1])
+		isAlike := differences == nil && len(settings) == 0
 		result := map[string]any{
-			"alike":       differences == nil,
+			"alike":       isAlike,
 			"differences": append([]diff.Difference{}, differences...), // JSON shows this as [], not as null
+			"settings":    settings,
 		}
-		return c.report(result, differences != nil, func(w io.Writer) {
+		return c.report(result, !isAlike, func(w io.Writer) {
 			if differences == nil {
 				printAlike(w, calls)
 			} else {
 				printDifferences(w, differences, paths)
 			}
+			printSettingDifferences(w, settings, paths)
 		})
 	})
 }
@@ -84,6 +93,23 @@ func printDifferences(w io.Writer, differences []diff.Difference, paths []string
 		conditions := d.Region.Conditions()
 		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\t%s\n", d.Collective, strings.Join(conditions[:len(headings)], "\t"),
 			d.From, d.To, describeOptions(d.Options[0]), describeOptions(d.Options[1]))
+	}
+}
+
+func printSettingDifferences(w io.Writer, differences []diff.SettingDifference, paths []string) {
+	if len(differences) == 0 {
+		return
+	}
+	describe := func(value *string) string {
+		if value == nil {
+			return "none"
+		}
+		return safetext.Quote(*value)
+	}
+	fmt.Fprintf(w, "\nThey record different settings.\nSETTING\t%s\t%s\n",
+		safetext.Printable(paths[0]), safetext.Printable(paths[1]))
+	for _, d := range differences {
+		fmt.Fprintf(w, "%s\t%s\t%s\n", d.Name, describe(d.A), describe(d.B))
 	}
 }
 

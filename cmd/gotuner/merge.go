@@ -49,7 +49,7 @@ nothing and exit 1, unless --prefer says which file wins.`,
 		if err != nil {
 			return err
 		}
-		isRefused := len(result.Conflicts) > 0
+		isRefused := result.IsRefused()
 		if !isRefused {
 			if err := writeMerged(*output, result.Text); err != nil {
 				return err
@@ -85,11 +85,11 @@ func readMergeInputs(c console, paths []string) (inputs []*merge.Input, err erro
 		if err != nil {
 			return nil, err
 		}
-		lines, err := config.ReadLines(path)
+		lines, settings, err := readComments(path)
 		if err != nil {
 			return nil, err
 		}
-		inputs = append(inputs, merge.NewInput(file, lines))
+		inputs = append(inputs, merge.NewInput(file, lines, settings))
 	}
 	return inputs, nil
 }
@@ -102,9 +102,13 @@ func writeMerged(path, text string) error {
 }
 
 func printMerge(w io.Writer, result *merge.Result, output string) {
-	if len(result.Conflicts) > 0 {
+	if result.IsRefused() {
 		printConflicts(w, result.Conflicts, "differs from")
-		fmt.Fprintln(w, "Nothing was written. Remove a rule, or say which file wins with --prefer FILE.")
+		for _, c := range result.SettingConflicts {
+			fmt.Fprintln(w, safetext.Printable(fmt.Sprintf("%s records %s=%s, and %s records %[2]s=%[5]s",
+				c.Files[0], c.Name, c.Values[0], c.Files[1], c.Values[1])))
+		}
+		fmt.Fprintln(w, "Nothing was written. Remove one of the lines, or say which file wins with --prefer FILE.")
 		return
 	}
 	printConflicts(w, result.Overruled, "wins against")

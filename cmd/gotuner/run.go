@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -28,7 +26,7 @@ func runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run RULES -- YOUR JOB...",
 		Short: "Run a job under a rule file, or under the result of a tuning",
-		Long: `Set the library, the rules, their pin, the base tuner and a tuning's nccl.env, and become the job.
+		Long: `Set the library, the rules, their pin, the base tuner and the proven settings, and become the job.
 RULES is a rule file, or the folder of tune or sweep. A file with errors is refused.
 Open MPI's mpirun is told to forward the variables.`,
 		Example: `  gotuner run tuned -- srun python train.py
@@ -59,13 +57,13 @@ Open MPI's mpirun is told to forward the variables.`,
 		// The job reads nccl.conf itself, so it must not inherit what that adds here.
 		environment := os.Environ()
 		readEnvironment(c)
-		options.Fallback, options.IsForPod = readFallback(), *form == forPod
+		options.Fallback, options.IsForPod, options.Job = readFallback(), *form == forPod, job
 		variables, err := deploymentOf(c, args[0], options)
 		if err != nil {
 			return err
 		}
 		if len(job) > 0 {
-			return become(job, environment, variables)
+			return launch.Become(job, environment, variables)
 		}
 		return printVariables(c, variables, *form)
 	})
@@ -95,18 +93,6 @@ func deploymentOf(c console, path string, options deploy.Options) ([]string, err
 	variables, warnings, err := source.Variables(file, options)
 	printWarnings(c, warnings)
 	return variables, err
-}
-
-// become replaces this process, so it returns only an error.
-func become(job, environment, variables []string) error {
-	job = launch.WithForwardOptions(variables, job)
-	program, err := exec.LookPath(job[0])
-	if err == nil || errors.Is(err, exec.ErrDot) {
-		// Of several values for a variable, a Cmd keeps the last.
-		merged := exec.Cmd{Env: slices.Concat(environment, variables)}
-		err = syscall.Exec(program, job, merged.Environ())
-	}
-	return fmt.Errorf("%w %s: %w", launch.ErrNotStarted, job[0], err)
 }
 
 func printVariables(c console, variables []string, form string) error {

@@ -3,11 +3,14 @@ package main
 import (
 	"fmt"
 	"io"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"gotuner/config"
+	"gotuner/internal/job/loader"
+	"gotuner/internal/job/origin"
 	"gotuner/internal/job/settings"
 	"gotuner/internal/launch"
 	"gotuner/internal/measure/relaunch"
@@ -121,10 +124,11 @@ func readTuneRules(c console, options *tune.Options, givenPath string) error {
 	if err != nil {
 		return err
 	}
-	options.Baseline = tune.NCCLsChoice()
+	options.Baseline, options.Inherited = tune.NCCLsChoice(), origin.Settings{}
 	if baseline != nil {
 		printLines(c.err, lint.Errors(baseline))
 		options.Baseline = tune.NewRules(baseline, fallback)
+		inheritSettings(c, options, baseline, &registry)
 	}
 	if givenPath == "" {
 		return nil
@@ -136,7 +140,24 @@ func readTuneRules(c console, options *tune.Options, givenPath string) error {
 	// These rules are about to run in the user's job, so the warnings matter too.
 	printLines(c.err, lint.Check(given, fallback))
 	options.Given = new(tune.NewRules(given, fallback))
+	inheritSettings(c, options, given, &registry)
 	return nil
+}
+
+// inheritSettings lets the result keep the settings that a file's rules travel with.
+func inheritSettings(c console, options *tune.Options, file *config.File, registry *settings.Registry) {
+	recorded, err := origin.FindSettings(loader.LinesOf(file.Name, registry.Read(settings.Rules).Text))
+	if err != nil {
+		printWarnings(c, []string{fmt.Sprintf("%s:%v", file.Name, err)})
+	}
+	for _, name := range recorded.Names() {
+		if os.Getenv(name) == recorded[name] {
+			options.Inherited[name] = recorded[name]
+			continue
+		}
+		printWarnings(c, []string{fmt.Sprintf("%s was measured with %s=%s, and is now measured without it, "+
+			"because this environment does not have it", file.Name, name, recorded[name])})
+	}
 }
 
 // printNextLaunch puts only the variables on stdout, so that a shell can read them.

@@ -20,6 +20,13 @@ func addLaunchFlags(cmd *cobra.Command, tuning *tune.Options) func() (*relaunch.
 	addFlag(cmd, &pattern, relaunch.ParsePattern, "metric", "regex", "",
 		"run the job to its end each time, and judge it by the first group of this pattern's last match")
 	maximize := flags.Bool("maximize", false, "a higher --metric is better")
+	var guards []*regexp.Regexp
+	addGuard := func(text string) ([]*regexp.Regexp, error) {
+		guard, err := relaunch.ParsePattern(text)
+		return append(guards, guard), err
+	}
+	addFlag(cmd, &guards, addGuard, "guard", "regex", "",
+		"a further figure, found like --metric, that the result must not raise; repeatable")
 	addTry := func(text string) ([]relaunch.Try, error) {
 		try, err := relaunch.ParseTry(text)
 		return append(options.Tries, try), err
@@ -32,6 +39,8 @@ func addLaunchFlags(cmd *cobra.Command, tuning *tune.Options) func() (*relaunch.
 		switch {
 		case *maximize && pattern == nil:
 			return nil, misusef("--maximize needs --metric")
+		case guards != nil && pattern == nil:
+			return nil, misusef("--guard needs --metric")
 		case pattern == nil && !hasSettings:
 			return nil, nil
 		case tuning.Command == nil:
@@ -43,7 +52,7 @@ func addLaunchFlags(cmd *cobra.Command, tuning *tune.Options) func() (*relaunch.
 		case pattern == nil:
 			return options, nil
 		}
-		options.Metric = &relaunch.Metric{Pattern: pattern, Maximize: *maximize}
+		options.Metric = &relaunch.Metric{Pattern: pattern, Maximize: *maximize, Guards: guards}
 		if !flags.Changed("timeout") {
 			tuning.Timeout = longestLaunch
 		}

@@ -21,6 +21,8 @@ import (
 // maxInlineBytes is below Linux's limit for one variable.
 const maxInlineBytes = 120 << 10
 
+const releaseWithoutPaths = "NCCL 2.27.3"
+
 // A Source is the files to deploy.
 type Source struct {
 	RulesPath string // absolute
@@ -57,6 +59,8 @@ type Options struct {
 	IsInline bool
 	// IsForPod does so too, and leaves the loader's path alone, which is the image's.
 	IsForPod bool
+	// Job is nil if the variables are only printed.
+	Job      []string
 	StatsDir string
 }
 
@@ -67,31 +71,53 @@ func (s Source) Variables(file *config.File, options Options) (variables, warnin
 		return nil, nil, err
 	}
 	origins := origin.Find(lines)
-	plugin, pluginErr := options.pluginVariables()
+	tuned, warnings, tunedErr := s.settings(lines)
+	facts := origin.Summarize(origins)
+	isDeepSpeed := launch.Recognize(options.Job).Kind == launch.DeepSpeed
+	// DeepSpeed gives its other hosts the variables of NCCL, but not the loader's path.
+	needsPath := isDeepSpeed && !slices.Contains(facts.Libraries, releaseWithoutPaths)
+	if isDeepSpeed && !needsPath {
+		warnings = append(warnings, releaseWithoutPaths+" loads a plugin only by name, so DeepSpeed's other hosts "+
+			"need "+tunerlib.LibraryPathKey+" in .deepspeed_env; --print shows its value")
+	}
+	plugin, pluginErr := options.pluginVariables(tuned[tunerlib.LibraryPathKey], needsPath)
 	rules, rulesErr := s.ruleVariables(file, origins, options)
-	base, warnings, baseErr := s.chooseBaseTuner(origin.Summarize(origins).BaseTuners)
-	tuned, tunedErr := s.readSettings()
+	base, baseWarnings, baseErr := s.chooseBaseTuner(facts.BaseTuners)
 	stats, statsErr := options.statsVariables()
-	if err := cmp.Or(pluginErr, rulesErr, baseErr, tunedErr, statsErr); err != nil {
+	if err := cmp.Or(tunedErr, pluginErr, rulesErr, baseErr, statsErr); err != nil {
 		return nil, nil, err
 	}
 
 	pin := config.Fingerprint(file.Rules, options.Fallback)
+	isLibraryPath := func(word string) bool { return strings.HasPrefix(word, tunerlib.LibraryPathKey+"=") }
+	if slices.ContainsFunc(plugin, isLibraryPath) {
+		delete(tuned, tunerlib.LibraryPathKey)
+	}
 	variables = slices.Concat(plugin, rules, []string{settings.Fallback.Key + "=" + options.Fallback.String()})
 	if base != "" {
 		pin = config.WithBaseTuner(pin)
 		variables = append(variables, settings.BaseTuner.Key+"="+base)
 	}
-	return slices.Concat(variables, []string{settings.Fingerprint.Key + "=" + pin}, stats, tuned), warnings, nil
+	variables = slices.Concat(variables, []string{settings.Fingerprint.Key + "=" + pin}, stats, assignments(tuned))
+	return variables, append(warnings, baseWarnings...), nil
 }
 
-func (o Options) pluginVariables() ([]string, error) {
+// pluginVariables takes the loader's path that the settings give the job, or "".
+func (o Options) pluginVariables(libraryPath string, needsPath bool) ([]string, error) {
 	plugin, err := launch.ChooseLibrary(o.Plugin)
 	if o.Plugin == "" && !launch.IsOurs(os.Getenv(tunerlib.Key)) && launch.BundledLibrary() == "" {
 		// NCCL would run untuned, and not say so.
 		return nil, fmt.Errorf("no %s is installed with this command; name it with --plugin", tunerlib.OurName)
 	}
-	return launch.PluginVariables(plugin, o.Plugin == "" && !o.IsForPod), err
+	byName := o.Plugin == "" && !o.IsForPod && !needsPath
+	// A bare name may depend on this environment's path, which the job will not have.
+	if found := launch.FindOnLibraryPath(plugin); found != "" && (libraryPath != "" || needsPath) {
+		plugin, byName = found, !needsPath
+	}
+	if !byName {
+		return []string{tunerlib.Key + "=" + plugin}, err
+	}
+	return launch.NameOnPath(plugin, cmp.Or(libraryPath, os.Getenv(tunerlib.LibraryPathKey))), err
 }
 
 func (s Source) ruleVariables(file *config.File, origins []origin.Origin, options Options) ([]string, error) {

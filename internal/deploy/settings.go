@@ -1,42 +1,67 @@
 package deploy
 
 import (
-	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
+	"slices"
 	"strings"
 
-	"gotuner/config"
+	"gotuner/internal/job/origin"
 	"gotuner/internal/job/tunerlib"
+	"gotuner/internal/launch"
 	"gotuner/internal/measure/experiment"
 )
 
-// assignment has groups for the name, and for the value in double quotes, in single quotes or bare.
-var assignment = regexp.MustCompile(`^(?:export\s+)?([A-Za-z_]\w*)\s*=\s*(?:"(.*)"|'(.*)'|(.*?))(?:\s+#.*)?$`)
+// fileWords mark the names of NCCL's variables that load a library, or read or write a file.
+var fileWords = []string{"PLUGIN", "PLUGINS", "LIB", "LIBRARY", "PATH", "FILE", "DIR"}
 
-// readSettings returns the NAME=value lines of the folder's nccl.env, if it has one.
-func (s Source) readSettings() (variables []string, err error) {
-	if s.folder == "" {
-		return nil, nil
+// ruleFileMaySet reports whether a variable is one of NCCL's own that cannot load code. People pass rule files around
+// as data, so a file must not be able to run anything.
+func ruleFileMaySet(name, value string) bool {
+	words := strings.Split(strings.ToUpper(name), "_")
+	isNCCLs := strings.HasPrefix(name, "NCCL_") || strings.HasPrefix(name, "RCCL_")
+	namesFile := strings.Contains(value, "/") || strings.Contains(value, ".so") ||
+		slices.ContainsFunc(words, func(word string) bool { return slices.Contains(fileWords, word) })
+	return isNCCLs && !namesFile && !tunerlib.IsOursToSet(name)
+}
+
+// settings returns those that the rule file records, and over them those of the folder's nccl.env.
+func (s Source) settings(lines []string) (settings origin.Settings, warnings []string, err error) {
+	recorded, err := origin.FindSettings(lines)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s:%w", s.RulesPath, err)
 	}
-	path := filepath.Join(s.folder, experiment.SettingsName)
-	lines, err := config.ReadLines(path)
-	if errors.Is(err, os.ErrNotExist) {
-		return nil, nil
-	}
-	for i, line := range lines {
-		line = strings.TrimSpace(line)
-		switch parts := assignment.FindStringSubmatch(line); {
-		case line == "" || line[0] == '#':
-		case parts == nil:
-			return nil, fmt.Errorf("%s:%d: write NAME=value", path, i+1)
-		case tunerlib.IsOursToSet(parts[1]):
-			return nil, fmt.Errorf("%s:%d: gotuner sets %s itself", path, i+1, parts[1])
-		default:
-			variables = append(variables, parts[1]+"="+parts[2]+parts[3]+parts[4])
+	var ofFolder origin.Settings
+	if s.folder != "" {
+		if ofFolder, err = readEnvFile(filepath.Join(s.folder, experiment.SettingsName), recorded); err != nil {
+			return nil, nil, err
 		}
 	}
-	return variables, err
+	for _, name := range recorded.Names() {
+		proven := launch.Quote([]string{name + "=" + recorded[name]})
+		value, isInFolder := ofFolder[name]
+		switch {
+		case isInFolder && !isProven(value, recorded[name]):
+			warnings = append(warnings, fmt.Sprintf("the rules were measured with %s, and %s gives it another value",
+				proven, experiment.SettingsName))
+		case isInFolder:
+		case tunerlib.IsOursToSet(name):
+			return nil, nil, fmt.Errorf("%s records %s, which gotuner sets itself", s.RulesPath, proven)
+		case !ruleFileMaySet(name, recorded[name]) && os.Getenv(name) != recorded[name]:
+			return nil, nil, fmt.Errorf("%s was measured with %s, which a rule file may not set, because such a "+
+				"variable could load code; if you trust it, first run: export %[2]s", s.RulesPath, proven)
+		}
+	}
+	maps.Copy(recorded, ofFolder)
+	return recorded, warnings, nil
+}
+
+// assignments returns the settings as NAME=value words.
+func assignments(settings origin.Settings) (words []string) {
+	for _, name := range settings.Names() {
+		words = append(words, name+"="+settings[name])
+	}
+	return words
 }

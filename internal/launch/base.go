@@ -27,9 +27,13 @@ func ResolveBaseTuner(wanted string) (base, warning string, err error) {
 		return "", "", nil
 	case tunerlib.IsAuto(base) && namesVendor:
 		base = vendors // the ranks will find ours in that variable
+		if _, err := os.Stat(base); err != nil && tunerlib.IsPath(base) {
+			warning = fmt.Sprintf("%s=%s is not on this host, and %s makes it the base tuner, so a rank that lacks "+
+				"it will stop; if the variable is stale, unset it", tunerlib.Key, vendors, tunerlib.Auto)
+		}
 	}
 	base, err = absoluteIfPath(base)
-	return base, "", err
+	return base, warning, err
 }
 
 // absoluteIfPath allows for a launcher that starts the ranks in another directory.

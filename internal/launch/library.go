@@ -40,16 +40,37 @@ func ChooseLibrary(given string) (string, error) {
 // The folder does not count, because a vendor's library may be installed beside ours.
 func IsOurs(value string) bool { return strings.Contains(filepath.Base(value), tunerlib.OurTunerName) }
 
-// PluginVariables returns what makes NCCL load a plugin. By name, it puts the plugin's folder on the loader's path,
-// because NCCL 2.27.3 loads no plugin by its path.
+// PluginVariables returns what makes NCCL load a plugin. NCCL 2.27.3 loads one only by name.
 func PluginVariables(plugin string, byName bool) []string {
-	const pathKey = "LD_LIBRARY_PATH"
-	if !byName || !tunerlib.IsPath(plugin) {
+	if byName {
+		return NameOnPath(plugin, os.Getenv(tunerlib.LibraryPathKey))
+	}
+	return []string{tunerlib.Key + "=" + plugin}
+}
+
+// NameOnPath returns the variables that name a plugin without its folder, and add that to a loader's path.
+func NameOnPath(plugin, libraryPath string) []string {
+	if !tunerlib.IsPath(plugin) {
 		return []string{tunerlib.Key + "=" + plugin}
 	}
-	path := os.Getenv(pathKey)
-	if !slices.Contains(filepath.SplitList(path), filepath.Dir(plugin)) {
-		path = strings.TrimPrefix(path+":"+filepath.Dir(plugin), ":")
+	if !slices.Contains(filepath.SplitList(libraryPath), filepath.Dir(plugin)) {
+		libraryPath = strings.TrimPrefix(libraryPath+":"+filepath.Dir(plugin), ":")
 	}
-	return []string{tunerlib.Key + "=" + filepath.Base(plugin), pathKey + "=" + path}
+	return []string{tunerlib.Key + "=" + filepath.Base(plugin), tunerlib.LibraryPathKey + "=" + libraryPath}
+}
+
+// FindOnLibraryPath returns the file that a plugin's bare name stands for in this environment, or "".
+func FindOnLibraryPath(plugin string) string {
+	if tunerlib.IsPath(plugin) {
+		return ""
+	}
+	for _, dir := range filepath.SplitList(os.Getenv(tunerlib.LibraryPathKey)) {
+		for _, name := range tunerlib.NamesToTry(plugin) {
+			path, _ := filepath.Abs(filepath.Join(dir, name)) // a failure gives a path that does not exist
+			if _, err := os.Stat(path); err == nil {
+				return path
+			}
+		}
+	}
+	return ""
 }

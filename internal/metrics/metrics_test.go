@@ -19,7 +19,8 @@ func TestSeriesAreBoundedAndLoseNoCall(t *testing.T) {
 	counts := &stats.Summary{}
 	for i := range many {
 		name := fmt.Sprint(i, hostile)
-		counts.Files = append(counts.Files, stats.Description{Fingerprint: name, Library: name})
+		counts.Files = append(counts.Files,
+			stats.File{Description: stats.Description{Fingerprint: name, Library: name}})
 		counts.Shapes = append(counts.Shapes,
 			stats.Shape{Nodes: 1, Ranks: i, Traffic: stats.Traffic{DecidedBy: stats.Deciders{Rule: 2, NCCL: 1}}})
 		counts.Policies = append(counts.Policies, &stats.Policy{Fingerprint: name})

@@ -104,7 +104,7 @@ func TestRunKeepsTheBaseTunerThatTheRulesWereMeasuredOver(t *testing.T) {
 
 func TestRunPrintsForAShellAndForAPod(t *testing.T) {
 	s := newRunShell(t)
-	s.write("tuned/nccl.env", "NOTE=it's \"$(HOME)\"\n")
+	s.write("tuned/nccl.env", `NOTE='it'\''s "$(HOME)"'`)
 	script := s.gotuner(0, "run", "tuned", "--print").out
 	out := s.expect(0, "sh", "-c", script+`echo "$NOTE"; `+s.job).out
 	assert.Contains(t, out, `it's "$(HOME)"`)

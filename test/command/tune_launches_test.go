@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"gotuner/test/harness"
 )
 
 const (
@@ -146,10 +148,62 @@ func TestFlagsForLaunchesAreChecked(t *testing.T) {
 	s := newGraphShell(t)
 	for _, flags := range [][]string{
 		{"--maximize"}, {"--metric", "no group"}, {"--metric", "("}, {"--try", "NCCL_PROTO=LL128"},
-		{"--try", "A=1", "--keep-running"}, {"--try-defaults", "--rules", "x"},
+		{"--try", "A=1", "--keep-running"}, {"--try-defaults", "--rules", "x"}, {"--try", "A=1", "--guard", "(.)"},
 	} {
 		s.gotuner(2, s.args(flags...)...)
 	}
 	s.gotuner(2, "tune", "--out", "tuned", "--try-defaults")
 	assert.NoDirExists(t, filepath.Join(s.dir, "tuned"))
+}
+
+func TestASettingThatBreaksTheJobDoesNotWin(t *testing.T) {
+	for cause, script := range map[string]string{
+		`"loss nan"`:              `[ $NCCL_MAX_CTAS = 16 ] && echo "loss: nan" || echo "loss: 2.5"`,
+		"200 successful requests": `echo "Successful requests:     $([ $NCCL_MAX_CTAS = 16 ] && echo 200 || echo 500)"`,
+	} {
+		t.Run(cause, func(t *testing.T) {
+			s := newGraphShell(t, "NCCL_MAX_CTAS=32")
+			s.job = s.writeScript("job", script+"; exec "+s.job)
+			got, said := s.tuneByThroughput("rules", "--try", "NCCL_MAX_CTAS=16")
+			assert.Empty(t, got.Settings)
+			assert.Regexp(t, "dropped NCCL_MAX_CTAS=16: .*"+strings.ReplaceAll(cause, `"`, `\\?"`), said)
+		})
+	}
+}
+
+func TestASettingThatGivesNaNDoesNotWinByTheStep(t *testing.T) {
+	t.Parallel()
+	s := newTuneShell(t, "NCCL_MAX_CTAS=32")
+	s.job = s.writeScript("job", `[ $NCCL_MAX_CTAS = 32 ] || echo "step 1 loss=-inf"; exec `+s.job)
+	got, said := s.tune("rules", "--try", "NCCL_MAX_CTAS=16", "--min-gain", "3%")
+	assert.Empty(t, got.Settings)
+	assert.Contains(t, said, "dropped NCCL_MAX_CTAS=16")
+}
+
+func TestAWinnerThatRaisesAGuardIsNotWritten(t *testing.T) {
+	s := newGraphShell(t, "NCCL_MAX_CTAS=32")
+	s.job = s.writeScript("job", `echo "errors: 0, P99: $((1600 / NCCL_MAX_CTAS))"; exec `+s.job)
+	got, said := s.tuneByThroughput("rules", "--try", "NCCL_MAX_CTAS=16",
+		"--guard", `errors: (\d+)`, "--guard", `P99: (\d+)`)
+	assert.Empty(t, got.Settings)
+	assert.InDelta(t, activationsGain, got.Gain, 0.005)
+	assert.Regexp(t, "NCCL_MAX_CTAS=16 is faster, but was not written.*P99.* from 50 to 100", said)
+}
+
+func TestAWorkerThatDiesDuringInitDoesNotStopTheLaunches(t *testing.T) {
+	s := newGraphShell(t)
+	s.job = s.writeScript("job", fmt.Sprintf(`for rank in 1 2 3; do
+  [ -d tuned/whole-launches/004 ] || printf 'open 0\ninit 0 1 4\n' | %s "$NCCL_TUNER_PLUGIN"
+done
+exec %s`, harness.Built(t, "gotuner-testhost"), s.job))
+	got, said := s.tuneByThroughput("rules")
+	assert.InDelta(t, activationsGain, got.Gain, 0.005)
+	assert.NotContains(t, said, "FAILED")
+}
+
+func TestAScriptThatReplacesThePluginIsNamedAsACause(t *testing.T) {
+	s := newGraphShell(t)
+	s.job = s.writeScript("job", "NCCL_TUNER_PLUGIN="+harness.Fake(t, "libnccl-tuner-v5.so")+" exec "+s.job)
+	got, _ := s.tuneByThroughput("inconclusive")
+	assert.Contains(t, got.Reason, "a script of the job sets NCCL_TUNER_PLUGIN")
 }

@@ -280,3 +280,12 @@ func TestStatsOfVersion2(t *testing.T) {
 	require.NoError(t, json.Unmarshal([]byte(result.stdout), &got))
 	require.Equal(t, struct{ Communicators, Calls, Registered int }{12, 116, 36}, got)
 }
+
+func TestSettingsInARuleFile(t *testing.T) {
+	result := runInStoredFiles(t, use{args: "run settings-v1.conf --print"})
+	require.Contains(t, result.stdout, "export NCCL_IB_HCA=mlx5_0,mlx5_1\nexport NCCL_MAX_CTAS=16\n")
+
+	// 3f34c2a listed them in a sentence. A merged file has no nccl.env beside it.
+	result = runInStoredFiles(t, use{args: "merge whole-launches-v1/nccl_tuner.conf -o /dev/stdout"})
+	require.Contains(t, result.stdout, "# gotuner setting 1: NCCL_MAX_CTAS=16\n")
+}

@@ -19,7 +19,8 @@ func (l *Loader) BaseTuner() (*tunerlib.Base, error) {
 	}
 	base, err := tunerlib.FindBase(value)
 	if err != nil {
-		return nil, UnusableBaseTuner(fmt.Errorf("%s=%s: %w", settings.BaseTuner.Key, value, err))
+		const format = "%s=%s (where that was %s, the command took this value from %s): %w"
+		return nil, UnusableBaseTuner(fmt.Errorf(format, settings.BaseTuner.Key, value, tunerlib.Auto, tunerlib.Key, err))
 	}
 	if l.bases == nil {
 		l.bases = map[string]*tunerlib.Base{}

@@ -103,7 +103,8 @@ func (l *Loader) policyFor(file *config.File, base *tunerlib.Base) *Policy {
 	if policy := l.policies[key]; policy != nil {
 		return policy
 	}
-	policy := &Policy{File: file, Fallback: fallback, BaseTuner: base, MeasuredUnder: l.measuredUnder(file)}
+	lines := LinesOf(file.Name, l.Settings.Read(settings.Rules).Text)
+	policy := &Policy{File: file, Fallback: fallback, BaseTuner: base, MeasuredUnder: measuredUnder(file, lines)}
 	policy.Fingerprint = config.Fingerprint(file.Rules, fallback)
 	if base != nil {
 		policy.Fingerprint = config.WithBaseTuner(policy.Fingerprint)
@@ -111,6 +112,7 @@ func (l *Loader) policyFor(file *config.File, base *tunerlib.Base) *Policy {
 	l.policies[key] = policy
 	l.warnOfRules(policy)
 	l.warnOfIdleBase(policy)
+	l.warnOfSettings(file, lines)
 	return policy
 }
 

@@ -3,7 +3,8 @@
 //	# gotuner origin 1: collective=allreduce | nodes=2 | ranks=16 | gpu=NVIDIA H100 | library=NCCL 2.32.3
 //
 // A file has one for each setup that was measured, whether or not that earned a rule. The comment has no commas or
-// quotes, so it survives a spreadsheet. Readers ignore the keys that they do not know.
+// quotes, so it survives a spreadsheet. Readers ignore the keys that they do not know. Further comments record the
+// variables that the rules were measured with (settings.go).
 package origin
 
 import (
@@ -71,8 +72,7 @@ func (o Origin) Comment() string {
 // Find returns the origins among the lines of a rule file.
 func Find(lines []string) (origins []Origin) {
 	for _, line := range lines {
-		// A spreadsheet quotes some lines, and pads all of them with separators.
-		line = strings.Trim(line, "\", ;\t\uFEFF")
+		line = unpadded(line)
 		if !strings.HasPrefix(line, "#") {
 			continue
 		}
@@ -84,6 +84,9 @@ func Find(lines []string) (origins []Origin) {
 	}
 	return origins
 }
+
+// unpadded undoes what a spreadsheet does to a comment: it quotes some lines, and pads all of them with separators.
+func unpadded(line string) string { return strings.Trim(line, "\", ;\t\uFEFF") }
 
 func parse(line string) (Origin, bool) {
 	text, isOurs := strings.CutPrefix(line, prefix)

@@ -14,7 +14,7 @@ const maxSettingsBytes = 760
 var (
 	settingPrefixes = []string{"NCCL_", "RCCL_"}
 	// These steer the plugin or the log, and so not how NCCL communicates.
-	ignoredPrefixes = []string{"NCCL_GOTUNER_", "NCCL_TUNER_", "NCCL_DEBUG"}
+	ignoredPrefixes = []string{"NCCL_GOTUNER_", "NCCL_TUNER_PLUGIN", "NCCL_TUNER_CONFIG_FILE", "NCCL_DEBUG"}
 	perLaunchKeys   = []string{"NCCL_COMM_ID", "NCCL_HOSTID"}
 	secretWords     = []string{"KEY", "TOKEN", "SECRET", "PASSWORD"}
 )

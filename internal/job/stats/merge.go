@@ -90,7 +90,11 @@ func (m *merger) addFile(path string) error {
 	m.shapes[shape].add(file, policy)
 	m.total.add(file, policy)
 	file.Lines, file.Rules = nil, nil
-	m.summary.Files = append(m.summary.Files, file.Description)
+	counted := File{Description: file.Description}
+	for _, counts := range file.choices {
+		counted.Calls += counts.Hits
+	}
+	m.summary.Files = append(m.summary.Files, counted)
 	return nil
 }
 

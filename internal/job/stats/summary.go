@@ -15,7 +15,7 @@ type Summary struct {
 	Policies []*Policy `json:"policies"`
 	Skipped  []Skipped `json:"skipped"`
 	// Files describes each file that was read, without its rules.
-	Files []Description `json:"-"`
+	Files []File `json:"-"`
 }
 
 // Traffic counts calls, and what became of them.
@@ -117,4 +117,10 @@ type RuleCounts struct {
 type Skipped struct {
 	File  string `json:"file"`
 	Cause string `json:"cause"`
+}
+
+// A File is one rank's side of one communicator.
+type File struct {
+	Description
+	Calls uint64
 }

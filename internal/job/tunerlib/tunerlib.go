@@ -12,6 +12,8 @@ const (
 	Key = "NCCL_TUNER_PLUGIN"
 	// ProfilerKey is the same for a profiler.
 	ProfilerKey = "NCCL_PROFILER_PLUGIN"
+	// LibraryPathKey is the variable by which the dynamic loader finds a library that has no path.
+	LibraryPathKey = "LD_LIBRARY_PATH"
 	// OurName is the file name of this project's library.
 	OurName = "libgotuner.so"
 	// OurTunerName is what the tuner in it calls itself.
@@ -42,7 +44,7 @@ func isNone(value string) bool { return strings.EqualFold(value, "none") }
 
 // IsOursToSet reports whether a variable chooses the tuner or steers ours, so that no tuning may vary it.
 func IsOursToSet(key string) bool {
-	return strings.HasPrefix(key, settings.Prefix) || strings.HasPrefix(key, "NCCL_TUNER_") || key == ProfilerKey
+	return strings.HasPrefix(key, settings.Prefix) || key == Key || key == settings.ConfigFile.Key || key == ProfilerKey
 }
 
 // IsPath reports whether a value of Key names a file, where a bare name is sought on the loader's path.

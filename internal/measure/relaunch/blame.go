@@ -9,7 +9,7 @@ import (
 
 // A launch with several new changes does not show which one made it fail. Those changes are then in doubt, and each
 // comes back in a launch whose other changes have all worked. If that fails twice, and the baseline does not, the
-// change is dropped.
+// change is dropped. So is one under which the job is only sometimes broken (health.go), since that is never chance.
 
 // A drop is why a change is no longer tried.
 type drop struct {
@@ -38,6 +38,14 @@ func (s study) countLaunches(change int) (t tally) {
 
 func isGoodBaseline(l *launchResult) bool { return l.Mix == nil && l.Failure == "" }
 
+// blame returns the change of a failed launch that fails most often. If all have worked, they fail only together.
+func (s study) blame(l *launchResult) (change int, cause drop) {
+	change = slices.MaxFunc(l.Mix, func(a, b int) int {
+		return cmp.Compare(s.countLaunches(a).failedShare(), s.countLaunches(b).failedShare())
+	})
+	return change, drop{l, s.countLaunches(change).good == 0 || len(l.Mix) == 1}
+}
+
 func findDropped(h []*launchResult) map[int]drop {
 	dropped := map[int]drop{}
 	isSame := func(a, b *launchResult) bool { return slices.Equal(a.Mix, b.Mix) }
@@ -47,11 +55,20 @@ func findDropped(h []*launchResult) map[int]drop {
 		if l.Mix == nil || !slices.ContainsFunc(controls, isGoodBaseline) {
 			continue
 		}
-		// If all have worked, they fail only together. The one that fails most often then goes.
-		worst := slices.MaxFunc(l.Mix, func(a, b int) int {
-			return cmp.Compare(until.countLaunches(a).failedShare(), until.countLaunches(b).failedShare())
-		})
-		dropped[worst] = drop{l, until.countLaunches(worst).good == 0 || len(l.Mix) == 1}
+		worst, cause := until.blame(l)
+		dropped[worst] = cause
+	}
+	strikes := map[int]int{}
+	for i, l := range h {
+		if !l.IsBroken {
+			continue
+		}
+		worst, cause := study{history: h[:i+1]}.blame(l)
+		_, isDropped := dropped[worst]
+		// A confirmation has few launches, so one that is broken there must be enough.
+		if strikes[worst]++; !isDropped && (strikes[worst] >= experiment.MaxStrikes || l.Phase == confirming) {
+			dropped[worst] = cause
+		}
 	}
 	for _, l := range h {
 		for _, change := range l.Overridden {

@@ -45,7 +45,8 @@ type confirmation struct {
 	// next is nil once it is over. Any rungs that are left then are proven.
 	next *order
 	// last is the latest comparison of the top arm with the baseline, if there was one.
-	last *estimate.Contrast
+	last    *estimate.Contrast
+	refused []refusal
 }
 
 func (c *confirmation) arms() []mix {
@@ -58,17 +59,35 @@ func (c *confirmation) arms() []mix {
 
 func (c *confirmation) top() mix { return c.arms()[len(c.rungs)] }
 
-func (c *confirmation) times() estimate.Arms {
+// byArm returns a figure of each launch that ended well.
+func (c *confirmation) byArm(figure func(*launchResult) float64) [][]float64 {
 	arms := c.arms()
-	times := estimate.Arms{Times: make([][]float64, len(arms)), Scatter: c.scatter, Resolution: 1}
+	figures := make([][]float64, len(arms))
 	for _, l := range c.launches {
 		arm := slices.IndexFunc(arms, func(arm mix) bool { return slices.Equal(arm, l.Mix) })
 		if arm >= 0 && l.Time > 0 {
-			times.Times[arm] = append(times.Times[arm], l.Time)
-			times.Resolution = min(times.Resolution, l.Resolution)
+			figures[arm] = append(figures[arm], figure(l))
 		}
 	}
-	return times
+	return figures
+}
+
+func (c *confirmation) times() estimate.Arms {
+	return estimate.Arms{
+		Times:      c.byArm(func(l *launchResult) float64 { return l.Time }),
+		Scatter:    c.scatter,
+		Resolution: finestResolution(c.launches),
+	}
+}
+
+func finestResolution(launches []*launchResult) float64 {
+	finest := 1.0
+	for _, l := range launches {
+		if l.Time > 0 {
+			finest = min(finest, l.Resolution)
+		}
+	}
+	return finest
 }
 
 // remove begins the ladder afresh if that changes the arms above, since their launches must take turns with the rest.
@@ -132,7 +151,12 @@ func (s study) judgeRound(c *confirmation) bool {
 		failed, isOpen := s.weakestRung(arms, whole)
 		switch {
 		case failed < 0:
-			return true
+			raised, isOpen := c.checkGuards(len(s.guards), arms.Rounds() >= last)
+			if raised == nil {
+				return !isOpen
+			}
+			c.refused = append(c.refused, *raised)
+			failed = slices.IndexFunc(c.rungs, func(rung mix) bool { return slices.Equal(rung, raised.rung) })
 		case isOpen && arms.Rounds() < last:
 			return false
 		}

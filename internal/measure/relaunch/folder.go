@@ -44,6 +44,7 @@ type request struct {
 	Given     []string `json:"given,omitempty"`
 	Metric    string   `json:"metric,omitempty"`
 	Maximize  bool     `json:"maximize,omitempty"`
+	Guards    []string `json:"guards,omitempty"`
 	Tries     []Try    `json:"tries,omitempty"`
 	Defaults  bool     `json:"try_defaults,omitempty"`
 }
@@ -58,6 +59,9 @@ func (o *Options) request() request {
 	}
 	if o.Metric != nil {
 		r.Metric, r.Maximize = o.Metric.Pattern.String(), o.Metric.Maximize
+		for _, guard := range o.Metric.Guards {
+			r.Guards = append(r.Guards, guard.String())
+		}
 	}
 	return r
 }
@@ -73,6 +77,7 @@ func (r request) differenceFrom(other request) string {
 		{"--rules", r.Given, other.Given},
 		{"--metric", r.Metric, other.Metric},
 		{"--maximize", r.Maximize, other.Maximize},
+		{"--guard", r.Guards, other.Guards},
 		{"--try", r.Tries, other.Tries},
 		{"--try-defaults", r.Defaults, other.Defaults},
 	} {
@@ -91,9 +96,13 @@ type launchResult struct {
 	// Time is the figure, or its inverse if higher is better. It is 0 after a failure.
 	Time float64 `json:"time,omitempty"`
 	// Resolution is the step of the figure's last digit, as a share of it.
-	Resolution float64     `json:"resolution,omitempty"`
-	Failure    string      `json:"failure,omitempty"`
-	Tail       launch.Tail `json:"tail,omitempty"` // of the output of a failure
+	Resolution float64   `json:"resolution,omitempty"`
+	Guards     []float64 `json:"guards,omitempty"`
+	Health     *health   `json:"health,omitempty"`
+	Failure    string    `json:"failure,omitempty"`
+	// IsBroken says that the job ran to its end, and that the failure is in what it printed.
+	IsBroken bool        `json:"is_broken,omitempty"`
+	Tail     launch.Tail `json:"tail,omitempty"` // of the output of a failure
 	// Overridden are the settings that the job replaced with its own value.
 	Overridden mix `json:"overridden,omitempty"`
 

@@ -39,6 +39,8 @@ type start struct {
 // A reading is what a source got from a launch.
 type reading struct {
 	time, resolution float64
+	guards           []float64
+	health           health
 	failure          string // for people
 	tail             launch.Tail
 	ranks            []rank
@@ -97,7 +99,11 @@ func (s *launcher) Launch(
 	if s.latest == nil {
 		fmt.Fprint(s.Progress, caution)
 	}
-	fmt.Fprintf(s.Progress, "Launch %d, of the %s: %s.\n", next.number, o.Task.Phase, s.nameMix(o.Task.Mix))
+	name := "the baseline"
+	if len(o.Task.Mix) > 0 {
+		name = nameMix(next.seen.Changes, o.Task.Mix)
+	}
+	fmt.Fprintf(s.Progress, "Launch %d, of the %s: %s.\n", next.number, o.Task.Phase, name)
 	began := time.Now()
 	got, err := s.source(ctx, next)
 	if ctx.Err() != nil {
@@ -108,9 +114,13 @@ func (s *launcher) Launch(
 	}
 	s.latest = &got
 	l := &launchResult{task: o.Task, Number: next.number, Took: time.Since(began), Failure: got.failure}
-	l.outputPath = filepath.Join(next.dir, tune.OutputName)
-	if got.failure == "" {
-		l.Time, l.Resolution = got.time, got.resolution
+	l.outputPath, l.Health = filepath.Join(next.dir, tune.OutputName), &got.health
+	if l.Failure == "" && l.Mix != nil {
+		l.Failure = got.health.faultAgainst(earlier)
+		l.IsBroken = l.Failure != ""
+	}
+	if l.Failure == "" {
+		l.Time, l.Resolution, l.Guards = got.time, got.resolution, got.guards
 		fmt.Fprintf(s.Progress, "  %s\n", report.LaunchFigure(s.figureOf(l.Time), s.Metric == nil))
 	} else {
 		l.Tail = got.tail
@@ -145,13 +155,10 @@ func (s *launcher) prepare(o order, allowed experiment.Allowance, earlier []*lau
 	return next, os.MkdirAll(next.dir, 0o777)
 }
 
-func (s *launcher) nameMix(changes mix) string {
-	if len(changes) == 0 {
-		return "the baseline"
-	}
+func nameMix(all []change, changes mix) string {
 	var names []string
 	for _, i := range changes {
-		names = append(names, s.manifest.Survey.Changes[i].Name)
+		names = append(names, all[i].Name)
 	}
 	return safetext.Printable(strings.Join(names, "; "))
 }

@@ -11,11 +11,11 @@ import (
 )
 
 func figureIn(pattern, output string) (value, resolution float64, err error) {
-	last := lastMatch{pattern: regexp.MustCompile(pattern)}
+	printed := newOutput(&Metric{Pattern: regexp.MustCompile(pattern)})
 	for line := range strings.SplitSeq(output, "\n") {
-		last.readLine([]byte(line))
+		printed.readLine([]byte(line))
 	}
-	return last.figure()
+	return printed.figure.figure()
 }
 
 func TestTheFigureIsTheLastMatchAsATerminalShowsIt(t *testing.T) {

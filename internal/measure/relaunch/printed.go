@@ -36,14 +36,18 @@ func (o *Options) readFigure(ctx context.Context, next start) (got reading, err 
 	if err != nil {
 		return got, err
 	}
-	last := &lastMatch{pattern: o.Metric.Pattern}
-	got.tail, err = o.runToEnd(ctx, next, variables, last)
+	printed := newOutput(o.Metric)
+	got.tail, err = o.runToEnd(ctx, next, variables, printed)
+	got.health = printed.health
 	if errors.Is(err, launch.ErrNotStarted) || errors.Is(err, experiment.ErrOutOfTime) || ctx.Err() != nil {
 		return got, err
 	}
 	if err == nil {
-		got.time, got.resolution, err = last.figure()
+		got.time, got.resolution, err = printed.figure.figure()
 		got.time = o.figureOf(got.time)
+	}
+	if err == nil {
+		got.guards, err = printed.guardFigures()
 	}
 	patience := o.Patience
 	if err != nil {
@@ -55,8 +59,12 @@ func (o *Options) readFigure(ctx context.Context, next start) (got reading, err 
 		return got, err
 	}
 	if lacking := findLackingShape(counts); lacking != nil && got.failure == "" {
-		return got, o.notForwarded(fmt.Sprintf("On a communicator of %s, only some ranks left their counts, "+
-			"so the variables did not reach the others or the folder is not shared.", lacking.Comm().Describe()))
+		got.failure = fmt.Sprintf("on a communicator of %s, only some ranks left their counts", lacking.Describe())
+		// After the survey the variables are known to arrive, so a worker died, and the launch is made again.
+		if next.seen == nil {
+			return got, o.notForwarded("In the first launch, " + got.failure +
+				", so the variables did not reach the others or the folder is not shared.")
+		}
 	}
 	got.addCounts(counts)
 	if next.seen != nil {
@@ -90,7 +98,7 @@ func (o *Options) variablesFor(next start) ([]string, error) {
 }
 
 func (o *Options) runToEnd(
-	ctx context.Context, next start, variables []string, last *lastMatch,
+	ctx context.Context, next start, variables []string, printed *output,
 ) (tail launch.Tail, err error) {
 	log, err := os.Create(filepath.Join(next.dir, tune.OutputName))
 	if err != nil {
@@ -98,7 +106,7 @@ func (o *Options) runToEnd(
 	}
 	defer log.Close()
 	stdout, stderr, flush := launch.LinesOfBoth(launch.Capped(log, tune.MaxOutputBytes), func(line []byte) {
-		last.readLine(line)
+		printed.readLine(line)
 		tail.Add(string(terminalCode.ReplaceAll(line[bytes.LastIndexByte(line, '\r')+1:], nil)))
 	})
 
@@ -140,15 +148,18 @@ func awaitCounts(ctx context.Context, dir string, patience time.Duration) (*stat
 	}
 }
 
-// findLackingShape goes by the number of files, because NCCL names no communicator before 2.28.
-func findLackingShape(counts *stats.Summary) *stats.Shape {
+// findLackingShape goes by the number of files, because NCCL names no communicator before 2.28. It leaves out those
+// without calls, which are all that a worker leaves if its peer dies during init.
+func findLackingShape(counts *stats.Summary) *match.Comm {
 	files := map[match.Comm]int{}
 	for _, file := range counts.Files {
-		files[match.Comm{Nodes: file.Nodes, Ranks: file.Ranks}]++
+		if file.Calls > 0 {
+			files[match.Comm{Nodes: file.Nodes, Ranks: file.Ranks}]++
+		}
 	}
 	for _, shape := range counts.Shapes {
-		if shape.Calls > 0 && files[shape.Comm()]%shape.Ranks != 0 {
-			return &shape
+		if files[shape.Comm()]%shape.Ranks != 0 {
+			return new(shape.Comm())
 		}
 	}
 	return nil
@@ -159,7 +170,8 @@ func (r *reading) addCounts(counts *stats.Summary) {
 	t.shapes, t.MayTransfer = counts.Shapes, true
 	for _, file := range counts.Files {
 		r.ranks = append(r.ranks, rank{file.Host, file.Variables})
-		t.Nodes, t.GPUs = max(t.Nodes, file.Nodes), max(t.GPUs, file.Ranks, counts.Processes)
+		t.Nodes, t.Ranks = max(t.Nodes, file.Nodes), max(t.Ranks, file.Ranks)
+		t.GPUs = max(t.Ranks, counts.Processes)
 		t.Library, t.BaseTuner = file.Library, file.BaseTuner
 	}
 	for _, b := range counts.Sizes {

@@ -8,8 +8,9 @@
 //  2. The search gives each launch several changes at once, and favours those that may be the best (search.go).
 //  3. The confirmation alternates the best with the baseline, on fresh launches (confirm.go). Only it is reported.
 //
-// A change under which the job keeps failing is dropped (blame.go). Each next launch follows from the folder alone
-// (folder.go), so a run can resume.
+// A change under which the job keeps failing is dropped (blame.go), also if only its output shows that (health.go).
+// So is a winner that raises a guard (guards.go). Each next launch follows from the folder alone (folder.go), so a run
+// can resume.
 package relaunch
 
 import (
@@ -116,6 +117,9 @@ func (s *launcher) runPhases(ctx context.Context, e *comparison) (*report.Tuning
 	}
 	if m.Proposal == nil || s.ObserveOnly {
 		fmt.Fprintf(s.Progress, "  %s\n", report.ForecastText(s.describe()))
+		if st := s.study(e.History); st.isCoarse() {
+			fmt.Fprintf(s.Progress, "  %s Only a larger gain can be found.\n", st.tooCoarse().reason)
+		}
 	}
 	if s.ObserveOnly {
 		result := s.describe()

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
 	"gotuner/internal/job/origin"
@@ -62,7 +63,10 @@ func (s *launcher) conclude(st study) *report.Tuning {
 	result.Incomplete, result.StoredAt = m.Proposal.IsHasty, m.JudgedAt
 	var kept mix
 	if result.Verdict == optimize.FoundRules {
-		kept = c.top()
+		kept, result.Whole.Guards = c.top(), st.describeGuards(c)
+	}
+	for _, refused := range c.refused {
+		result.Whole.Refused = append(result.Whole.Refused, safetext.Printable(st.explainRefusal(refused)))
 	}
 	st.addChanges(result, belief, kept)
 	if c.last != nil {
@@ -103,6 +107,11 @@ func (s study) judge(c *confirmation, belief estimate.Belief) (judgement optimiz
 		return (&stop{safetext.Printable(reason), measureMore}).judgement(), true
 	case len(c.rungs) > 0:
 		return optimize.Judgement{Verdict: optimize.FoundRules}, false
+	case len(c.refused) > 0:
+		cause := &stop{"Every gain that was proven raises a guard.", "Try other values, or leave that --guard out."}
+		return cause.judgement(), false
+	case s.isCoarse():
+		return s.tooCoarse().judgement(), false
 	case !isRuledOut:
 		const format = "The launches neither prove the minimum gain nor rule it out. They scatter by %.1f%%."
 		return (&stop{fmt.Sprintf(format, 100*belief.Scatter), measureMore}).judgement(), true
@@ -116,6 +125,17 @@ func (s study) judge(c *confirmation, belief estimate.Belief) (judgement optimiz
 	return optimize.Judgement{Verdict: optimize.NoGain}, false
 }
 
+// isCoarse reports whether the minimum gain could hide in the figure's last digit.
+func (s study) isCoarse() bool { return finestResolution(s.history) > s.minGain }
+
+func (s study) tooCoarse() *stop {
+	return &stop{
+		fmt.Sprintf("The figure is too coarse to show a gain of %.3g%%: its last digit is %.3g%% of it.",
+			100*s.minGain, 100*finestResolution(s.history)),
+		"Have the job print more digits, and tune into another --out.",
+	}
+}
+
 func (d drop) explain(change int) string {
 	if slices.Contains(d.launch.Overridden, change) {
 		return "it did not reach the ranks, as the job sets that variable itself or its launcher does not forward it"
@@ -127,6 +147,8 @@ func (s study) addChanges(result *report.Tuning, belief estimate.Belief, kept mi
 	for i := range result.Whole.Changes {
 		c, gains := &result.Whole.Changes[i], gainsOf(belief, mix{i})
 		c.Launches, c.IsKept = s.countLaunches(i).good, slices.Contains(kept, i)
+		// The belief's gains are shares of the usual launch, which may well have had this change.
+		floats.Div(gains, belief.Levels)
 		c.Gain = estimate.Median(gains)
 		if cause, isDropped := s.dropped[i]; isDropped {
 			c.Failure = cause.explain(i)

@@ -4,11 +4,11 @@ import (
 	"encoding/csv"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
+	"gotuner/internal/job/origin"
 	"gotuner/internal/job/tunerlib"
 	"gotuner/internal/text/safetext"
 )
@@ -19,8 +19,6 @@ type Try struct {
 	Values []string `json:"values"`
 }
 
-var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
-
 // ParseTry reads NAME=A,B. A value with a comma stands in double quotes.
 func ParseTry(text string) (Try, error) {
 	key, list, _ := strings.Cut(text, "=")
@@ -28,7 +26,7 @@ func ParseTry(text string) (Try, error) {
 	reader.TrimLeadingSpace = true
 	values, err := reader.Read()
 	switch {
-	case err != nil, !variableName.MatchString(key), slices.Contains(values, ""),
+	case err != nil, !origin.IsVariableName(key), slices.Contains(values, ""),
 		strings.ContainsFunc(list, unicode.IsControl):
 		return Try{}, errors.New(`write a variable and its values, such as NCCL_MAX_CTAS=16,32 or NCCL_IB_HCA="a,b",c`)
 	case key == "NCCL_PROTO":
@@ -112,7 +110,9 @@ func (s *launcher) checkRanks(l *launchResult, got reading) (overridden mix, err
 		return nil, s.notForwarded(fmt.Sprintf(
 			"No rank of launch %d loaded the plugin, as when the server of an earlier launch still runs.", l.Number))
 	}
-	if now := got.traffic; l.Failure == "" && (now.Library != seen.Library || now.GPUs != seen.GPUs) {
+	// The number of processes would not do, since it grows when workers are restarted.
+	hasOtherSize := seen.Ranks > 0 && got.traffic.Ranks != seen.Ranks
+	if l.Failure == "" && (got.traffic.Library != seen.Library || hasOtherSize) {
 		return nil, s.folder.RefuseOther("launches with another NCCL release or number of ranks")
 	}
 	for _, i := range l.Mix {

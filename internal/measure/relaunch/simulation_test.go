@@ -32,7 +32,9 @@ type world struct {
 	disturbance func() float64
 	distort     func(number int, has []string, time float64) float64
 	fails       func(has []string) bool
-	launched    [][]string
+	// complete, unless it is nil, adds what else the job printed.
+	complete func(has []string, got *reading)
+	launched [][]string
 }
 
 var (
@@ -111,6 +113,9 @@ func (w *world) launch(_ context.Context, next start) (reading, error) {
 	for _, variable := range next.variables {
 		key, value := splitSetting(variable)
 		got.ranks[0].variables[key] = value
+	}
+	if w.complete != nil {
+		w.complete(has, &got)
 	}
 	if w.fails != nil && w.fails(has) {
 		got.failure = "it crashed"

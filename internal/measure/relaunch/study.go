@@ -56,6 +56,7 @@ type study struct {
 	history []*launchResult
 	dropped map[int]drop
 	minGain float64
+	guards  []string // their patterns
 	// runs is how many runs of the command have asked for launches. Each wants as many again.
 	runs int
 	// isGiven says that the only change is the user's rule file.
@@ -66,7 +67,7 @@ func (s *launcher) study(h []*launchResult) study {
 	m := &s.manifest
 	return study{
 		changes: m.Survey.Changes, history: h, dropped: findDropped(h),
-		minGain: s.MinGain, runs: 1 + m.Retries, isGiven: s.Given != nil,
+		minGain: s.MinGain, guards: m.Request.Guards, runs: 1 + m.Retries, isGiven: s.Given != nil,
 	}
 }
 

@@ -24,6 +24,7 @@ type traffic struct {
 	// shapes have the tuner's counts, if rules are to be tried.
 	shapes []stats.Shape
 	Nodes  int    `json:"nodes"`
+	Ranks  int    `json:"ranks,omitempty"` // of the largest communicator
 	GPUs   int    `json:"gpus"`
 	Most   uint64 `json:"largest_bytes"` // of one call
 	// Reductions counts those of each process, without tiny ones.
@@ -62,8 +63,9 @@ func (s *launcher) survey(h []*launchResult) (*order, error) {
 		m.ByName = true
 		return again, nil
 	case s.latest.ranks == nil:
-		return nil, s.notForwarded("No rank loaded the plugin: the variables were not forwarded, " +
-			"NCCL did not find it, or the job has no NCCL communicator of several ranks.")
+		return nil, s.notForwarded("No rank loaded the plugin: the variables were not forwarded, a script of the " +
+			"job sets " + tunerlib.Key + " itself, NCCL did not find the library, or the job has no NCCL " +
+			"communicator of several ranks.")
 	}
 	m.Survey = s.newSurvey(*s.latest)
 	return nil, s.folder.Save()

@@ -2,6 +2,7 @@ package relaunch
 
 import (
 	"context"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"gotuner/config"
 	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
+	"gotuner/internal/launch"
 	"gotuner/internal/measure/tune"
 )
 
@@ -30,10 +32,27 @@ func (o *Options) timeSteps(ctx context.Context, next start) (got reading, err e
 	got = reading{time: timed.Step.Seconds(), failure: timed.Failure, tail: timed.Tail}
 	got.traffic.Stopwatch = timed.Stopwatch
 	got.addTraces(timed.Files)
+	if got.health, err = readHealth(filepath.Join(next.dir, tune.OutputName)); err != nil {
+		return got, err
+	}
 	if watch != nil {
 		err = os.RemoveAll(filepath.Join(next.dir, trial.RecordsFolder)) // only the survey's are of further use
 	}
 	return got, err
+}
+
+// readHealth counts no requests, because the launch was ended before its time.
+func readHealth(outputPath string) (health, error) {
+	file, err := os.Open(outputPath)
+	if err != nil {
+		return health{}, err
+	}
+	defer file.Close()
+	printed := newOutput(nil)
+	lines := &launch.Lines{Each: printed.readLine}
+	_, err = io.Copy(lines, file)
+	lines.Flush()
+	return health{NonFinite: printed.health.NonFinite}, err
 }
 
 func (r *reading) addTraces(files []*trace.File) {
@@ -42,7 +61,8 @@ func (r *reading) addTraces(files []*trace.File) {
 	for _, file := range files {
 		r.ranks = append(r.ranks, rank{file.Host, file.Variables})
 		processes[file.Process] = true
-		t.Nodes, t.GPUs = max(t.Nodes, file.Nodes), max(t.GPUs, file.Ranks, len(processes))
+		t.Nodes, t.Ranks = max(t.Nodes, file.Nodes), max(t.Ranks, file.Ranks)
+		t.GPUs = max(t.Ranks, len(processes))
 		t.Library, t.BaseTuner = file.Library, file.BaseTuner
 		t.MayTransfer = t.MayTransfer || len(file.TransferTotals) > 0
 		for _, total := range slices.Concat(file.Totals, file.TransferTotals) {

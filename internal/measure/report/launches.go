@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"gotuner/internal/launch"
 	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/text/plural"
@@ -29,6 +30,36 @@ type WholeLaunches struct {
 	Disturbed *Disturbed `json:"disturbed,omitempty"`
 
 	Changes []Change `json:"changes,omitempty"`
+
+	// Guards are those of a proven result. Refused has a sentence for each winner that raised one.
+	Guards  []Guard  `json:"guards,omitempty"`
+	Refused []string `json:"refused,omitempty"`
+}
+
+// A Guard is a figure that must not rise.
+type Guard struct {
+	Pattern string     `json:"pattern"`
+	Figures [2]float64 `json:"figures"` // the means of the baseline, and then of the result
+	Margin  float64    `json:"margin"`  // of their ratio
+}
+
+func (g Guard) sentence() string {
+	return fmt.Sprintf("The figure of --guard '%s' is %s against %s (+/- %s).", safetext.Printable(g.Pattern),
+		Figure(g.Figures[estimate.Treated]), Figure(g.Figures[estimate.Baseline]), percent(g.Margin))
+}
+
+// caveats returns what a verdict must say beside its gain.
+func (w *WholeLaunches) caveats() (sentences []string) {
+	if w.Disturbed != nil {
+		sentences = append(sentences, w.Disturbed.sentence())
+	}
+	for _, guard := range w.Guards {
+		sentences = append(sentences, guard.sentence())
+	}
+	for _, refusal := range w.Refused {
+		sentences = append(sentences, refusal+".")
+	}
+	return sentences
 }
 
 // Disturbed counts the fresh launches that were set aside as far slower than their fellows.
@@ -71,6 +102,9 @@ func LaunchFigure(figure float64, isStep bool) string {
 	return "Its figure is " + spellFigure(figure, false) + "."
 }
 
+// Figure spells a number that the job printed.
+func Figure(figure float64) string { return spellFigure(figure, false) }
+
 func spellFigure(figure float64, isStep bool) string {
 	const digits = 5
 	if isStep {
@@ -80,11 +114,11 @@ func spellFigure(figure float64, isStep bool) string {
 	return rounded(figure, digits)
 }
 
-// SettingsFile returns a tuning's settings as NAME=value lines.
+// SettingsFile returns a tuning's settings as NAME=value lines that a shell can read.
 func SettingsFile(result *Tuning) string {
 	var text strings.Builder
-	for _, setting := range result.SettingList() {
-		fmt.Fprintln(&text, setting)
+	for _, name := range slices.Sorted(maps.Keys(result.Settings)) {
+		fmt.Fprintf(&text, "%s=%s\n", name, launch.Quote([]string{result.Settings[name]}))
 	}
 	return text.String()
 }

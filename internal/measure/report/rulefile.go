@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"strings"
 
 	"gotuner/config"
@@ -68,9 +69,11 @@ func TuneRuleFile(result *Tuning) string {
 	for _, o := range result.Origins {
 		fmt.Fprintln(&text, o.Comment())
 	}
-	if len(result.Settings) > 0 {
-		list := safetext.Printable(strings.Join(result.SettingList(), " "))
-		comment(&text, "It was measured with these settings: "+list)
+	recorded := origin.Settings{}
+	maps.Copy(recorded, result.Inherited)
+	maps.Copy(recorded, result.Settings)
+	for _, line := range recorded.Comments() {
+		fmt.Fprintln(&text, line)
 	}
 	baseline := safetext.Printable(result.Baseline)
 	switch result.Verdict {

@@ -48,8 +48,8 @@ func TuneVerdict(result *Tuning) (lines []string) {
 		lines = append(lines, fmt.Sprintf(format, percent(aside.Baseline), percent(aside.Rules),
 			gainWithMargin(aside.Gain, aside.Margin)))
 	}
-	if result.Whole != nil && result.Whole.Disturbed != nil {
-		lines = append(lines, result.Whole.Disturbed.sentence())
+	if result.Whole != nil {
+		lines = append(lines, result.Whole.caveats()...)
 	}
 	if result.LostSeconds != nil {
 		lines = append(lines, costOfTrials(result))

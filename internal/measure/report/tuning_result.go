@@ -67,6 +67,8 @@ type Tuning struct {
 	// Origins say what the rules hold for, and BaselineRules follow them in the file.
 	Origins       []origin.Origin `json:"-"`
 	BaselineRules []string        `json:"-"`
+	// Inherited are the settings that the baseline's file or the given one records, and that the job had.
+	Inherited origin.Settings `json:"-"`
 	// RuleFile belongs at RulesPath. Both are empty if the run has no result to leave.
 	RuleFile  string `json:"-"`
 	RulesPath string `json:"-"`

@@ -21,8 +21,8 @@ type problem struct {
 
 func (p *problem) Error() string { return p.reason }
 
-const forwardAndShare = "Make sure that the launcher forwards the variables to every rank, that every host has the " +
-	"plugin at the same path, and that the folder is shared."
+const forwardAndShare = "Make sure that the launcher forwards the variables to every rank, that no script of the " +
+	"job sets NCCL_TUNER_PLUGIN itself, that every host has the plugin at the same path, and that the folder is shared."
 
 func (p *problem) judgement(options *Options) optimize.Judgement {
 	j := optimize.Judgement{Verdict: optimize.Inconclusive, Reason: p.reason, NextStep: p.nextStep}

@@ -22,8 +22,9 @@ const leastMarginShare = 0.1
 // NewResult returns one that has only what the options tell.
 func (o *Options) NewResult() *report.Tuning {
 	result := &report.Tuning{
-		MinGain:  o.MinGain,
-		Baseline: o.Baseline.Name,
+		MinGain:   o.MinGain,
+		Baseline:  o.Baseline.Name,
+		Inherited: o.Inherited,
 		// These are in the JSON even when they are empty.
 		Rules:    []report.TunedRule{},
 		Settings: map[string]string{},

@@ -31,6 +31,7 @@ import (
 	"time"
 
 	"gotuner/config"
+	"gotuner/internal/job/origin"
 	"gotuner/internal/job/settings"
 	"gotuner/internal/launch"
 	"gotuner/internal/text/safetext"
@@ -54,6 +55,8 @@ type Options struct {
 	Given    *Rules
 	// Settings are variables that are proven already, and so belong to every launch and to the result.
 	Settings map[string]string
+	// Inherited are the settings that the baseline's file or the given one records, and that the environment has.
+	Inherited origin.Settings
 
 	MinGain  float64
 	StepTime time.Duration // roughly, or 0 if the user did not say

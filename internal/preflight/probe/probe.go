@@ -73,9 +73,6 @@ type Findings struct {
 	CallNanos    float64 `json:"call_ns,omitempty"`
 }
 
-// LibraryPathKey is the variable by which the dynamic loader finds a library that has no path.
-const LibraryPathKey = "LD_LIBRARY_PATH"
-
 // ReadVariables returns those of the variables that choose the plugin and its rules that are set, cut to a line each.
 func ReadVariables() map[string]string {
 	variables := map[string]string{}
@@ -153,7 +150,7 @@ func Run(ranks int, timeCalls bool) Findings {
 
 // examineEnvironment applies NCCL's configuration files, and returns what can be told without the library.
 func examineEnvironment() Findings {
-	f := Findings{Env: map[string]string{}, Limits: CheckLimits(), LibraryPath: os.Getenv(LibraryPathKey)}
+	f := Findings{Env: map[string]string{}, Limits: CheckLimits(), LibraryPath: os.Getenv(tunerlib.LibraryPathKey)}
 	f.Directory, _ = os.Getwd() // it only adds to a message
 	for _, source := range ncclconf.Apply() {
 		if source.CRLF {

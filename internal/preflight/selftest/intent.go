@@ -8,7 +8,6 @@ import (
 
 	"gotuner/internal/job/settings"
 	"gotuner/internal/job/tunerlib"
-	"gotuner/internal/preflight/probe"
 )
 
 // requireIntent fails the check for each rank that lacks what the shell names.
@@ -109,7 +108,7 @@ func (s *Shell) lostVariables(r *Report) (lost []string) {
 			lost = append(lost, tunerlib.Key)
 		}
 		if s.libraryDir != "" && !slices.Contains(filepath.SplitList(r.Findings.LibraryPath), s.libraryDir) {
-			lost = append(lost, probe.LibraryPathKey)
+			lost = append(lost, tunerlib.LibraryPathKey)
 		}
 	}
 	keys := []string{s.rulesKey(), settings.Fallback.Key, settings.Fingerprint.Key, settings.BaseTuner.Key}

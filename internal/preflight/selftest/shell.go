@@ -45,7 +45,7 @@ func ReadShell(launcher []string) Shell {
 		nodes:     allocatedNodes(),
 		positions: readPositions(),
 	}
-	libraryPath := os.Getenv(probe.LibraryPathKey) // the dynamic loader reads no nccl.conf
+	libraryPath := os.Getenv(tunerlib.LibraryPathKey) // the dynamic loader reads no nccl.conf
 	s.confFiles = ncclconf.Apply()
 	defer func() {
 		for key := range s.confFiles {

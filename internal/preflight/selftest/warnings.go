@@ -7,7 +7,6 @@ import (
 	"gotuner/config"
 	"gotuner/internal/job/settings"
 	"gotuner/internal/job/tunerlib"
-	"gotuner/internal/preflight/probe"
 )
 
 // warningsOf returns what the user should know although it fails no check.
@@ -32,7 +31,7 @@ func warningsOf(job *Job) []string {
 	}
 	if slices.ContainsFunc(ranks, namesPluginByPath) {
 		warnf("%[1]s is a path, which NCCL 2.27.3 cannot load, and it then runs untuned; "+
-			"set %[1]s=%[2]s and put its folder in %[3]s", tunerlib.Key, tunerlib.OurName, probe.LibraryPathKey)
+			"set %[1]s=%[2]s and put its folder in %[3]s", tunerlib.Key, tunerlib.OurName, tunerlib.LibraryPathKey)
 	}
 	if shell.unreadable != nil && shell.pin == "" && !shell.alone {
 		warnf("the ranks' rules were compared only with each other, because this shell cannot read its own (%v); "+

@@ -98,7 +98,7 @@ func suggestLibrary(findings *probe.Findings) {
 	bundled := launch.BundledLibrary()
 	if findings.NotNamed && bundled != "" {
 		findings.LoadError += fmt.Sprintf("; try %s=%s with %s in %s",
-			tunerlib.Key, tunerlib.OurName, filepath.Dir(bundled), probe.LibraryPathKey)
+			tunerlib.Key, tunerlib.OurName, filepath.Dir(bundled), tunerlib.LibraryPathKey)
 	}
 }
 

@@ -21,11 +21,19 @@ type Input struct {
 
 	comments []string // by the index of their line
 	origins  []origin.Origin
+	settings origin.Settings
 }
 
-// NewInput takes a file without bad lines, and its text.
-func NewInput(file *config.File, lines []string) *Input {
+// NewInput takes a file without bad lines, its text, and the settings that it records.
+func NewInput(file *config.File, lines []string, settings origin.Settings) *Input {
 	in := &Input{Name: file.Name, comments: config.Comments(lines, file.Rules), origins: origin.Find(lines)}
+	// The result has one list of settings, at its top.
+	in.settings = settings
+	for i, line := range lines {
+		if origin.IsSettingComment(line) {
+			in.comments[i] = ""
+		}
+	}
 	alwaysWins := func(rule config.Rule) bool { return rule.IsCatchAll() && rule.Choice.Cell == config.LeaveToNCCL() }
 	end := len(file.Rules)
 	if last := slices.IndexFunc(file.Rules, alwaysWins); last >= 0 {

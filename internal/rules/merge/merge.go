@@ -35,7 +35,12 @@ type Result struct {
 	Conflicts    []Conflict `json:"conflicts"`
 	Overruled    []Conflict `json:"overruled"` // the first file was preferred
 	Warnings     []string   `json:"warnings"`
+
+	SettingConflicts []SettingConflict `json:"setting_conflicts,omitempty"`
 }
+
+// IsRefused reports whether the files conflict, so that there is no text.
+func (r *Result) IsRefused() bool { return len(r.Conflicts)+len(r.SettingConflicts) > 0 }
 
 // A Conflict is two lines that decide the same calls differently.
 type Conflict struct {
@@ -65,10 +70,11 @@ func Merge(inputs []*Input, options Options) (*Result, error) {
 			}
 		}
 	}
-	if len(m.Conflicts) > 0 {
+	m.joinSettings()
+	if m.IsRefused() {
 		return &m.Result, nil
 	}
-	if err := m.checkOrigins(); err != nil {
+	if err := cmp.Or(m.checkOrigins(), m.checkSettings()); err != nil {
 		return nil, err
 	}
 	m.warnOfInputs()
@@ -79,8 +85,10 @@ func Merge(inputs []*Input, options Options) (*Result, error) {
 type merger struct {
 	Options
 	Result
-	inputs   []*Input
-	catchAll []config.Rule // the result's
+	inputs []*Input
+	// These two are the result's.
+	catchAll []config.Rule
+	settings origin.Settings
 }
 
 // compare notes the conflicts of an input with a later one.
@@ -191,6 +199,9 @@ func (m *merger) warnf(format string, args ...any) {
 func (m *merger) write() {
 	var w writer
 	w.line("# Merged by gotuner.")
+	for _, line := range m.settings.Comments() {
+		w.line(line)
+	}
 	for _, in := range m.inputs {
 		w.paragraph(fmt.Sprintf("# From %s:", safetext.Printable(in.Name)))
 		in.writeBody(&w)

@@ -29,7 +29,8 @@ func parse(t *testing.T, name, text string) *config.File {
 func mergeTexts(t *testing.T, options merge.Options, texts ...string) (*merge.Result, error) {
 	var inputs []*merge.Input
 	for i, text := range texts {
-		inputs = append(inputs, merge.NewInput(parse(t, string(rune('a'+i)), text), strings.Split(text, "\n")))
+		file := parse(t, string(rune('a'+i)), text)
+		inputs = append(inputs, merge.NewInput(file, strings.Split(text, "\n"), nil))
 	}
 	return merge.Merge(inputs, options)
 }
