@@ -2,6 +2,7 @@ package command_test
 
 import (
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -70,7 +71,7 @@ func TestRunLeavesIgnoredAndBlockedSignalsAsTheyAre(t *testing.T) {
 	start := []string{"--ignore-signal=TERM,USR1,PIPE,QUIT,HUP", "--block-signal=USR2,INT"}
 	show := []string{"grep", "-E", "^Sig(Ign|Blk)", "/proc/self/status"}
 	direct := s.expect(0, "env", append(start, show...)...).out
-	through := append(start, harness.Built(t, "gotuner"), "run", "tuned", "--")
+	through := slices.Concat(start, []string{harness.Built(t, "gotuner"), "run", "tuned", "--"})
 	assert.Equal(t, direct, s.expect(0, "env", append(through, show...)...).out)
 }
 

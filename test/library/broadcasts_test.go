@@ -65,7 +65,8 @@ func TestGroupedBroadcastsStayAsTheUserSetThem(t *testing.T) {
 		value    string
 		warnings int
 	}{"": {"0", 0}, "0": {"0", 0}, "1": {"1", 1}} {
-		h := hostCalledBy(t, affectedRelease, crashingRule, "NCCL_ALLGATHERV_ENABLE="+value, "NCCL_GOTUNER_MAX_WARNINGS=0")
+		h := hostCalledBy(t, affectedRelease, crashingRule,
+			"NCCL_ALLGATHERV_ENABLE="+value, "NCCL_GOTUNER_MAX_WARNINGS=0")
 		mustInit(t, h, 0)
 		mustInit(t, h, 1)
 		assert.Equal(t, want.value, groupsBroadcasts(h))

@@ -20,7 +20,8 @@ func (l *Loader) BaseTuner() (*tunerlib.Base, error) {
 	base, err := tunerlib.FindBase(value)
 	if err != nil {
 		const format = "%s=%s (where that was %s, the command took this value from %s): %w"
-		return nil, UnusableBaseTuner(fmt.Errorf(format, settings.BaseTuner.Key, value, tunerlib.Auto, tunerlib.Key, err))
+		err = fmt.Errorf(format, settings.BaseTuner.Key, value, tunerlib.Auto, tunerlib.Key, err)
+		return nil, UnusableBaseTuner(err)
 	}
 	if l.bases == nil {
 		l.bases = map[string]*tunerlib.Base{}

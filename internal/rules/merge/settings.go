@@ -43,7 +43,8 @@ func (m *merger) checkSettings() error {
 		}
 		for _, in := range m.inputs {
 			if lacks(in) {
-				m.warnf("%s was not measured with %s=%s, which now holds for its rules too", in.Name, name, m.settings[name])
+				m.warnf("%s was not measured with %s=%s, which now holds for its rules too",
+					in.Name, name, m.settings[name])
 			}
 		}
 	}
