@@ -23,12 +23,13 @@ linters:
           list-mode: strict
           allow: [$gostd, gotuner/config, gotuner/internal/text]
         the-job-needs-no-other-part:
-          files: ["**/internal/job/**", "**/plugin/*.go", "**/costtable/*.go", "!$test"]
+          files: ["**/internal/job/**", "**/plugin/**", "**/costtable/*.go", "!$test"]
           deny:
             - {pkg: gotuner/internal/rules, desc: only the command needs it}
             - {pkg: gotuner/internal/measure, desc: only the command needs it}
             - {pkg: gotuner/internal/preflight, desc: only the command needs it}
             - {pkg: gotuner/internal/launch, desc: only the command needs it}
+            - {pkg: gotuner/internal/control, desc: only the command needs it}
         rules-launch-nothing:
           files: ["**/internal/rules/**", "!$test"]
           deny:
@@ -47,6 +48,9 @@ linters:
         the-preflight-measures-nothing:
           files: ["**/internal/preflight/**", "**/internal/launch/**", "!$test"]
           deny: [{pkg: gotuner/internal/measure, desc: what both need belongs below them}]
+        control-knows-no-statistic:
+          files: ["**/internal/control/**", "!$test"]
+          deny: [{pkg: gotuner/internal/measure, desc: the controller knows no statistic and no candidate}]
         text-is-the-bottom:
           files: ["**/internal/text/**", "!$test"]
           deny: [{pkg: gotuner, desc: every part may use it}]

@@ -14,7 +14,7 @@ PACKERS  ?= .tools/packers
 
 WARNINGS := -Wall -Wextra
 COMMIT   := $(shell git describe --always --dirty --exclude='*' 2>/dev/null)
-HEADERS  := $(wildcard nccl_headers/*.h costtable/*.h internal/job/stats/*.h internal/job/trace/*.h)
+HEADERS  := $(wildcard nccl_headers/*.h costtable/*.h plugin/*.h plugin/*/*.h internal/job/stats/*.h internal/job/trace/*.h)
 C_FILES  := $(shell find costtable internal nccl_headers plugin test -name '*.[ch]')
 SOURCES  := go.mod go.sum plugin/exports.map Makefile $(HEADERS) $(BUILD)/commit-$(COMMIT) \
             $(shell find cmd config costtable internal match plugin -type f ! -name '*_test.go' ! -path '*/testdata/*')
@@ -175,12 +175,13 @@ coverage: ## measure Go and C line coverage; the report is in build/coverage
 $(TOOLS)/bin:
 	micromamba create -qy -p $(abspath $(TOOLS)) -c conda-forge golangci-lint=2.12.2 ruff=0.16.9 mypy=2.3.0
 
+CHECK_C = $(CC) -fsyntax-only $(WARNINGS) -Wshadow -Werror -D_GNU_SOURCE= -Inccl_headers -Icosttable
+
 lint: | $(TOOLS)/bin ## lint all Go, C and Python; installs pinned linters with micromamba
 	$(TOOLS)/bin/golangci-lint run
 	$(GO) vet -tags testbuild,coverage ./...
-	$(CC) -fsyntax-only $(WARNINGS) -Wshadow -Werror -D_GNU_SOURCE= \
-		$(addprefix -I,nccl_headers costtable internal/job/stats internal/job/trace test/host test/standin/job) \
-		$(filter %.c,$(C_FILES))
+	$(CHECK_C) $(addprefix -I,plugin internal/job/stats internal/job/trace) $(filter-out test/%,$(filter %.c,$(C_FILES)))
+	$(CHECK_C) $(addprefix -I,test/host test/standin/job) $(filter test/%.c,$(C_FILES))
 	@awk '{gsub(/\t/, "    ")} length > 120 {print FILENAME ":" FNR ": over 120 columns"; failed = 1} \
 		END {exit failed}' $(C_FILES)
 	$(TOOLS)/bin/ruff check --no-cache --line-length 120 --select E,F,W,B,I,UP test/gpu

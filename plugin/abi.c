@@ -1,6 +1,7 @@
 /* The exported structs. Every ABI version that NCCL speaks is adapted to the communicator here, and nowhere else. */
-#include "base.h"
-#include "plugin.h"
+#include "profiler/profiler.h"
+#include "tuner/basetuner.h"
+#include "tuner/decide.h"
 
 extern abiTunerV6 ncclTunerPlugin_v6;
 extern abiTunerV7 ncclTunerPlugin_v7;

@@ -1,14 +1,17 @@
 // Command plugin is libgotuner.so. Build it with make, which supplies the link flags that keep its host safe.
 //
-// NCCL's calls arrive in abi.c. An init goes on to communicator.c, and enters Go here. A collective's call goes on to
-// decide.c, and never enters Go. Both may pass on to another tuner through base.c. The profiler starts in profiler.c,
-// and its events arrive in events.c. A command changes the plan of a running job through steering.c.
+// NCCL's calls arrive in abi.c, and go on to the C of three packages: tuner answers them, profiler times them, and
+// switching changes a running job's rules. Only an init, a switch and a query enter Go, and they do so here.
 package main
 
 // #cgo CFLAGS: -I${SRCDIR}/../nccl_headers -I${SRCDIR}/../costtable -I${SRCDIR}/../internal/job/stats
 // #cgo CFLAGS: -I${SRCDIR}/../internal/job/trace
 // #cgo LDFLAGS: -Wl,--wrap=sigaction -ldl
-// #include "plugin.h"
+// #include "host.h"
+// #include "profiler/profiler.h"
+// #include "query.h"
+// #include "switching/listener.h"
+// #include "tuner/communicator.h"
 import "C"
 
 import (
@@ -16,6 +19,10 @@ import (
 	"runtime"
 	"runtime/debug"
 	"unsafe"
+
+	_ "gotuner/plugin/profiler"
+	_ "gotuner/plugin/switching"
+	_ "gotuner/plugin/tuner"
 )
 
 // Go's collector is off between entries, so that an idle runtime never wakes.

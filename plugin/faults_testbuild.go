@@ -4,7 +4,7 @@ package main
 
 // #include <stdlib.h>
 // #include <string.h>
-// #include "plugin.h"
+// #include "tuner/communicator.h"
 import "C"
 
 import (

@@ -5,7 +5,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "plugin.h"
+#include "host.h"
+#include "nccl_tuner_abi.h"
 
 static pid_t loadingProcess;
 static sigset_t loadingMask;

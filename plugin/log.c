@@ -1,8 +1,9 @@
 /* Messages for people. They are logged on NCCL's own thread, and never used as a format. */
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "plugin.h"
+#include "log.h"
 
 static void warnThroughNccl(const callerLibrary *caller, const char *text) {
   /* TUNING is outside NCCL's default mask, so a warning under it alone would not show. */

@@ -1,9 +1,10 @@
 /* Whether NCCL's settings hide warnings. Where releases read a value differently, it counts as hiding them. */
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-#include "plugin.h"
+#include "log.h"
 
 static const char *const levelsWithWarnings[] = {"WARN", "INFO", "ABORT", "TRACE", NULL};
 

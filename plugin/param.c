@@ -6,7 +6,9 @@
 
 #include "gotuner.h"
 #include "gotuner_private.h"
-#include "plugin.h"
+#include "host.h"
+#include "nccl_tuner_abi.h"
+#include "query.h"
 
 /* Each function that returns memory has a slot in each thread, which owns the latest result. */
 enum { strSlot, parameterSlot, keysSlot, versionSlot, initRecordSlot, numSlots };

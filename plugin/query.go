@@ -1,7 +1,7 @@
 package main
 
 // #include <stdlib.h>
-// #include "plugin.h"
+// #include "query.h"
 import "C"
 
 import (

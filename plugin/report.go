@@ -1,6 +1,6 @@
 package main
 
-// #include "plugin.h"
+// #include "tuner/communicator.h"
 import "C"
 
 import (

@@ -1,8 +1,8 @@
 package main
 
 // #include <stdlib.h>
-// #include "mapguard.h"
-// #include "plugin.h"
+// #include "tuner/communicator.h"
+// #include "tuner/mapguard.h"
 import "C"
 
 import (
@@ -34,8 +34,9 @@ var (
 )
 
 type tableKey struct {
-	policy *loader.Policy
-	shape  match.Comm
+	file     *config.File
+	fallback config.Fallback
+	shape    match.Comm
 }
 
 type protectionKey struct {
@@ -53,7 +54,7 @@ func start(request *C.initRequest) (*loader.Policy, error) {
 	if err := protectBroadcasts(request, policy.File); err != nil {
 		return nil, err
 	}
-	table, err := tableFor(policy, shapeOf(comm))
+	table, err := tableFor(policy.File, policy.Fallback, shapeOf(comm))
 	if err != nil {
 		return nil, err
 	}
@@ -67,12 +68,14 @@ func start(request *C.initRequest) (*loader.Policy, error) {
 	comm.numRules = C.uint32_t(len(policy.Rules))
 	comm.maxWarnings = C.uint32_t(state.Settings.Read(settings.MaxWarnings).Uint())
 	comm.confirm = C.bool(state.Settings.Read(settings.Confirm).Bool())
-	if policy.Trial != nil {
-		// A trial has no stats file, which would credit the baseline's rules with what the candidates decided.
-		return policy, startTrial(comm, policy.Trial)
-	}
 	state.WarnOfRelease(policy, nameLibrary(comm.caller))
-	startCounting(comm, policy)
+	if launchDir() != "" {
+		startSteering(comm)
+	}
+	// The stats would credit the rank's own rules with what a switch decided. A survey has no switch.
+	if !comm.isSteered || state.SurveyedVariables() != nil {
+		startCounting(comm, policy)
+	}
 	return policy, nil
 }
 
@@ -108,10 +111,10 @@ func shapeOf(comm *C.communicator) match.Comm {
 	}
 }
 
-func tableFor(policy *loader.Policy, shape match.Comm) (*C.costtable, error) {
-	key := tableKey{policy, shape}
+func tableFor(file *config.File, fallback config.Fallback, shape match.Comm) (*C.costtable, error) {
+	key := tableKey{file, fallback, shape}
 	if tables[key] == nil {
-		table, err := costtable.New(match.Compile(policy.Rules, policy.Fallback, shape))
+		table, err := costtable.New(match.Compile(file.Rules, fallback, shape))
 		if err != nil {
 			return nil, err
 		}

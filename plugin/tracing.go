@@ -1,17 +1,15 @@
 package main
 
 // #include <stdlib.h>
-// #include "plugin.h"
-// #include "recorder.h"
+// #include "profiler/profiler.h"
+// #include "profiler/recorder.h"
 import "C"
 
 import (
-	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -21,7 +19,7 @@ import (
 	"time"
 
 	"gotuner/internal/job/cenv"
-	"gotuner/internal/job/loader"
+	"gotuner/internal/job/channels"
 	"gotuner/internal/job/settings"
 	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
@@ -40,21 +38,17 @@ var (
 	ownClock  *bool
 )
 
-// startTracing gives a new profiler its tracer, if one is wanted.
+// startTracing gives a new profiler its trace, if one is wanted.
 func startTracing(request *C.profilerRequest) {
-	planned, err := state.Trial()
-	if err != nil {
-		return // the tuner's init meets the same error, and stops the rank
-	}
-	dir := state.Settings.Read(settings.StatsDir).Text
-	if planned != nil {
-		dir = filepath.Join(planned.Dir, trial.RecordsFolder)
+	dir, isSteered := state.Settings.Read(settings.StatsDir).Text, launchDir() != ""
+	if isSteered {
+		dir = filepath.Join(launchDir(), trial.RecordsFolder)
 	}
 	if dir == "" {
 		return
 	}
 	if ownClock == nil {
-		seesReplays := planned == nil && state.Settings.Read(settings.Replays).Bool()
+		seesReplays := !isSteered && state.Settings.Read(settings.Replays).Bool()
 		ownClock = new(runsOnCUDA(request.caller) && !seesReplays)
 	}
 	request.isWanted, request.hasOwnClock = true, C.bool(*ownClock)
@@ -63,13 +57,13 @@ func startTracing(request *C.profilerRequest) {
 		return
 	}
 
-	err = startRecorder(dir, planned != nil)
+	err := startRecorder(dir, isSteered)
 	if err == nil {
-		err = addTracer(request, planned)
+		err = addTrace(request, isSteered)
 	}
 	switch {
 	case err == nil:
-	case planned != nil:
+	case isSteered:
 		request.prof.failure = cLines(err.Error()) // NCCL ignores a profiler's failure, so the tuner reports it
 	case !traceFailed:
 		traceFailed = true
@@ -87,9 +81,13 @@ func hasFewQueues() bool {
 	return err == nil && queues < usualQueues
 }
 
-func startRecorder(dir string, isUnderPlan bool) error {
+func startRecorder(dir string, isSteered bool) error {
 	if tracePaths == nil {
-		created, err := trace.Create(dir)
+		// A controller makes its folder. A host that lacks the mount must not fill a folder of its own.
+		if _, err := os.Stat(dir); err != nil && isSteered {
+			return err
+		}
+		created, err := trace.Create(dir, state.Settings.Read(settings.Owner).Text)
 		if err != nil {
 			return err
 		}
@@ -100,41 +98,38 @@ func startRecorder(dir string, isUnderPlan bool) error {
 		paths.states[i] = lastingCString(tracePaths.States[i])
 		paths.logs[i] = lastingCString(tracePaths.Logs[i])
 	}
-	if errno := C.recorderStart(paths, C.bool(isUnderPlan)); errno != 0 {
+	if errno := C.recorderStart(paths, C.bool(isSteered)); errno != 0 {
 		return fmt.Errorf("start a thread: %w", syscall.Errno(errno))
 	}
 	return nil
 }
 
-func addTracer(request *C.profilerRequest, planned *loader.Trial) error {
-	description := describe(request, planned)
+func addTrace(request *C.profilerRequest, isSteered bool) error {
+	description := describe(request, isSteered)
 	text, err := json.Marshal(description)
 	if err != nil {
 		return err
 	}
-	tracer := (*C.tracer)(C.calloc(1, C.sizeof_tracer))
-	if tracer == nil {
+	added := (*C.commTrace)(C.calloc(1, C.sizeof_commTrace))
+	if added == nil {
 		return errors.New("out of memory")
 	}
-	tracer.identity, tracer.rank = request.prof.identity, request.rank
-	tracer.description = C.CString(string(text))
-	tracer.hasOwnClock = request.hasOwnClock
-	tracer.stopwatch.hasFewQueues = C.bool(hasFewQueues())
-	tracer.channelTimes.losesCount = C.bool(runsOnCUDA(request.caller))
-	tracer.capacity = math.MaxUint64
-	if planned != nil {
-		tracer.capacity = C.uint64_t(cmp.Or(planned.Capacity, trial.DefaultCapacity))
-		leadership.Named = planned.Timed
-	}
-	C.recorderAdd(tracer, C.bool(leadership.Join(description)))
-	request.prof.trace = tracer
-	if planned != nil && planned.IsSteered {
-		listenForSwitches(planned, description.Ranks)
+	added.identity, added.rank = request.prof.identity, request.rank
+	added.description = C.CString(string(text))
+	added.hasOwnClock = request.hasOwnClock
+	added.timers.hasFewQueues = C.bool(hasFewQueues())
+	added.channelTimes.losesCount = C.bool(runsOnCUDA(request.caller))
+
+	C.recorderAdd(added, C.bool(leadership.Join(description)))
+	request.prof.trace = added
+	if isSteered {
+		request.prof.launches.skipsBroadcasts = C.bool(channels.MayGroupBroadcasts(int(request.caller.release)))
+		listenForSwitches(request)
 	}
 	return nil
 }
 
-func describe(request *C.profilerRequest, planned *loader.Trial) trace.Description {
+func describe(request *C.profilerRequest, isSteered bool) trace.Description {
 	host, _ := os.Hostname() // the trace is useful without it
 	identity := request.prof.identity
 	description := trace.Description{
@@ -152,8 +147,9 @@ func describe(request *C.profilerRequest, planned *loader.Trial) trace.Descripti
 
 		Variables: state.SurveyedVariables(),
 	}
-	if planned != nil {
-		description.Pin = planned.Pin
+	if isSteered {
+		description.Pin = state.Settings.Read(settings.Fingerprint).Text // the tuner's init holds the rank to it
+		description.Owner = state.Settings.Read(settings.Owner).Text
 	}
 	if base, _ := state.BaseTuner(); base != nil { // the tuner's init reports an error
 		description.BaseTuner = base.Name

@@ -1,6 +1,6 @@
 //go:build coverage
 
-#include "plugin.h"
+#include "host.h"
 
 int goWriteCoverage(void *unused);
 

@@ -2,7 +2,7 @@
 
 package main
 
-// #include "plugin.h"
+// #include "nccl_tuner_abi.h"
 import "C"
 
 import (

@@ -15,7 +15,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"gotuner/internal/job/version"
-	"gotuner/internal/launch"
 	"gotuner/internal/text/safetext"
 )
 
@@ -31,11 +30,6 @@ var errReported = errors.New("findings were reported")
 
 // errLaunchAgain ends a command that waits for the user to launch a job.
 var errLaunchAgain = errors.New("a launch is needed")
-
-// A jobEnded ends a command whose exit status is that of the user's job.
-type jobEnded struct{ launch.Status }
-
-func (j jobEnded) Error() string { return j.String() }
 
 // A failure is an error of the work itself. Any other error is about the command line.
 type failure struct{ error }
@@ -61,8 +55,8 @@ func run(args []string, stdout, stderr io.Writer) int {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(checkCommand(), explainCommand(), fingerprintCommand(), settingsCommand(), selftestCommand(),
-		runCommand(), workerCommand(), optimizeCommand(), sweepCommand(), tuneCommand(), statsCommand(),
-		verifyCommand(), mergeCommand(), diffCommand(), versionCommand())
+		runCommand(), workerCommand(), optimizeCommand(), sweepCommand(), tuneCommand(), controllerCommand(),
+		statsCommand(), verifyCommand(), mergeCommand(), diffCommand(), versionCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -74,9 +68,6 @@ func run(args []string, stdout, stderr io.Writer) int {
 	if f, ok := errors.AsType[failure](err); ok {
 		if errors.Is(f.error, errLaunchAgain) {
 			return exitLaunchAgain
-		}
-		if job, ok := errors.AsType[jobEnded](f.error); ok {
-			return job.Imitate()
 		}
 		if !errors.Is(f.error, errReported) {
 			fmt.Fprintln(stderr, "gotuner:", err)

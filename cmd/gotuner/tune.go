@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gotuner/config"
+	"gotuner/internal/control"
 	"gotuner/internal/job/loader"
 	"gotuner/internal/job/origin"
 	"gotuner/internal/job/settings"
@@ -31,7 +32,8 @@ It needs NCCL 2.28 or later.
 With --metric it compares whole launches by the job's own figure, which also suits CUDA graphs and NCCL from 2.22.
 With --try it compares settings too, and leaves the winners in nccl.env.
 With --keep-running the job is your real run, and goes on under the result. Otherwise it is stopped.
-Without a job, print the variables for its next launch; run the same command again after that launch.`,
+Without a job, print the variables for its next launch, and leave a controller that waits a day for that;
+run the same command again after the launch.`,
 		Example: `  gotuner tune --keep-running --out tuned -- srun python train.py
   gotuner tune --out tuned -- torchrun --nproc-per-node 8 train.py
   gotuner tune --out tuned --metric 'throughput: ([0-9.]+)' --maximize --try-defaults -- ./bench.sh
@@ -39,7 +41,7 @@ Without a job, print the variables for its next launch; run the same command aga
   gotuner tune --out tuned --next next.env`,
 		Args: launcherArgs,
 	}
-	options := &tune.Options{Launch: tune.Watch, OpenRecords: tune.OpenRecords, Steers: true}
+	options := &tune.Options{World: tune.RealWorld{}}
 	flags := cmd.Flags()
 	flags.StringVarP(&options.Dir, "out", "o", "", "the `folder` for the rules, the report and the traces (required)")
 	givenPath := flags.String("rules", "", "skip the search, and measure this rule `file`; exit 1 if it is slower")
@@ -52,10 +54,11 @@ Without a job, print the variables for its next launch; run the same command aga
 	addFlag(cmd, &options.StepTime, parseDuration, "step-time", "duration", "",
 		"about how long an optimizer step takes; nothing much shorter is then taken for it")
 	addFlag(cmd, &options.Timeout, parseDuration, "timeout", "duration", "10m",
-		"when to end a launch in which no collective runs; with --metric, any launch, and then 2h by default")
+		"when to end a launch in which no collective runs; with --metric, any launch, and then 2h by default; "+
+			"without a job, how long to wait for its launch, and then 24h by default")
 	addFlag(cmd, &options.Budget, parseDuration, "budget", "duration", "",
 		"stop searching in time to finish within this")
-	keepsRunning := flags.Bool("keep-running", false,
+	flags.BoolVar(&options.KeepsRunning, "keep-running", false,
 		"never stop the job: leave it on the result, and exit as it does")
 	flags.BoolVar(&options.ObserveOnly, "observe-only", false,
 		"stop after the observation; a later run goes on from it")
@@ -69,15 +72,17 @@ Without a job, print the variables for its next launch; run the same command aga
 		if *nextPath != "" && options.Command != nil {
 			return misusef("--next is for a job that you launch yourself, so it takes none after --")
 		}
-		if *keepsRunning && options.Command == nil {
+		if options.KeepsRunning && options.Command == nil {
 			return misusef("--keep-running needs the job after --")
 		}
 		byLaunches, err := readLaunchFlags()
 		if err != nil {
 			return err
 		}
+		// The job reads nccl.conf itself, so it must not inherit what that adds here.
+		environment := os.Environ()
 		options.Progress = c.err
-		options.Patience = min(options.Timeout, tune.LongestLateness)
+		options.Patience = min(options.Timeout, control.LongestLateness)
 		if options.Plugin, err = launch.ChooseLibrary(*plugin); err != nil {
 			return err
 		}
@@ -90,8 +95,8 @@ Without a job, print the variables for its next launch; run the same command aga
 		if byLaunches == nil || byLaunches.Metric == nil {
 			printWarnings(c, tune.DisplacedProfiler())
 		}
-		if *keepsRunning {
-			return accompany(c, options)
+		if options.KeepsRunning {
+			return becomeRealRun(c, options, environment)
 		}
 		ctx, stop := untilInterrupted()
 		defer stop()
@@ -99,7 +104,7 @@ Without a job, print the variables for its next launch; run the same command aga
 		if byLaunches != nil {
 			result, err = relaunch.Run(ctx, byLaunches)
 		} else {
-			result, err = tune.Run(ctx, options)
+			result, err = relaunch.TuneRules(ctx, options)
 		}
 		if err != nil {
 			return err
@@ -110,9 +115,16 @@ Without a job, print the variables for its next launch; run the same command aga
 			}
 		}
 		if result.NextLaunch != nil {
+			longestWait := tune.LongestWaitForLaunch
+			if flags.Changed("timeout") {
+				longestWait = options.Timeout
+			}
+			if err := leaveController(options, longestWait); err != nil {
+				return err
+			}
 			return printNextLaunch(c, result, *nextPath != "")
 		}
-		return deliverTuning(c, result, options)
+		return deliverTuning(c, result, options, os.Args)
 	})
 }
 

@@ -2,11 +2,12 @@ package main
 
 import (
 	"bytes"
-	"errors"
+	"cmp"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,31 +18,10 @@ import (
 	"gotuner/internal/measure/tune"
 )
 
-// resultName is the file in which a real run leaves what --json would print.
+// resultName is the file that has what --json would print.
 const resultName = "result.json"
 
-// accompany leaves stdout to the job, and marks its own lines on stderr.
-func accompany(c console, options *tune.Options) error {
-	marked := &launch.Lines{Each: func(line []byte) { fmt.Fprintf(c.err, "gotuner: %s\n", line) }}
-	options.Progress = marked
-	status, err := tune.Accompany(options, func(result *report.Tuning) error {
-		err := deliverTuning(console{out: marked, err: marked}, result, options)
-		if err != nil && !errors.Is(err, errReported) {
-			return err
-		}
-		var text bytes.Buffer
-		if err := (console{out: &text, json: true}).print(result, nil); err != nil {
-			return err
-		}
-		return writeAtomically(filepath.Join(options.Dir, resultName), text.Bytes())
-	})
-	if err != nil {
-		return err
-	}
-	return jobEnded{status}
-}
-
-func deliverTuning(c console, result *report.Tuning, options *tune.Options) error {
+func deliverTuning(c console, result *report.Tuning, options *tune.Options, invocation []string) error {
 	if result.IsObservation {
 		printWarnings(c, result.Warnings)
 		return c.print(result, func(w io.Writer) {
@@ -49,26 +29,12 @@ func deliverTuning(c console, result *report.Tuning, options *tune.Options) erro
 			fmt.Fprintln(w, report.ForecastText(result))
 		})
 	}
-	reportPath := filepath.Join(options.Dir, experiment.ReportName)
-	result.Deployment = deployment(result, options)
-	page, err := report.TunePage(result, report.Invocation{Command: launch.Quote(os.Args), Date: time.Now()})
+	result.Deployment = deployment(result)
+	written, err := writeResult(result, options.Dir, invocation)
 	if err != nil {
 		return err
 	}
-	var written []string
-	for _, file := range []struct{ path, text string }{
-		{result.RulesPath, result.RuleFile},
-		{result.SettingsPath, report.SettingsFile(result)},
-		{reportPath, string(page)},
-	} {
-		if file.path == "" {
-			continue
-		}
-		if err := writeAtomically(file.path, []byte(file.text)); err != nil {
-			return err
-		}
-		written = append(written, file.path)
-	}
+
 	printWarnings(c, result.Warnings)
 	return c.report(result, result.Verdict == optimize.Inconclusive || result.IsSlower, func(w io.Writer) {
 		report.PrintTuning(w, result)
@@ -80,9 +46,56 @@ func deliverTuning(c console, result *report.Tuning, options *tune.Options) erro
 	})
 }
 
+// writeResult returns the paths that a user needs to know of.
+func writeResult(result *report.Tuning, dir string, invocation []string) (written []string, err error) {
+	page, err := pageOf(result, invocation)
+	var asJSON bytes.Buffer
+	if err := cmp.Or(err, (console{out: &asJSON, json: true}).print(result, nil)); err != nil {
+		return nil, err
+	}
+
+	type file struct {
+		path     string
+		contents []byte
+	}
+	files := []file{
+		{result.RulesPath, []byte(result.RuleFile)},
+		{result.SettingsPath, []byte(report.SettingsFile(result))},
+		{filepath.Join(dir, experiment.ReportName), page},
+	}
+	files = slices.DeleteFunc(files, func(f file) bool { return f.path == "" })
+	for _, f := range files {
+		written = append(written, f.path)
+	}
+	if own := result.OwnDir; own != "" && result.RuleFile != "" {
+		files = append(files,
+			file{filepath.Join(own, experiment.RuleFileName), []byte(result.RuleFile)},
+			file{filepath.Join(own, experiment.ReportName), page},
+			file{filepath.Join(own, resultName), asJSON.Bytes()})
+	}
+
+	// Whoever waits for the folder's own result finds the other files there already.
+	for _, f := range append(files, file{filepath.Join(dir, resultName), asJSON.Bytes()}) {
+		if err := writeAtomically(f.path, f.contents); err != nil {
+			return nil, err
+		}
+	}
+	return written, nil
+}
+
+// pageOf keeps the report of a stored verdict, which had more to show than was stored.
+func pageOf(result *report.Tuning, invocation []string) ([]byte, error) {
+	if !result.StoredAt.IsZero() && result.OwnDir != "" {
+		if page, err := os.ReadFile(filepath.Join(result.OwnDir, experiment.ReportName)); err == nil {
+			return page, nil
+		}
+	}
+	return report.TunePage(result, report.Invocation{Command: launch.Quote(invocation), Date: time.Now()})
+}
+
 // deployment returns nothing unless there are rules worth deploying.
-func deployment(result *report.Tuning, options *tune.Options) string {
-	dir, err := filepath.Abs(options.Dir)
+func deployment(result *report.Tuning) string {
+	dir, err := filepath.Abs(filepath.Dir(result.RulesPath))
 	if result.Verdict != optimize.FoundRules || err != nil {
 		return ""
 	}

@@ -37,7 +37,7 @@ func (s Source) storedBaseTuner() string {
 	if s.folder == "" {
 		return ""
 	}
-	for _, name := range []string{"tune.json", "whole-launches.json", "sweep.json"} {
+	for _, name := range []string{"tune.json", "whole-launches.json", "rule-launches.json", "sweep.json"} {
 		var manifest struct {
 			BaseTuner string `json:"base_tuner"`
 			Request   struct {
@@ -49,5 +49,12 @@ func (s Source) storedBaseTuner() string {
 			return cmp.Or(manifest.BaseTuner, manifest.Request.BaseTuner)
 		}
 	}
-	return ""
+
+	// One job's result in a folder of tune has no manifest of its own.
+	var result struct {
+		Setting string `json:"base_tuner_setting"`
+	}
+	text, _ := os.ReadFile(filepath.Join(s.folder, "result.json"))
+	_ = json.Unmarshal(text, &result) // without that file there is no setting
+	return result.Setting
 }

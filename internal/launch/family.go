@@ -1,47 +1,35 @@
 package launch
 
 import (
-	"bytes"
-	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"syscall"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
-// A process is the start of a line of /proc/PID/stat.
-type process struct {
-	pid, parent, group, session int
-	state                       rune
-	terminal                    int // 0 if it has none
-}
+// A process is what /proc says of one.
+type process = procfs.ProcStat
+
+const zombieState, stoppedState = "Z", "T"
 
 func readProcess(pid int) (process, error) {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	p, err := procfs.NewProc(pid)
 	if err != nil {
 		return process{}, err
 	}
-	// The program's name stands in parentheses, and may hold any character.
-	afterName := stat[bytes.LastIndexByte(stat, ')')+1:]
-	p := process{pid: pid}
-	_, err = fmt.Sscanf(string(afterName), " %c %d %d %d %d", &p.state, &p.parent, &p.group, &p.session, &p.terminal)
-	return p, err
+	return p.Stat()
 }
 
 // processesByParent lists this machine's processes.
 func processesByParent() map[int][]process {
 	children := map[int][]process{}
-	entries, _ := os.ReadDir("/proc") // without it, only the launcher's own group is known
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
-			continue
-		}
-		if p, err := readProcess(pid); err == nil { // it may just have ended
-			children[p.parent] = append(children[p.parent], p)
+	all, _ := procfs.AllProcs() // without /proc, only the launcher's own group is known
+	for _, p := range all {
+		if stat, err := p.Stat(); err == nil { // it may just have ended
+			children[stat.PPID] = append(children[stat.PPID], stat)
 		}
 	}
 	return children
@@ -62,28 +50,28 @@ func newFamily(hasDaemons bool) *family {
 	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) // Linux has had it since 3.4
 	f := &family{strangers: map[int]bool{}, groups: map[int]bool{}, hasDaemons: hasDaemons}
 	f.self, _ = readProcess(os.Getpid()) // without /proc there are no members either
-	for _, child := range processesByParent()[f.self.pid] {
-		f.strangers[child.pid] = true
+	for _, child := range processesByParent()[f.self.PID] {
+		f.strangers[child.PID] = true
 	}
 	return f
 }
 
 // isHead reports whether a child of this process is the launcher, or an orphan of the launch.
 func (f *family) isHead(child process) bool {
-	return !f.strangers[child.pid] && child.group != f.self.group
+	return !f.strangers[child.PID] && child.PGRP != f.self.PGRP
 }
 
 // members usually leaves out an orphan in a session of its own. That is a daemon, such as ssh's shared connection,
 // which is meant to stay.
 func (f *family) members() (members []process) {
 	children := processesByParent()
-	for _, child := range children[f.self.pid] {
-		if f.isHead(child) && (f.hasDaemons || child.session == f.self.session) {
+	for _, child := range children[f.self.PID] {
+		if f.isHead(child) && (f.hasDaemons || child.Session == f.self.Session) {
 			members = append(members, child)
 		}
 	}
 	for i := 0; i < len(members); i++ {
-		members = append(members, children[members[i].pid]...)
+		members = append(members, children[members[i].PID]...)
 	}
 	return members
 }
@@ -92,7 +80,7 @@ func (f *family) members() (members []process) {
 func (f *family) signal(launcher int, signals ...syscall.Signal) {
 	f.groups[launcher] = true
 	for _, member := range f.members() {
-		f.groups[member.group] = true
+		f.groups[member.PGRP] = true
 	}
 	for group := range f.groups {
 		for _, signal := range signals {
@@ -113,7 +101,7 @@ func (f *family) end(launcher int) {
 
 func (f *family) signalUntilGone(launcher int, signal syscall.Signal, patience time.Duration) {
 	f.signal(launcher, signal, syscall.SIGCONT)
-	isAlive := func(p process) bool { return p.state != 'Z' }
+	isAlive := func(p process) bool { return p.State != zombieState }
 	for start := time.Now(); slices.ContainsFunc(f.members(), isAlive) && time.Since(start) < patience; {
 		time.Sleep(firstPause)
 	}
@@ -121,9 +109,9 @@ func (f *family) signalUntilGone(launcher int, signal syscall.Signal, patience t
 
 // reapOrphans lets the adopted processes vanish when they end. The launcher must have been waited for.
 func (f *family) reapOrphans() {
-	for _, child := range processesByParent()[f.self.pid] {
+	for _, child := range processesByParent()[f.self.PID] {
 		if f.isHead(child) {
-			go func() { _, _ = syscall.Wait4(child.pid, nil, 0, nil) }() // how it ended is of no interest
+			go func() { _, _ = syscall.Wait4(child.PID, nil, 0, nil) }() // how it ended is of no interest
 		}
 	}
 }

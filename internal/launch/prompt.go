@@ -23,7 +23,7 @@ var ErrPrompt = errors.New("it stopped to ask for something on the terminal, suc
 // The launch runs in the background, so the kernel stops a process that reads the terminal or turns its echo off.
 // Only that process's parent is told, and timeout does not pass it on. So this looks for itself.
 func (f *family) awaitPrompt(ctx context.Context) bool {
-	if f.self.terminal == 0 {
+	if f.self.TTY == 0 {
 		return false
 	}
 	wasStopped := false
@@ -34,7 +34,7 @@ func (f *family) awaitPrompt(ctx context.Context) bool {
 		case <-time.After(pause):
 		}
 		// One look is not enough: a scheduler that resumes a suspended job wakes its processes one by one.
-		isStopped := slices.ContainsFunc(f.members(), func(p process) bool { return p.state == 'T' })
+		isStopped := slices.ContainsFunc(f.members(), func(p process) bool { return p.State == stoppedState })
 		if isStopped && wasStopped {
 			return true
 		}

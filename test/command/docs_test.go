@@ -115,7 +115,7 @@ func TestAnAlgorithmWithoutItsNameInEventsFailsTheBuild(t *testing.T) {
 	header, err := os.ReadFile(inTree("nccl_headers/nccl_tuner_abi.h"))
 	require.NoError(t, err)
 	s.write("nccl_tuner_abi.h", strings.Replace(string(header), "abiNumAlgorithms = 7", "abiNumAlgorithms = 8", 1))
-	r := s.expect(1, "cc", "-fsyntax-only", "-I.", "-I"+inTree("internal/job/trace"), inTree("plugin/names.c"))
+	r := s.expect(1, "cc", "-fsyntax-only", "-I.", "-I"+inTree("internal/job/trace"), inTree("plugin/profiler/names.c"))
 	require.Contains(t, r.errOut, "each algorithm needs the name")
 }
 

@@ -1,6 +1,7 @@
 package command_test
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"math"
@@ -24,6 +25,8 @@ var seeds = flag.Int("seeds", 0, "how often TestRatesOnScriptedJobs tunes each j
 // A scriptedJob is a file in testdata/jobs, for the stand-in in test/standin/script.
 type scriptedJob struct {
 	name string
+	// path, unless it is empty, is that of a file elsewhere.
+	path string
 	// given is a rule file to measure, in place of a search.
 	given string
 	// possibleGain is that of the best rules. stepMillis is 0 if the calls do not show the step.
@@ -83,13 +86,15 @@ func inJobs(t *testing.T, name string) string {
 	return path
 }
 
+func (job scriptedJob) file(t *testing.T) string { return cmp.Or(job.path, inJobs(t, job.name+".job")) }
+
 // meanStep returns the job's mean step when it is calm, in microseconds, under a rule file or else NCCL's choice.
 func (job scriptedJob) meanStep(s *shell, rules string) float64 {
 	steps := "4000"
 	if job.stepsPerSecond < 200 {
 		steps = "40"
 	}
-	args := []string{harness.Built(s.t, "standin/script"), inJobs(s.t, job.name+".job"), "truth", steps}
+	args := []string{harness.Built(s.t, "standin/script"), job.file(s.t), "truth", steps}
 	if rules != "" {
 		args = append([]string{"NCCL_TUNER_PLUGIN=" + harness.Library(s.t), "NCCL_TUNER_CONFIG_FILE=" + rules}, args...)
 	}
@@ -111,32 +116,34 @@ type scriptedTuning struct {
 func confirmedRules(s *shell) (rules []string) {
 	type entry struct {
 		Phase    string
-		Launch   int
 		Switches []int
 	}
-	entries := decode[struct{ Launches []entry }](s.t, result{out: s.read("tuned/tune.json")}).Launches
+	entries := decode[struct{ Tunings []struct{ Segments []entry } }](s.t, result{out: s.read("tuned/tune.json")}).Tunings[0].Segments
 	for _, e := range entries {
 		if e.Phase != "confirm" {
 			continue
 		}
 		require.NotEmpty(s.t, e.Switches)
-		text := s.read(fmt.Sprintf("tuned/launches/%03d/switches/%d/switch.json", e.Launch, e.Switches[0]))
-		proposed, err := trial.DecodeSwitch([]byte(text))
+		proposed, err := trial.ReadSwitch(filepath.Join(s.dir, "tuned/live"), e.Switches[0])
 		require.NoError(s.t, err)
-		rules = append(rules, proposed.Plan.Alternative.Rules)
+		rules = append(rules, proposed.Plan.Rival.Rules)
 	}
 	return slices.Compact(rules)
 }
 
-func (job scriptedJob) tune(t *testing.T, seed int, flags ...string) (got scriptedTuning) {
-	s := newShell(t)
+func (job scriptedJob) tune(t *testing.T, seed int, flags ...string) scriptedTuning {
+	return job.tuneIn(newShell(t), seed, flags...)
+}
+
+func (job scriptedJob) tuneIn(s *shell, seed int, flags ...string) (got scriptedTuning) {
+	t := s.t
 	baseline := job.meanStep(s, "")
 	args := append([]string{"tune", "--out", "tuned", "--json"}, flags...)
 	if job.given != "" {
 		args = append(args, "--rules", inJobs(t, job.given))
 	}
 	speed := fmt.Sprint(job.stepsPerSecond * baseline / 1e6)
-	args = append(args, "--", harness.Built(t, "standin/script"), inJobs(t, job.name+".job"), speed, fmt.Sprint(seed))
+	args = append(args, "--", harness.Built(t, "standin/script"), job.file(t), speed, fmt.Sprint(seed))
 	r := s.run(harness.Built(t, "gotuner"), args...)
 	got.tuning, got.said = decode[tuning](t, r), r.errOut+r.out
 

@@ -14,13 +14,11 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 )
 
-// remoteJob runs the job on a copy of its plan, so that its ranks write to the folder "remote".
-const remoteJob = `remote=remote/${NCCL_GOTUNER_PLAN##*/tuned/}
-mkdir -p "$(dirname "$remote")" && cp "$NCCL_GOTUNER_PLAN" "$remote"
-NCCL_GOTUNER_PLAN=$PWD/$remote exec `
+// remoteJob has the ranks write their records to the folder "remote". They see the controller's files at once.
+const remoteJob = `mkdir -p remote/live/records && ln -sfn "$NCCL_GOTUNER_PLAN/switches" remote/live/switches
+NCCL_GOTUNER_PLAN=$PWD/remote/live exec `
 
 // A slowFolder plays a network file system. It brings each file from "remote" to "tuned" after a delay of its own, a
 // page at a time, and the pages in any order.
@@ -100,7 +98,7 @@ func randomDelays(seed uint64) func(string) time.Duration {
 func TestTuneWaitsForFilesThatArriveLateAndOutOfOrder(t *testing.T) {
 	t.Parallel()
 	for seed, variable := range []string{
-		"STANDIN_SEED=1", "STANDIN_STEPS=500", "STANDIN_SHARED_ID=1", "STANDIN_NESTING_RANK=2",
+		"STANDIN_SEED=1", "STANDIN_STEPS=6000", "STANDIN_NESTING_RANK=2",
 	} {
 		t.Run(variable, func(t *testing.T) {
 			t.Parallel()
@@ -135,22 +133,21 @@ func TestLateFilesHideNoDisagreementAndBlameNoInnocent(t *testing.T) {
 }
 
 // It runs alone, because all other files must arrive within the short timeout.
-func TestOneFileThatComesTooLateDiscardsNoLaunch(t *testing.T) {
+func TestAFileThatComesTooLateCostsOnlyItsLaunch(t *testing.T) {
 	s := newTuneShell(t, "STANDIN_PACE_MICROS=2000")
-	var lateFile atomic.Value
+	var isNextLate atomic.Bool
 	s.behindSlowFolder(func(name string) time.Duration {
-		isOfSearch := strings.HasPrefix(name, "launches/002/") && strings.HasSuffix(name, ".gttrace")
-		if isOfSearch && lateFile.CompareAndSwap(nil, name) {
+		if strings.HasSuffix(name, ".gttrace") && isNextLate.Swap(false) {
 			return time.Hour
 		}
 		return 0
 	})
+	s.gotuner(0, s.args("--observe-only")...)
+	isNextLate.Store(true)
 	got, _ := s.tune("inconclusive", "--timeout", "3s")
 	assert.Contains(t, got.Reason, "no trace came from")
+	s.requireNothingSwitched()
 
-	late := lateFile.Load().(string)
-	require.NoError(t, os.Link(filepath.Join(s.dir, "remote", late), filepath.Join(s.dir, "tuned", late)))
-	got, _ = s.tune("rules")
-	assert.Equal(t, 4, got.Launches)
-	assert.Len(t, s.launchOutputs(), 4)
+	_, said := s.tune("rules")
+	assert.NotContains(t, said, "the observation")
 }

@@ -1,15 +1,18 @@
 package command_test
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -35,11 +38,11 @@ func (s tuneShell) keepRunning(job ...string) []string {
 	return append([]string{harness.Built(s.t, "gotuner"), "tune", "--keep-running", "--out", "tuned", "--"}, job...)
 }
 
-func (s tuneShell) startRealRun() realRun {
+func (s tuneShell) startRealRun(flags ...string) realRun {
 	log, err := os.CreateTemp(s.dir, "*.log")
 	require.NoError(s.t, err)
 	defer log.Close()
-	argv := s.keepRunning(s.job)
+	argv := slices.Insert(s.keepRunning(s.job), 2, flags...)
 	r := realRun{s, filepath.Base(log.Name()), s.command(argv[0], argv[1:]...)}
 	r.cmd.Stdout, r.cmd.Stderr, r.cmd.SysProcAttr = log, log, &syscall.SysProcAttr{Setpgid: true}
 	require.NoError(s.t, r.cmd.Start())
@@ -90,7 +93,7 @@ func (s tuneShell) storedResult() tuning {
 	return decode[tuning](s.t, result{out: s.read("tuned/result.json")})
 }
 
-func TestARealRunGoesOnUnderItsRulesAndStartsUnderThemNextTime(t *testing.T) {
+func TestARealRunGoesOnUnderItsRulesAndIsSwitchedToThemNextTime(t *testing.T) {
 	t.Parallel()
 	s := newTuneShell(t)
 	first := s.startRealRun()
@@ -108,12 +111,6 @@ func TestARealRunGoesOnUnderItsRulesAndStartsUnderThemNextTime(t *testing.T) {
 	assert.InDelta(t, bestGain, second.awaitSteadyGain(), 1e-9)
 	assert.Equal(t, 2, strings.Count(second.said(), "switched"), "only the two rules run")
 	second.terminate()
-
-	s.env = append(s.env, "STANDIN_RELEASE=23007", "STANDIN_NO_GAIN=1")
-	upgraded := s.startRealRun()
-	upgraded.await("another NCCL release")
-	upgraded.await(onTheBaseline)
-	assert.Equal(t, "no-gain", s.storedResult().Verdict)
 }
 
 func TestARealRunKeepsItsInputOutputSignalsAndStatus(t *testing.T) {
@@ -124,58 +121,66 @@ func TestARealRunKeepsItsInputOutputSignalsAndStatus(t *testing.T) {
 	assert.Regexp(t, `^(gotuner: .*\n)+own\n(gotuner: .*\n)*$`, r.errOut)
 
 	s.job = s.writeScript("job.sh", `trap "echo checkpoint" USR1; trap "exit 9" TERM
-		echo ready; while :; do sleep 0.1; done`)
+		echo ready as $$; while :; do sleep 0.1; done`)
 	trapping := s.startRealRun()
-	trapping.await("ready")
-	trapping.signal(syscall.SIGUSR1)
+	trapping.await(fmt.Sprint("ready as ", trapping.cmd.Process.Pid))
+	require.NoError(t, syscall.Kill(-trapping.cmd.Process.Pid, syscall.SIGUSR1))
 	trapping.await("\ncheckpoint")
+	assert.Len(t, s.controllers(), 1, "it outlives what is meant for the job")
 	trapping.signal(syscall.SIGTERM)
 	assert.EqualError(t, trapping.cmd.Wait(), "exit status 9")
+	s.assertJobHasEnded()
 }
 
-// stopBetweenSwitches stops the command while candidates are tried and no switch is open.
+// controllers returns the process IDs of those that run in the shell's directory.
+func (s tuneShell) controllers() (pids []int) {
+	processes, _ := filepath.Glob("/proc/[0-9]*") // the pattern is valid
+	for _, process := range processes {
+		dir, _ := os.Readlink(process + "/cwd") // a process that has ended has none
+		line, _ := os.ReadFile(process + "/cmdline")
+		if pid, err := strconv.Atoi(filepath.Base(process)); err == nil && dir == s.dir && bytes.HasSuffix(line, []byte("\x00controller\x00")) {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+func (s tuneShell) signalControllers(signal syscall.Signal) {
+	for _, pid := range s.controllers() {
+		_ = syscall.Kill(pid, signal) // it may just have ended
+	}
+}
+
+// stopBetweenSwitches stops the controller while candidates are tried and no switch is open.
 func (r realRun) stopBetweenSwitches() {
 	r.await("switched gradients")
 	require.Eventually(r.t, func() bool {
-		r.signal(syscall.SIGSTOP)
-		switches := filepath.Join(r.dir, "tuned/launches/001", trial.SwitchesFolder)
+		r.signalControllers(syscall.SIGSTOP)
+		time.Sleep(10 * pollEvery) // for the ranks to read the last outcome
+		switches := filepath.Join(r.dir, "tuned/live", trial.SwitchesFolder)
 		proposals, _ := filepath.Glob(switches + "/[0-9]*") // the patterns are valid
 		outcomes, _ := filepath.Glob(switches + "/*/" + trial.OutcomeName)
 		if len(outcomes) < len(proposals) {
-			r.signal(syscall.SIGCONT)
+			r.signalControllers(syscall.SIGCONT)
 		}
 		return len(outcomes) == len(proposals)
 	}, patience, pollEvery)
 }
 
-func TestARealRunEndsUpOnTheBaselineWithoutItsCommandOrItsFolder(t *testing.T) {
+func TestARealRunEndsUpOnTheBaselineWithoutItsController(t *testing.T) {
 	t.Parallel()
-	for name, trouble := range map[string]func(realRun){
-		"killed": func(r realRun) {
-			r.await("switched gradients")
-			r.signal(syscall.SIGKILL)
-		},
-		"folder gone": func(r realRun) {
-			r.stopBetweenSwitches()
-			require.NoError(r.t, os.Rename(filepath.Join(r.dir, "tuned"), filepath.Join(r.dir, "gone")))
-			r.signal(syscall.SIGCONT)
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			r := newTuneShell(t).startRealRun()
-			trouble(r)
-			assert.Zero(t, r.awaitSteadyGain())
-		})
-	}
+	r := newTuneShell(t).startRealRun()
+	r.await("switched gradients")
+	r.signalControllers(syscall.SIGKILL)
+	assert.Zero(t, r.awaitSteadyGain())
 }
 
 func TestARealRunWhoseRanksComeToDifferReturnsToTheBaseline(t *testing.T) {
 	t.Parallel()
 	// That step comes after the observation, and before a confirmation can end.
-	s := newTuneShell(t, "STANDIN_UNGROUPED_RANK=3", "STANDIN_UNGROUPED_FROM=1500", "STANDIN_PACE_MICROS=5000")
+	s := newTuneShell(t, "STANDIN_UNGROUPED_RANK=3", "STANDIN_UNGROUPED_FROM=1500", "STANDIN_PACE_MICROS=2000")
 	r := s.startRealRun()
-	r.await(onTheBaseline)
+	r.await("The job was not switched to the baseline")
 	assert.Contains(t, s.storedResult().Reason, "rank 3 launched other collectives")
 	assert.Zero(t, r.awaitSteadyGain())
 }
@@ -188,6 +193,7 @@ func TestACandidateThatCrashedARealRunIsNotTriedAgain(t *testing.T) {
 		crashed := s.startRealRun()
 		require.EqualError(t, crashed.cmd.Wait(), "exit status 1", class)
 		require.Contains(t, crashed.said(), "a kernel is stuck")
+		s.assertJobHasEnded()
 	}
 	last := s.startRealRun()
 	last.await(onProvenRules)
@@ -198,18 +204,27 @@ func TestACandidateThatCrashedARealRunIsNotTriedAgain(t *testing.T) {
 func TestOneOfTheCommandsOfAllNodesSteers(t *testing.T) {
 	t.Parallel()
 	s := newTuneShell(t)
-	// The stand-in has all ranks on one node.
-	s.job = s.writeScript("node.sh", `echo "under $NCCL_GOTUNER_PLAN $NCCL_GOTUNER_FINGERPRINT"
-		mkdir first && exec `+s.job+"\nexec sleep 600")
+	// The stand-in has all ranks on one node, so the last to come starts them, each with the tag of another node.
+	s.job = s.writeScript("node.sh", `echo "$NCCL_GOTUNER_OWNER" >>owners
+		[ $(wc -l <owners) = 3 ] && mkdir last && STANDIN_OWNERS=$(cat owners) exec `+s.job+"\nexec sleep 600")
 	nodes := []realRun{s.startRealRun(), s.startRealRun(), s.startRealRun()}
-	var all string
-	require.Eventually(t, func() bool {
-		all = nodes[0].said() + nodes[1].said() + nodes[2].said()
-		return strings.Contains(all, onProvenRules)
-	}, patience, pollEvery)
-	assert.Equal(t, 2, strings.Count(all, "this node joins it"))
-	assert.Equal(t, 3, strings.Count(all, regexp.MustCompile(`under /.*\n`).FindString(all)))
+	count := func(text string) int { return strings.Count(nodes[0].said()+nodes[1].said()+nodes[2].said(), text) }
+	require.Eventually(t, func() bool { return count(onProvenRules) == 1 && count("this node joins it") == 2 }, patience, pollEvery)
+	assert.Zero(t, count("untuned"))
 	s.assertClaims(bestGain, s.storedResult())
+
+	for _, node := range nodes {
+		if strings.Contains(node.said(), onProvenRules) {
+			for _, pid := range s.controllers() {
+				if group, _ := syscall.Getpgid(pid); group == node.cmd.Process.Pid {
+					require.NoError(t, syscall.Kill(pid, syscall.SIGKILL))
+				}
+			}
+			break
+		}
+	}
+	require.Eventually(t, func() bool { return count(onProvenRules) == 2 }, patience, pollEvery, "another takes over")
+	assert.Equal(t, 1, count("goes on with the confirmation"))
 }
 
 func TestARealRunThatSlurmRequeuesHalfwayEndsOnTheWinner(t *testing.T) {
@@ -231,6 +246,6 @@ func TestARealRunThatSlurmRequeuesHalfwayEndsOnTheWinner(t *testing.T) {
 	r.await(onProvenRules)
 	assert.InDelta(t, bestGain, r.awaitSteadyGain(), 1e-9)
 	assert.Contains(t, r.said(), "Launch 2 goes on with the confirmation")
-	assert.NotRegexp(t, "Launch 2 goes on with the observation|dropped|VIOLATION", r.said())
+	assert.NotRegexp(t, "All ranks agree(?s:.*)All ranks agree|dropped|VIOLATION", r.said())
 	assert.Equal(t, 2, s.storedResult().Launches)
 }

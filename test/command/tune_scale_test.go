@@ -1,8 +1,10 @@
 package command_test
 
 import (
+	"bytes"
 	"fmt"
 	"io/fs"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -63,9 +65,10 @@ func (j largeJob) launch(t testing.TB) {
 }
 
 // tune runs the command without a job, and returns what it said and the most bytes that it held in memory.
+// Its controller gives up at once, since the ranks never run together.
 func (j *largeJob) tune(t testing.TB) (said string, memory int64) {
 	var stderr strings.Builder
-	cmd := exec.CommandContext(t.Context(), harness.Built(t, "gotuner"), "tune", "--out", "tuned")
+	cmd := exec.CommandContext(t.Context(), harness.Built(t, "gotuner"), "tune", "--out", "tuned", "--timeout", "1ms")
 	cmd.Dir, cmd.Env, cmd.Stderr = j.dir, harness.Env(), &stderr
 	out, err := cmd.Output()
 	require.NoError(t, err, "%s%s", out, &stderr)
@@ -80,9 +83,9 @@ type launchCost struct {
 	poll, reading                 time.Duration
 }
 
-func (j *largeJob) measureLaunch(t testing.TB, number int) (cost launchCost, said string) {
+func (j *largeJob) measureLaunch(t testing.TB) (cost launchCost, said string) {
 	j.launch(t)
-	records := filepath.Join(j.dir, fmt.Sprintf("tuned/launches/%03d/records", number))
+	records := filepath.Join(j.dir, "tuned/live/records")
 	require.NoError(t, filepath.WalkDir(records, func(path string, _ fs.DirEntry, err error) error {
 		var stat syscall.Stat_t
 		if err == nil {
@@ -96,7 +99,10 @@ func (j *largeJob) measureLaunch(t testing.TB, number int) (cost launchCost, sai
 	said, cost.memoryBytes = j.tune(t)
 	cost.reading = time.Since(start)
 
-	follower := trace.Follow(records)
+	logs, err := filepath.Glob(filepath.Join(records, "calls", "*"))
+	require.NoError(t, err)
+	require.Len(t, logs, 1)
+	follower := trace.Follow(filepath.Join(records, strings.TrimSuffix(filepath.Base(logs[0]), ".calls0")))
 	for hasMore := true; hasMore; {
 		var files []*trace.File
 		start = time.Now()
@@ -113,31 +119,32 @@ func newLargeJob(t testing.TB, ranks, callsPerStep int) *largeJob {
 	j := &largeJob{ranks: ranks, steps: 20, callsPerStep: callsPerStep, dir: t.TempDir()}
 	j.host = harness.Built(t, "gotuner-testhost")
 	j.tune(t)
+	require.Eventually(t, func() bool {
+		log, _ := os.ReadFile(filepath.Join(j.dir, "tuned/controller.log")) // the wait then fails
+		return bytes.Contains(log, []byte("gave up"))
+	}, patience, pollEvery)
 	return j
 }
 
 // It runs alone, because the recorder must keep up.
 func TestRecordsOfALargeJobTakeLittleRoomAndOneProcessIsPolled(t *testing.T) {
 	const ranks, bytesPerRank = 32, 200e6 / 4096
-	cost, said := newLargeJob(t, ranks, 101).measureLaunch(t, 1)
+	cost, said := newLargeJob(t, ranks, 101).measureLaunch(t)
 	assert.Contains(t, said, "All ranks agree")
 	assert.LessOrEqual(t, cost.files, int64(3*ranks+3))
 	assert.Less(t, float64(cost.diskBytes), ranks*bytesPerRank)
 	assert.Equal(t, 8, cost.polledFiles)
 }
 
-// BenchmarkTuneOf4096Ranks takes some minutes for each of its two launches. The second has 10 million collectives.
+// BenchmarkTuneOf4096Ranks takes some minutes to launch the ranks.
 func BenchmarkTuneOf4096Ranks(b *testing.B) {
 	for b.Loop() {
 		j := newLargeJob(b, 4096, 3001)
-		for number, phase := range []string{"observe", "search"} {
-			cost, _ := j.measureLaunch(b, 1+number)
-			b.ReportMetric(float64(cost.files)/float64(j.ranks), phase+"-files/process")
-			b.ReportMetric(float64(cost.diskBytes)/1e6, phase+"-disk-MB")
-			b.ReportMetric(float64(cost.memoryBytes)/1e6, phase+"-memory-MB")
-			b.ReportMetric(cost.reading.Seconds(), phase+"-reading-s")
-			b.ReportMetric(cost.poll.Seconds()*1000, phase+"-poll-ms")
-			j.steps = 3333
-		}
+		cost, _ := j.measureLaunch(b)
+		b.ReportMetric(float64(cost.files)/float64(j.ranks), "files/process")
+		b.ReportMetric(float64(cost.diskBytes)/1e6, "disk-MB")
+		b.ReportMetric(float64(cost.memoryBytes)/1e6, "memory-MB")
+		b.ReportMetric(cost.reading.Seconds(), "reading-s")
+		b.ReportMetric(cost.poll.Seconds()*1000, "poll-ms")
 	}
 }

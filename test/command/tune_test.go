@@ -1,8 +1,6 @@
 package command_test
 
 import (
-	"regexp"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -66,21 +64,43 @@ func TestTuneCoversSizesThatVary(t *testing.T) {
 }
 
 func TestTuneFindsTheSameRulesWhateverNCCLReports(t *testing.T) {
-	harness.SkipIfShort(t, "tunes four jobs")
+	harness.SkipIfShort(t, "tunes five jobs")
 	t.Parallel()
-	for variable, canBeSteered := range map[string]bool{
-		"STANDIN_NESTING_RANK=2": true, "STANDIN_SHARED_ID=1": false,
-		"STANDIN_NO_DRIVER=1": true, "STANDIN_STALE_TIMES=1": true,
+	for _, variables := range []string{
+		"STANDIN_NESTING_RANK=2", "STANDIN_NO_DRIVER=1", "STANDIN_STALE_TIMES=1",
+		"STANDIN_BROADCASTS=1", "STANDIN_RELEASE=23300",
 	} {
-		t.Run(variable, func(t *testing.T) {
+		t.Run(variables, func(t *testing.T) {
 			t.Parallel()
-			s := newTuneShell(t, variable)
-			got, said := s.tune("rules")
+			s := newTuneShell(t, variables)
+			got, _ := s.tune("rules")
 			s.assertGains(bestGain, got)
-			assert.Equal(t, canBeSteered, got.Launches == 1)
-			assert.Equal(t, !canBeSteered, strings.Contains(said, "so it is launched several times"))
+			assert.Equal(t, 1, got.Launches)
 		})
 	}
+}
+
+func TestABroadcastWithoutALaunchEventIsNoEstimate(t *testing.T) {
+	t.Parallel()
+	s := newTuneShell(t, "STANDIN_RELEASE=23203", "STANDIN_BROADCASTS=1")
+	got, said := s.tune("rules")
+	s.assertGains(bestGain, got)
+	assert.Equal(t, 1, got.Launches)
+	assert.Contains(t, s.jobOutput(), "switched activations to tree/")
+	assert.Contains(t, said, "NCCL reports no launch of a broadcast")
+}
+
+func TestAJobThatCannotBeSteeredIsComparedByWholeLaunches(t *testing.T) {
+	harness.SkipIfShort(t, "launches a job some dozen times")
+	t.Parallel()
+	s := newTuneShell(t, "STANDIN_SHARED_ID=1", "STANDIN_PACE_MICROS=0")
+	got, said := s.tune("rules")
+	assert.Contains(t, said, "as under NCCL_COMM_ID. So whole launches are compared by their step time.")
+	s.assertGains(activationsGain, got) // whole launches leave the channels alone
+
+	launches := len(s.launchOutputs())
+	s.tune("rules")
+	assert.Len(t, s.launchOutputs(), launches)
 }
 
 func TestTuneNeverTriesRingForFP8(t *testing.T) {
@@ -123,28 +143,6 @@ func TestTuneBuildsOnTheRulesInTheEnvironment(t *testing.T) {
 	got, _ := s.tune("rules")
 	s.assertClaims(activationsGain/(1-gradientsGain), got) // over the baseline
 	assert.InDelta(t, bestGain, s.trueGain("tuned/nccl_tuner.conf"), 1e-9, "the file includes the baseline")
-}
-
-func TestTuneWithoutACommandPrintsEachLaunchsVariables(t *testing.T) {
-	t.Parallel()
-	// This is more than any trial takes.
-	s := newTuneShell(t, "STANDIN_STEPS=5000", "STANDIN_PACE_MICROS=0")
-	onlyExports := regexp.MustCompile(`^(export [A-Z_]+=.*\n)+$`)
-	launches := 0
-	for {
-		r := s.gotuner(0, "tune", "--out", "tuned")
-		if !strings.HasPrefix(r.out, "export ") {
-			break
-		}
-		require.Regexp(t, onlyExports, r.out)
-		launches++
-		require.LessOrEqual(t, launches, 4, r.errOut)
-		job := s.expect(0, "sh", "-c", r.out+`exec "$0"`, s.job)
-		assert.Zero(t, lastStepsGain(t, job.out), "a job that outlives its trial returns to the baseline")
-	}
-	got := decode[tuning](t, s.gotuner(0, "tune", "--out", "tuned", "--json"))
-	require.Equal(t, "rules", got.Verdict)
-	s.assertGains(bestGain, got)
 }
 
 // The tests of tune rely on the job to notice this.

@@ -17,10 +17,10 @@ const slowPace = "STANDIN_PACE_MICROS=50000"
 
 func TestTuneLaunchesAgainAJobThatEndsEarly(t *testing.T) {
 	t.Parallel()
-	s := newTuneShell(t, "STANDIN_STEPS=150")
+	s := newTuneShell(t, "STANDIN_STEPS=1500")
 	got, _ := s.tune("rules")
 	s.assertGains(bestGain, got)
-	assert.Greater(t, got.Launches, 3)
+	assert.Greater(t, got.Launches, 1)
 }
 
 func TestTuneLosesOnlyTheCandidateThatFails(t *testing.T) {
@@ -107,27 +107,30 @@ func TestTuneSwitchesNothingUnlessAllRanksAreAlike(t *testing.T) {
 	}
 }
 
-// Only its own cases, which mostly wait, run beside one another: the timeout is short.
 func TestAHangDoesNotExcuseADisagreement(t *testing.T) {
-	for variable, reason := range map[string]string{
-		"STANDIN_UNGROUPED_RANK=3": "rank 3 launched other collectives",
-		"STANDIN_BARE_RANK=3":      "no trace came from rank 3",
-	} {
-		t.Run(variable, func(t *testing.T) {
-			t.Parallel()
-			// NCCL's own choice for the smallest calls hangs, before the job's referee can see a difference.
-			s := newTuneShell(t)
-			s.afterObservation(variable + " STANDIN_HANG_IN=tree/ll")
-			got, said := s.tune("inconclusive", "--timeout", "3s")
-			// A conflict shows before the timeout, and silence does not.
-			if strings.Contains(variable, "BARE") {
-				assert.Contains(t, said, "It FAILED: no collective ran")
-			}
-			assert.Contains(t, got.Reason, reason)
-			assert.NotContains(t, said, "dropped")
-			assert.Len(t, s.launchOutputs(), 2)
-		})
-	}
+	t.Parallel()
+	// NCCL's own choice for the smallest calls hangs, before the job's referee can see a difference.
+	s := newTuneShell(t)
+	s.afterObservation("STANDIN_UNGROUPED_RANK=3 STANDIN_HANG_IN=tree/ll")
+	got, said := s.tune("inconclusive")
+	assert.Contains(t, got.Reason, "rank 3 launched other collectives")
+	assert.NotContains(t, said, "dropped")
+	assert.Len(t, s.launchOutputs(), 2)
+}
+
+func TestTheNewEnqueuePathIsNamedAtOnce(t *testing.T) {
+	t.Parallel()
+	const asked = "NCCL_ENQUEUE_REARCH_ENABLE=1"
+	s := newTuneShell(t, asked)
+	got, _ := s.tune("inconclusive")
+	assert.Contains(t, got.Reason, "new enqueue path")
+	assert.Empty(t, s.launchOutputs())
+
+	s = newTuneShell(t)
+	s.job = s.writeScript("job.sh", asked+" exec "+s.job)
+	got, _ = s.tune("inconclusive")
+	assert.Contains(t, got.Reason, "new enqueue path")
+	s.requireNothingSwitched()
 }
 
 func TestTuneRefusesAFolderThatTakesNoRecordsBeforeItLaunches(t *testing.T) {
@@ -143,7 +146,6 @@ func TestTuneNamesTheReleaseThatTheProfilerNeeds(t *testing.T) {
 	s := newTuneShell(t, "STANDIN_RELEASE=22705")
 	r := s.gotuner(1, s.args()...)
 	assert.Contains(t, r.out+r.errOut, "2.28")
-	assert.Contains(t, s.jobOutput(), "the tuner's init failed")
 	s.requireNothingSwitched()
 }
 

@@ -51,6 +51,9 @@ static void finalize(void) {
 
 static void printMask(void) { printf("%d\n", mask); }
 
+/* set-mask MASK: does what an operator can do through RAS. */
+static void setMask(void) { mask = number(); }
+
 static pthread_barrier_t profilersStarted;
 static int numRanks, results[numSlots];
 
@@ -233,6 +236,7 @@ const command profilerCommands[] = {
     {"profiler-init", init},
     {"profiler-finalize", finalize},
     {"mask", printMask},
+    {"set-mask", setMask},
     {"init-ranks", initRanks},
     {"group-api", startGroupApi},
     {"coll-api", startCollApi},

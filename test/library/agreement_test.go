@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gotuner/config"
+	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
 	"gotuner/match"
 	"gotuner/test/harness"
@@ -70,31 +71,32 @@ func randomGroup(random *rand.Rand) jobGroup {
 	return group
 }
 
-func randomPlan(random *rand.Rand) trial.Plan {
+// randomPlan also returns a clock for each communicator.
+func randomPlan(random *rand.Rand) (plan trial.Plan, clocks []trial.Clock) {
 	randomCalls := func() trial.Calls {
 		smallest := random.Uint64N(largestCount / 2)
 		return trial.Calls{Collective: pick(random, jobCollectives), Min: smallest, Max: smallest << random.IntN(8)}
 	}
-	plan := trial.Plan{Baseline: trial.RuleSet{Rules: "*,0,max,pat,simple,-1,-1,-1\n", Fallback: "nccl"}}
+	for range jobShapes {
+		calls := trial.Calls{Collective: pick(random, jobCollectives), Min: random.Uint64N(largestCount / 2), Max: 700}
+		clocks = append(clocks, trial.Clock{Calls: calls, Offset: random.Uint64N(3), CallsPerStep: 1 + 2*random.Float64()})
+	}
 	for range 12 {
 		shape := pick(random, jobShapes)
-		class := trial.Class{
-			Nodes: shape.Nodes, Ranks: shape.Ranks, Calls: randomCalls(),
-			Clock: trial.Clock{Calls: randomCalls(), CallsPerBlock: 1 + random.Uint64N(3)},
-		}
+		class := trial.Class{Nodes: shape.Nodes, Ranks: shape.Ranks, Calls: randomCalls()}
 		for cell := range 6 {
 			class.Choices = append(class.Choices, trial.Choice{Cell: cell, Channels: uint8(random.IntN(65))})
 		}
 		for range 5 + random.IntN(20) {
-			class.Schedule = append(class.Schedule, random.IntN(1+len(class.Choices)))
+			class.Schedule = append(class.Schedule, uint8(random.IntN(1+len(class.Choices))))
 		}
 		plan.Classes = append(plan.Classes, class)
 	}
-	return plan
+	return plan, clocks
 }
 
 // wantedAnswer follows the definitions in package trial.
-func wantedAnswer(plan trial.Plan, earlier []jobGroup, group jobGroup, asked jobCall) config.Choice {
+func wantedAnswer(plan trial.Plan, clock trial.Clock, earlier []jobGroup, group jobGroup, asked jobCall) config.Choice {
 	index := slices.IndexFunc(plan.Classes, func(class trial.Class) bool {
 		hasShape := match.Comm{Nodes: class.Nodes, Ranks: class.Ranks} == jobShapes[asked.comm]
 		return hasShape && class.Contains(asked.collective, asked.bytes())
@@ -103,16 +105,16 @@ func wantedAnswer(plan trial.Plan, earlier []jobGroup, group jobGroup, asked job
 		return jobBaseline
 	}
 	class := plan.Classes[index]
-	var launched uint64
+	var launched trace.Steering
 	for _, before := range earlier {
 		for _, c := range before.calls {
-			if !before.isCaptured && c.comm == asked.comm && class.Clock.Contains(c.collective, c.bytes()) {
-				launched++
+			if !before.isCaptured && c.comm == asked.comm {
+				launched.Count(c.collective, c.bytes())
 			}
 		}
 	}
-	candidate := class.Candidate(launched)
-	if candidate == trial.BaselineCandidate {
+	candidate := clock.Candidate(class.Schedule, launched.Tally(clock.Calls))
+	if candidate == trial.StandingCandidate {
 		return jobBaseline
 	}
 	choice := class.Choices[candidate-1]
@@ -232,7 +234,7 @@ func TestRanksAgree(t *testing.T) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			t.Parallel()
 			random := rand.New(rand.NewPCG(seed, ranks))
-			plan := randomPlan(random)
+			plan, clocks := randomPlan(random)
 			var job []jobGroup
 			for range groups {
 				job = append(job, randomGroup(random))
@@ -241,7 +243,7 @@ func TestRanksAgree(t *testing.T) {
 			var hosts []*harness.Host
 			distinct := map[config.Choice]bool{}
 			for rank := range ranks {
-				h := hostUnder(t, plan.Encode())
+				h := steeredHost(t, "NCCL_GOTUNER_RULES=*,0,max,pat,simple,*,*,*")
 				hosts = append(hosts, h)
 				h.Offer(offerAllBut(neverOffered))
 				for comm, shape := range jobShapes {
@@ -249,11 +251,13 @@ func TestRanksAgree(t *testing.T) {
 					h.Do("profiler-init %d %d %d %d", comm, shape.Nodes, shape.Ranks, rank)
 					require.Equal(t, harness.Success, h.Init(comm, shape.Nodes, shape.Ranks), h.Warnings)
 				}
+				switchNew(t, h, len(jobShapes), plan, clocks...)
+
 				r := jobRank{h: h, random: rand.New(rand.NewPCG(seed, uint64(rank))), estimates: rank == 0}
 				for i, group := range job {
 					r.betweenGroups()
 					for j, answer := range r.play(group, true) {
-						want := wantedAnswer(plan, job[:i], group, group.calls[j])
+						want := wantedAnswer(plan, clocks[group.calls[j].comm], job[:i], group, group.calls[j])
 						require.Equal(t, want, answer, "rank %d, group %d, call %d", rank, i, j)
 						distinct[answer] = true
 					}

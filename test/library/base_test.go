@@ -186,20 +186,13 @@ func TestPinnedRankStopsWithoutItsBaseTuner(t *testing.T) {
 	requireRefusal(t, hostWith(t, rulesOverBase, pinPlain, base), "without a base tuner, but this rank has")
 }
 
-func TestPlanHoldsRanksToItsBaseTuner(t *testing.T) {
+func TestASteeredRankKeepsAndNamesItsBaseTuner(t *testing.T) {
 	t.Parallel()
-	base := baseKey + harness.FakeTuner(t, 6)
-	plan := twoCandidates()
-	plan.Baseline.Rules = ""
-	requireRefusal(t, hostUnder(t, plan.Encode(), base), "the plan is for ranks without a base tuner")
-	plan.HasBaseTuner = true
-	requireRefusal(t, hostUnder(t, plan.Encode()), "the plan is for ranks with a base tuner")
-
-	h := hostUnder(t, plan.Encode(), base)
+	h := steeredHost(t, baseKey+harness.FakeTuner(t, 6), "NCCL_GOTUNER_RULES=*,0,max,*,*,*,*,*")
 	h.Do("caller 23203 %s", harness.Fake(t, "libnccl.so"))
 	h.Do("load %s", harness.Fake(t, "libcuda.so.1"))
 	startRank(t, h, 0, 0)
-	assert.Equal(t, basesChoice, allreduce(h, 0, 4096), "outside a group, the baseline decides")
+	assert.Equal(t, basesChoice, allreduce(h, 0, 4096))
 	described := onlyTrace(t, h).Description
 	assert.Equal(t, []string{"Fake GPU 3", "NCCL 2.32.3", "Vendor"},
 		[]string{described.GPU, described.Library, described.BaseTuner})

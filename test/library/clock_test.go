@@ -128,6 +128,7 @@ func TestOpsOfAGroupShareItsKernels(t *testing.T) {
 		coll 0 4 2 AllReduce 300 ncclInt8 RING LL 1
 		kernel 0 1 3000 5000
 		coll 0 4 3 AllReduce 100 ncclInt8 RING LL 1`)
+	awaitTrace(t, h, func(file *trace.File) bool { return len(file.Ops) == 2 }) // both kernels are queued before one runs
 	ops := finishedTrace(t, h).Ops
 	require.Len(t, ops, 2)
 	assert.Equal(t, []uint64{3000, 3000, 4000},
@@ -183,11 +184,12 @@ func TestOwnClockSurvivesAResetOfTheDevice(t *testing.T) {
 	assert.True(t, onlyTrace(t, h).HasEnded())
 }
 
-func TestUnderAPlanOnlyTheLeaderCallsTheDriver(t *testing.T) {
+func TestInATrialOnlyTheLeaderCallsTheDriver(t *testing.T) {
 	t.Parallel()
 	for rank, isTimed := range []bool{true, false} {
-		h := withDriver(t, hostUnder(t, twoCandidates().Encode(), "NCCL_GOTUNER_REPLAYS=1"))
+		h := withDriver(t, steeredHost(t, "NCCL_GOTUNER_REPLAYS=1"))
 		startRank(t, h, 0, rank)
+		switchNew(t, h, 1, twoCandidates(), everyTwoAllreduces)
 		assert.Equal(t, ownClockMask, h.Number("mask"), "a trial never asks for replays")
 		h.Do("play 0 64 8")
 		assert.Equal(t, isTimed, h.Number("events") > 0)

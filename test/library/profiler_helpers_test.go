@@ -2,7 +2,9 @@ package library_test
 
 import (
 	"cmp"
+	"fmt"
 	"math"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,40 +14,73 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gotuner/config"
+	"gotuner/internal/control"
 	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
 	"gotuner/test/harness"
 )
 
-const (
-	planFile = "plan.json"
-	traceDir = trial.RecordsFolder
-)
+const traceDir = trial.RecordsFolder
 
 var everyAllreduce = trial.Calls{Collective: config.AllReduce, Max: math.MaxUint64}
 
-// twoCandidates alternates Tree/LL on 4 channels with Ring/LL, over a baseline of Tree/Simple, for 2 nodes and 16
-// ranks.
+// everyTwoAllreduces is the clock of twoCandidates.
+var everyTwoAllreduces = trial.Clock{Calls: everyAllreduce, CallsPerStep: 2}
+
+// twoCandidates alternates Tree/LL on 4 channels with Ring/LL, for 2 nodes and 16 ranks.
 func twoCandidates() trial.Plan {
-	return trial.Plan{
-		Baseline: trial.RuleSet{Rules: "allreduce,0,max,tree,simple,-1,-1,-1\n", Fallback: "nccl"},
-		Capacity: 100,
-		Classes: []trial.Class{{
-			Nodes: 2, Ranks: 16, Calls: everyAllreduce,
-			Clock:    trial.Clock{Calls: everyAllreduce, CallsPerBlock: 2},
-			Choices:  []trial.Choice{{Cell: 0, Channels: 4}, {Cell: 3}},
-			Schedule: []int{1, 2, 0, 1},
-		}},
-	}
+	return trial.Plan{Classes: []trial.Class{{
+		Nodes: 2, Ranks: 16, Calls: everyAllreduce,
+		Choices:  []trial.Choice{{Cell: 0, Channels: 4}, {Cell: 3}},
+		Schedule: trial.Schedule{1, 2, 0, 1},
+	}}}
 }
 
-// hostUnder returns a host that has opened the library, with a pinned plan.
-func hostUnder(t testing.TB, plan []byte, env ...string) *harness.Host {
+// steeredHost returns a host that has opened the library, and whose own folder is that of its controller.
+// Its allreduces start under Tree/Simple, unless it is given other rules.
+func steeredHost(t testing.TB, env ...string) *harness.Host {
 	t.Helper()
-	planEnv := []string{"NCCL_GOTUNER_PLAN=" + planFile, "NCCL_GOTUNER_FINGERPRINT=" + trial.Pin(plan)}
-	h := harness.StartHost(t, harness.Library(t), append(planEnv, env...)...)
-	harness.WriteFile(t, h.Dir, planFile, string(plan))
+	const baseline = "allreduce,0,max,tree,simple,*,*,*"
+	own := []string{"NCCL_GOTUNER_PLAN=.", "NCCL_GOTUNER_RULES=" + baseline, "NCCL_GOTUNER_FALLBACK=nccl"}
+	h := harness.StartHost(t, harness.Library(t), append(own, env...)...)
+	require.NoError(t, control.MakeFolder(h.Dir))
 	return h.Open(0)
+}
+
+// switchNew gives a plan to those of a host's communicators that have had none, before their first collective.
+// It takes how many the host has had in all, and a clock for each of the new ones or one for all.
+func switchNew(t *testing.T, h *harness.Host, comms int, plan trial.Plan, clocks ...trial.Clock) {
+	t.Helper()
+	isDeaf := func(file *trace.File) bool { return file.Steering == nil && !file.HasEnded() }
+	files := awaitTraces(t, h, func(files []*trace.File) bool { return len(files) == comms && !slices.ContainsFunc(files, isDeaf) })
+
+	process := files[0].Process
+	proposed := trial.Switch{Plan: plan, Clocks: clocks, Barriers: map[string][]trial.Barrier{}}
+	for _, file := range files {
+		if !file.HasEnded() && file.Steering.Accepted == 0 {
+			barrier := trial.Barrier{Comm: file.Number, Clock: min(1+len(proposed.Barriers[process]), len(clocks))}
+			proposed.Barriers[process] = append(proposed.Barriers[process], barrier)
+		}
+		if file.Leads {
+			proposed.Timed = []string{process}
+		}
+	}
+
+	folder := control.OpenFolder(h.Dir)
+	number, err := folder.Propose(proposed)
+	require.NoError(t, err)
+	isPending := func(file *trace.File) bool { return !file.HasEnded() && file.Steering.Accepted == 0 }
+	awaitTraces(t, h, func(files []*trace.File) bool { return !slices.ContainsFunc(files, isPending) })
+	require.NoError(t, folder.Decide(number, trial.Commit))
+}
+
+// rankOnTrial returns a host with one rank in slot 0, which follows a plan by everyTwoAllreduces.
+func rankOnTrial(t *testing.T, rank int, plan trial.Plan, env ...string) *harness.Host {
+	t.Helper()
+	h := steeredHost(t, env...)
+	startRank(t, h, 0, rank)
+	switchNew(t, h, 1, plan, everyTwoAllreduces)
+	return h
 }
 
 // startRank starts a profiler and a tuner in a slot, for a rank of 16 on 2 nodes.
@@ -65,10 +100,20 @@ func tracesOf(t *testing.T, h *harness.Host) []*trace.File {
 // awaitTrace returns the only file of a host that is still running, once that meets a condition.
 func awaitTrace(t *testing.T, h *harness.Host, isReady func(*trace.File) bool) *trace.File {
 	t.Helper()
+	return awaitTraces(t, h, func(files []*trace.File) bool { return len(files) == 1 && isReady(files[0]) })[0]
+}
+
+// awaitTraces calls the roll of a host that is steered, as such a rank hardly writes unasked.
+func awaitTraces(t *testing.T, h *harness.Host, areReady func([]*trace.File) bool) []*trace.File {
+	t.Helper()
+	latest := filepath.Join(h.Dir, trial.SwitchesFolder, trial.LatestName)
 	// The limit only turns a hang into a failure.
 	for start := time.Now(); time.Since(start) < time.Minute; time.Sleep(5 * time.Millisecond) {
-		if files := tracesSoFar(t, h); len(files) == 1 && isReady(files[0]) {
-			return files[0]
+		if files := tracesSoFar(t, h); areReady(files) {
+			return files
+		}
+		if text, err := os.ReadFile(latest); err == nil && len(text) > 5 {
+			require.NoError(t, os.WriteFile(latest, fmt.Appendf(text[:5], " %d\n", time.Now().UnixNano()), 0o666))
 		}
 	}
 	require.FailNow(t, "the trace never showed it")

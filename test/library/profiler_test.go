@@ -12,7 +12,6 @@ import (
 	"gotuner/config"
 	"gotuner/internal/job/stats"
 	"gotuner/internal/job/trace"
-	"gotuner/internal/job/trial"
 	"gotuner/test/harness"
 )
 
@@ -24,23 +23,21 @@ const (
 
 func TestTraceOfATrial(t *testing.T) {
 	t.Parallel()
-	plan := twoCandidates().Encode()
-	h := hostUnder(t, plan)
-	startRank(t, h, 0, 0)
+	h := rankOnTrial(t, 0, twoCandidates(), "NCCL_GOTUNER_OWNER=7-tag")
 	h.Do("play 0 1 10")
 
 	file := onlyTrace(t, h)
 	assert.Empty(t, h.Warnings)
 	assert.Equal(t, trace.Description{
 		Version: file.Version, Host: file.Host, PID: h.PID(), Process: file.Process, Created: file.Created,
-		CommID: "0000000000c0ffee", Nodes: 2, Ranks: 16, Pin: trial.Pin(plan),
+		CommID: "0000000000c0ffee", Nodes: 2, Ranks: 16, Owner: "7-tag",
 	}, file.Description)
 	assert.True(t, file.Leads)
 	assert.True(t, file.HasTuner)
 	assert.EqualValues(t, 10, file.LaunchedGroups)
 	assert.Equal(t, []uint64{4, 6, 7, 8, 9, 10}, slices.Sorted(maps.Keys(hashesOf(file))))
 	assert.Equal(t, []int{1, 1, 2, 2, 0, 0, 1, 1, 0, 0}, candidatesOf(file))
-	thirdAsk := trace.Ask{Group: 3, Collective: config.AllReduce, Bytes: 12, Offered: 0x3f, Candidate: 2}
+	thirdAsk := trace.Ask{Group: 3, Collective: config.AllReduce, Bytes: 12, Offered: 0x3f, Candidate: 2, Switch: 1}
 	thirdAsk.Noted = file.Asks[2].Noted
 	assert.Equal(t, thirdAsk, file.Asks[2])
 
@@ -103,8 +100,7 @@ func TestProfilerOnlyWarnsOfAnUnwritableFolder(t *testing.T) {
 
 func TestProfilerOfOneRankHasNoTraceButNumbersGroups(t *testing.T) {
 	t.Parallel()
-	h := hostUnder(t, twoCandidates().Encode())
-	startRank(t, h, 0, 0)
+	h := rankOnTrial(t, 0, twoCandidates())
 	doAll(h, "comm-id 1 \n profiler-init 1 1 1 0")
 	require.Equal(t, harness.Success, h.Init(1, 1, 1))
 	assert.Equal(t, eventMask, h.Number("mask"))
@@ -143,7 +139,7 @@ func TestProfilerIgnoresWhatIsNotOurs(t *testing.T) {
 
 func TestProfilerAndTunerEndInEitherOrder(t *testing.T) {
 	t.Parallel()
-	h := hostUnder(t, twoCandidates().Encode())
+	h := steeredHost(t)
 	startRank(t, h, 0, 0)
 	startRank(t, h, 1, 1)
 	doAll(h, "profiler-finalize 0 \n finalize 1 \n play 1 1 2")
@@ -201,8 +197,8 @@ func TestTraceCountsOpsBeyondItsTotals(t *testing.T) {
 func TestHooksMakeNoSystemCall(t *testing.T) {
 	t.Parallel()
 	harness.SkipUnlessNative(t)
-	h := hostUnder(t, twoCandidates().Encode())
-	startRank(t, h, 0, 0)
+	h := rankOnTrial(t, 0, twoCandidates())
+	h.Do("play 0 1 1") // which waits for the outcome of the switch
 	status := h.Number("play-confined 0 1 1000")
 	if status == -1 {
 		t.Skip("this kernel has no seccomp filters")

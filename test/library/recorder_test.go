@@ -13,7 +13,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gotuner/internal/job/trace"
-	"gotuner/internal/job/trial"
 	"gotuner/test/harness"
 )
 
@@ -46,10 +45,10 @@ func awaitOutline(t *testing.T, h *harness.Host, groups uint64) {
 	}, time.Minute, 5*time.Millisecond)
 }
 
-func TestUnderAPlanNoFileIsMapped(t *testing.T) {
+func TestASteeredRankMapsNoFile(t *testing.T) {
 	t.Parallel()
 	harness.SkipUnlessNative(t)
-	h := hostUnder(t, twoCandidates().Encode())
+	h := steeredHost(t)
 	startRank(t, h, 0, 0)
 	h.Do("play 0 1 3")
 	awaitTrace(t, h, func(file *trace.File) bool { return len(file.Ops) == 3 })
@@ -74,7 +73,7 @@ func TestRecordsSurviveSIGKILL(t *testing.T) {
 
 func TestAFileSystemThatFailsAndRecoversLosesNothing(t *testing.T) {
 	t.Parallel()
-	h := hostUnder(t, twoCandidates().Encode())
+	h := steeredHost(t)
 	startRank(t, h, 0, 0)
 	h.Do("play 0 1 3")
 	awaitTrace(t, h, func(file *trace.File) bool { return len(file.Ops) == 3 })
@@ -85,7 +84,7 @@ func TestAFileSystemThatFailsAndRecoversLosesNothing(t *testing.T) {
 	h.Do("play 0 7 3")
 	require.NoError(t, os.Rename(away, records))
 	file := awaitTrace(t, h, func(file *trace.File) bool { return len(file.Ops) == 9 && file.LaunchedGroups == 9 })
-	assert.False(t, file.IsFull)
+	assert.Zero(t, file.Gaps)
 }
 
 // It runs alone, because the recorder must keep up.
@@ -111,9 +110,7 @@ func TestTheLogOfAStatsJobKeepsItsLatestStepsInBoundedRoom(t *testing.T) {
 func TestALongTrialIsRecordedWholeInBoundedMemory(t *testing.T) {
 	harness.SkipUnlessNative(t)
 	const steps, callsPerStep = 120, 20_000 // more than version 1 could hold
-	plan := twoCandidates()
-	plan.Capacity = trial.MaxCapacity
-	h := hostUnder(t, plan.Encode())
+	h := steeredHost(t)
 	startRank(t, h, 0, 0)
 	playLongSteps(t, h, 0, 10)
 	early := hostStatus(t, h, "VmRSS")
@@ -123,12 +120,14 @@ func TestALongTrialIsRecordedWholeInBoundedMemory(t *testing.T) {
 	_, bytes := sizeOfRecords(t, h)
 	assert.Less(t, bytes, int64(20*steps*callsPerStep))
 
-	follower, ops := trace.Follow(filepath.Join(h.Dir, traceDir)), 0
+	paths, err := trace.List(filepath.Join(h.Dir, traceDir))
+	require.NoError(t, err)
+	follower, ops := trace.Follow(paths[0]), 0
 	for hasMore := true; hasMore; {
 		var files []*trace.File
 		files, hasMore = follower.Next()
 		require.Less(t, len(files[0].Ops), 10*callsPerStep)
-		require.False(t, files[0].IsFull)
+		require.Zero(t, files[0].Gaps)
 		ops += len(files[0].Ops)
 		files[0].Forget(farAhead)
 	}
@@ -140,9 +139,7 @@ func TestRecordsAreWholeWhileTheJobWritesAndLosesThem(t *testing.T) {
 	t.Parallel()
 	harness.SkipUnlessNative(t)
 	const ops = 2_000_000
-	unlimited := twoCandidates()
-	unlimited.Capacity = trial.MaxCapacity
-	for _, h := range []*harness.Host{tracingHost(t), hostUnder(t, unlimited.Encode())} {
+	for _, h := range []*harness.Host{tracingHost(t), steeredHost(t)} {
 		startRank(t, h, 0, 0)
 		h.Send("play 0 1 %d", ops)
 		awaitTrace(t, h, func(file *trace.File) bool {
@@ -155,18 +152,13 @@ func TestRecordsAreWholeWhileTheJobWritesAndLosesThem(t *testing.T) {
 			}
 			return file.LaunchedGroups == ops
 		})
-		if file := onlyTrace(t, h); file.Pin != "" {
-			assert.Equal(t, len(file.Ops) < ops, file.IsFull, "a trial's log says when it has ended early")
-		}
 	}
 }
 
 func TestBriefCommunicatorsCostKilobytes(t *testing.T) {
 	t.Parallel()
 	const comms = 100
-	plan := twoCandidates()
-	plan.Capacity = trial.MaxCapacity
-	h := withDriver(t, hostUnder(t, plan.Encode()))
+	h := withDriver(t, steeredHost(t))
 	startRank(t, h, 0, 0)
 	for comm := range comms {
 		h.Do("comm-id %d", comm)
@@ -182,7 +174,7 @@ func TestBriefCommunicatorsCostKilobytes(t *testing.T) {
 
 func TestAProcessThatStopsLeadingRemovesItsLog(t *testing.T) {
 	t.Parallel()
-	h := hostUnder(t, twoCandidates().Encode())
+	h := steeredHost(t)
 	doAll(h, "profiler-init 0 1 8 0 \n init 0 1 8 \n play 0 1 3")
 	awaitTrace(t, h, func(file *trace.File) bool { return len(file.Ops) == 3 })
 	doAll(h, "comm-id 1 \n profiler-init 1 2 16 8 \n init 1 2 16 \n play 0 4 3")

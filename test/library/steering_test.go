@@ -15,9 +15,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"gotuner/internal/job/trace"
+	"gotuner/internal/control"
 	"gotuner/internal/job/trial"
-	"gotuner/internal/measure/steer"
 	"gotuner/test/harness"
 )
 
@@ -33,20 +32,18 @@ const (
 type steeredJob struct {
 	t     *testing.T
 	dir   string
-	pilot *steer.Pilot
 	hosts []*harness.Host
 	comms int
 }
 
 func startSteeredJob(t *testing.T) *steeredJob {
 	j := &steeredJob{t: t, dir: t.TempDir()}
-	first := trial.Plan{Baseline: twoCandidates().Baseline, IsSteered: true}
-	var err error
-	j.pilot, err = steer.NewPilot(j.dir, first, time.Hour)
-	require.NoError(t, err)
+	require.NoError(t, control.MakeFolder(j.dir))
 	for range steeredRanks {
-		h := hostUnder(t, first.Encode())
-		require.NoError(t, os.Mkdir(filepath.Join(h.Dir, trial.SwitchesFolder), 0o777))
+		h := steeredHost(t)
+		records := filepath.Join(h.Dir, traceDir)
+		require.NoError(t, os.Remove(records))
+		require.NoError(t, os.Symlink(filepath.Join(j.dir, traceDir), records))
 		j.hosts = append(j.hosts, h)
 	}
 	j.addCommunicator()
@@ -98,35 +95,36 @@ func (j *steeredJob) stopRanksAtRandom(ctx context.Context, random *rand.Rand) {
 	}
 }
 
-func (j *steeredJob) readRanks() (all []*trace.File, err error) {
-	for _, h := range j.hosts {
-		files, err := trace.Follow(filepath.Join(h.Dir, traceDir)).Outlines()
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, files...)
+// randomRequest has a plan that its channels tell from the others, and whose schedule shows whether the clocks agree.
+func randomRequest(random *rand.Rand) control.Request {
+	plan := twoCandidates()
+	class := &plan.Classes[0]
+	class.Nodes, class.Ranks, class.Schedule = 1, steeredRanks, nil
+	class.Choices[0].Channels = uint8(1 + random.IntN(64))
+	for range 20_000 {
+		class.Schedule = append(class.Schedule, uint8(1+random.IntN(2)))
 	}
-	return all, nil
+	return control.Request{Place: func(targets []control.Target) (trial.Plan, error) {
+		for i := range targets {
+			targets[i].Clock = &everyTwoAllreduces
+		}
+		return plan, nil
+	}}
 }
 
 // command switches from plan to plan. It is often slow to commit, and at times dies just before.
 func (j *steeredJob) command(ctx context.Context, random *rand.Rand) {
 	for ctx.Err() == nil {
-		assert.NoError(j.t, j.pilot.CallRoll())
-		wanted := steer.Request{Plan: twoCandidates(), Ranks: j.readRanks}
-		class := &wanted.Plan.Classes[0]
-		class.Nodes, class.Ranks, class.Then = 1, steeredRanks, 1
-		// Its channels tell a plan from the others, and its schedule shows whether the clocks agree.
-		class.Choices[0].Channels = uint8(1 + random.IntN(64))
-		class.Schedule = nil
-		for range 5000 {
-			class.Schedule = append(class.Schedule, 1+random.IntN(2))
+		c := &control.Controller{Folder: control.OpenFolder(j.dir), Clock: control.WallClock{}, Patience: time.Hour}
+		if c.LookNow(); c.Workers() == nil {
+			continue
 		}
-		leftOpen := 0
-		wanted.BeforeCommit = func(number int) error {
+		wanted := randomRequest(random)
+		hasDied := false
+		wanted.BeforeCommit = func(int) error {
 			switch random.IntN(4) {
 			case 0:
-				leftOpen = number
+				hasDied = true
 				runtime.Goexit()
 			case 1:
 				sleepAtRandom(random, 4*longestDelay)
@@ -134,13 +132,15 @@ func (j *steeredJob) command(ctx context.Context, random *rand.Rand) {
 			return nil
 		}
 		var mortal sync.WaitGroup
-		mortal.Go(func() { _, _ = j.pilot.Switch(ctx, wanted) }) // a switch that fails changes nothing
+		mortal.Go(func() {
+			_, err := c.Switch(ctx, wanted)
+			assert.True(j.t, err == nil || ctx.Err() != nil, err)
+		})
 		mortal.Wait()
+
 		sleepAtRandom(random, 2*longestDelay)
-		// The ranks end such a switch at its barrier, but one that names none of them would last for minutes.
-		if leftOpen > 0 {
+		if hasDied {
 			sleepAtRandom(random, 8*longestDelay)
-			_, _ = j.pilot.Decide(ctx, leftOpen, trial.Abort)
 		}
 	}
 }
@@ -169,7 +169,8 @@ func (j *steeredJob) playRound(random *rand.Rand) (answers [steeredRanks][]strin
 func (j *steeredJob) countAborts() (aborts int) {
 	switches, _ := filepath.Glob(filepath.Join(j.dir, trial.SwitchesFolder, "[0-9]*")) // the pattern is valid
 	for number := range switches {
-		if j.pilot.Outcome(number+1) == trial.Abort {
+		outcome, _ := os.ReadFile(filepath.Join(trial.SwitchDir(j.dir, number+1), trial.OutcomeName)) // it may be open
+		if trial.Outcome(outcome) == trial.Abort {
 			aborts++
 		}
 	}

@@ -9,9 +9,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"gotuner/config"
+	"gotuner/internal/control"
 	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
-	"gotuner/internal/measure/steer"
 	"gotuner/test/harness"
 )
 
@@ -21,42 +22,36 @@ const baselineAnswer, switchedAnswer = "tree/simple", "ring/ll"
 type steeredRank struct {
 	*harness.Host
 	t       *testing.T
-	board   *steer.Board
+	folder  control.Folder
 	process string
 }
 
-func startSteeredRank(t *testing.T) steeredRank {
+func startSteeredRank(t *testing.T, env ...string) steeredRank {
 	t.Parallel()
-	plan := trial.Plan{Baseline: twoCandidates().Baseline, IsSteered: true}
-	h := hostUnder(t, plan.Encode())
-	board, err := steer.NewBoard(h.Dir)
-	require.NoError(t, err)
+	h := steeredHost(t, env...)
 	startRank(t, h, 0, 0)
 	h.Do("play 0 1 2")
 	file := awaitTrace(t, h, func(file *trace.File) bool { return file.Steering != nil && file.LaunchedGroups == 2 })
-	return steeredRank{h, t, board, file.Process}
+	return steeredRank{h, t, control.OpenFolder(h.Dir), file.Process}
 }
 
-// propose asks for Ring/LL for good, from a count of collectives on.
-func (r steeredRank) propose(at uint64, isLast bool) (number int) {
-	plan := twoCandidates()
-	plan.Classes[0].Schedule, plan.Classes[0].Then = nil, 2
+// propose asks for Ring/LL for good, from a count of collectives on, and ends the timing.
+func (r steeredRank) propose(at uint64) (number int) {
 	barriers := map[string][]trial.Barrier{r.process: {{At: at}}}
-	number, err := r.board.Propose(trial.Switch{Plan: plan, IsLast: isLast, Barriers: barriers})
+	number, err := r.folder.Propose(trial.Switch{Plan: trial.Plan{Standing: ringLLForGood}, Barriers: barriers})
 	require.NoError(r.t, err)
 	return number
 }
 
-func (r steeredRank) accept(at uint64, isLast bool) (number int) {
-	number = r.propose(at, isLast)
+func (r steeredRank) accept(at uint64) (number int) {
+	number = r.propose(at)
 	awaitTrace(r.t, r.Host, func(file *trace.File) bool { return file.Steering.Accepted == number })
 	return number
 }
 
 func (r steeredRank) commit(number int) trial.Outcome {
-	outcome, err := r.board.Decide(r.t.Context(), number, trial.Commit)
-	require.NoError(r.t, err)
-	return outcome
+	_ = r.folder.Decide(number, trial.Commit) // the outcome tells
+	return r.folder.Outcome(number)
 }
 
 func (r steeredRank) answers(groups int) (answers []string) {
@@ -68,7 +63,7 @@ func (r steeredRank) answers(groups int) (answers []string) {
 
 func TestASwitchHoldsFromItsBarrierOnlyForTheCommunicatorsThatItNames(t *testing.T) {
 	r := startSteeredRank(t)
-	require.Equal(t, trial.Commit, r.commit(r.accept(4, false)))
+	require.Equal(t, trial.Commit, r.commit(r.accept(4)))
 	assert.Equal(t, []string{baselineAnswer, baselineAnswer, switchedAnswer, switchedAnswer}, r.answers(4))
 
 	r.Do("comm-id 1")
@@ -79,7 +74,7 @@ func TestASwitchHoldsFromItsBarrierOnlyForTheCommunicatorsThatItNames(t *testing
 
 func TestARankThatReachesAnOpenSwitchAbortsIt(t *testing.T) {
 	r := startSteeredRank(t)
-	number := r.accept(3, false)
+	number := r.accept(3)
 	assert.Equal(t, []string{baselineAnswer, baselineAnswer}, r.answers(2))
 	assert.Equal(t, trial.Abort, r.commit(number))
 	assert.Equal(t, []string{baselineAnswer}, r.answers(1))
@@ -87,15 +82,15 @@ func TestARankThatReachesAnOpenSwitchAbortsIt(t *testing.T) {
 
 func TestARankThatIsPastItsBarrierDeclines(t *testing.T) {
 	r := startSteeredRank(t)
-	number := r.propose(1, false)
-	awaitTrace(t, r.Host, func(*trace.File) bool { return r.board.Outcome(number) == trial.Abort })
+	number := r.propose(1)
+	awaitTrace(t, r.Host, func(*trace.File) bool { return r.folder.Outcome(number) == trial.Abort })
 	assert.Equal(t, []string{baselineAnswer}, r.answers(1))
 	assert.Zero(t, onlyTrace(t, r.Host).Steering.Accepted)
 }
 
 func TestARankThatAcceptedWaitsForTheOutcomeWhileTheFolderIsOutOfReach(t *testing.T) {
 	r := startSteeredRank(t)
-	number := r.accept(2, false)
+	number := r.accept(2)
 	switches, elsewhere := filepath.Join(r.Dir, trial.SwitchesFolder), t.TempDir()
 	moved := filepath.Join(elsewhere, trial.SwitchesFolder)
 	require.NoError(t, os.Rename(switches, moved))
@@ -106,17 +101,47 @@ func TestARankThatAcceptedWaitsForTheOutcomeWhileTheFolderIsOutOfReach(t *testin
 	assert.Equal(t, []string{switchedAnswer}, r.answers(1))
 }
 
-func TestAfterTheLastSwitchARankKeepsItsRulesAndNeitherListensNorRecords(t *testing.T) {
-	r := startSteeredRank(t)
-	require.Equal(t, trial.Commit, r.commit(r.accept(2, true)))
-	const quiet = 2 * time.Second // a rank that records writes its state more often
-	resting := awaitTrace(t, r.Host, func(file *trace.File) bool {
-		return trace.HostTimeOf(time.Now().Add(-quiet)) > file.Written
-	})
+func TestARankThatMustWaitFailsItsCallAfterTheStatedTime(t *testing.T) {
+	r := startSteeredRank(t, "NCCL_GOTUNER_SWITCH_WAIT=1")
+	r.accept(2)
+	require.NoError(t, os.RemoveAll(filepath.Join(r.Dir, trial.SwitchesFolder)))
+	for range 2 {
+		doAll(r.Host, "group-api 0 1 0 \n coll-api 0 2 1 AllReduce 1 ncclInt8 0 0")
+		assert.NotEqual(t, "0", ask(r.Host, config.AllReduce, 1))
+		assert.Contains(t, r.Warnings[len(r.Warnings)-1], "could not reach the folder")
+	}
+}
 
-	number := r.propose(0, false)
-	assert.Equal(t, []string{switchedAnswer, switchedAnswer}, r.answers(2))
-	time.Sleep(quiet)
-	assert.Empty(t, r.board.Outcome(number), "a rank that listens would decline")
-	assert.Equal(t, resting, onlyTrace(t, r.Host))
+func TestASwitchForAnotherJobChangesNothing(t *testing.T) {
+	r := startSteeredRank(t)
+	other := r
+	other.process = "other"
+	number := other.propose(0)
+	r.Do("play 0 3 2")
+	file := awaitTrace(t, r.Host, func(file *trace.File) bool { return len(file.Ops) == 4 })
+	assert.True(t, file.Leads)
+	assert.Equal(t, []string{baselineAnswer}, r.answers(1))
+	assert.Empty(t, r.folder.Outcome(number))
+}
+
+func TestTheTimingPausesAndGoesOnAfterAGap(t *testing.T) {
+	r := startSteeredRank(t)
+	setTimed := func(timed ...string) {
+		_, err := r.folder.Propose(trial.Switch{Timed: timed, Barriers: map[string][]trial.Barrier{r.process: {}}})
+		require.NoError(t, err)
+		awaitTrace(t, r.Host, func(file *trace.File) bool { return file.Leads == (timed != nil) })
+	}
+	setTimed()
+	r.Do("play 0 3 5")
+	paused := awaitTrace(t, r.Host, func(file *trace.File) bool { return file.LaunchedGroups == 7 })
+	assert.Len(t, paused.Ops, 2)
+
+	setTimed(r.process)
+	r.Do("play 0 8 3")
+	follower := r.folder.Follow(paused.Path)
+	r.End()
+	for _, want := range [][2]int{{0, 2}, {1, 3}} {
+		files, _ := follower.Next()
+		assert.Equal(t, want, [2]int{files[0].Gaps, len(files[0].Ops)})
+	}
 }

@@ -136,13 +136,18 @@ func replayRecording(t *testing.T, name string) []*trace.File {
 	text, err := os.ReadFile(harness.Shared(t, filepath.Join("traces", name+".txt")))
 	require.NoError(t, err)
 	plan := twoCandidates()
-	plan.Capacity = 0
 	plan.Classes[0].Ranks = 2
-	plan.Classes[0].Clock = trial.Clock{Calls: everyAllreduce, CallsPerBlock: 1}
-	plan.Classes[0].Schedule = []int{0, 1, 2, 0, 0, 1, 2}
-	r := recording{h: hostUnder(t, plan.Encode()), slots: map[string]int{}, dataTypes: map[string]string{}}
+	plan.Classes[0].Schedule = trial.Schedule{0, 1, 2, 0, 0, 1, 2}
+	// The recordings have every event of their broadcasts.
+	h := steeredHost(t, "NCCL_ALLGATHERV_ENABLE=0")
+	r := recording{h: h, slots: map[string]int{}, dataTypes: map[string]string{}}
+	switched := 0
 	for line := range strings.Lines(string(text)) {
 		r.replay(t, line)
+		if len(r.slots) > switched {
+			switched = len(r.slots)
+			switchNew(t, h, switched, plan, trial.Clock{Calls: everyAllreduce, CallsPerStep: 1})
+		}
 	}
 	files := tracesOf(t, r.h)
 	ops := 0

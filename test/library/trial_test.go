@@ -11,53 +11,49 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gotuner/config"
+	"gotuner/internal/control"
 	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
 	"gotuner/test/harness"
 )
 
-func TestTrialRefusals(t *testing.T) {
+func TestARankThatCannotBeSteeredKeepsItsRulesAndSaysWhy(t *testing.T) {
 	t.Parallel()
-	good := twoCandidates().Encode()
-	invalid := twoCandidates()
-	invalid.Classes[0].Clock.CallsPerBlock = 0
 	const startProfiler = "profiler-init 0 2 16 0"
-	for name, c := range map[string]struct {
-		plan              []byte
-		env, script, want string
-	}{
-		"another plan":    {good, "NCCL_GOTUNER_FINGERPRINT=0123456789abcdef", startProfiler, "pins 0123456789abcdef"},
-		"no pin":          {good, "NCCL_GOTUNER_FINGERPRINT=", startProfiler, "must pin the plan"},
-		"only the pin":    {good, "NCCL_GOTUNER_PLAN=", startProfiler, "fingerprint mismatch"},
-		"no file":         {good, "NCCL_GOTUNER_PLAN=gone", startProfiler, "gone: no such file"},
-		"a folder":        {good, "NCCL_GOTUNER_PLAN=.", startProfiler, "not a regular file"},
-		"cut short":       {good[:40], "A=", startProfiler, "not a plan"},
-		"invalid":         {invalid.Encode(), "A=", startProfiler, "class 0: its clock"},
-		"no profiler":     {good, "A=", "mask", "NCCL_PROFILER_PLUGIN"},
-		"another comm's":  {good, "A=", startProfiler + "\n comm-id 5", "NCCL_PROFILER_PLUGIN"},
-		"another rank's":  {good, "A=", "on-thread " + startProfiler, "NCCL_PROFILER_PLUGIN"},
-		"profiler closed": {good, "A=", startProfiler + "\n profiler-finalize 0", "NCCL_PROFILER_PLUGIN"},
-		"ABI v3":          {good, "A=", "open 3", "NCCL 2.28 or later"},
-		"ABI v4":          {good, "A=", "open 4", "NCCL 2.28 or later"},
+	requireBaseline := func(t *testing.T, h *harness.Host, reason string) {
+		mustInit(t, h, 0)
+		assert.Contains(t, strings.Join(h.Warnings, ""), reason)
+		assert.Equal(t, "tree/simple", allreduce(h, 0, 1))
+		doAll(h, "finalize 0 \n profiler-finalize 0")
+	}
+	for name, c := range map[string]struct{ script, want string }{
+		"no profiler":     {"mask", "NCCL_PROFILER_PLUGIN"},
+		"another comm's":  {startProfiler + "\n comm-id 5", "NCCL_PROFILER_PLUGIN"},
+		"another rank's":  {"on-thread " + startProfiler, "NCCL_PROFILER_PLUGIN"},
+		"profiler closed": {startProfiler + "\n profiler-finalize 0", "NCCL_PROFILER_PLUGIN"},
+		"ABI v3":          {"open 3", "NCCL 2.28 or later"},
+		"ABI v4":          {"open 4", "NCCL 2.28 or later"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			h := hostUnder(t, c.plan, c.env)
+			h := steeredHost(t, "NCCL_GOTUNER_OWNER=tag")
 			doAll(h, c.script)
-			requireRefusal(t, h, c.want)
+			requireBaseline(t, h, c.want)
+			assert.Contains(t, control.OpenFolder(h.Dir).Refusal("tag"), c.want)
 		})
 	}
-	t.Run("unwritable trace", func(t *testing.T) {
-		h := hostUnder(t, good)
-		harness.WriteFile(t, h.Dir, traceDir, "in the way")
+
+	t.Run("no mount", func(t *testing.T) {
+		h := steeredHost(t, "NCCL_GOTUNER_PLAN=unmounted")
 		h.Do(startProfiler)
-		requireRefusal(t, h, "cannot write a trace: mkdir")
+		requireBaseline(t, h, "no such file")
+		assert.NoDirExists(t, filepath.Join(h.Dir, "unmounted"))
 	})
 	t.Run("full disk", func(t *testing.T) {
 		harness.SkipUnlessNative(t)
-		h := hostUnder(t, good)
+		h := steeredHost(t)
 		h.Do("limit %d 64", syscall.RLIMIT_FSIZE)
 		h.Do(startProfiler)
-		requireRefusal(t, h, "file too large")
+		requireBaseline(t, h, "file too large")
 		left, err := trace.List(h.Dir + "/" + traceDir)
 		require.NoError(t, err)
 		assert.Empty(t, left)
@@ -79,39 +75,36 @@ func askInGroup(h *harness.Host, slot int, dataType string) string {
 	return allreduce(h, slot, 1)
 }
 
-func TestTrialReplacesTheEnvironmentAndReadsItsPlanOnce(t *testing.T) {
+func TestTrialOfARival(t *testing.T) {
 	t.Parallel()
-	plan := trial.Plan{Baseline: trial.RuleSet{Fallback: "nccl"}}
-	h := hostUnder(t, plan.Encode(), "NCCL_GOTUNER_RULES="+strings.TrimSpace(treeRule), "NCCL_NO_CACHE=ALL")
-	startRank(t, h, 0, 0)
-	harness.WriteFile(t, h.Dir, planFile, string(twoCandidates().Encode()))
-	startRank(t, h, 1, 1)
-	assert.Equal(t, untouched, askInGroup(h, 0, "ncclInt8"))
-	assert.Equal(t, untouched, askInGroup(h, 1, "ncclInt8"))
-	assert.Empty(t, h.Warnings)
-}
-
-func TestTrialOfAnAlternative(t *testing.T) {
-	t.Parallel()
-	plan := twoCandidates()
-	plan.Alternative = &trial.RuleSet{Rules: "allreduce,0,max,nvls,simple,8,-1,-1\n", Fallback: "ring-simple"}
-	plan.Classes[0].Choices = nil
-	plan.Classes[0].Schedule = []int{1, 1}
-	h := hostUnder(t, plan.Encode())
-	startRank(t, h, 0, 0)
+	const rules = "allreduce,0,max,nvls,simple,8,*,*\n*,0,max,ring,simple,*,*,*\n"
+	h := rankOnTrial(t, 0, trial.Plan{Rival: &trial.Rival{Rules: rules, Schedule: trial.Schedule{1, 1, 0}}})
 	assert.Equal(t, "nvls/simple (8 ch)", askInGroup(h, 0, "ncclFloat8e4m3"))
 	h.Offer(offerAllBut(config.Cell{Algorithm: config.NVLS, Protocol: config.Simple}))
 	assert.Equal(t, "tree/simple", askInGroup(h, 0, "ncclFloat8e5m2"))
 	assert.Equal(t, ringSimple, askInGroup(h, 0, "ncclInt8"))
 	assert.Equal(t, ringSimple, askInGroup(h, 0, "ncclInt8"))
 	assert.Equal(t, "tree/simple", askInGroup(h, 0, "ncclInt8"))
-	assert.Equal(t, []int{1, 0, 1, 1, 0}, candidatesOf(onlyTrace(t, h)))
+
+	file := onlyTrace(t, h)
+	assert.Equal(t, []int{1, 0, 1, 1, 0}, candidatesOf(file))
+	assert.Equal(t, trace.NoClass, file.Asks[1].Class, "the rival has no say in that call")
+	assert.Equal(t, trial.RivalClass, file.Asks[4].Class)
+}
+
+func TestCandidatesAreTriedOverTheStandingRules(t *testing.T) {
+	t.Parallel()
+	plan := twoCandidates()
+	plan.Standing, plan.Classes[0].Schedule = "allreduce,0,max,ring,ll128,*,*,*\n", trial.Schedule{2}
+	h := rankOnTrial(t, 0, plan)
+	for _, want := range []string{"ring/ll", "ring/ll", "ring/ll128", "ring/ll128"} {
+		assert.Equal(t, want, askInGroup(h, 0, "ncclInt8"))
+	}
 }
 
 func TestTrialOutlivesItsTrace(t *testing.T) {
 	t.Parallel()
-	h := hostUnder(t, twoCandidates().Encode())
-	startRank(t, h, 0, 0)
+	h := rankOnTrial(t, 0, twoCandidates())
 	h.Do("play 0 1 2")
 	require.NoError(t, os.Rename(filepath.Join(h.Dir, traceDir), filepath.Join(h.Dir, "gone")))
 	assert.Equal(t, "ring/ll", askInGroup(h, 0, "ncclInt8"))
@@ -124,10 +117,10 @@ func TestTrialWithSeveralRanksInOneProcess(t *testing.T) {
 	t.Parallel()
 	const ranks = 8
 	plan := twoCandidates()
-	plan.Capacity = 6
 	plan.Classes[0].Nodes, plan.Classes[0].Ranks = 1, ranks
-	h := hostUnder(t, plan.Encode())
+	h := steeredHost(t)
 	require.Equal(t, strings.Fields(strings.Repeat("0 ", ranks)), h.Do("init-ranks %d", ranks))
+	switchNew(t, h, ranks, plan, everyTwoAllreduces)
 	for rank := range ranks {
 		h.Do("play %d 1 %d", rank, ranks-rank)
 	}
@@ -136,8 +129,7 @@ func TestTrialWithSeveralRanksInOneProcess(t *testing.T) {
 	require.Len(t, files, ranks)
 	candidates := []int{1, 1, 2, 2, 0, 0, 1, 1}
 	assert.True(t, files[0].Leads)
-	assert.Equal(t, candidates[:3], candidatesOf(files[0]), "it keeps the first records that the plan has room for")
-	assert.True(t, files[0].IsFull)
+	assert.Equal(t, candidates, candidatesOf(files[0]))
 	for _, file := range files[1:] {
 		assert.False(t, file.Leads)
 		assert.Equal(t, files[0].Process, file.Process)
@@ -149,13 +141,12 @@ func TestTrialWithSeveralRanksInOneProcess(t *testing.T) {
 func TestAGroupWithInnerGroupsCountsOnceAndKeepsItsGuard(t *testing.T) {
 	t.Parallel()
 	plan := twoCandidates()
-	plan.Classes[0].Schedule = []int{2, 1, 2}
+	plan.Classes[0].Schedule = trial.Schedule{2, 1, 2}
 	// The first call is of fp8. Each inner group ends NCCL's event, and the launch names the first.
 	const inner = "p2p-api 0 3 1 Send 1 ncclInt8 0 \n stop 1 \n group-api 0 4 0"
 	var files []*trace.File
 	for rank, between := range []string{inner, "group-api 0 4 0 \n stop 4"} {
-		h := hostUnder(t, plan.Encode())
-		startRank(t, h, 0, rank)
+		h := rankOnTrial(t, rank, plan)
 		doAll(h, "group-api 0 1 0 \n coll-api 0 2 1 AllReduce 4 ncclFloat8e4m3 0 0 \n"+between)
 		h.Do("coll-api 0 2 %d AllReduce 4 ncclInt8 0 0", []int{4, 1}[rank])
 		assert.Equal(t, "tree/simple", allreduce(h, 0, 8), "Ring is scheduled, and the group reduces fp8")
@@ -170,12 +161,11 @@ func TestAGroupWithInnerGroupsCountsOnceAndKeepsItsGuard(t *testing.T) {
 func TestACallThatBypassedTheTunerGuardsAllRanksAlike(t *testing.T) {
 	t.Parallel()
 	plan := twoCandidates()
-	plan.Classes[0].Schedule = []int{2, 2}
+	plan.Classes[0].Schedule = trial.Schedule{2, 2}
 	const send = "group-api 0 1 0 \n p2p-api 0 3 1 Send 1 ncclInt8 0 \n launch 0 0 1"
 	var files []*trace.File
 	for rank, between := range []string{send, ""} {
-		h := hostUnder(t, plan.Encode())
-		startRank(t, h, 0, rank)
+		h := rankOnTrial(t, rank, plan)
 		doAll(h, "group-api 0 1 0 \n coll-api 0 2 1 AllReduce 4 ncclFloat8e4m3 0 0 \n stop 1 \n"+between)
 		assert.Equal(t, "tree/simple", askInGroup(h, 0, "ncclInt8"), "rank %d", rank)
 		assert.Equal(t, "ring/ll", askInGroup(h, 0, "ncclInt8"), "rank %d", rank)
@@ -187,10 +177,9 @@ func TestACallThatBypassedTheTunerGuardsAllRanksAlike(t *testing.T) {
 func TestAGroupOfMoreCallsThanAreHeldCountsThemAll(t *testing.T) {
 	t.Parallel()
 	const calls = 300
-	plan := twoCandidates()
-	plan.Classes[0].Clock.CallsPerBlock = calls
-	h := hostUnder(t, plan.Encode())
+	h := steeredHost(t)
 	startRank(t, h, 0, 0)
+	switchNew(t, h, 1, twoCandidates(), trial.Clock{Calls: everyAllreduce, CallsPerStep: calls})
 	for range calls {
 		doAll(h, "group-api 0 1 0 \n coll-api 0 2 1 AllReduce 1 ncclInt8 0 0")
 	}

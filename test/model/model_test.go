@@ -58,11 +58,11 @@ func TestNoTwoRanksDisagreeAndNoneIsLeftWaiting(t *testing.T) {
 
 func TestEachPlantedFaultMakesRanksDisagree(t *testing.T) {
 	for _, fault := range []string{
-		"FAULT_GIVES_UP_WITHOUT_ABORTING", "FAULT_LOOKS_BEFORE_IT_SAYS",
+		"FAULT_GOES_ON_AFTER_ITS_WAIT", "FAULT_LOOKS_BEFORE_IT_SAYS", "FAULT_CLOSES_WITHOUT_LOOKING_AHEAD",
 		"FAULT_CHECKS_BEFORE_IT_OFFERS", "FAULT_ASKS_ONLY_ONE_COMMUNICATOR",
 	} {
 		t.Run(fault, func(t *testing.T) {
-			assert.Regexp(t, `assertion violated.*ranUnder`, search(t, size{2, 2, 2, 1}, fault))
+			assert.Regexp(t, `assertion violated.*ranUnder`, search(t, size{2, 2, 1, 2}, fault))
 		})
 	}
 }

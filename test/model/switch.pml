@@ -1,15 +1,18 @@
 /* The protocol by which a running job takes another plan, for the model checker Spin. Its parts are named after the
- * code in plugin/gate.c, plugin/outcome.c, plugin/steering.c, plugin/switch.go and package steer.
+ * code in plugin/switching (gate.c, outcome.c and listener.c), plugin/switch.go and package control.
  *
  * Every process has a rank of every communicator. Any thread can be held up for any time between two steps, which
- * covers stopped ranks, late files and a killed command. Each access to a gate is a step of its own, and is
+ * covers stopped ranks, late files and a killed controller. Each access to a gate is a step of its own, and is
  * sequentially consistent in the code too. What never changes once it is set, as an outcome, is read within another
  * step. The check fails if two ranks run a group under different plans, or if a rank can be left waiting.
  *
+ * A call that fails after the stated wait ends its rank, which to the others is a thread that is held up for good.
+ *
  * The test sets PROCESSES, COMMS, SWITCHES and ROUNDS, and can define one of the names that begin with FAULT_.
- * Switch 0 stands for the plan that the job began with. */
+ * Switch 0 stands for the rules that the job started under. */
 
 #define UNNAMED 255 /* in place of a barrier */
+#define CLOSED 254  /* beyond every barrier */
 
 /* The groups of the second communicator have two collectives, so that a barrier can lie inside one. */
 #define LAUNCHED_BEFORE(round, comm) ((round) * (comm + 1))
@@ -39,26 +42,23 @@ inline link(number, wanted) {
   outcomes[number] = (outcomes[number] == 0 -> wanted : outcomes[number])
 }
 
-inline outcomeSettle(number) {
-  if
-  :: KNOWN(number) == 0 ->
-#ifndef FAULT_GIVES_UP_WITHOUT_ABORTING
-     link(number, abort);
-#endif
-     KNOWN(number) = (outcomes[number] == commit -> commit : abort)
-  :: else
-  fi
+/* Only the listener touches the folder. It looks until there is an outcome, and aborts when it or NCCL cannot wait. */
+inline followToOutcome(number) {
+  link(number, abort);
+  KNOWN(number) = outcomes[number]
 }
 
-inline findCommittedBarrier() {
+inline findBarrier(count) {
   do
   :: next == current[comm] -> break
-  :: next != current[comm] && BARRIER(next) > LAUNCHED_BEFORE(round, comm) -> next = OLDER(next)
-  :: else ->
-     outcomeSettle(next);
-     if
-     :: KNOWN(next) == commit -> current[comm] = next
-     :: else -> next = OLDER(next)
+  :: next != current[comm] && BARRIER(next) > count -> next = OLDER(next)
+  :: next != current[comm] && BARRIER(next) <= count ->
+     if /* outcomeAwait */
+     :: KNOWN(next) == commit -> hasMoved = true; current[comm] = next
+     :: KNOWN(next) == abort -> next = OLDER(next)
+#ifdef FAULT_GOES_ON_AFTER_ITS_WAIT
+     :: KNOWN(next) == 0 -> next = OLDER(next)
+#endif
      fi
   od
 }
@@ -71,23 +71,38 @@ inline runGroup() {
   ranUnder[comm * ROUNDS + round] = current[comm] + 1;
   comm = (comm + 1) % COMMS;
   round = round + (comm == 0);
-  next = 0
+  next = 0;
+  hasMoved = false
 }
 
-/* It launches a group on each communicator in turn, and calls gatePass before it. */
+/* It launches a group on each communicator in turn, and calls gatePass before it. If NCCL's events stop, it calls
+ * gateClose once, and then counts no more. The call fails if another plan is still to come. */
 proctype ncclThread(byte process) {
   byte round, comm, next;
   byte current[COMMS];
+  bool hasMoved;
 end:
   do
+  :: atomic { round < ROUNDS && undecided[RANK] == CLOSED -> runGroup() }
 #ifdef FAULT_LOOKS_BEFORE_IT_SAYS
-  :: atomic { round < ROUNDS -> next = newest[RANK] }
+  :: atomic { round < ROUNDS && undecided[RANK] != CLOSED -> next = newest[RANK] }
      undecided[RANK] = LAUNCHED_BEFORE(round, comm) + 1;
 #else
-  :: atomic { round < ROUNDS -> undecided[RANK] = LAUNCHED_BEFORE(round, comm) + 1 }
+  :: atomic { round < ROUNDS && undecided[RANK] != CLOSED -> undecided[RANK] = LAUNCHED_BEFORE(round, comm) + 1 }
      next = newest[RANK];
 #endif
-     d_step { findCommittedBarrier(); runGroup() }
+     atomic { findBarrier(LAUNCHED_BEFORE(round, comm)); runGroup() }
+  :: atomic { round < ROUNDS && undecided[RANK] != CLOSED && process == 0 && comm == 0 -> undecided[RANK] = CLOSED }
+     next = newest[RANK];
+     atomic {
+#ifndef FAULT_CLOSES_WITHOUT_LOOKING_AHEAD
+       findBarrier(CLOSED);
+#endif
+       if
+       :: hasMoved -> break
+       :: else -> runGroup()
+       fi
+     }
   od
 }
 
@@ -110,7 +125,7 @@ inline hearOfSwitch() {
   od
 }
 
-proctype steeringThread(byte process) {
+proctype listener(byte process) {
   byte number, comm;
   bool isDeclined;
 end:
@@ -128,8 +143,7 @@ offerSwitch:
   /* outcomeDecline goes by no file. */
   :: atomic { isDeclined -> KNOWN(number) = abort; isDeclined = false }
      atomic { link(number, abort); comm = 0; goto end }
-  /* awaitOutcome only looks, which is this step coming late enough, until it loses patience. */
-  :: atomic { !isDeclined && comm == COMMS -> outcomeSettle(number); comm = 0; goto end }
+  :: atomic { !isDeclined && comm == COMMS -> followToOutcome(number); comm = 0; goto end }
   fi
 }
 
@@ -167,7 +181,7 @@ inline commitIfAcceptedByAll() {
   isAccepted = false
 }
 
-proctype command() {
+proctype controller() {
   byte comm, process, at;
   bool isAccepted;
 end:
@@ -183,9 +197,9 @@ end:
 init {
   byte process;
   atomic {
-    run command();
+    run controller();
     for (process : 0 .. PROCESSES - 1) {
-      run steeringThread(process);
+      run listener(process);
       run ncclThread(process)
     }
   }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"gotuner/config"
 	"gotuner/internal/job/cenv"
@@ -44,29 +45,51 @@ func CanCrashBroadcasts(rule *config.Rule) bool {
 		rule.Choice.Availability(config.AllGather) != config.Never
 }
 
+// firstRisk returns the first rule that could crash grouped broadcasts, unless the release is known to be safe.
+func firstRisk(file *config.File, release int) *config.Rule {
+	if release != unknownRelease && (release < firstAffected || release >= firstUnaffected) {
+		return nil
+	}
+	at := slices.IndexFunc(file.Rules, func(rule config.Rule) bool { return CanCrashBroadcasts(&rule) })
+	if at < 0 {
+		return nil
+	}
+	return &file.Rules[at]
+}
+
+func isTurnedOff() bool {
+	text, _ := cenv.Lookup(EnableKey)
+	value, _ := strconv.ParseInt(strings.TrimSpace(text), 0, 64) // NCCL too reads what is no number as 0
+	return text != "" && value == 0
+}
+
+// wasTurnedOff is read before Protect can change it, so that it does not depend on the order of a process's inits.
+var wasTurnedOff = sync.OnceValue(isTurnedOff)
+
+// MayGroupBroadcasts reports whether NCCL may take that path, on which it also reports no launch of a broadcast.
+func MayGroupBroadcasts(release int) bool {
+	return !wasTurnedOff() && (release == unknownRelease || release >= firstAffected)
+}
+
+// NeedsGuard reports whether rules that come too late for Protect must be kept from grouped broadcasts.
+func NeedsGuard(file *config.File, release int) bool {
+	return MayGroupBroadcasts(release) && firstRisk(file, release) != nil
+}
+
 // Protect turns grouped broadcasts off if a rule of the file could crash them, and the release is not known to be safe.
 // If the user has turned them on, it returns a warning instead.
 //
 // It ignores the communicator's shape. The switch holds for a whole process, and ranks that differ in it hang.
 func Protect(file *config.File, release int) (warning string, err error) {
-	isSafe := release != unknownRelease && (release < firstAffected || release >= firstUnaffected)
-	if isSafe {
+	rule := firstRisk(file, release)
+	if rule == nil || isTurnedOff() {
 		return "", nil
 	}
-	at := slices.IndexFunc(file.Rules, func(rule config.Rule) bool { return CanCrashBroadcasts(&rule) })
-	if at < 0 {
-		return "", nil
-	}
-	text, _ := cenv.Lookup(EnableKey)
-	if text == "" {
+	if text, _ := cenv.Lookup(EnableKey); text == "" {
 		return "", cenv.Set(EnableKey, "0")
 	}
-	// NCCL too reads what is no number as 0.
-	if value, _ := strconv.ParseInt(strings.TrimSpace(text), 0, 64); value == 0 {
-		return "", nil
-	}
+
 	// The path comes last, because NCCL truncates long lines.
-	rule := file.Rules[at]
 	return fmt.Sprintf("%s is on, so NCCL 2.29 to 2.31 can give allgather's channel count to grouped broadcasts, "+
 		"and die of SIGSEGV if the communicator has fewer than %d channels; "+
 		"unset it, or write * for the channels at %s:%d", EnableKey, rule.Choice.Channels, file.Name, rule.Line), nil

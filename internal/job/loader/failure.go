@@ -32,7 +32,7 @@ func (f *Failure) Error() string {
 // WithoutHost returns a message that is the same on all hosts with the same fault.
 func (f *Failure) WithoutHost() string { return f.headline + ": " + f.detail }
 
-// Unwrap returns why the rules, the plan or the base tuner could not be had, or nil for any other failure.
+// Unwrap returns why the rules or the base tuner could not be had, or nil for any other failure.
 func (f *Failure) Unwrap() error { return f.cause }
 
 const whyRanksMustAgree = "ranks that disagree hang or return wrong sums"
@@ -98,40 +98,6 @@ func UnusableBaseTuner(cause error) *Failure {
 		host:     hostname(),
 		detail:   fmt.Sprintf("%v; other ranks may have it, and %s", cause, whyRanksMustAgree),
 		cause:    cause,
-	}
-}
-
-func unusablePlan(path string, cause error) *Failure {
-	return &Failure{
-		Kind:     record.UnusablePlan,
-		headline: "cannot use the plan",
-		host:     hostname(),
-		detail:   fmt.Sprintf("%s: %v; other ranks may follow it, and %s", path, cause, whyRanksMustAgree),
-		cause:    cause,
-	}
-}
-
-func planMismatch(pinned string, found *Trial) *Failure {
-	expectation := "pins " + pinned
-	if pinned == "" {
-		expectation = "must pin the plan, and is not set"
-	}
-	return &Failure{
-		Kind:     record.PinMismatch,
-		headline: "fingerprint mismatch",
-		host:     hostname(),
-		detail: fmt.Sprintf("%s %s; this rank has %s from the plan %s; stopping, because %s",
-			settings.Fingerprint.Key, expectation, found.Pin, found.Path, whyRanksMustAgree),
-	}
-}
-
-// CannotFollowPlan is the failure of a rank that has the right plan, but cannot count or record what it launches.
-func CannotFollowPlan(reason string) *Failure {
-	return &Failure{
-		Kind:     record.NoProfiler,
-		headline: "cannot follow the plan",
-		host:     hostname(),
-		detail:   fmt.Sprintf("%s; stopping, because %s", reason, whyRanksMustAgree),
 	}
 }
 

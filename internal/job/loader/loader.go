@@ -2,7 +2,7 @@
 //
 // Load warns of doubtful settings, reads the rules (source.go), and joins them with the fallback and any base tuner
 // (base.go) as a Policy. It then applies the two checks that can stop a rank: strict mode and the pinned fingerprint
-// (failure.go). A plan (trial.go) takes the place of the rules and the fallback.
+// (failure.go).
 package loader
 
 import (
@@ -21,7 +21,7 @@ type Policy struct {
 	Fallback     config.Fallback
 	BaseTuner    *tunerlib.Base // or nil
 	Fingerprint  string
-	Trial        *Trial // the plan that the policy is part of, or nil
+
 	// MeasuredUnder has the releases that the file's comments name.
 	MeasuredUnder []string
 }
@@ -44,7 +44,6 @@ type Loader struct {
 	files    map[sourceKey]*config.File
 	policies map[policyKey]*Policy
 	bases    map[string]*tunerlib.Base // by the setting's value
-	trial    *Trial
 	warned   map[string]bool
 	warnings []record.Warning // not yet taken
 }
@@ -63,16 +62,9 @@ func (l *Loader) Load() (*Policy, error) {
 	for _, problem := range l.Settings.Problems() {
 		l.Warn(record.AboutSettings, problem)
 	}
-	planned, err := l.Trial()
-	if err != nil {
-		return nil, err
-	}
 	base, err := l.BaseTuner()
 	if err != nil {
 		return nil, err
-	}
-	if planned != nil {
-		return l.policyOfTrial(planned, base)
 	}
 	file, err := l.ruleFile()
 	if err != nil {

@@ -43,10 +43,8 @@ const (
 	BadLines          FailureKind = "bad-lines" // in strict mode
 	MalformedPin      FailureKind = "malformed-pin"
 	PinMismatch       FailureKind = "pin-mismatch"
-	UnusablePlan      FailureKind = "unusable-plan"
 	UnusableBaseTuner FailureKind = "unusable-base-tuner"
-	NoProfiler        FailureKind = "no-profiler" // under a plan: none of ours, or one that cannot record
-	Internal          FailureKind = "internal"    // a lack of memory, or a fault of ours
+	Internal          FailureKind = "internal" // a lack of memory, or a fault of ours
 )
 
 // A Warning is a problem that does not stop an init.
@@ -66,6 +64,7 @@ const (
 	AboutIdleBase   Topic = "idle-base-tuner"
 	AboutRelease    Topic = "release"
 	AboutStats      Topic = "stats"
+	AboutSteering   Topic = "steering"
 	AboutLimit      Topic = "limit" // further warnings are left out
 )
 

@@ -39,8 +39,8 @@ var (
 	})
 	Plan = declare(Setting{
 		Key: Prefix + "PLAN", Type: String, Cached: true,
-		Description: "The plan of a trial, which gotuner tune writes and sets. " +
-			"Takes the place of the rules and the fallback.",
+		Description: "The folder through which a controller steers the job, which gotuner sets. " +
+			"A rank that cannot reach it keeps its rules.",
 	})
 	BaseTuner = declare(Setting{
 		Key: Prefix + "BASE_TUNER", Type: String, Cached: true,
@@ -55,6 +55,14 @@ var (
 	Confirm = declare(Setting{
 		Key: Prefix + "CONFIRM", Type: Bool, Default: falseText, Cached: true, Private: true,
 		Description: "Report each init and each rule's first use on stderr, for gotuner sweep.",
+	})
+	Owner = declare(Setting{
+		Key: Prefix + "OWNER", Type: String, Cached: true, Private: true,
+		Description: "A tag by which the command that started the job knows its ranks.",
+	})
+	SwitchWait = declare(Setting{
+		Key: Prefix + "SWITCH_WAIT", Type: Uint16, Default: "90", Cached: true, Private: true,
+		Description: "For how many seconds a collective waits for the outcome of a switch, before it fails.",
 	})
 	Survey = declare(Setting{
 		Key: Prefix + "SURVEY", Type: String, Cached: true, Private: true,

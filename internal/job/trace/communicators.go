@@ -18,18 +18,9 @@ func (f *File) commKey() commKey { return commKey{f.CommID, f.Nodes, f.Ranks} }
 
 // Namesakes sorts files by the ID and shape of their communicators, oldest first. Each list is usually one
 // communicator's. But under NCCL_COMM_ID, all that were made separately have the same ID.
-func Namesakes(files []*File) (lists [][]*File) {
+func Namesakes(files []*File) [][]*File {
 	byAge := slices.SortedStableFunc(slices.Values(files), func(a, b *File) int { return a.Created.Compare(b.Created) })
-	indexes := map[commKey]int{}
-	for _, file := range byAge {
-		index, isKnown := indexes[file.commKey()]
-		if !isKnown {
-			index, indexes[file.commKey()] = len(lists), len(lists)
-			lists = append(lists, nil)
-		}
-		lists[index] = append(lists[index], file)
-	}
-	return lists
+	return groupBy(byAge, (*File).commKey)
 }
 
 // Pair tells namesakes apart by their order: the first file of each rank is of the first communicator, and so on.

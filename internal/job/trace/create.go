@@ -19,10 +19,9 @@ const Extension = ".gttrace"
 
 const (
 	magic         = "gotuner trace\n\x00\x00"
-	formatVersion = 2
+	formatVersion = 3
 	headerBytes   = C.traceHeaderBytes
 
-	// logsFolder holds the logs apart, so that listing it finds the few processes that are timed.
 	logsFolder = "calls"
 )
 
@@ -45,7 +44,8 @@ func pathsOf(main string) Paths {
 }
 
 // Create begins this process's trace in dir, and returns absolute paths. On failure no file remains.
-func Create(dir string) (Paths, error) {
+// The names begin with the owner, unless that is empty.
+func Create(dir, owner string) (Paths, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return Paths{}, err
@@ -55,8 +55,8 @@ func Create(dir string) (Paths, error) {
 	}
 	// Containers repeat host names and process IDs, hence the random part.
 	host, _ := os.Hostname()
-	name := fmt.Sprintf("%s-%d-%.12s%s", strings.ReplaceAll(host, "/", "_"), os.Getpid(), rand.Text(), Extension)
-	path := filepath.Join(dir, name)
+	name := fmt.Sprintf("%s%s-%d-%.12s%s", prefixOf(owner), host, os.Getpid(), rand.Text(), Extension)
+	path := filepath.Join(dir, strings.ReplaceAll(name, "/", "_"))
 
 	header := make([]byte, headerBytes)
 	binary.LittleEndian.PutUint32(header[copy(header, magic):], formatVersion)

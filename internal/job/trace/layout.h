@@ -1,11 +1,11 @@
-/* A trace of format version 2, which the plugin's C writes and this package reads. It is one process's, in these files:
+/* A trace of format version 3, which the plugin's C writes and this package reads. It is one process's, in these files:
  *
  *   NAME.gttrace               A header, and then a frame with the last state of each communicator that has ended.
  *   NAME.gttrace.state0 and 1  One frame with the state of the process. They are overwritten in turn, so that one is
  *                              whole whenever the process dies.
  *   calls/NAME.gttrace.calls0  The log of a process that is timed. Its first frame has the number of the segment. Each
- *                              other has the count of communicators that it needs, and then entries. Without a plan,
- *                              it takes turns with calls1.
+ *                              other has the count of communicators that it needs, and then entries. Unless it is
+ *                              steered, it takes turns with calls1.
  *
  * The files may reach another host in any order, and in part. So a frame is the length and the FNV-1a hash of its
  * contents, in 32 bits each, and then the contents, and the state says how much the other files should hold.
@@ -18,7 +18,8 @@
  *   communicator  number, text of its JSON description, flags, groups launched, groups not launched, progress,
  *                 dropped times, ops without a total, captured calls, their bytes, list of checkpoints, text with
  *                 a byte of the hash for each of the latest groups, list of totals, and if it listens, its steering
- *   steering      the latest switch that it accepted, collectives launched, list of buckets of its tally
+ *   steering      the latest switch that it accepted, collectives launched, the latest group among them, list of
+ *                 buckets of its tally. Version 2 differs only in that it lacks the group.
  *   bucket        collective, traceSizeBucket, collectives launched
  *   checkpoint    groups, the low 32 bits of their hash, time
  *   total         traits, smallest size, largest size, bytes, calls, replays, nanoseconds, calls that those stand for,
@@ -33,9 +34,10 @@ enum { traceHeaderBytes = 128, traceLargestFrame = 32 << 20 };
 /* The flags of a process. */
 enum { traceIsExiting = 1 };
 
-/* The flags of a communicator. */
+/* The flags of a communicator. Version 2 used 4 for a log that had run out of room. */
 enum {
-  traceHasTuner = 1, traceLeads = 2, traceIsFull = 4, traceHasOwnClock = 8, traceIsPolled = 16, traceListens = 32
+  traceHasTuner = 1, traceLeads = 2, traceHasOwnClock = 8, traceIsPolled = 16, traceListens = 32,
+  traceHasLostEvents = 64
 };
 
 /* An entry of the log begins with one of these bytes. A difference is signed, and from the last value of its kind since

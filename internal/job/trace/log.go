@@ -28,8 +28,9 @@ type logReader struct {
 	place      logPlace
 	history
 	isAtEndOfSegment bool
-	// isCut says that a log under a plan has a gap. Its first calls are the ones that count, so it ends there.
-	isCut bool
+	// gaps counts those that have been passed. A gap is the last of the calls in its frame.
+	gaps                 int
+	stopsAtGaps, isAtGap bool
 }
 
 // A history is what the entries of a segment refer to.
@@ -54,6 +55,9 @@ type loggedComm struct {
 
 // read adds whole frames until it has added so many calls, and reports whether it stopped for that reason.
 func (r *logReader) read(paths Paths, mostCalls int) (hasMore bool, err error) {
+	if r.isAtGap {
+		r.passGap()
+	}
 	for _, segment := range findSegments(paths) {
 		if segment.number < r.place.segment {
 			continue
@@ -65,7 +69,7 @@ func (r *logReader) read(paths Paths, mostCalls int) (hasMore bool, err error) {
 			mostCalls, err = r.readFrames(source, mostCalls)
 			return err
 		})
-		if err != nil && !errors.Is(err, fs.ErrNotExist) || mostCalls <= 0 {
+		if err != nil && !errors.Is(err, fs.ErrNotExist) || mostCalls <= 0 || r.isAtGap {
 			return err == nil, err
 		}
 	}
@@ -103,13 +107,13 @@ func (r *logReader) beginSegment(next segment) {
 
 // readFrames returns how many calls may still be added.
 func (r *logReader) readFrames(source *io.SectionReader, mostCalls int) (int, error) {
-	for mostCalls > 0 && !r.isCut {
+	for mostCalls > 0 && !r.isAtGap {
 		end := r.place.offset
 		frame := readFrame(source, &end)
 		if frame == nil || !r.knowsComms(frame.number()) {
 			break
 		}
-		for len(frame.rest) > 0 && !r.isCut {
+		for len(frame.rest) > 0 {
 			if r.addEntry(frame) {
 				mostCalls--
 			}
@@ -140,7 +144,10 @@ func (r *logReader) addEntry(d *decoder) bool {
 	case C.traceEntryHostTime:
 		d.advance(&r.hostTime)
 	case C.traceEntryGap:
-		r.noteGap()
+		r.history, r.isAtGap = history{}, true
+		if !r.stopsAtGaps {
+			r.passGap()
+		}
 	case C.traceEntryEnd:
 		r.isAtEndOfSegment = true
 	default:
@@ -222,15 +229,10 @@ func findOp(ops []Op, numbers []uint64, number uint64) *Op {
 	return &ops[index]
 }
 
-// noteGap keeps one side of a gap, because a step that spans it would look like a long one.
-func (r *logReader) noteGap() {
-	r.history = history{}
-	for _, comm := range r.comms {
-		r.isCut = comm.Pin != ""
-	}
-	if !r.isCut {
-		r.forgetAll()
-	}
+// passGap keeps only the later side of a gap, because a step that spans it would look like a long one.
+func (r *logReader) passGap() {
+	r.gaps, r.isAtGap = r.gaps+1, false
+	r.forgetAll()
 }
 
 func (r *logReader) forgetAll() {

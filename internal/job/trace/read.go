@@ -73,7 +73,7 @@ func (r *reader) update(mostCalls int) (hasMore bool, err error) {
 		case version == 1:
 			return r.updateVersion1(main, mostCalls > 0)
 		}
-		hasMore, err = r.updateVersion2(main, mostCalls)
+		hasMore, err = r.updateFrames(main, int(version), mostCalls)
 		return err
 	})
 	if err != nil {
@@ -109,9 +109,9 @@ func (r *reader) updateVersion1(main *io.SectionReader, withCalls bool) error {
 	return nil
 }
 
-func (r *reader) updateVersion2(main *io.SectionReader, mostCalls int) (hasMore bool, err error) {
+func (r *reader) updateFrames(main *io.SectionReader, version, mostCalls int) (hasMore bool, err error) {
 	paths := pathsOf(r.path)
-	latest, err := readState(paths, main)
+	latest, err := readState(paths, main, version)
 	if err != nil {
 		return false, err
 	}
@@ -121,11 +121,11 @@ func (r *reader) updateVersion2(main *io.SectionReader, mostCalls int) (hasMore 
 		if hasMore, err = r.log.read(paths, mostCalls); err != nil {
 			return false, err
 		}
-		lacksCalls = latest.logEnd.offset > 0 && r.log.place.isBefore(latest.logEnd) && !r.log.isCut
+		lacksCalls = latest.logEnd.offset > 0 && r.log.place.isBefore(latest.logEnd)
 	}
 	for _, file := range r.files {
 		file.IsBehind = latest.isBehind || lacksCalls
-		file.IsFull = file.IsFull && !lacksCalls || r.log.isCut
+		file.Gaps, file.HasExited = r.log.gaps, latest.hasExited
 		file.completeTimes()
 	}
 	return hasMore, nil

@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gotuner/config"
-	"gotuner/internal/job/trial"
 )
 
 // storedFolder stands for users' files, so it must never be edited. Its process led under a plan, with its own clock.
@@ -95,7 +94,7 @@ func TestFollowerReadsEachCallOnceAsTheFilesArrive(t *testing.T) {
 	paths := copyOfStored(t)
 	log, err := os.ReadFile(paths.Logs[0])
 	require.NoError(t, err)
-	follower := Follow(filepath.Dir(paths.Main))
+	follower := Follow(paths.Main)
 	var seen []uint64
 	for size := range len(log) + 1 {
 		require.NoError(t, os.WriteFile(paths.Logs[0], log[:size], 0o666))
@@ -160,17 +159,6 @@ func TestLeadership(t *testing.T) {
 			leads = l.Join(joined)
 		}
 		assert.Equal(t, c.leads, leads, name)
-	}
-}
-
-func TestOnlyTheNamedProcessLeads(t *testing.T) {
-	for ranks, want := range map[[3]int]bool{{8, 0, 5}: true, {0, 0, 0}: false, {8, 1, 0}: false, {0, 8, 0}: false} {
-		l := Leadership{Named: []trial.Seat{{Nodes: 2, Ranks: 16, Rank: 8}, {Nodes: 2, Ranks: 16}}}
-		var leads bool
-		for _, rank := range ranks {
-			leads = l.Join(Description{Nodes: 2, Ranks: 16, Rank: rank})
-		}
-		assert.Equal(t, want, leads, ranks)
 	}
 }
 

@@ -15,15 +15,16 @@ import (
 
 // A state is what a process last said of itself. Its communicators have no calls.
 type state struct {
-	comms map[uint64]*File // by their number in the process
+	version int
+	comms   map[uint64]*File // by their number in the process
 	// logEnd is how far the log had been written.
-	logEnd   logPlace
-	isBehind bool
+	logEnd              logPlace
+	isBehind, hasExited bool
 }
 
 // readState takes the trace's main file. A process that has written no state yet has no communicators.
-func readState(paths Paths, main *io.SectionReader) (*state, error) {
-	s := &state{comms: map[uint64]*File{}}
+func readState(paths Paths, main *io.SectionReader, version int) (*state, error) {
+	s := &state{version: version, comms: map[uint64]*File{}}
 	latest, err := latestState(paths)
 	if err != nil {
 		return nil, err
@@ -32,7 +33,7 @@ func readState(paths Paths, main *io.SectionReader) (*state, error) {
 	if latest != nil {
 		written := HostTime(latest.number())
 		if latest.number()&C.traceIsExiting != 0 {
-			written = Forever
+			written, s.hasExited = Forever, true
 		}
 		commsEver = latest.number()
 		s.logEnd = logPlace{segment: latest.number(), offset: int64(latest.number())}
@@ -74,7 +75,7 @@ func latestState(paths Paths) (latest *decoder, err error) {
 }
 
 func (s *state) addCommunicator(d *decoder, path string, written HostTime) {
-	f := &File{Path: path, Format: formatVersion, Written: written, Number: d.number()}
+	f := &File{Path: path, Format: s.version, Written: written, Number: d.number()}
 	s.comms[f.Number] = f
 	if err := json.Unmarshal(d.text(), &f.Description); err != nil {
 		d.fail(err.Error())
@@ -82,7 +83,7 @@ func (s *state) addCommunicator(d *decoder, path string, written HostTime) {
 	flags := d.number()
 	f.HasTuner = flags&C.traceHasTuner != 0
 	f.Leads = flags&C.traceLeads != 0
-	f.IsFull = flags&C.traceIsFull != 0
+	f.HasLostEvents = flags&C.traceHasLostEvents != 0
 	f.HasOwnClock, f.IsPolled = flags&C.traceHasOwnClock != 0, flags&C.traceIsPolled != 0
 	f.LaunchedGroups, f.UnlaunchedGroups, f.Progress = d.number(), d.number(), d.number()
 	f.DroppedTimes, f.OpsWithoutTotal = d.number(), d.number()
@@ -98,7 +99,7 @@ func (s *state) addCommunicator(d *decoder, path string, written HostTime) {
 	}
 	d.list(func() { f.addTotal(d) })
 	if flags&C.traceListens != 0 {
-		f.Steering = readSteering(d)
+		f.Steering = readSteering(d, s.version)
 	}
 }
 

@@ -27,18 +27,22 @@ type File struct {
 	Description
 	// Number counts the communicators that its process had joined before.
 	Number uint64
-	// Steering is nil unless the rank listens for switches, and has heard the command.
+	// Steering is nil unless the rank listens for switches, and has heard a controller.
 	Steering *Steering
 
 	// Written is when the record was last brought up to date, or Forever if nothing can follow.
 	Written HostTime
+	// HasExited says that its process has said so, and will make no other communicator.
+	HasExited bool
 	// IsBehind says that a part of its process's trace has been written, and has not arrived here.
 	IsBehind bool
-	// Leads says that this rank is the one to time for its communicator; see Leadership. Under a plan, only such a
-	// rank has a log of its calls.
+	// Leads says that this rank is the one to time for its communicator; see Leadership. In a steered job, only such
+	// a rank has a log of its calls.
 	Leads bool
 	// HasTuner says that gotuner is this communicator's tuner too, and that its init succeeded.
 	HasTuner bool
+	// HasLostEvents says that NCCL asked about a call which it had not reported, so that the counts are stale.
+	HasLostEvents bool
 	// HasOwnClock says that the times come from our CUDA events, and not from NCCL. Every op then has a start, a
 	// sample of them have their true end, and replays are not seen.
 	HasOwnClock bool
@@ -61,16 +65,16 @@ type File struct {
 	// RecentHashes has the low byte of the hash for each of the latest groups, if the process was standing still.
 	RecentHashes []byte
 
-	// Totals and TransferTotals cover the communicator's whole life. Under a plan, only rank 0 is sure to have them.
+	// Totals and TransferTotals cover the communicator's whole life. In a steered job, only rank 0 is sure to have them.
 	Totals, TransferTotals []Total
 	// OpsWithoutTotal counts the ops and transfers that are in no Total, because there was no room for another.
 	OpsWithoutTotal uint64
 
-	// Ops, Transfers and Asks come from the log, oldest first. Without a plan it holds only the latest.
+	// Ops, Transfers and Asks come from the log, oldest first. Unless the job is steered, it holds only the latest.
 	Ops, Transfers []Op
 	Asks           []Ask
-	// IsFull says that a log under a plan takes no more of them.
-	IsFull bool
+	// Gaps counts the times that the log lost calls, or was paused. The lists begin after the last of them.
+	Gaps int
 }
 
 // HasEnded reports whether the communicator was destroyed, or its process has exited.
@@ -88,8 +92,10 @@ type Description struct {
 	Ranks   int       `json:"ranks"`
 	Rank    int       `json:"rank"`
 	Created time.Time `json:"created"`
-	// Pin is that of the plan that the rank ran under, or "".
-	Pin string `json:"pin,omitempty"`
+	// A rank that may be steered has the fingerprint of the rules that it started under, and the tag of the command
+	// that started it.
+	Pin   string `json:"pin,omitempty"`
+	Owner string `json:"owner,omitempty"`
 
 	// These are the GPU's model, NCCL's name and release, and the base tuner's name. What is unknown or absent is "".
 	GPU       string `json:"gpu,omitempty"`
@@ -158,18 +164,18 @@ type Op struct {
 // IsTimed reports whether the op has a start.
 func (o Op) IsTimed() bool { return o.Start != 0 }
 
-// An Ask is one question to the tuner. It is recorded only under a plan, and only if it is no probe.
+// An Ask is one question to the tuner. It is recorded only in a steered job, and only if it is no probe.
 // An estimate asks too, and then no Op has its Group.
 type Ask struct {
 	Group      uint64
 	Collective config.Collective
 	Bytes      uint64 // the sum, if NCCL joined several collectives of the group
 	Offered    uint64 // a bit for each index of the cost table
-	// Class indexes the plan's classes, or is NoClass. Candidate is what decided the call, which is the baseline if the
-	// scheduled candidate could not.
+	// Class indexes the plan's classes, or is NoClass. Candidate is what decided the call, which is the standing
+	// one if the scheduled candidate could not.
 	Class     int
 	Candidate int
-	// Switch is the number of the one whose plan held, or 0 for the launch's own.
+	// Switch is the number of the one whose plan held, or 0 before any.
 	Switch int
 	Noted  HostTime // it was made by then
 }

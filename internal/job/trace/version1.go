@@ -56,7 +56,6 @@ func readVersion1(source *io.SectionReader, withCalls bool) (*File, error) {
 		Progress:         uint64(header.kernelLaunches + header.endedChannels),
 		DroppedTimes:     uint64(header.droppedTimes),
 		OpsWithoutTotal:  uint64(header.opsWithoutTotal),
-		IsFull:           uint64(header.records) >= uint64(header.capacity),
 	}
 	err = json.NewDecoder(io.NewSectionReader(source, descriptionAt, descriptionBytes)).Decode(&f.Description)
 	if err != nil {

@@ -40,7 +40,6 @@ func TestStoredTraceOfVersion1(t *testing.T) {
 	assert.Equal(t, []any{"vm", 6208, 2, 16, "d096066867076e10", true, true, uint64(4)},
 		[]any{file.Host, file.PID, file.Nodes, file.Ranks, file.Pin, file.Leads, file.HasTuner, file.LaunchedGroups})
 	assert.Len(t, file.Checkpoints, 4)
-	assert.True(t, file.IsFull)
 
 	ran := Ran{Cell: config.Cell{Algorithm: config.Ring, Protocol: config.Simple}, KnownCell: true, Channels: 2}
 	var ops []Op

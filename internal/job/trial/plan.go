@@ -1,68 +1,51 @@
-// Package trial defines the plan by which a job tries candidates while it runs.
+// Package trial defines the switch by which a running job takes other rules, or tries candidates.
 //
-// Ranks exchange nothing. Each reads the same plan, and a call's candidate follows from that plan and from the
+// A rank starts under the rules in its environment. All else arrives by a switch, which is a two-phase commit in a
+// shared folder (switch.go). Ranks exchange nothing. A call's answer follows from the switch's plan, and from the
 // collectives that its own communicator has launched. Those are equal on all ranks, so the ranks decide alike.
-// A command can give a running job another plan, by a two-phase commit in their shared folder (switch.go).
 package trial
 
-import (
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
-	"slices"
-
-	"gotuner/config"
-)
-
-// FormatVersion is the newest of a plan's file, which is its JSON. A plan that needs nothing of version 2 is written
-// as version 1, which older libraries read too.
-const FormatVersion = 2
+import "gotuner/config"
 
 // These limits bound what a communicator keeps of a plan.
 const (
 	MaxClasses    = 64
 	MaxCandidates = 64
-	MaxBlocks     = 1 << 16
-	MaxCapacity   = 1 << 40
+	MaxSteps      = 1 << 16
 )
 
-// DefaultCapacity is that of a plan which names none.
-const DefaultCapacity = 4096
+// Fallback is that of the rules in a plan, which spell any other out as their last line.
+const Fallback = config.FallbackNCCL
 
-// RecordsFolder is where the ranks write their traces, beside the plan's file.
-const RecordsFolder = "records"
-
-// A Plan is all that decides a launch's calls. One without classes only observes.
+// A Plan is all that decides a job's calls after a switch. The zero value is the rules that the job started under.
+//
+// It can try either a rival or classes. Their schedules are finite, so a job that hears nothing more stops
+// experimenting. Neither decides a call that is captured in a graph, nor gives Ring a group that reduces fp8.
 type Plan struct {
-	Version int `json:"version"`
-	// Baseline takes the place of the rules and the fallback in the environment.
-	Baseline RuleSet `json:"baseline"`
-	// Alternative, if there is one, is the only other candidate of every class.
-	Alternative *RuleSet `json:"alternative,omitempty"`
-	Classes     []Class  `json:"classes,omitempty"`
-	// HasBaseTuner says whether every rank has a base tuner, or none has.
-	HasBaseTuner bool `json:"has_base_tuner,omitempty"`
-	// Capacity is how many ops, transfers and asks of each communicator a process that leads records. 0 is the usual
-	// number.
-	Capacity int `json:"capacity"`
-	// Timed, unless it is empty, names the process that leads, by the seats that it takes first, in order.
-	Timed []Seat `json:"timed,omitempty"`
-	// IsSteered says that the ranks listen for switches.
-	IsSteered bool `json:"is_steered,omitempty"`
+	// Standing is the text of the rules that decide every call which is not on trial, as a rule file would.
+	// It is empty for the rules that the job started under.
+	Standing string  `json:"standing,omitempty"`
+	Rival    *Rival  `json:"rival,omitempty"`
+	Classes  []Class `json:"classes,omitempty"`
 }
 
-// A Seat is a rank of a communicator of some shape.
-type Seat struct {
-	Nodes int `json:"nodes"`
-	Ranks int `json:"ranks"`
-	Rank  int `json:"rank"`
+// A Schedule has a candidate for each step of a communicator's Clock.
+type Schedule []uint8
+
+// StandingCandidate changes nothing. It also decides a call for which NCCL does not offer the scheduled choice.
+const StandingCandidate = 0
+
+// A Rival is rules that take turns with the standing ones.
+type Rival struct {
+	Rules    string   `json:"rules"`
+	Schedule Schedule `json:"schedule"`
 }
 
-// A RuleSet is the text of a rule file, and the name of a fallback.
-type RuleSet struct {
-	Rules    string `json:"rules"`
-	Fallback string `json:"fallback"`
-}
+// A schedule names a rival as RivalCandidate. A trace has the calls that it would decide otherwise in RivalClass.
+const (
+	RivalCandidate = 1
+	RivalClass     = 0
+)
 
 // Calls are the collectives of one kind whose size lies in a range.
 type Calls struct {
@@ -82,23 +65,12 @@ type Class struct {
 	Nodes int `json:"nodes"`
 	Ranks int `json:"ranks"`
 	Calls
-	Clock Clock `json:"clock"`
-	// Choices are candidates 1 and up, unless the plan has an alternative.
-	Choices []Choice `json:"choices,omitempty"`
-	// Schedule has a candidate for each block of the clock.
-	Schedule []int `json:"schedule"`
-	// Then is the candidate from the schedule's end on.
-	Then int `json:"then,omitempty"`
-	// Samples is how many launches at the start of each block get their duration measured, beside the usual sample.
+	// Choices are candidates 1 and up.
+	Choices  []Choice `json:"choices,omitempty"`
+	Schedule Schedule `json:"schedule,omitempty"`
+	// Samples is how many launches at the start of each step get their duration measured, beside the usual sample.
 	Samples uint8 `json:"samples,omitempty"`
 }
-
-// BaselineCandidate is the candidate that changes nothing. It also decides a call for which NCCL does not offer the
-// scheduled choice, and one for which that choice is Ring while the call's group has a reduction of fp8.
-const BaselineCandidate = 0
-
-// AlternativeCandidate is the number by which a schedule names the plan's Alternative.
-const AlternativeCandidate = 1
 
 // A Choice names one cell, by its index in NCCL's cost table. Channels is 0 for NCCL's own count.
 type Choice struct {
@@ -106,44 +78,43 @@ type Choice struct {
 	Channels uint8 `json:"channels,omitempty"`
 }
 
-// A Clock counts some of the collectives that a communicator has launched, each by its own size. It stands still
+// Schedules returns the rival's, or those of the classes in their order.
+func (p *Plan) Schedules() (schedules []*Schedule) {
+	if p.Rival != nil {
+		return []*Schedule{&p.Rival.Schedule}
+	}
+	for i := range p.Classes {
+		schedules = append(schedules, &p.Classes[i].Schedule)
+	}
+	return schedules
+}
+
+// Steps returns the length of the longest schedule.
+func (p *Plan) Steps() (steps int) {
+	for _, schedule := range p.Schedules() {
+		steps = max(steps, len(*schedule))
+	}
+	return steps
+}
+
+// A Clock tells one communicator which step it is in, by some of the collectives that it has launched. It stands still
 // during a group, and counts neither estimates, probes, sends and receives, captures nor replays.
-//
-// The clock of a switch did not run from the start, so it begins at the communicator's tally of such collectives.
 type Clock struct {
+	// Calls are counted since the communicator's start, as trace.Steering's Tally does.
 	Calls
-	CallsPerBlock uint64 `json:"calls_per_block"`
-	// Offset is the count at which the schedule begins. The baseline runs until then.
-	Offset uint64 `json:"offset,omitempty"`
+	// Offset is the count at which step 0 begins.
+	Offset       uint64  `json:"offset"`
+	CallsPerStep float64 `json:"calls_per_step"`
 }
 
 // Candidate returns the candidate of a call, given the clock's count before the call's group. It is the definition that
-// the plugin is tested against.
-func (c *Class) Candidate(launched uint64) int {
-	if launched < c.Clock.Offset {
-		return BaselineCandidate
+// the plugin is tested against. A nil clock schedules nothing.
+func (c *Clock) Candidate(schedule Schedule, count uint64) int {
+	if c == nil || count < c.Offset {
+		return StandingCandidate
 	}
-	block := (launched - c.Clock.Offset) / c.Clock.CallsPerBlock
-	if block >= uint64(len(c.Schedule)) {
-		return c.Then
+	if step := float64(count-c.Offset) / c.CallsPerStep; step < float64(len(schedule)) {
+		return int(schedule[int(step)])
 	}
-	return c.Schedule[block]
-}
-
-// Encode returns the plan's file.
-func (p Plan) Encode() []byte {
-	p.Version = FormatVersion
-	needsVersion2 := func(c Class) bool { return c.Then != BaselineCandidate || c.Samples > 0 || c.Clock.Offset > 0 }
-	if len(p.Timed) == 0 && !p.IsSteered && !slices.ContainsFunc(p.Classes, needsVersion2) {
-		p.Version = 1
-	}
-	text, _ := json.Marshal(p) // plain fields cannot fail
-	return append(text, '\n')
-}
-
-// Pin returns the fingerprint of a plan's file. It has the form of a fingerprint of rules, and is pinned by the same
-// variable, so a rank that lost the plan but kept the pin stops too.
-func Pin(file []byte) string {
-	hash := sha256.Sum256(file)
-	return hex.EncodeToString(hash[:])[:config.FingerprintDigits]
+	return StandingCandidate
 }

@@ -3,6 +3,8 @@ package benchlog
 import (
 	"regexp"
 	"strings"
+
+	"github.com/charmbracelet/x/ansi"
 )
 
 // A launcher can tag each write of a process with its rank. A row is three writes, so tags also stand inside rows.
@@ -20,15 +22,13 @@ var (
 	// bracketTag matches tags such as MPICH's "[0] " and torchrun's "[rank0]:".
 	bracketTag     = regexp.MustCompile(`^\[\w+\]:? ?`)
 	clockAfterHour = regexp.MustCompile(`^\d\d:\d\d`)
-	// colourCode matches what a terminal takes for a colour.
-	colourCode = regexp.MustCompile(`\x1b\[[\d;]*[A-Za-z]`)
 )
 
 func removeColours(line string) string {
 	if !strings.Contains(line, "\x1b") {
 		return line
 	}
-	return colourCode.ReplaceAllString(line, "")
+	return ansi.Strip(line)
 }
 
 // removeTags drops a launcher's tags from a line. It tests for plain text first, because most lines have no tag.

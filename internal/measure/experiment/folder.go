@@ -41,10 +41,13 @@ func (m *Manifest) common() *Manifest { return m }
 
 // AddRuleFile notes that a rule file is ours.
 func (m *Manifest) AddRuleFile(text string) {
-	if !slices.Contains(m.RuleFiles, digest(text)) {
+	if !m.HasRuleFile(text) {
 		m.RuleFiles = append(m.RuleFiles, digest(text))
 	}
 }
+
+// HasRuleFile reports whether a text is that of a file which was written to the folder.
+func (m *Manifest) HasRuleFile(text string) bool { return slices.Contains(m.RuleFiles, digest(text)) }
 
 func digest(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
 
@@ -73,7 +76,7 @@ func OpenFolder(dir string, format Format, manifest anyManifest) (*Folder, error
 	if errors.Is(syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
 		err = fmt.Errorf("another gotuner is running in %s", dir)
 	} else {
-		err = f.readManifest()
+		err = ReadManifest(dir, format, manifest)
 	}
 	if err != nil {
 		f.Close()
@@ -88,8 +91,9 @@ func (f *Folder) Close() { f.lock.Close() }
 // Path returns the path of something in the folder.
 func (f *Folder) Path(names ...string) string { return filepath.Join(f.dir, filepath.Join(names...)) }
 
-// readManifest accepts a folder without a manifest, unless it has someone else's rule file.
-func (f *Folder) readManifest() error {
+// ReadManifest accepts a folder without a manifest, unless it has someone else's rule file.
+func ReadManifest(dir string, format Format, manifest anyManifest) error {
+	f := &Folder{dir: dir, format: format, manifest: manifest}
 	path := f.Path(f.format.ManifestName)
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -140,7 +144,7 @@ func (f *Folder) Place(name, text string) (path string, warnings []string, err e
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", nil, err
 	}
-	if err == nil && !slices.Contains(f.manifest.common().RuleFiles, digest(string(old))) {
+	if err == nil && !f.manifest.common().HasRuleFile(string(old)) {
 		warnings = append(warnings,
 			fmt.Sprintf("%s was edited, so it is left as it is; the new one is in %[1]s%s", path, besideSuffix))
 		path += besideSuffix

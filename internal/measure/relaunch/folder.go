@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -15,11 +16,18 @@ import (
 	"gotuner/internal/measure/tune"
 )
 
-// A folder holds the manifest, and under launchesName a folder for each launch with its rules and its output. Package
-// tune may keep its own files beside them.
-const launchesName = "whole-launches"
+// kind names the manifest, and the folder that has each launch's rules and output. Package tune may keep its own files
+// beside them, and so may the launches that stand in for that.
+func (o *Options) kind() string {
+	if o.standsIn {
+		return "rule-launches"
+	}
+	return "whole-launches"
+}
 
-var format = experiment.Format{ManifestName: "whole-launches.json", Version: 1}
+func (o *Options) format() experiment.Format {
+	return experiment.Format{ManifestName: o.kind() + ".json", Version: 1}
+}
 
 type manifest struct {
 	experiment.Manifest
@@ -47,12 +55,14 @@ type request struct {
 	Guards    []string `json:"guards,omitempty"`
 	Tries     []Try    `json:"tries,omitempty"`
 	Defaults  bool     `json:"try_defaults,omitempty"`
+	// Settings were proven before. If others win, the launches start over.
+	Settings map[string]string `json:"settings,omitempty"`
 }
 
 func (o *Options) request() request {
 	r := request{
 		Command: o.Command, Baseline: o.Baseline.Lines, BaseTuner: o.BaseTuner,
-		Tries: o.Tries, Defaults: o.TriesDefaults,
+		Tries: o.Tries, Defaults: o.TriesDefaults, Settings: o.Settings,
 	}
 	if o.Given != nil {
 		r.Given = o.Given.Lines
@@ -120,10 +130,10 @@ func (l *launchResult) Exit() experiment.Exit {
 // openFolder refuses one that holds the launches of another request. The caller closes it.
 func (s *launcher) openFolder() (err error) {
 	m := &s.manifest
-	if s.folder, err = experiment.OpenFolder(s.Dir, format, m); err != nil {
+	if s.folder, err = experiment.OpenFolder(s.Dir, s.format(), m); err != nil {
 		return err
 	}
-	if m.Survey == nil {
+	if m.Survey == nil || s.standsIn && !maps.Equal(m.Request.Settings, s.Settings) {
 		*m = manifest{Manifest: m.Manifest, Request: s.request()}
 	}
 	if difference := m.Request.differenceFrom(s.request()); difference != "" {
@@ -134,7 +144,7 @@ func (s *launcher) openFolder() (err error) {
 }
 
 func (s *launcher) launchDir(number int) string {
-	return s.folder.Path(launchesName, fmt.Sprintf("%03d", number))
+	return s.folder.Path(s.kind(), fmt.Sprintf("%03d", number))
 }
 
 // Stored returns the launches of earlier runs.
@@ -153,11 +163,11 @@ func (s *launcher) save(result *report.Tuning) error {
 		return path, err
 	}
 	var rulesErr, settingsErr error
-	if result.RuleFile != "" {
+	if result.RuleFile != "" && !s.standsIn {
 		result.SettingsPath, settingsErr = place(experiment.SettingsName, report.SettingsFile(result))
 	}
-	// Without a metric, the search for rules is still to come, and writes that file.
-	if result.RuleFile != "" && s.Metric != nil {
+	// Otherwise the search for rules is still to come, and writes that file.
+	if result.RuleFile != "" && s.triesRules() {
 		result.RulesPath, rulesErr = place(experiment.RuleFileName, result.RuleFile)
 	}
 	return cmp.Or(rulesErr, settingsErr, s.folder.Save())

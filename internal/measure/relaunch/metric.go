@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"gotuner/internal/text/safetext"
 )
 
@@ -29,7 +31,6 @@ func ParsePattern(text string) (*regexp.Regexp, error) {
 }
 
 var (
-	terminalCode = regexp.MustCompile(`\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|\(B)`)
 	// number has groups for the whole digits, the decimals and the exponent. Commas stand only between thousands.
 	number = regexp.MustCompile(`^\+?(\d*|[1-9]\d{0,2}(?:,\d{3})+)(?:\.(\d*))?(?:[eE]([-+]?\d+))?$`)
 	// These show that a group holds only a part of a number.
@@ -59,7 +60,7 @@ func newOutput(metric *Metric) *output {
 
 // readLine takes a line as a terminal got it. A progress bar draws many in one.
 func (o *output) readLine(line []byte) {
-	for drawn := range strings.SplitSeq(string(terminalCode.ReplaceAll(line, nil)), "\r") {
+	for drawn := range strings.SplitSeq(ansi.Strip(string(line)), "\r") {
 		o.health.readLine(drawn)
 		if o.figure.pattern != nil {
 			o.figure.readLine(drawn)

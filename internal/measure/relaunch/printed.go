@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"gotuner/config"
 	"gotuner/internal/job/settings"
 	"gotuner/internal/job/stats"
@@ -107,7 +109,7 @@ func (o *Options) runToEnd(
 	defer log.Close()
 	stdout, stderr, flush := launch.LinesOfBoth(launch.Capped(log, tune.MaxOutputBytes), func(line []byte) {
 		printed.readLine(line)
-		tail.Add(string(terminalCode.ReplaceAll(line[bytes.LastIndexByte(line, '\r')+1:], nil)))
+		tail.Add(ansi.Strip(string(line[bytes.LastIndexByte(line, '\r')+1:])))
 	})
 
 	timeout := o.Timeout

@@ -17,6 +17,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"time"
 
 	"gotuner/internal/measure/experiment"
@@ -33,6 +35,9 @@ type Options struct {
 	Tries  []Try
 	// TriesDefaults adds settings that fit the job.
 	TriesDefaults bool
+
+	// standsIn says that launches compare rules by their step time, because the job cannot be steered.
+	standsIn bool
 }
 
 // Run goes on from what the folder holds.
@@ -48,18 +53,44 @@ func Run(ctx context.Context, options *Options) (*report.Tuning, error) {
 	if err != nil || bySettings.Incomplete || bySettings.IsObservation {
 		return bySettings, err
 	}
-	under := *options.Options
+	under := withBudgetSince(options.Options, start)
 	under.Settings = bySettings.Settings
-	if under.Budget > 0 {
-		under.Budget = max(time.Nanosecond, under.Budget-time.Since(start))
-	}
 	fmt.Fprintln(options.Progress, "The settings are compared, and the search for rules follows.")
-	byRules, err := tune.Run(ctx, &under)
+	byRules, err := TuneRules(ctx, under)
 	if err != nil {
 		return nil, err
 	}
 	return join(bySettings, byRules), nil
 }
+
+// TuneRules finds rules by the job's step time. It does so within a launch if it can, and else compares whole launches.
+func TuneRules(ctx context.Context, options *tune.Options) (*report.Tuning, error) {
+	byLaunches := &Options{Options: options, standsIn: true}
+	_, err := os.Stat(filepath.Join(options.Dir, byLaunches.format().ManifestName))
+	if hasBegun := err == nil; !hasBegun || options.Command == nil {
+		start := time.Now()
+		result, err := tune.Run(ctx, options)
+		obstacle, isUnsteerable := errors.AsType[*tune.UnsteerableError](err)
+		if !isUnsteerable || options.Command == nil {
+			return result, err
+		}
+		fmt.Fprintln(options.Progress, obstacle.Reason, "So whole launches are compared by their step time.")
+		byLaunches.Options = withBudgetSince(options, start)
+	}
+	return compare(ctx, byLaunches, byLaunches.timeSteps)
+}
+
+// withBudgetSince returns a copy of some options, whose budget is what is left of theirs.
+func withBudgetSince(options *tune.Options, start time.Time) *tune.Options {
+	left := *options
+	if left.Budget > 0 {
+		left.Budget = max(time.Nanosecond, left.Budget-time.Since(start))
+	}
+	return &left
+}
+
+// triesRules says whether the launches compare rules, and not only settings.
+func (o *Options) triesRules() bool { return o.Metric != nil || o.standsIn }
 
 // A stop is why launches cannot be compared, and what the user can do about it.
 type stop struct {

@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"gotuner/config"
+	"gotuner/internal/job/settings"
+	"gotuner/internal/job/stats"
 	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
 	"gotuner/internal/launch"
@@ -20,8 +22,15 @@ func (o *Options) timeSteps(ctx context.Context, next start) (got reading, err e
 	if next.seen != nil {
 		watch = next.seen.Stopwatch
 	}
+	// Only the tuner's own counts tell which cells each call is offered.
+	variables, statsDir := next.variables, filepath.Join(next.dir, statsName)
+	countsCalls := next.seen == nil && o.standsIn
+	if countsCalls {
+		variables = append(slices.Clip(variables), settings.StatsDir.Key+"="+statsDir)
+	}
 	timed, err := o.TimeLaunch(ctx, tune.Start{
-		Number: next.number, Dir: next.dir, Variables: next.variables, Stopwatch: watch, Budget: next.allowed.Left,
+		Number: next.number, Dir: next.dir, Rules: next.rules, Variables: variables,
+		Stopwatch: watch, Budget: next.allowed.Left,
 	})
 	if err != nil {
 		return got, err
@@ -32,6 +41,13 @@ func (o *Options) timeSteps(ctx context.Context, next start) (got reading, err e
 	got = reading{time: timed.Step.Seconds(), failure: timed.Failure, tail: timed.Tail}
 	got.traffic.Stopwatch = timed.Stopwatch
 	got.addTraces(timed.Files)
+	if countsCalls && got.failure == "" {
+		counts, err := stats.Merge(statsDir)
+		if err != nil {
+			return got, err
+		}
+		got.traffic.shapes = counts.Shapes
+	}
 	if got.health, err = readHealth(filepath.Join(next.dir, tune.OutputName)); err != nil {
 		return got, err
 	}

@@ -72,6 +72,8 @@ type Tuning struct {
 	// RuleFile belongs at RulesPath. Both are empty if the run has no result to leave.
 	RuleFile  string `json:"-"`
 	RulesPath string `json:"-"`
+	// OwnDir, unless it is empty, keeps this job's result beside those of others.
+	OwnDir string `json:"-"`
 	// SettingsPath is empty unless settings could have been found.
 	SettingsPath string `json:"-"`
 	// Deployment is the command that runs a job under the result.

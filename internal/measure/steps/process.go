@@ -2,7 +2,6 @@ package steps
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -18,34 +17,26 @@ type Process struct {
 // Processes belong to one job if communicators connect them. Of equals, it takes the one with the lowest ranks.
 // It needs only the files' descriptions and counts, so a caller may leave out their ops.
 func Leaders(files []*trace.File) []*Process {
-	jobs := connect(files)
-	leaders := map[string]*Process{}
-	for _, p := range processes(files) {
-		job := jobs.root(p.ID())
-		if leaders[job] == nil || compareViews(p, leaders[job]) > 0 {
-			leaders[job] = p
-		}
+	var leaders []*Process
+	for _, job := range trace.Jobs(files) {
+		leaders = append(leaders, slices.MaxFunc(Processes(job), compareViews))
 	}
-	return slices.SortedFunc(maps.Values(leaders), func(a, b *Process) int {
+	return slices.SortedFunc(slices.Values(leaders), func(a, b *Process) int {
 		return cmp.Or(a.Created().Compare(b.Created()), cmp.Compare(a.ID(), b.ID()))
 	})
 }
 
-// processes groups files by process, and keeps the lowest rank of each communicator, oldest communicator first.
-func processes(files []*trace.File) map[string]*Process {
-	byProcess := map[string][]*trace.File{}
-	for _, file := range files {
-		byProcess[file.Process] = append(byProcess[file.Process], file)
-	}
-	all := map[string]*Process{}
-	for id, own := range byProcess {
-		all[id] = &Process{}
+// Processes groups files by process, and keeps the lowest rank of each communicator, oldest communicator first.
+func Processes(files []*trace.File) (all []*Process) {
+	for _, own := range trace.ByProcess(files) {
+		p := &Process{}
 		for _, comm := range trace.Communicators(own) {
-			all[id].Comms = append(all[id].Comms, comm[0])
+			p.Comms = append(p.Comms, comm[0])
 		}
-		slices.SortStableFunc(all[id].Comms, func(a, b *trace.File) int {
+		slices.SortStableFunc(p.Comms, func(a, b *trace.File) int {
 			return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.CommID, b.CommID))
 		})
+		all = append(all, p)
 	}
 	return all
 }
@@ -102,29 +93,4 @@ func compareViews(a, b *Process) int {
 		cmp.Compare(viewA.ops, viewB.ops),
 		cmp.Compare(viewB.rankSum, viewA.rankSum),
 		cmp.Compare(b.ID(), a.ID()))
-}
-
-// A forest maps a process to another of its job. One process of each job, its root, has no entry.
-type forest map[string]string
-
-func connect(files []*trace.File) forest {
-	jobs := forest{}
-	for _, comm := range trace.Communicators(files) {
-		for _, file := range comm[1:] {
-			mine, theirs := jobs.root(file.Process), jobs.root(comm[0].Process)
-			if mine != theirs {
-				jobs[mine] = theirs
-			}
-		}
-	}
-	return jobs
-}
-
-func (f forest) root(process string) string {
-	parent, hasParent := f[process]
-	if !hasParent {
-		return process
-	}
-	f[process] = f.root(parent)
-	return f[process]
 }

@@ -378,19 +378,6 @@ func TestAnEvaluationOfASeventhOfTheCallsIsNoPartOfTheStep(t *testing.T) {
 	assert.InEpsilon(t, 6, millisOf(mustFind(t, j).Pattern, j), 0.02)
 }
 
-func TestAPatternOfVersion1IsRead(t *testing.T) {
-	const text = `{"nodes": 1, "ranks": 4, "light_below": 9, "rounds": 2, "fewest_calls": 6, "most_calls": 10,
-		"round": [{"collective": "allgather", "times": 5}, {"collective": "allreduce", "bytes": 64, "times": 3}],
-		"marker": [{"collective": "allgather"}, {"collective": "allreduce", "type": "bfloat16", "bytes": 64}]}`
-	var pattern steps.Pattern
-	require.NoError(t, json.Unmarshal([]byte(text), &pattern))
-	assert.Equal(t, steps.Pattern{
-		Nodes: 1, Ranks: 4, LightBelow: 9, Mark: steps.Kind{Collective: config.AllReduce, Bytes: 64}, Marks: 6,
-		JobSteps: 1, FewestCalls: 6, MostCalls: 10,
-	}, pattern)
-	assert.Error(t, json.Unmarshal([]byte(`{"nodes": 1}`), &pattern))
-}
-
 func TestTimesThatMostlyNeverComeAreNamedAsTheCause(t *testing.T) {
 	j := newJob(1, 1).run(76, sharded(4))
 	comm := j.Comms[0]

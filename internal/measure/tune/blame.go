@@ -17,14 +17,14 @@ const maxFruitless = 3
 // A drop is a candidate that is blamed for a launch's failure, and does not run again.
 type drop struct {
 	candidate
-	launch *launchResult
+	launch *segment
 	// mayBeInnocent says that it was only one of several suspects, which a real run does not tell apart.
 	mayBeInnocent bool
 }
 
 // A failure is a launch that may have failed, and the candidates that can be the cause.
 type failure struct {
-	launch   *launchResult
+	launch   *segment
 	steps    int // that it made
 	suspects []candidate
 	// isAtFirstUse says that the suspects had never worked, and isCertain that there can be no other cause.
@@ -34,21 +34,19 @@ type failure struct {
 type failures []failure
 
 // proposedRules stands for all that a confirmation switches, as a suspect.
-var proposedRules = candidate{trace.NoClass, trial.AlternativeCandidate}
+var proposedRules = candidate{trace.NoClass, trial.RivalCandidate}
 
-func failuresIn(h history, seen *observation) (all failures) {
+func failuresIn(h history) (all failures) {
 	worked := map[candidate]bool{}
 	for _, l := range h {
-		f := failure{launch: l, steps: l.allSteps}
+		f := failure{launch: l, steps: l.AllSteps}
 		switch {
 		case l.Phase == searching:
-			maps.Copy(worked, l.proven)
+			maps.Copy(worked, l.Proven)
 			f.suspects, f.isCertain = l.suspects(func(c candidate) bool { return worked[c] })
 			f.isAtFirstUse = len(f.suspects) > 0 && !worked[f.suspects[0]]
-		case l.Phase == confirming && l.unfinished != nil && l.Ending.isFailure():
-			f.suspects, f.isAtFirstUse = []candidate{proposedRules}, len(l.proven) == 0
-		case l.Phase == observing:
-			f.steps = seen.Steps
+		case l.Phase == confirming && l.Unfinished != nil && l.Ending.isFailure():
+			f.suspects, f.isAtFirstUse = []candidate{proposedRules}, len(l.Proven) == 0
 		}
 		if f.suspects != nil || l.Ending.isFailure() {
 			all = append(all, f)
@@ -67,9 +65,9 @@ func (all failures) haveEndedLike(steps int) bool {
 
 // ownFailures returns those that the job would have had whatever ran. Of the ones at no first use, that is any which
 // came at the same step as another, and any without a suspect that is common to most.
-func ownFailures(h history, seen *observation) (own failures) {
+func ownFailures(h history) (own failures) {
 	const most = 0.75
-	later := slices.DeleteFunc(failuresIn(h, seen), func(f failure) bool { return f.isAtFirstUse })
+	later := slices.DeleteFunc(failuresIn(h), func(f failure) bool { return f.isAtFirstUse })
 	times := map[candidate]float64{}
 	for _, f := range later {
 		for _, c := range f.suspects {
@@ -89,13 +87,11 @@ func ownFailures(h history, seen *observation) (own failures) {
 // findBlame drops a candidate at once if a launch failed at its first use, and no other candidate can be the cause. Any
 // other suspect gets a strike. A failure that is like the job's own counts against nobody. A real run must not
 // fail again only to tell suspects apart, so there all of a first use are dropped.
-func findBlame(
-	h history, seen *observation, isRealRun bool,
-) (drops []drop, suspicion *experiment.Suspicion[candidate]) {
+func findBlame(h history, isRealRun bool) (drops []drop, suspicion *experiment.Suspicion[candidate]) {
 	suspicion = &experiment.Suspicion[candidate]{}
-	all, own := failuresIn(h, seen), ownFailures(h, seen)
+	all, own := failuresIn(h), ownFailures(h)
 	for _, l := range h.of(searching) {
-		for c := range l.proven {
+		for c := range l.Proven {
 			suspicion.Clear(c)
 		}
 		for _, f := range all {
@@ -103,7 +99,7 @@ func findBlame(
 				continue
 			}
 			for _, c := range f.suspects {
-				isTooRisky := isRealRun && f.isAtFirstUse && l.Ending.isFailure()
+				isTooRisky := isRealRun && f.isAtFirstUse
 				if suspicion.Accuse(c, f.isCertain || isTooRisky) {
 					drops = append(drops, drop{c, l, isTooRisky && len(f.suspects) > 1})
 				}
@@ -114,19 +110,13 @@ func findBlame(
 }
 
 // suspects returns the candidates that may have made a launch fail.
-func (l *launchResult) suspects(hasWorked func(candidate) bool) (suspects []candidate, isCertain bool) {
-	var running []candidate
-	for _, ask := range l.unfinished {
-		c := candidate{ask.Class, ask.Candidate}
-		if !slices.Contains(running, c) {
-			running = append(running, c)
-		}
-	}
+func (l *segment) suspects(hasWorked func(candidate) bool) (suspects []candidate, isCertain bool) {
+	running := l.Unfinished
 	untried := slices.DeleteFunc(slices.Clone(running), hasWorked)
-	hasDied := l.Ending.Kind == Crashed || l.Ending.Kind == Unknown
+	hasDied := l.Ending.Kind == Crashed || l.Ending.Kind == Ended
 	isRecorded := len(untried) > 0
 	// Where a step brings in many candidates, the records would hardly show one and lack the next.
-	due := slices.DeleteFunc(slices.Clone(l.due), hasWorked)
+	due := slices.DeleteFunc(slices.Clone(l.Due), hasWorked)
 	if hasDied && (len(due) == 1 || !isRecorded) {
 		untried = append(untried, due...)
 	}
@@ -152,9 +142,9 @@ const leastStepsBeforeFailure = 60
 // findStandstill returns a problem if a phase's latest launches have all taught nothing, and we did not cut them short.
 func (s study) findStandstill(p phase, h history) error {
 	launches := h.of(p)
-	drops, _ := findBlame(h, s.seen, s.isRealRun)
+	drops, _ := findBlame(h, s.isRealRun)
 	recent := launches[max(0, len(launches)-maxFruitless):]
-	hasTaught := func(l *launchResult) bool {
+	hasTaught := func(l *segment) bool {
 		isDropped := slices.ContainsFunc(drops, func(d drop) bool { return d.launch == l })
 		enoughSteps := usualSearchBlock
 		if l.Ending.isFailure() {
@@ -170,9 +160,10 @@ func (s study) findStandstill(p phase, h history) error {
 	if last.Ending.isFailure() {
 		reason := fmt.Sprintf("The job failed in %d launches of the %s in a row %s",
 			maxFruitless, p.noun(), last.describeFailure())
-		return &problem{reason: reason, nextStep: "Mend the job, and run the same command again.", mayResume: true}
+		return &problem{reason: reason, nextStep: "Mend the job, and run the same command again."}
 	}
 	reason := fmt.Sprintf("%d launches of the %s in a row had almost no steps like those that were observed.",
 		maxFruitless, p.noun())
-	return &problem{reason: reason, nextStep: "Let the job run for more steps, and run the same command again."}
+	const nextStep = "Let the job run for more steps, and run the same command again."
+	return &problem{reason: reason, nextStep: nextStep, voidsTuning: true}
 }

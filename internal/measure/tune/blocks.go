@@ -35,7 +35,7 @@ func (s study) blockLengths(h history) (first, most int) {
 	if s.areStepsDear() {
 		first = dearBlockSteps
 	}
-	lifetime := h.lifetime(s.seen)
+	lifetime := h.lifetime()
 	most = min(first*lengthening*lengthening, lifetime/leastBlocksPerLaunch)
 	if most < first {
 		first = max(shortestBlock, lifetime/blocksPerShortLaunch)
@@ -94,14 +94,14 @@ func (c *confirmation) waitsOften() bool {
 }
 
 // lifetime returns after how many steps the job ends by itself, as far as that is known.
-func (h history) lifetime(seen *observation) int {
+func (h history) lifetime() int {
 	for _, l := range h {
-		isShort := l.Ending.Kind == Unknown && l.allSteps < leastBlocksPerLaunch*l.BlockSteps
-		if l.allSteps > 0 && (l.Ending.Kind == Finished || isShort) {
-			return l.allSteps
+		isShort := l.Ending.Kind == Ended && l.AllSteps < leastBlocksPerLaunch*l.BlockSteps
+		if l.Phase != observing && l.AllSteps > 0 && (l.Ending.Kind == Finished || isShort) {
+			return l.AllSteps
 		}
 	}
-	if own := ownFailures(h, seen); len(own) > 1 {
+	if own := ownFailures(h); len(own) > 1 {
 		return max(own[0].steps, own[1].steps)
 	}
 	return math.MaxInt
@@ -111,8 +111,8 @@ func (h history) lifetime(seen *observation) int {
 func (h history) earlierStalls(seen *observation) []estimate.Stall {
 	stalls := slices.Clone(seen.Stalls)
 	for _, l := range h.of(searching) {
-		for _, step := range l.steps {
-			if stall, has := estimate.StallOf(step.index, step.nanos, seen.StepNanos); has {
+		for _, step := range l.Steps {
+			if stall, has := estimate.StallOf(step.Index, step.Nanos, seen.StepNanos); has {
 				stalls = append(stalls, stall)
 			}
 		}
@@ -126,15 +126,14 @@ const (
 	noSide
 )
 
-func (l *launchResult) sideOf(step timedStep) int {
+func (step cutStep) side() int {
 	side := noSide
-	for c := range step.exposure {
+	for c := range step.Exposure {
 		own := estimate.Treated
-		if c.number == trial.BaselineCandidate {
+		if c.number == trial.StandingCandidate {
 			own = estimate.Baseline
 		}
 		switch {
-		case l.plan.Classes[c.class].Schedule == nil:
 		case side == noSide:
 			side = own
 		case side != own:
@@ -150,18 +149,18 @@ type block struct {
 	estimate.Block
 }
 
-// blocks goes by what really ran, because the clocks of classes tick at different moments, and can drift apart.
+// blocks goes by what really ran, because the clocks of communicators tick at different moments, and can drift apart.
 // It leaves out a block that lacks over a third of its steps.
-func (l *launchResult) blocks() (blocks []block) {
-	for _, step := range l.steps {
-		side, last := l.sideOf(step), len(blocks)-1
+func (l *segment) blocks() (blocks []block) {
+	for _, step := range l.Steps {
+		side, last := step.side(), len(blocks)-1
 		if side == noSide && last >= 0 {
 			side = blocks[last].side
 		}
 		if last < 0 || side != blocks[last].side || len(blocks[last].Nanos) == l.BlockSteps {
-			blocks, last = append(blocks, block{side, estimate.Block{First: step.index}}), last+1
+			blocks, last = append(blocks, block{side, estimate.Block{First: step.Index}}), last+1
 		}
-		blocks[last].Nanos = append(blocks[last].Nanos, step.nanos)
+		blocks[last].Nanos = append(blocks[last].Nanos, step.Nanos)
 	}
 	return slices.DeleteFunc(blocks, func(b block) bool {
 		return b.side >= bothSides || 3*len(b.Nanos) < 2*l.BlockSteps
@@ -169,7 +168,7 @@ func (l *launchResult) blocks() (blocks []block) {
 }
 
 // pairs joins neighbouring blocks of different sides.
-func (l *launchResult) pairs() (pairs []estimate.Pair) {
+func (l *segment) pairs() (pairs []estimate.Pair) {
 	for blocks := l.blocks(); len(blocks) >= 2; blocks = blocks[1:] {
 		if first, second := blocks[0], blocks[1]; first.side != second.side {
 			var pair estimate.Pair

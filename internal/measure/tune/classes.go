@@ -41,7 +41,6 @@ type class struct {
 	IsUniform  bool           `json:"is_uniform"` // all its calls ran the usual cell
 	Offered    uint64         `json:"offered"`
 	Candidates []trial.Choice `json:"candidates,omitempty"`
-	Clock      clock          `json:"clock"`
 	// Stage is the first whose process has these calls.
 	Stage int `json:"stage,omitempty"`
 }
@@ -83,21 +82,18 @@ type call struct {
 }
 
 // findClasses returns the classes of a process's typical steps, those with the most GPU time first.
-func findClasses(p *steps.Process, files []*trace.File, typical []steps.Step, stepNanos float64) (classes []class) {
+func findClasses(p *steps.Process, typical []steps.Step, stepNanos float64) (classes []class) {
 	byTarget := map[sample.Target][]call{}
 	for _, c := range callsOf(p, typical) {
 		target := targetOf(c.comm, c.Collective)
 		byTarget[target] = append(byTarget[target], c)
 	}
-	var members [][]call
 	byName := func(a, b sample.Target) int { return cmp.Compare(a.String(), b.String()) }
 	for _, target := range slices.SortedFunc(maps.Keys(byTarget), byName) {
 		for _, calls := range splitBySize(byTarget[target]) {
 			classes = append(classes, newClass(target, calls, len(typical), stepNanos))
-			members = append(members, calls)
 		}
 	}
-	chooseClocks(classes, members, files, typical)
 	slices.SortStableFunc(classes, func(a, b class) int { return cmp.Compare(b.Share, a.Share) })
 	return classes
 }

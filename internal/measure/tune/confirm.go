@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"gotuner/internal/job/trial"
 	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/experiment"
 )
@@ -36,14 +37,12 @@ type confirmation struct {
 	failures history // while the rules ran
 	// isFading says that the blocks are too short for the job, and can be no longer. The effect is then unknown.
 	isFading bool
-	// isOutOfStep says that other ranks switched a finalist at other steps.
-	isOutOfStep bool
 }
 
 // confirmInTurn goes through proposals for as long as the next may be better than the best so far. It returns that one,
 // and the candidates that are ruled out.
 func confirmInTurn(
-	ctx context.Context, e *tuning, s study, proposals []*proposal,
+	ctx context.Context, e *loop, s study, proposals []*proposal,
 ) (best *confirmation, ruledOut []candidate, wasCutShort bool, err error) {
 	for _, next := range proposals {
 		if wasCutShort || best != nil && !best.RulesOut(max(s.policy.MinAdvantage, keptPromise*next.promise)) {
@@ -81,17 +80,13 @@ func (c *confirmation) isBetterThan(other *confirmation) bool {
 }
 
 // confirm is the design that alternates a proposal with the baseline.
-func confirm(ctx context.Context, e *tuning, s study, p *proposal) (c *confirmation, wasCutShort bool, err error) {
+func confirm(ctx context.Context, e *loop, s study, p *proposal) (c *confirmation, wasCutShort bool, err error) {
 	wasCutShort, err = s.runTrials(ctx, e, func(h history) (*order, error) {
-		if old := s.oldConfirmation(p, h); old != nil {
-			c = old
-			return nil, nil
-		}
 		if failures := s.failuresOf(p, h); failures != nil {
 			reason := fmt.Sprintf("The job failed in %d launches while the rules were running %s",
 				len(failures), failures[len(failures)-1].describeFailure())
 			const nextStep = "Do not use these rules until you know why."
-			return nil, &problem{reason: reason, nextStep: nextStep, mayResume: true}
+			return nil, &problem{reason: reason, nextStep: nextStep}
 		}
 		if c = reviewConfirmation(s, p, h); c.hasEnough() {
 			return nil, nil
@@ -103,12 +98,17 @@ func confirm(ctx context.Context, e *tuning, s study, p *proposal) (c *confirmat
 
 // failuresOf returns the new failures under a proposal's rules, if they are more than the job's own explain.
 func (s study) failuresOf(p *proposal, h history) history {
-	own := ownFailures(h, s.seen)
-	failures := slices.DeleteFunc(p.failuresIn(h), func(l *launchResult) bool {
-		return l.number <= s.judged && !s.isRealRun || own.haveEndedLike(l.allSteps)
+	own := ownFailures(h)
+	failures := slices.DeleteFunc(p.failuresIn(h), func(l *segment) bool {
+		return l.number <= s.judged && !s.isRealRun || own.haveEndedLike(l.AllSteps)
 	})
 	// The rules run half of the time, so they meet as many of the job's own failures as the baseline.
-	if len(failures) < experiment.MaxStrikes+len(own) {
+	// Real runs restart for many reasons.
+	strikes := experiment.MaxStrikes + len(own)
+	if s.isRealRun {
+		strikes++
+	}
+	if len(failures) < strikes {
 		return nil
 	}
 	return failures
@@ -132,7 +132,7 @@ func reviewConfirmation(s study, p *proposal, h history) *confirmation {
 func (s study) lastPairFor(blockSteps int, h history) int {
 	stepsLeft := mostTuningSteps - s.seen.Steps
 	for _, l := range h.of(searching) {
-		stepsLeft -= l.ownSteps
+		stepsLeft -= l.OwnSteps
 	}
 	affordable := max(s.seen.stepsIn(mostConfirmTime), stepsLeft) / (2 * blockSteps)
 	return min(max(affordable, leastPairs), mostPairs) * s.runs
@@ -146,7 +146,6 @@ func compareBlocks(s study, p *proposal, h history, blockSteps int) *confirmatio
 		all = append(all, l.pairs()...)
 	}
 	c.failures = p.failuresIn(h)
-	c.isOutOfStep = slices.ContainsFunc(p.finalists, func(f candidate) bool { return h.isOutOfStep(f.class) })
 	earlier := h.earlierStalls(s.seen)
 	for look := min(leastPairs, len(all)); look <= min(c.lastPair, len(all)) && !c.isClear; look++ {
 		c.pairs = all[:look]
@@ -195,14 +194,14 @@ func (c *confirmation) hasEnough() bool {
 }
 
 func (c *confirmation) nextOrder(h history) *order {
-	t := task{purpose: c.purpose(), plan: c.newPlan(c.purpose(), c.schedules(newRandom(h)))}
-	t.plan.Alternative = new(c.rules.ruleSet())
+	t := task{purpose: c.purpose(), rival: c.rules.digest()}
+	t.plan.Rival = &trial.Rival{Rules: c.rules.text(), Schedule: c.schedule(newRandom(h))}
 	likelyPairs := c.lastPair
 	if len(c.pairs) < leastPairs {
 		likelyPairs = leastPairs
 	}
 	t.steps = stepsToRun(2 * c.blockSteps * (likelyPairs - len(c.pairs)))
-	t.hasEnough = func(l *launchResult) bool {
+	t.hasEnough = func(l *segment) bool {
 		now := compareBlocks(c.study, c.proposal, append(slices.Clip(h), l), c.blockSteps)
 		return now.isClear || len(now.pairs) == now.lastPair
 	}

@@ -47,9 +47,6 @@ func findEstimators(files []*trace.File) (all []estimator) {
 func (e estimator) shape() match.Comm { return match.Comm{Nodes: e.Nodes, Ranks: e.Ranks} }
 
 func (o *observation) mayHangAnEstimate(shape match.Comm, cell config.Cell) bool {
-	if o.Estimators == nil {
-		return o.HasEstimates // version 1 does not say where
-	}
 	return slices.ContainsFunc(o.Estimators, func(e estimator) bool {
 		return e.shape() == shape && (cell.Algorithm == config.AnyAlgorithm || e.Connected>>cell.Algorithm&1 == 0)
 	})

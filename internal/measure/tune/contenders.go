@@ -39,7 +39,7 @@ const (
 func (o *observation) stepsIn(d time.Duration) int { return int(math.Ceil(float64(d) / o.StepNanos)) }
 
 func (s study) areStepsDear() bool {
-	return s.seen.StepNanos >= float64(dearStep) && !s.keepsOldVerdict
+	return s.seen.StepNanos >= float64(dearStep)
 }
 
 // searchLengths returns for how many steps a candidate can stay, with something to confirm and without.
@@ -53,9 +53,7 @@ func (s study) searchLengths() (ample, long int) {
 func (s study) leastWorthwhile() float64 { return s.policy.MinAdvantage / 2 }
 
 func (f *searchFindings) atLooks(effect estimate.Effect) estimate.Effect {
-	if !f.keepsOldVerdict {
-		effect.Noise = effect.AtLooks(firstLook, lastLook)
-	}
+	effect.Noise = effect.AtLooks(firstLook, lastLook)
 	return effect
 }
 

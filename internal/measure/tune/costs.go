@@ -40,8 +40,8 @@ func (s study) forecast(options *Options, h history) *report.Forecast {
 func (o outcome) addCosts(result *report.Tuning, seen *observation, h history) {
 	lost := 0.0
 	for _, l := range h {
-		for _, step := range l.firstUses {
-			lost += step.nanos - seen.StepNanos
+		for _, step := range l.FirstUses {
+			lost += step.Nanos - seen.StepNanos
 		}
 		if l.Phase == searching && o.found != nil {
 			lost += o.found.timeLostIn(l)
@@ -56,32 +56,32 @@ func (o outcome) addCosts(result *report.Tuning, seen *observation, h history) {
 	}
 }
 
-func (f *searchFindings) timeLostIn(l *launchResult) (nanos float64) {
-	for _, step := range l.steps {
+func (f *searchFindings) timeLostIn(l *segment) (nanos float64) {
+	for _, step := range l.Steps {
 		advantage := 0.0
-		for c, share := range step.exposure {
+		for c, share := range step.Exposure {
 			advantage += share * f.effects[c].Advantage
 		}
-		nanos -= step.nanos * math.Expm1(advantage)
+		nanos -= step.Nanos * math.Expm1(advantage)
 	}
 	return nanos
 }
 
-func timeLostInPairs(l *launchResult) float64 {
+func timeLostInPairs(l *segment) float64 {
 	pairs := l.pairs()
 	compared := estimate.ComparePairs(pairs, estimate.WashOut(l.BlockSteps), nil)
 	return -compared.Gain() * compared.Means[estimate.Baseline] * float64(len(pairs)*l.BlockSteps)
 }
 
-func (o *observation) timelineOf(l *launchResult) report.Phase {
+func (o *observation) timelineOf(l *segment) report.Phase {
 	phase := report.Phase{Name: l.Phase.noun()}
-	if l.Phase == observing && l.Stage == 0 {
+	if l.Phase == observing {
 		phase.Nanos = o.allNanos()
 	}
-	all := slices.Concat(l.steps, l.firstUses)
-	slices.SortFunc(all, func(a, b timedStep) int { return a.index - b.index })
+	all := slices.Concat(l.Steps, l.FirstUses)
+	slices.SortFunc(all, func(a, b timedStep) int { return a.Index - b.Index })
 	for _, step := range all {
-		phase.Nanos = append(phase.Nanos, step.nanos)
+		phase.Nanos = append(phase.Nanos, step.Nanos)
 	}
 	phase.JobSteps = o.Pattern.JobSteps
 	return phase

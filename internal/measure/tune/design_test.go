@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"gotuner/config"
-	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
 	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/optimize"
@@ -18,7 +17,7 @@ import (
 // oneCandidate is the study of a job with one class, for which one choice is tried.
 func oneCandidate() study {
 	only := class{Usual: &trial.Choice{}, Candidates: []trial.Choice{{Cell: 1}}}
-	seen := &observation{StepNanos: 1e9, Classes: []class{only}}
+	seen := &observation{StepNanos: 1e9, Times: []float32{1e9}, Classes: []class{only}}
 	return study{seen: seen, policy: estimate.Once(0.01), runs: 1}
 }
 
@@ -61,11 +60,6 @@ func TestJudge(t *testing.T) {
 		},
 		"given rules for untried calls": {
 			outcome{confirmed: confirmed(gain), untried: untried}, optimize.Inconclusive,
-		},
-		"a gain that ranks measured out of step": {
-			outcome{found: searched(gain), confirmed: &confirmation{
-				Comparison: estimate.Comparison{Effect: gain}, isOutOfStep: true,
-			}}, optimize.Inconclusive,
 		},
 		"an effect that is still fading": {outcome{confirmed: &confirmation{isFading: true}}, optimize.Inconclusive},
 	} {
@@ -112,25 +106,7 @@ func TestOnlyUntriedCallsThatCouldChangeTheVerdictCount(t *testing.T) {
 	}
 }
 
-func launchFor(p phase) launchResult { return launchResult{entry: entry{purpose: purpose{Phase: p}}} }
-
-func TestADisagreementInAnyTrialStopsTheTuning(t *testing.T) {
-	differs := &problem{reason: "they differ"}
-	for name, c := range map[string]struct {
-		phase               phase
-		conflict, shortfall *problem
-		want                error
-	}{
-		"none":                           {phase: searching},
-		"a conflict in the search":       {searching, differs, nil, differs},
-		"a shortfall in a confirmation":  {confirming, nil, differs, differs},
-		"an observation that was redone": {observing, nil, differs, nil},
-	} {
-		l := launchFor(c.phase)
-		l.conflict, l.shortfall = c.conflict, c.shortfall
-		assert.Equal(t, c.want, oneCandidate().checkTrials(history{&l, new(launchFor(searching))}), name)
-	}
-}
+func launchFor(p phase) segment { return segment{entry: entry{purpose: purpose{Phase: p}}} }
 
 func TestOnlyAJobThatEstimatesConnectsAtItsStart(t *testing.T) {
 	for hasEstimates, want := range map[bool][]string{true: {"NCCL_RUNTIME_CONNECT=0"}, false: {}} {
@@ -152,11 +128,11 @@ func TestBlocksAreWhatReallyRanUnderOneSide(t *testing.T) {
 	var cut []cutStep
 	for i, kind := range ran {
 		exposure := map[rune]map[candidate]float64{
-			'b': {{0, 0}: 1, {1, 0}: 1}, 'r': {{0, 1}: 1, {1, 0}: 1}, 'x': {{0, 0}: 0.5, {0, 1}: 0.5}, '-': {{1, 0}: 1},
+			'b': {{0, 0}: 1}, 'r': {{0, 1}: 1}, 'x': {{0, 0}: 0.5, {0, 1}: 0.5},
 		}[kind]
-		cut = append(cut, cutStep{nanos: float64(i), exposure: exposure})
+		cut = append(cut, cutStep{Nanos: float64(i), Exposure: exposure})
 	}
-	l := &launchResult{plan: trial.Plan{Classes: []trial.Class{{Schedule: []int{0}}, {}}}}
+	l := &segment{entry: entry{Switches: []int{0}}}
 	l.BlockSteps = 6
 	l.addSteps(cut)
 	baseline := estimate.Block{First: 19, Nanos: []float64{19, 20, 21, 22, 23, 24}}
@@ -192,15 +168,15 @@ func TestBlocksAreTooShortForAGainThatSlowsTheNextBlock(t *testing.T) {
 
 func TestOnlyNewFailuresUnderTheRulesThatTheJobDoesNotExplainCountAgainstThem(t *testing.T) {
 	p := &proposal{}
-	failed := func(number, steps int, kind EndingKind, running ...trace.Ask) *launchResult {
+	failed := func(number, steps int, kind EndingKind, running ...candidate) *segment {
 		l := launchFor(confirming)
-		l.number, l.allSteps, l.Ending.Kind, l.unfinished = number, steps, kind, running
-		l.plan.Alternative = new(p.rules.ruleSet())
+		l.number, l.AllSteps, l.Ending.Kind, l.Unfinished = number, steps, kind, running
+		l.Rival = p.rules.digest()
 		return &l
 	}
-	rules := trace.Ask{Candidate: trial.AlternativeCandidate}
+	rules := candidate{number: trial.RivalCandidate}
 	for name, c := range map[string]struct {
-		first *launchResult
+		first *segment
 		want  int
 	}{
 		"under the rules":      {failed(5, 100, Hung, rules), 2},

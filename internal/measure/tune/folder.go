@@ -1,8 +1,9 @@
 package tune
 
 import (
-	"context"
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -10,288 +11,251 @@ import (
 	"slices"
 	"time"
 
-	"gotuner/internal/job/trial"
+	"github.com/google/renameio/v2"
+
+	"gotuner/internal/control"
+	"gotuner/internal/job/trace"
 	"gotuner/internal/measure/experiment"
+	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report"
 )
 
-// A folder holds the manifest, and under launchesName a folder for each launch with its plan, switches, traces
-// and output.
+// A folder holds the manifest, the latest results, and these:
+//
+//	live/        What the ranks share with their controller: their records, and the switches.
+//	launches/N/  What a job printed, if this command launched it.
+//	tunings/N/   One job's result, and the findings of each of its segments.
 const (
+	liveName     = "live"
 	launchesName = "launches"
-	planName     = "plan.json"
-	// OutputName holds what the job printed.
-	OutputName = "output.log"
+	tuningsName  = "tunings"
+
+	findingsVersion = 1
 )
 
-var format = experiment.Format{ManifestName: "tune.json", Version: 2}
-
-type phase string
-
-const (
-	observing  phase = "observe"
-	searching  phase = "search"
-	confirming phase = "confirm"
-)
-
-func (p phase) noun() string {
-	return map[phase]string{observing: "observation", searching: "search", confirming: "confirmation"}[p]
-}
-
-type manifest struct {
-	experiment.Manifest
-	Command   []string `json:"command"`
-	Baseline  Rules    `json:"baseline"`
-	Given     *Rules   `json:"given,omitempty"`
-	BaseTuner string   `json:"base_tuner,omitempty"`
-	// Settings are as in the options.
-	Settings map[string]string `json:"settings,omitempty"`
-
-	// Starts counts the launches. Each has entries in Launches: one for each purpose that it served.
-	Starts   int     `json:"starts,omitempty"`
-	Launches []entry `json:"launches"`
-	// Discarded is how many of the entries no longer count, because the tuning had to start over.
-	Discarded   int          `json:"discarded,omitempty"`
-	Observation *observation `json:"observation,omitempty"`
-	// Retries counts the results that wanted more steps. Each makes the next run measure as much again.
-	Retries int `json:"retries,omitempty"`
-	// Judged is how many entries there were at the latest result. Their failures do not stop a later run.
-	Judged int `json:"judged,omitempty"`
-	// JudgedAt is when those launches gave their first result.
-	JudgedAt time.Time `json:"judged_at,omitzero"`
-	// HasOldVerdict says that the launches were judged under version 1, and are still read as they were then.
-	HasOldVerdict bool `json:"has_old_verdict,omitempty"`
-	// Reopenings are the times that a trial showed the observation to be too short.
-	Reopenings []reopening `json:"reopenings,omitempty"`
-	// Proven is the plan that keeps a job on the verdict's rules, and StartsUnder that with which a real run begins.
-	// Either is nil for the baseline.
-	Proven      *trial.Plan `json:"proven,omitempty"`
-	StartsUnder *trial.Plan `json:"starts_under,omitempty"`
-}
-
-// An entry is what the manifest knows of a launch, or of the part of one that served a purpose.
-type entry struct {
-	purpose
-	Launch int `json:"launch,omitempty"`
-	// Joins says that the job was running before. Switches gave it this entry's plans, besides any that it began with.
-	Joins    bool   `json:"joins,omitempty"`
-	Switches []int  `json:"switches,omitempty"`
-	Ending   Ending `json:"ending"`
-}
-
-// hasSwitch takes 0 for the plan that the launch began with.
-func (e entry) hasSwitch(number int) bool {
-	return number == 0 && !e.Joins || slices.Contains(e.Switches, number)
-}
-
-// A purpose is the part of the tuning that a launch belongs to.
-type purpose struct {
-	Phase phase `json:"phase"`
-	// Stage says which process is timed; see observation.stages.
-	Stage int `json:"stage,omitempty"`
-	// Refines marks the round of a search that tries fewer channels on its winners.
-	Refines bool `json:"refines,omitempty"`
-	// BlockSteps is the length of a confirmation's blocks. Version 1 has none.
-	BlockSteps int `json:"block_steps,omitempty"`
+// liveDir is absolute, as the ranks need it.
+func (o *Options) liveDir() string {
+	dir, _ := filepath.Abs(filepath.Join(o.Dir, liveName)) // without a working directory, the folder is not found either
+	return dir
 }
 
 func (o *Options) launchDir(launch int) string {
 	return filepath.Join(o.Dir, launchesName, fmt.Sprintf("%03d", launch))
 }
 
-// openFolder refuses one that holds the launches of another job or baseline. The caller closes it.
-func (s *launcher) openFolder() (err error) {
-	m := &s.manifest
-	if s.folder, err = experiment.OpenFolder(s.Dir, format, m); err != nil {
+func (o *Options) tuningDir(t *tuning) string {
+	return filepath.Join(o.Dir, tuningsName, fmt.Sprint(t.Number))
+}
+
+func (o *Options) findingsPath(t *tuning, segment int) string {
+	return filepath.Join(o.tuningDir(t), fmt.Sprintf("segment-%d.json", segment))
+}
+
+// relative returns the path of something in the live folder, as it stays valid if the folder is moved.
+func (o *Options) relative(path string) string {
+	inLive, _ := filepath.Rel(o.liveDir(), path) // both are absolute
+	return filepath.Join(liveName, inLive)
+}
+
+// prepareFolder makes the folder, and tries in it what the ranks will do there.
+func (o *Options) prepareFolder() error {
+	if err := os.MkdirAll(o.Dir, 0o777); err != nil {
 		return err
 	}
-	if m.Starts == 0 {
-		// Before a job could be steered, each entry was a launch.
-		m.Starts = len(m.Launches)
-		for i := range m.Launches {
-			m.Launches[i].Launch = i + 1
+	if err := trace.CheckFolder(o.Dir); err != nil {
+		return fmt.Errorf("the ranks could not keep their records in %s: %w; choose an --out on a shared file "+
+			"system such as NFS, Lustre or GPFS, with room to spare", o.Dir, err)
+	}
+	if err := control.CheckFolder(o.Dir); err != nil {
+		return fmt.Errorf("the job cannot be steered through %s: %w", o.Dir, err)
+	}
+	return control.MakeFolder(o.liveDir())
+}
+
+// openSession reads the manifest. The caller holds the folder's lease, and closes the session.
+func openSession(o *Options) (*session, error) {
+	s := &session{watcher: o.newWatcher(o.liveDir(), o.Baseline), budget: experiment.NewBudget(o.Budget, o.World.Now)}
+	var err error
+	if s.folder, err = experiment.OpenFolder(o.Dir, format, &s.manifest); err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(s.migrate(), s.manifest.validate()); err != nil {
+		s.folder.Close()
+		return nil, o.damaged(format.ManifestName, err)
+	}
+	return s, nil
+}
+
+func (o *Options) damaged(name string, cause error) error {
+	return fmt.Errorf("%s in %s is damaged: %w; choose another --out", name, o.Dir, cause)
+}
+
+func (s *session) save() error {
+	if t := s.current; t != nil {
+		for _, l := range t.history {
+			t.Segments[l.number-1] = l.entry
 		}
 	}
-	if m.Observation == nil && s.Command != nil {
-		m.Discarded = len(m.Launches)
+	return s.folder.Save()
+}
+
+func (s *session) countLaunch() (number int, err error) {
+	s.manifest.Starts++
+	return s.manifest.Starts, s.save()
+}
+
+// store keeps the findings of one of the present tuning's segments.
+func (s *session) store(l *segment) error {
+	if err := s.writeFindings(s.current, l); err != nil {
+		return err
 	}
-	if difference := m.differenceFrom(s.Options); difference != "" && m.Discarded < len(m.Launches) {
-		s.folder.Close()
-		return s.folder.RefuseOther("a tuning with another " + difference)
+	return s.save()
+}
+
+func (o *Options) writeFindings(t *tuning, l *segment) error {
+	l.Version, l.IsSettled = findingsVersion, true
+	text, err := json.Marshal(l.findings)
+	if err != nil {
+		return err
 	}
-	if info, err := os.Stat(s.folder.Path(format.ManifestName)); err == nil && m.Judged > 0 && m.JudgedAt.IsZero() {
-		m.JudgedAt = info.ModTime() // version 1 does not say
-		m.HasOldVerdict = !m.hasNewLaunches() && m.Retries == 0
+	// A folder that was lost must not be made again, as it may be a mount point that ranks do not share.
+	for _, dir := range []string{filepath.Dir(o.tuningDir(t)), o.tuningDir(t)} {
+		_ = os.Mkdir(dir, 0o777) // the write meets any cause that matters
 	}
-	if m.Observation != nil && s.Given == nil && m.Observation.lacksCandidatesFor(s.MinGain) {
-		fmt.Fprintln(s.Progress, "More classes of calls matter at this minimum gain, so the tuning starts over.")
-		m.startOver()
+	return renameio.WriteFile(o.findingsPath(t, l.number), text, 0o666)
+}
+
+// resumeOwnTuning takes up the latest that fits the options, without knowing the job. It refuses a folder that has only
+// other requests.
+func (s *session) resumeOwnTuning() error {
+	m := &s.manifest
+	for _, t := range slices.Backward(m.Tunings) {
+		if t.Request.differenceFrom(s.Options) != "" {
+			continue
+		}
+		if why := t.whyOutdated(s.Options); why != "" {
+			fmt.Fprintf(s.Progress, "%s, so the tuning starts over.\n", why)
+			m.remove(t)
+			return nil
+		}
+		return s.resume(t)
 	}
-	if m.Observation != nil && 2*m.Observation.step() < s.StepTime {
-		fmt.Fprintln(s.Progress, "The step that was observed is far below --step-time, so the tuning starts over.")
-		m.startOver()
+	if len(m.Tunings) == 0 {
+		return nil
 	}
-	if m.Observation != nil && !maps.Equal(m.Settings, s.Settings) {
+	difference := m.Tunings[len(m.Tunings)-1].Request.differenceFrom(s.Options)
+	if difference == otherSettings && s.Settings != nil {
 		fmt.Fprintln(s.Progress, "Other settings have won, so the search for rules starts over.")
-		m.startOver()
+		m.remove(m.Tunings[len(m.Tunings)-1])
+		return nil
 	}
-	m.Baseline, m.Given, m.BaseTuner, m.Settings = s.Baseline, s.Given, s.BaseTuner, s.Settings
-	if s.Command != nil {
-		m.Command = s.Command
+	return s.folder.RefuseOther("a tuning with " + difference)
+}
+
+// resume makes a tuning the present one, and reads its history unless it has a verdict.
+func (s *session) resume(t *tuning) error {
+	s.manifest.remove(t)
+	s.manifest.Tunings, s.current = append(s.manifest.Tunings, t), t
+	if t.hasVerdictFor(s.Options) && !s.ObserveOnly {
+		return nil
+	}
+	for _, e := range t.Segments[len(t.history):] {
+		l := &segment{entry: e, number: len(t.history) + 1}
+		t.history = append(t.history, l)
+		read := s.load
+		if !e.IsSettled {
+			read = s.settle
+		}
+		if err := read(l); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-// Stored reads the entries that still count.
-func (s *launcher) Stored(ctx context.Context) (launches []*launchResult, err error) {
-	m := &s.manifest
-	for number := m.Discarded + 1; number <= len(m.Launches); number++ {
-		l, err := s.reread(ctx, number)
-		if err != nil {
-			return nil, err
+func (s *session) load(l *segment) error {
+	path := s.findingsPath(s.current, l.number)
+	text, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(text, &l.findings)
+	}
+	if err == nil && l.Version != findingsVersion {
+		err = fmt.Errorf("it has format version %d, and this gotuner reads version %d", l.Version, findingsVersion)
+	}
+	if err := cmp.Or(err, l.validate(s.current.Observation)); err != nil {
+		return s.damaged(filepath.Base(path), err)
+	}
+	return nil
+}
+
+func (l *segment) validate(seen *observation) error {
+	named := slices.Concat(l.Unfinished, l.Due)
+	for _, step := range l.Steps {
+		named = slices.AppendSeq(slices.AppendSeq(named, maps.Keys(step.Exposure)), maps.Keys(step.Kernels))
+	}
+	for _, c := range named {
+		isKnown := c.class >= 0 && c.class < len(seen.Classes) && c.number >= 0 &&
+			c.number <= len(seen.Classes[c.class].choices())
+		if l.Phase == searching && !isKnown {
+			return errors.New("it names a candidate that the job does not have")
 		}
-		launches = append(launches, l)
 	}
-	// An earlier run stopped for want of some records. They have had their time.
-	stillLacks := func(l *launchResult) bool { return l.number <= m.Judged && l.shortfall != nil }
-	if slices.ContainsFunc(launches, stillLacks) {
-		fmt.Fprintln(s.Progress, "Records of an earlier launch are still missing, so the tuning starts over.")
-		m.startOver()
-		launches = nil
-	}
-	return launches, s.folder.Save()
+	return nil
 }
 
-func (s *launcher) reread(ctx context.Context, number int) (*launchResult, error) {
-	book, err := s.openLogbook(number)
-	if err != nil {
-		return nil, err
-	}
-	seen := s.manifest.Observation
-	if book.blank.Phase == observing && seen != nil && book.blank.Stage < len(seen.stages()) {
-		book.blank.hasTraces = true // and the manifest has all that they showed
-		return &book.blank, nil
-	}
-	return book.finish(ctx, book.blank.Ending, s.waiting(), false)
-}
-
-func (m *manifest) hasNewLaunches() bool { return m.Judged < len(m.Launches) }
-
-func (m *manifest) startOver() {
-	m.Discarded, m.Observation, m.Retries, m.HasOldVerdict, m.Reopenings = len(m.Launches), nil, 0, false, nil
-	m.Proven = nil
-}
-
-func (m *manifest) differenceFrom(o *Options) string {
-	switch {
-	// The line of a real run can differ by node and by start, so its job is known by its calls.
-	case o.Command != nil && m.Command != nil && !o.KeepsRunning && !slices.Equal(o.Command, m.Command):
-		return "command"
-	case !slices.Equal(o.Baseline.Lines, m.Baseline.Lines):
-		return "baseline"
-	case o.BaseTuner != m.BaseTuner:
-		return "base tuner"
-	case (o.Given == nil) != (m.Given == nil), o.Given != nil && !slices.Equal(o.Given.Lines, m.Given.Lines):
-		return "--rules"
-	case o.Settings == nil && len(m.Settings) > 0:
-		return "--try"
-	}
-	return ""
-}
-
-// prepare makes the entry of a new launch, and returns its number.
-func (s *launcher) prepare(next task) (number int, err error) {
-	m, plan := &s.manifest, next.plan
-	if next.Phase != observing {
-		plan = m.Observation.placeAtStart(plan, next.Stage)
-	}
-	m.Launches = append(m.Launches, entry{purpose: next.purpose, Launch: m.Starts + 1})
-	return len(m.Launches), s.prepareLaunch(s.steered(plan))
-}
-
-// prepareLaunch makes the folder of a new launch.
-func (s *launcher) prepareLaunch(plan trial.Plan) error {
-	s.manifest.Starts++
-	dir := s.launchDir(s.manifest.Starts)
-	// A run that was killed may have left a folder that the manifest does not list.
-	if err := os.RemoveAll(dir); err != nil {
-		return err
-	}
-	if err := writePlan(dir, plan); err != nil {
-		return err
-	}
-	return s.folder.Save()
-}
-
-func writePlan(launchDir string, plan trial.Plan) error {
-	if err := os.MkdirAll(filepath.Join(launchDir, trial.RecordsFolder), 0o777); err != nil {
-		return err
-	}
-	return os.WriteFile(filepath.Join(launchDir, planName), plan.Encode(), 0o666)
-}
-
-func (s *launcher) readEntry(number int) (*launchResult, error) {
-	l, err := s.readPlans(s.manifest.Launches[number-1])
-	l.number = number
-	return l, err
-}
-
-// readPlans returns an entry with the pin of its launch and with its latest plan.
-func (o *Options) readPlans(e entry) (*launchResult, error) {
-	dir := o.launchDir(e.Launch)
-	l := &launchResult{entry: e, outputPath: filepath.Join(dir, OutputName)}
-	text, err := os.ReadFile(filepath.Join(dir, planName))
-	if err != nil {
-		return l, err
-	}
-	l.pin = trial.Pin(text)
-	if len(e.Switches) > 0 {
-		latest := trial.SwitchDir(dir, slices.Max(e.Switches))
-		if text, err = os.ReadFile(filepath.Join(latest, trial.SwitchName)); err != nil {
-			return l, err
+// settle finds what a segment showed whose controller could not wait for its records, or died.
+func (s *session) settle(l *segment) error {
+	if l.Trace != "" {
+		path := filepath.Join(filepath.Dir(s.liveDir()), l.Trace)
+		folder := s.World.Open(filepath.Dir(filepath.Dir(path)))
+		log := &processLog{source: folder.Follow(path), steps: newStepLog(s.current.Observation, l.Stage)}
+		if log.readOn(); log.process != nil {
+			s.readPast(l, log, control.JobOf(folder, log.process.ID()))
 		}
-		err = json.Unmarshal(text, &struct{ Plan *trial.Plan }{&l.plan})
-	} else if !e.Joins {
-		err = json.Unmarshal(text, &l.plan)
 	}
-	if err != nil {
-		return l, fmt.Errorf("read the plan in %s: %w", dir, err)
-	}
-	return l, nil
+	l.Ending.Kind = cmp.Or(l.Ending.Kind, Interrupted)
+	return s.store(l)
 }
 
-// openLogbook reads an entry's plan, and none of its records yet.
-func (s *launcher) openLogbook(number int) (*logbook, error) {
-	l, err := s.readEntry(number)
-	if err != nil {
-		return nil, err
+func (s *session) readPast(l *segment, log *processLog, ranks []*trace.File) {
+	own := log.process.Comms[0]
+	mayStillRun := !own.HasEnded() && own.Written > trace.HostTimeOf(s.World.Now().Add(-longestStatePause))
+	if l.Ending.Kind == "" && !mayStillRun {
+		l.Ending = endingOfRanks(ranks)
 	}
-	return s.newLogbook(l), nil
+	if evidence := control.Weigh(ranks, own.Pin); evidence.Conflict == nil {
+		l.read(log.steps, evidence.Until())
+	}
 }
 
-func (s *launcher) newLogbook(l *launchResult) *logbook {
-	records := s.OpenRecords(filepath.Join(s.launchDir(l.Launch), trial.RecordsFolder), l.plan.Timed)
-	return &logbook{blank: *l, records: records, seen: s.manifest.Observation, stepLogs: map[string]*stepLog{}}
+// longestStatePause is longer than a timed process waits between two states.
+const longestStatePause = 3 * time.Second
+
+// dropTuning forgets the present one. Its files stay.
+func (s *session) dropTuning() {
+	s.manifest.remove(s.current)
+	s.current = nil
 }
 
-// save prepares the folder for the rule file, and for the next run of the command.
-func (s *launcher) save(result *report.Tuning, mustStartOver bool) error {
-	m := &s.manifest
-	if m.hasNewLaunches() {
-		m.Judged, m.JudgedAt = len(m.Launches), time.Now().Round(time.Second)
+// placeResult says where a result's files belong. The folder's own rule file is the latest that was proven.
+func (s *session) placeResult(result *report.Tuning) error {
+	t := s.current
+	if t != nil {
+		result.OwnDir = s.tuningDir(t)
 	}
+	proven := s.manifest.latestProven()
+	isLatest := proven == nil || proven == t || result.Verdict == optimize.FoundRules && result.StoredAt.IsZero()
 	switch {
-	case mustStartOver:
-		m.startOver()
-	case result.WantsMore && !result.Incomplete:
-		m.Retries++
-	}
-	if result.RuleFile != "" {
+	case result.RuleFile == "" || s.leavesVerdict:
+	case isLatest:
 		path, warnings, err := s.folder.Place(experiment.RuleFileName, result.RuleFile)
 		if err != nil {
 			return err
 		}
+		s.manifest.BaseTuner = s.BaseTuner
 		result.RulesPath, result.Warnings = path, append(result.Warnings, warnings...)
+	case t != nil:
+		result.RulesPath = filepath.Join(result.OwnDir, experiment.RuleFileName)
 	}
-	return s.folder.Save()
+	return s.save()
 }

@@ -1,13 +1,12 @@
 package tune_test
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"math"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -34,18 +33,24 @@ type job struct {
 	// effect returns the share of the step that a choice saves if it decides all calls of a size.
 	effect               func(bytes uint64, choice string) float64
 	noise, drift, stalls float64
-	clash                float64 // the share that a step loses if tree/simple runs for both sizes of allreduce
-	wander               float64 // a deviation that lasts for several steps, as a GPU's clock rate has
-	lateSteps            int     // that the job still makes after it was told to end
+	clash                float64       // the share that a step loses if tree/simple runs for both sizes of allreduce
+	wander               float64       // a deviation that lasts for several steps, as a GPU's clock rate has
+	hostStep             time.Duration // how long a step takes on the world's clock
 	dataType             trace.DataType
 	stepsPerLaunch       int                                 // 0 for no end
 	fails                func(choice string) tune.EndingKind // at a call
 	stepsAhead           int                                 // that the host asks for after its GPU has failed
 	editTraces           func(files []*trace.File) []*trace.File
 
-	traces   map[string][]*trace.File // by folder
+	// lifetime, unless it is nil, says after how many steps the next launch crashes.
+	lifetime func() int
+	// afterStep, unless it is nil, can disturb the tuning.
+	afterStep func()
+
+	world
 	steps    int
 	launches int
+	parsed   map[string]*config.File
 	ran      map[string]bool // the choices
 }
 
@@ -53,9 +58,9 @@ const (
 	small = 1 << 20
 	large = 32 << 20
 	// NCCL's choice, as a rule that asks for it says.
-	usual     = "ring/simple"
-	stepNanos = 50e6
-	pollSteps = 50
+	usual          = "ring/simple"
+	stepNanos      = 50e6
+	simulatedRanks = 4
 )
 
 type simulatedCall struct {
@@ -92,25 +97,13 @@ const trueRule = "allreduce,27M,38M,tree,simple,*,2,4"
 func newJob(t *testing.T, seed uint64) (*job, *tune.Options) {
 	j := &job{
 		t: t, random: rand.New(rand.NewPCG(seed, 2)), effect: gainOf(0.03), noise: 0.005, dataType: "bfloat16",
-		traces: map[string][]*trace.File{}, ran: map[string]bool{},
+		hostStep: 10 * time.Millisecond, ran: map[string]bool{}, parsed: map[string]*config.File{},
 	}
+	j.now = time.Now()
 	return j, &tune.Options{
 		Dir: t.TempDir(), Command: []string{"train"}, Plugin: "libgotuner.so", Baseline: tune.NCCLsChoice(),
-		MinGain: 0.01, Timeout: time.Minute, Progress: io.Discard, Launch: j.launch,
-		OpenRecords: func(dir string, _ []trial.Seat) tune.Records { return records{j, dir} },
+		MinGain: 0.01, Timeout: time.Minute, Patience: 10 * time.Second, Progress: io.Discard, World: j,
 	}
-}
-
-// records are those of one launch of a job.
-type records struct {
-	*job
-	dir string
-}
-
-func (r records) Outlines() ([]*trace.File, error) { return r.traces[r.dir], nil }
-
-func (r records) Next() (timed []*trace.File, hasMore bool) {
-	return slices.DeleteFunc(slices.Clone(r.traces[r.dir]), func(file *trace.File) bool { return !file.Leads }), false
 }
 
 func mustTune(t *testing.T, options *tune.Options) *report.Tuning {
@@ -120,98 +113,95 @@ func mustTune(t *testing.T, options *tune.Options) *report.Tuning {
 	return result
 }
 
-// A run is one launch of a job.
+// A run is one launch of a job. All its ranks decide alike, so it plays only the first.
 type run struct {
 	*job
-	plan     trial.Plan
-	tables   [2][]config.Rule // the baseline's and the alternative's
-	comms    [2]*trace.File   // rank 0's
-	clocks   [2][]uint64      // by class
-	group    uint64
-	gpuNanos float64
-	level    float64 // drifts
-	wandered float64
+	variables map[string]string
+	exit      context.CancelCauseFunc
+	comms     [2]*simulatedComm
+	// ending has a kind once the run makes no more steps. Its ranks then write no more after diedAt, unless they hang.
+	ending tune.EndingKind
+	diedAt time.Time
+
+	made, crashesAfter int // steps
+	group              uint64
+	gpuNanos           float64
+	level              float64 // drifts
+	wandered           float64
 }
 
-func (j *job) newRun(variables []string) *run {
-	values := map[string]string{}
+// A simulatedComm has the first rank's calls, and does what the plugin's gate does.
+type simulatedComm struct {
+	*trace.File
+	counts  trace.Steering
+	offered []offer
+	passed  offer
+}
+
+type offer struct {
+	number  int
+	barrier trial.Barrier
+}
+
+func (j *job) newRun(variables []string, exit context.CancelCauseFunc) *run {
+	j.launches++
+	r := &run{job: j, exit: exit, variables: map[string]string{}, gpuNanos: 1e15, crashesAfter: math.MaxInt}
 	for _, variable := range variables {
 		key, value, _ := strings.Cut(variable, "=")
-		values[key] = value
+		r.variables[key] = value
 	}
-	text, err := os.ReadFile(values["NCCL_GOTUNER_PLAN"])
-	require.NoError(j.t, err)
-	require.Equal(j.t, trial.Pin(text), values["NCCL_GOTUNER_FINGERPRINT"])
-	r := &run{job: j, gpuNanos: 1e15}
-	require.NoError(j.t, json.Unmarshal(text, &r.plan))
-	for i, set := range []*trial.RuleSet{&r.plan.Baseline, r.plan.Alternative} {
-		if set != nil {
-			file, err := config.Parse("", []byte(set.Rules))
-			require.NoError(j.t, err)
-			r.tables[i] = file.Rules
-		}
+	if j.lifetime != nil {
+		r.crashesAfter = j.lifetime()
 	}
-	j.launches++
 	for i := range r.comms {
-		r.comms[i] = &trace.File{Format: 2, Written: trace.Forever, Leads: true, HasTuner: true}
-		r.comms[i].Description = trace.Description{
-			Host: "node0", Process: "0", CommID: fmt.Sprint(j.launches, "-", i), Nodes: 2, Ranks: 4,
-			Pin: trial.Pin(text), Created: time.Unix(1, 0),
+		file := &trace.File{Format: 3, Number: uint64(i), Leads: true, HasTuner: true, Path: r.pathOf(0)}
+		file.Description = trace.Description{
+			Host: "simulated", Process: r.processOf(0), CommID: fmt.Sprint(j.launches, "-", i), Nodes: 2, Ranks: simulatedRanks,
+			Pin: r.variables["NCCL_GOTUNER_FINGERPRINT"], Owner: r.variables["NCCL_GOTUNER_OWNER"], Created: j.now,
 		}
-		r.clocks[i] = make([]uint64, len(r.plan.Classes))
+		r.comms[i] = &simulatedComm{File: file}
 	}
 	return r
 }
 
-func (j *job) launch(_ context.Context, launch *tune.Job) tune.Ending {
-	r := j.newRun(launch.Variables)
-	for step := 1; ; step++ {
-		kind := r.step(step)
-		if kind == tune.Unknown && step == j.stepsPerLaunch {
-			kind = tune.Finished
-		}
-		if kind == tune.Unknown && step%(pollSteps*(1+step/2000)) != 0 {
-			continue
-		}
-		j.traces[launch.Records] = r.files()
-		if kind != tune.Unknown {
-			return tune.Ending{Kind: kind, Problem: string(kind)}
-		}
-		if _, mayEnd := launch.Poll(); mayEnd {
-			for late := range j.lateSteps {
-				r.step(step + 1 + late)
-			}
-			j.traces[launch.Records] = r.files()
-			return tune.Ending{Kind: tune.Enough}
-		}
-		require.Less(j.t, step, 100_000, "the launch is never ended")
+func (r *run) processOf(rank int) string {
+	return fmt.Sprint(r.variables["NCCL_GOTUNER_OWNER"], "-", rank)
+}
+
+func (r *run) pathOf(rank int) string {
+	return filepath.Join(r.variables["NCCL_GOTUNER_PLAN"], "records", r.processOf(rank))
+}
+
+// advance makes the next step, and ends the run if that is due.
+func (r *run) advance() {
+	r.made++
+	r.ending = r.step(r.made)
+	if r.ending == "" && r.made == r.stepsPerLaunch {
+		r.ending = tune.Finished
+	}
+	if r.ending != "" && r.ending != tune.Hung {
+		r.diedAt = r.now
+		r.exit(tune.Ending{Kind: r.ending, Problem: string(r.ending)})
+	}
+	if r.afterStep != nil {
+		r.afterStep()
 	}
 }
 
-// launchByHand runs the job as a user does, with nothing to watch it.
-func (j *job) launchByHand(next *report.NextLaunch) {
-	plan := strings.TrimPrefix(next.Variables[2], "NCCL_GOTUNER_PLAN=")
-	j.launch(j.t.Context(), &tune.Job{
-		Variables: next.Variables,
-		Records:   filepath.Join(filepath.Dir(plan), "records"),
-		Poll:      func() (uint64, bool) { return 1, false },
-	})
-}
-
-func (r *run) files() (files []*trace.File) {
+// outlines returns the states of all ranks, which answer a roll call at once.
+func (r *run) outlines() (files []*trace.File) {
 	for _, comm := range r.comms {
-		comm.Checkpoints = []trace.Checkpoint{{Groups: 1, Hash: 1}, {Groups: 8, Hash: 8}}
-		comm.Totals = nil
-		for _, op := range comm.Ops[:min(len(comm.Ops), len(stepCalls))] {
-			total := trace.Total{Collective: op.Collective, Type: op.Type, Ran: op.Ran}
-			total.Smallest, total.Largest = op.Bytes, op.Bytes
-			comm.Totals = append(comm.Totals, total)
+		comm.Written = trace.HostTimeOf(cmp.Or(r.diedAt, r.now))
+		if r.ending == tune.Finished || r.ending == tune.Enough {
+			comm.Written, comm.HasExited = trace.Forever, true
 		}
-		files = append(files, comm)
-		for rank := 1; rank < comm.Ranks; rank++ {
-			other := *comm
-			other.Rank, other.Process, other.Leads, other.Ops, other.Asks = rank, fmt.Sprint(rank), false, nil, nil
-			files = append(files, &other)
+		for rank := range simulatedRanks {
+			file := *comm.File
+			file.Rank, file.Process, file.Path, file.Leads = rank, r.processOf(rank), r.pathOf(rank), rank == 0
+			file.Steering, file.Ops, file.Asks = new(comm.counts), nil, nil
+			file.Steering.Buckets = slices.Clone(comm.counts.Buckets)
+			file.Checkpoints = []trace.Checkpoint{{Groups: 1, Hash: 1, Time: trace.HostTimeOf(file.Created)}}
+			files = append(files, &file)
 		}
 	}
 	if r.editTraces != nil {
@@ -229,8 +219,12 @@ func (r *run) step(number int) tune.EndingKind {
 	for _, call := range stepCalls {
 		choice := r.decide(call)
 		r.ran[choice.String()] = true
+		if number > r.crashesAfter {
+			r.runAhead()
+			return tune.Crashed
+		}
 		if r.fails != nil {
-			if kind := r.fails(choice.String()); kind != tune.Unknown {
+			if kind := r.fails(choice.String()); kind != "" {
 				r.runAhead()
 				return kind
 			}
@@ -262,7 +256,7 @@ func (r *run) step(number int) tune.EndingKind {
 		op.End, op.Ended = op.Start+stepNanos/40, true
 	}
 	r.gpuNanos += nanos
-	return tune.Unknown
+	return ""
 }
 
 // runAhead launches steps that the GPU never finishes.
@@ -274,31 +268,68 @@ func (r *run) runAhead() {
 	}
 }
 
+func (r *run) passGate(comm *simulatedComm) {
+	for _, next := range slices.Backward(comm.offered) {
+		if next.number > comm.passed.number && next.barrier.At <= comm.counts.Launched {
+			if _ = r.Decide(next.number, trial.Abort); r.Outcome(next.number) == trial.Commit {
+				comm.passed = next
+			}
+		}
+	}
+}
+
 // decide does what the plugin does.
 func (r *run) decide(call simulatedCall) config.Choice {
 	r.group++
+	comm := r.comms[call.comm]
+	r.passGate(comm)
 	ask := trace.Ask{
 		Group: r.group, Collective: call.collective, Bytes: call.bytes, Offered: 0x38, Class: trace.NoClass,
+		Switch: comm.passed.number, Noted: trace.HostTimeOf(r.now),
+	}
+	if call.collective == config.AllReduce {
+		ask.Offered = 0x3f
+	}
+	defer func() { comm.Asks = append(comm.Asks, ask) }()
+
+	standing := r.choiceUnder(r.variables["NCCL_GOTUNER_RULES"], call)
+	if ask.Switch == 0 {
+		return standing
+	}
+	proposed := &r.switches[ask.Switch-1]
+	scheduled := func(schedule trial.Schedule) int {
+		clock := proposed.ClockOf(comm.passed.barrier)
+		return clock.Candidate(schedule, comm.counts.Tally(cmp.Or(clock, &trial.Clock{}).Calls))
+	}
+	if rival := proposed.Plan.Rival; rival != nil && r.choiceUnder(rival.Rules, call) != standing {
+		ask.Class, ask.Candidate = trial.RivalClass, scheduled(rival.Schedule)
+		return []config.Choice{standing, r.choiceUnder(rival.Rules, call)}[ask.Candidate]
+	}
+	for i, class := range slices.Backward(proposed.Plan.Classes) {
+		if class.Contains(call.collective, call.bytes) {
+			ask.Class, ask.Candidate = i, scheduled(class.Schedule)
+		}
+	}
+	if ask.Candidate == trial.StandingCandidate {
+		return standing
+	}
+	tried := proposed.Plan.Classes[ask.Class].Choices[ask.Candidate-1]
+	require.NotZero(r.t, ask.Offered>>tried.Cell&1, "the cell is not offered")
+	return config.Choice{Cell: config.CellAt(tried.Cell), Channels: tried.Channels}
+}
+
+func (j *job) choiceUnder(rules string, call simulatedCall) config.Choice {
+	if j.parsed[rules] == nil {
+		file, err := config.ParseInline("", rules)
+		require.NoError(j.t, err)
+		j.parsed[rules] = file
 	}
 	costs := match.Costs{{-1, -1, -1}, {9, 9, 1}}
 	if call.collective == config.AllReduce {
-		ask.Offered, costs[0] = 0x3f, []float32{9, 9, 9}
-	}
-	for i := len(r.plan.Classes) - 1; i >= 0; i-- {
-		if class := &r.plan.Classes[i]; class.Contains(call.collective, call.bytes) {
-			ask.Class, ask.Candidate = i, class.Candidate(r.clocks[call.comm][i])
-		}
-	}
-	r.comms[call.comm].Asks = append(r.comms[call.comm].Asks, ask)
-
-	if ask.Candidate != trial.BaselineCandidate && r.plan.Alternative == nil {
-		tried := r.plan.Classes[ask.Class].Choices[ask.Candidate-1]
-		require.NotZero(r.t, ask.Offered>>tried.Cell&1, "the cell is not offered")
-		return config.Choice{Cell: config.CellAt(tried.Cell), Channels: tried.Channels}
+		costs[0] = []float32{9, 9, 9}
 	}
 	question := match.Call{Collective: call.collective, Bytes: call.bytes, PipeOps: 1}
-	comm := match.Comm{Nodes: 2, Ranks: 4}
-	choice, _ := match.Decide(r.tables[ask.Candidate], config.FallbackNCCL, comm, question, costs)
+	choice, _ := match.Decide(j.parsed[rules].Rules, config.FallbackNCCL, match.Comm{Nodes: 2, Ranks: 4}, question, costs)
 	if choice.Cell == config.LeaveToNCCL() {
 		choice.Cell = config.FallbackRingSimple.Cell()
 	}
@@ -312,11 +343,14 @@ func (r *run) record(call simulatedCall, choice config.Choice) {
 	}
 	comm := r.comms[call.comm]
 	op := trace.Op{Group: r.group, Collective: call.collective, Bytes: call.bytes, Type: r.dataType, Ran: ran}
+	op.Noted = trace.HostTimeOf(r.now)
 	comm.Ops = append(comm.Ops, op)
-	comm.LaunchedGroups++
-	for i, class := range r.plan.Classes {
-		if class.Clock.Contains(call.collective, call.bytes) {
-			r.clocks[call.comm][i]++
-		}
+	if r.made == 1 {
+		total := trace.Total{Collective: op.Collective, Type: op.Type, Ran: ran, Smallest: op.Bytes, Largest: op.Bytes}
+		comm.Totals = append(comm.Totals, total)
 	}
+	comm.LaunchedGroups++
+	comm.Progress++
+	comm.counts.Count(call.collective, call.bytes)
+	comm.counts.CountedGroup = r.group
 }

@@ -16,7 +16,10 @@ import (
 const kernelRate = 0.05
 
 // A kernelSample sums up the ops of one step and candidate whose durations were measured.
-type kernelSample struct{ nanos, bytes float64 }
+type kernelSample struct {
+	Nanos float64 `json:"ns"`
+	Bytes float64 `json:"bytes"`
+}
 
 func sampleKernels(asks []placedAsk) map[candidate]kernelSample {
 	samples := map[candidate]kernelSample{}
@@ -29,7 +32,7 @@ func sampleKernels(asks []placedAsk) map[candidate]kernelSample {
 		isOwn := ask.op.Bytes == ask.Bytes && ask.op.Collective == ask.Collective
 		if isMeasured && isOwn && ask.Class != trace.NoClass {
 			c := candidate{ask.Class, ask.Candidate}
-			samples[c] = kernelSample{samples[c].nanos + float64(nanos), samples[c].bytes + float64(ask.Bytes)}
+			samples[c] = kernelSample{samples[c].Nanos + float64(nanos), samples[c].Bytes + float64(ask.Bytes)}
 		}
 	}
 	return samples
@@ -43,9 +46,9 @@ func kernelSpeeds(launches history, seen *observation) map[candidate]estimate.Ef
 	}
 	for _, l := range launches {
 		for _, step := range l.trialSteps() {
-			for c, sample := range step.kernels {
-				if sample.nanos > 0 {
-					times[c.class][c.number] = append(times[c.class][c.number], sample.nanos/max(sample.bytes, 1))
+			for c, sample := range step.Kernels {
+				if sample.Nanos > 0 {
+					times[c.class][c.number] = append(times[c.class][c.number], sample.Nanos/max(sample.Bytes, 1))
 				}
 			}
 		}
@@ -66,7 +69,7 @@ func (f *searchFindings) hasFasterKernels(c, than candidate) bool {
 // fastestKernel returns the candidate of a class whose kernels are fastest, if they surely beat the baseline's, and
 // unless whole steps deny it even a part of what that would save.
 func (f *searchFindings) fastestKernel(class int) (fastest candidate, has bool) {
-	baseline := candidate{class, trial.BaselineCandidate}
+	baseline := candidate{class, trial.StandingCandidate}
 	fastest = baseline
 	for _, c := range f.candidates {
 		isFastest := c.class == class && f.kernels[c].Advantage > f.kernels[fastest].Advantage
@@ -88,7 +91,7 @@ func (f *searchFindings) findOutrun() map[candidate]bool {
 			return rival.class != c.class || f.seen.choiceOf(rival).Channels != channels
 		})
 		if channels == 0 {
-			rivals = append(rivals, candidate{c.class, trial.BaselineCandidate})
+			rivals = append(rivals, candidate{c.class, trial.StandingCandidate})
 		}
 		outruns := func(rival candidate) bool {
 			return f.hasFasterKernels(rival, c) && !f.atLooks(f.effects[rival].Over(f.effects[c])).RulesOut(0)

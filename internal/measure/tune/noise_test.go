@@ -4,6 +4,7 @@ import (
 	"flag"
 	"math"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -22,6 +23,7 @@ func simulate(t *testing.T, gain float64, see func(j *job, result *report.Tuning
 	for seed := range uint64(*simulations) {
 		j, options := newJob(t, seed)
 		j.effect, j.noise, j.drift, j.stalls = gainOf(gain), 0.02, 0.02, 0.02
+		j.hostStep = 2 * time.Millisecond
 		see(j, mustTune(t, options))
 	}
 }
@@ -49,7 +51,7 @@ func TestGainOfThreePercentIsFoundWithAnHonestMargin(t *testing.T) {
 		100*shareOf(found), 100*shareOf(covered), steps / *simulations)
 	assert.GreaterOrEqual(t, shareOf(found), 0.9)
 	assert.GreaterOrEqual(t, shareOf(covered), 0.9)
-	// Four launches at their longest have 11,000 steps, and a tenth of the runs may go on to longer blocks.
+	// The phases at their longest have 11,000 steps, and a tenth of the runs may go on to longer blocks.
 	assert.LessOrEqual(t, steps / *simulations, 14_000)
 }
 
@@ -71,24 +73,21 @@ func simulateWandering(t *testing.T, gain float64, see func(j *job, result *repo
 	}
 	for seed := range uint64(*simulations) {
 		j, options := newJob(t, seed)
-		j.effect, j.noise, j.wander, j.lateSteps = gainOf(gain), 0.002, 0.012, 20
+		j.effect, j.noise, j.wander = gainOf(gain), 0.002, 0.012
+		j.hostStep = 2 * time.Millisecond
 		see(j, mustTune(t, options))
 	}
 }
 
-func TestWanderingStepsCostNoLaunchAndGetAnHonestMargin(t *testing.T) {
+func TestWanderingStepsGetAnHonestMargin(t *testing.T) {
 	t.Parallel()
-	covered, inFourLaunches := 0, 0
-	simulateWandering(t, 0.03, func(j *job, result *report.Tuning) {
+	covered := 0
+	simulateWandering(t, 0.03, func(_ *job, result *report.Tuning) {
 		require.Equal(t, optimize.FoundRules, result.Verdict)
 		if math.Abs(*result.Gain-0.03) <= *result.Margin {
 			covered++
 		}
-		if j.launches == 4 {
-			inFourLaunches++
-		}
 	})
-	t.Logf("the margin holds in %.1f%%; four launches in %.1f%%", 100*shareOf(covered), 100*shareOf(inFourLaunches))
+	t.Logf("the margin holds in %.1f%%", 100*shareOf(covered))
 	assert.GreaterOrEqual(t, shareOf(covered), 0.9)
-	assert.GreaterOrEqual(t, shareOf(inFourLaunches), 0.9)
 }

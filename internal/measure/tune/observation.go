@@ -17,7 +17,7 @@ import (
 
 // An observation is what the first phase learnt. Later launches and runs all go by the same one.
 type observation struct {
-	// stage is that of the process that leads by itself. OtherStages were watched for calls that it lacks.
+	// stage is that of the process which leads. OtherStages were watched for calls that it lacks.
 	stage
 	OtherStages []stage `json:"other_stages,omitempty"`
 
@@ -26,11 +26,12 @@ type observation struct {
 	StepNanos float64          `json:"step_ns"`
 	Scatter   float64          `json:"scatter"`
 	Stalls    []estimate.Stall `json:"stalls,omitempty"`
+	// HostStep is a step's time on its host's clock, which in a simulation is not the GPU's. It is 0 if unknown.
+	HostStep time.Duration `json:"host_step_ns,omitempty"`
 	// IsTentative says that the launch ended while the step could still have been a micro-batch.
 	IsTentative bool `json:"is_tentative,omitempty"`
 	// CollectiveShare is the part of a step in which some collective runs.
 	CollectiveShare float64     `json:"collective_share"`
-	HasEstimates    bool        `json:"has_estimates,omitempty"`
 	Estimators      []estimator `json:"estimators,omitempty"`
 	// GPUs counts the job's processes, or the ranks of its largest communicator if those are more.
 	GPUs int `json:"gpus,omitempty"`
@@ -50,22 +51,18 @@ type observation struct {
 
 // A stage is how to time one process, which stands for all that make the same calls.
 type stage struct {
-	Seats   []trial.Seat  `json:"seats,omitempty"`
+	Seats   []seat        `json:"seats,omitempty"`
 	Pattern steps.Pattern `json:"pattern"`
-	// RecordsPerStep and RecordsAtStart say how much room the busiest communicator's trace needs.
-	RecordsPerStep float64 `json:"records_per_step"`
-	RecordsAtStart int     `json:"records_at_start"`
 }
 
-func newObservation(l *launchResult, found steps.Finding, minGain float64) *observation {
-	leader, files := l.leader, l.files
-	cut := wholeSteps(found.Pattern, leader)
+func newObservation(leader *steps.Process, files []*trace.File, found steps.Finding, minGain float64) *observation {
+	cut := found.Pattern.Cut(leader)
 	typical := slices.DeleteFunc(slices.Clone(cut), func(step steps.Step) bool { return !step.Typical })
 
 	seen := &observation{Steps: len(cut), StepNanos: steps.MedianNanos(cut), IsTentative: !found.IsSettled}
-	seen.Seats, seen.Pattern = l.plan.Timed, found.Pattern
+	seen.Seats, seen.Pattern = seatsOf(leader), found.Pattern
+	seen.HostStep = hostTimeOf(cut, leader) / time.Duration(len(cut))
 	seen.describeCluster(files)
-	seen.measureRecords(leader, cut)
 	seen.CapturedCalls, _ = leader.Captured()
 	seen.CollectiveShare, _, _ = steps.BusyShares(cut, leader)
 	seen.Scatter = estimate.SuccessiveScatter(steps.TypicalNanos(cut))
@@ -76,9 +73,8 @@ func newObservation(l *launchResult, found steps.Finding, minGain float64) *obse
 		}
 	}
 	seen.Estimators = findEstimators(files)
-	seen.HasEstimates = seen.Estimators != nil
 
-	classes := findClasses(leader, files, typical, seen.StepNanos)
+	classes := findClasses(leader, typical, seen.StepNanos)
 	for i := range classes {
 		if classes[i].matters(classes, minGain) {
 			classes[i].chooseCandidates(files, seen.BaseTuner != "")
@@ -91,6 +87,17 @@ func newObservation(l *launchResult, found steps.Finding, minGain float64) *obse
 	}
 	seen.addOtherStagesCalls(leader, files)
 	return seen
+}
+
+// hostTimeOf returns for how long a process was launching the calls of some steps.
+func hostTimeOf(cut []steps.Step, p *steps.Process) (span time.Duration) {
+	all := steps.Step{FirstGroup: cut[0].FirstGroup, EndGroup: cut[len(cut)-1].EndGroup}
+	for _, comm := range p.Comms {
+		if ops := opsOf(all, comm); len(ops) > 0 {
+			span = max(span, time.Duration(ops[len(ops)-1].Noted-ops[0].Noted))
+		}
+	}
+	return span
 }
 
 // addClasses omits those for which a plan has no room.
@@ -119,20 +126,6 @@ func (o *observation) describeCluster(files []*trace.File) {
 	o.GPU, o.Library, o.BaseTuner = origin.JoinGPUs(models), files[0].Library, files[0].BaseTuner
 }
 
-func (s *stage) measureRecords(leader *steps.Process, cut []steps.Step) {
-	for _, comm := range leader.Comms {
-		atStart := 0
-		for _, op := range comm.Ops {
-			if op.Group < cut[0].FirstGroup {
-				atStart += 2 // an op and its ask
-			}
-		}
-		later := max(0, len(comm.Ops)+len(comm.Transfers)+len(comm.Asks)-atStart)
-		s.RecordsAtStart = max(s.RecordsAtStart, atStart)
-		s.RecordsPerStep = max(s.RecordsPerStep, float64(later)/float64(len(cut)))
-	}
-}
-
 // stages returns all that were watched. A launch names one by its index.
 func (o *observation) stages() []stage { return append([]stage{o.stage}, o.OtherStages...) }
 
@@ -148,11 +141,8 @@ func (o *observation) allNanos() (nanos []float64) {
 	return nanos
 }
 
-// usualNanos returns the mean of the usual steps. Version 1 has only their median.
+// usualNanos returns the mean of the usual steps.
 func (o *observation) usualNanos() float64 {
-	if o.Times == nil {
-		return o.StepNanos
-	}
 	timed := slices.DeleteFunc(o.allNanos(), func(nanos float64) bool { return nanos <= 0 })
 	return stat.Mean(estimate.Usual(timed), nil)
 }

@@ -1,6 +1,7 @@
 package tune
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,15 +9,12 @@ import (
 	"strings"
 	"time"
 
+	"gotuner/internal/control"
 	"gotuner/internal/job/trace"
-	"gotuner/internal/job/trial"
-	"gotuner/internal/measure/experiment"
 	"gotuner/internal/measure/steps"
 )
 
 const (
-	// observeCapacity holds the ops and asks of a dozen steps with 20,000 collectives in each.
-	observeCapacity = 1 << 19
 	// observeSteps is what a job that the user launches is asked for. Most show their step sooner.
 	observeSteps = 300
 	// startPatience is how long a job may show no steady step before we believe that. Its start can look like that
@@ -24,108 +22,195 @@ const (
 	startPatience = 5 * time.Minute
 	// capturePatience is how long a job that has captured collectives may launch none before we take it to replay them.
 	capturePatience = 30 * time.Second
-	// manyGroups is how far a communicator gets before the process that should be timed is taken for missing.
-	manyGroups = 1000
-	// maxObservations is how often the observation is tried.
-	maxObservations = 2
 )
 
 // A lookout is what one observation is to find.
 type lookout struct {
-	stage int
-	seats []trial.Seat
-	// roughStep is as for steps.Find. The job is watched for leastTime of its own clock, if its trace has room.
+	// seats name the process to watch. They are nil for the leader.
+	seats []seat
+	// roughStep is as for steps.Find. The job is watched for leastTime of its own clock, if its log has room.
 	roughStep, leastTime time.Duration
+	// isEnough, unless it is nil, ends the observation before the job has shown a step of its own.
+	isEnough func(sighting) bool
+	// onlyThat leaves it to isEnough alone.
+	onlyThat bool
 }
 
-// observe is the design that changes nothing.
-func observe(ctx context.Context, e *tuning, options *Options, sought lookout) (seen *observation, err error) {
-	own := purpose{Phase: observing, Stage: sought.stage}
-	err = e.Run(ctx, func(h []*launchResult) (_ *order, err error) {
-		if seen, err = sought.review(history(h).with(own), options.MinGain); seen != nil || err != nil {
-			return nil, err
+// A sighting is the calls of a process, as far as the ranks are proven to agree, and the records of all those.
+type sighting struct {
+	process *steps.Process // nil if its log has not come
+	ranks   []*trace.File
+	ending  Ending
+	output  string
+	// shortfall says why some of the calls do not count, unless it is nil.
+	shortfall *control.Trouble
+}
+
+// observe watches the job under its baseline, and holds the workers that it has seen.
+func (w *watcher) observe(ctx context.Context, sought lookout, budget time.Duration) (sighting, error) {
+	o := &observer{watcher: w, lookout: sought, showsStep: sought.newStepTest(w.World, min(capturePatience, w.Timeout/2))}
+	got := sighting{output: w.job.output}
+	var err error
+	got.ending, err = w.await(budget, o.poll)
+	isGone := got.ending.Kind != Enough && got.ending.Kind != OutOfTime
+	if err == nil && isGone && !w.KeepsRunning {
+		err = w.awaitLastRecords(ctx)
+	}
+	g := w.control.Workers()
+	if err != nil || g == nil {
+		return got, err
+	}
+
+	got.ranks = g.Ranks
+	evidence := g.Evidence()
+	log := w.logOf(sought.pick(g.Ranks))
+	if log.steps = nil; isGone {
+		if err := w.awaitLastCalls(ctx, log); err != nil {
+			return got, err
 		}
-		t := task{purpose: own, plan: options.baselinePlan(), steps: observeSteps}
-		t.plan.Capacity, t.plan.Timed = observeCapacity, sought.seats
-		t.seconds = max(sought.leastTime, (steps.Opening+1)*sought.roughStep).Seconds()
-		t.hasEnough = sought.hasEnough(min(capturePatience, options.Timeout/2))
-		return &order{Task: t, MayBeCutShort: true}, nil
-	})
-	if errors.Is(err, experiment.ErrOutOfTime) {
-		return nil, outOfTime(observing)
+		got.shortfall = evidence.MissingRanks()
 	}
-	return seen, err
+	if got.ending.Kind == Finished || got.ending.Kind == Ended {
+		got.shortfall = cmp.Or(got.shortfall, evidence.UnevenEnd())
+	}
+	if log.process != nil {
+		got.process = callsBefore(log.process, max(evidence.Until(), o.provenUntil))
+		if isGone && 2*countCalls(got.process) < countCalls(log.process) {
+			got.shortfall = cmp.Or(got.shortfall, evidence.Shortfall())
+		}
+	}
+	return got, nil
 }
 
-// review returns neither an observation nor an error if the job should be launched once more.
-func (sought lookout) review(h history, minGain float64) (*observation, error) {
-	if len(h) == 0 {
-		return nil, nil
+func (sought lookout) pick(ranks []*trace.File) *steps.Process {
+	if sought.seats == nil {
+		return findLeader(ranks)
 	}
-	l := h[len(h)-1]
-	// A job that fails by itself may lack ranks for that reason alone.
-	if l.conflict != nil || l.shortfall != nil && !l.Ending.isFailure() {
-		return nil, l.disagreement()
+	return findSeated(ranks, sought.seats)
+}
+
+// An observer is the state of one observation.
+type observer struct {
+	*watcher
+	lookout
+	showsStep   func(*steps.Process) bool
+	log         *processLog
+	isTimed     bool
+	provenUntil trace.HostTime
+	// watched is as of the ranks that the controller last read.
+	ranks   []*trace.File
+	watched *steps.Process
+}
+
+func (o *observer) poll() (progress uint64, hasEnough bool, err error) {
+	g := o.control.Workers()
+	if g == nil {
+		return 0, false, nil
 	}
-	found, err := sought.findStep(l)
-	isTooShort := errors.Is(err, steps.ErrTooShort) && !errors.Is(err, steps.ErrReplayed)
+	if !slices.Equal(o.ranks, g.Ranks) {
+		o.ranks, o.watched = g.Ranks, o.pick(g.Ranks)
+	}
+	if log := o.logOf(o.watched); log != o.log {
+		o.log, o.isTimed, log.steps = log, false, nil
+	}
+	if err := o.startTiming(g); err != nil || !o.isTimed {
+		return o.watched.Comms[0].Progress, false, err
+	}
+
+	o.log.readOn()
+	if progress = o.log.progress(); progress == 0 {
+		return 0, false, nil
+	}
+	got := sighting{process: o.log.process, ranks: g.Ranks}
+	isKnown := o.isEnough != nil && o.isEnough(got)
+	if !isKnown && !o.log.isFull() && (o.onlyThat || !o.showsStep(got.process)) {
+		return progress, false, nil
+	}
+
+	o.hold()
+	o.provenUntil = o.log.latestCall() + 1
+	return progress, true, o.control.Prove(o.job.Running, o.provenUntil)
+}
+
+func (o *observer) hold() { o.control.Hold(busiest(o.watched.Comms)) }
+
+func busiest(ranks []*trace.File) *trace.File {
+	return slices.MaxFunc(ranks, func(a, b *trace.File) int { return cmp.Compare(a.LaunchedGroups, b.LaunchedGroups) })
+}
+
+// startTiming has the watched process log its calls, and brings workers that were switched back to the baseline.
+func (o *observer) startTiming(g *control.Generation) (err error) {
+	hasRun := slices.ContainsFunc(o.watched.Comms, func(comm *trace.File) bool { return comm.LaunchedGroups > 0 })
 	switch {
-	case l.Ending.Kind == OutOfTime && (err != nil || !found.IsSettled):
-		return nil, nil
-	case err == nil && l.shortfall == nil:
-		seen := newObservation(l, found, minGain)
-		l.leader, l.files = nil, nil // they take much memory
-		return seen, nil
-	case l.Ending.Kind == Unknown && !l.hasTraces:
-		return nil, nil
-	case len(h) >= maxObservations:
-	// The last steps before a launch ends can cast doubt on a pattern that seemed sure.
-	case l.Ending.isFailure() && l.hasTraces, (l.Ending.Kind == Enough || l.Ending.Kind == Unknown) && isTooShort:
-		return nil, nil
+	case o.isTimed:
+	case g.WasSwitched():
+		o.hold()
+		o.log.observedSwitch, err = o.control.Switch(o.job.Running, control.Request{Timed: []string{o.watched.ID()}})
+		o.isTimed = true
+	case isTimed(o.watched):
+		o.isTimed = true
+	// While records are still coming, another process may turn out to lead.
+	case hasRun && g.Evidence().MissingRanks() == nil:
+		o.isTimed, err = true, o.control.Time(o.watched.ID())
 	}
-	return nil, explainObservation(l, err)
+	return err
 }
 
-func (sought lookout) findStep(l *launchResult) (steps.Finding, error) {
-	if l.leader == nil {
+func isTimed(p *steps.Process) bool {
+	return slices.ContainsFunc(p.Comms, func(comm *trace.File) bool { return comm.Leads })
+}
+
+// review returns the observation, or else a problem.
+func (sought lookout) review(got sighting, minGain float64) (*observation, error) {
+	// A job that fails by itself may lack ranks for that reason alone.
+	if got.shortfall != nil && !got.ending.isFailure() {
+		return nil, problemOf(got.shortfall)
+	}
+	found, err := sought.findStep(got.process)
+	switch {
+	case got.ending.Kind == OutOfTime && (err != nil || !found.IsSettled):
+		return nil, outOfTime(observing)
+	case err == nil && got.shortfall == nil:
+		return newObservation(got.process, got.ranks, found, minGain), nil
+	}
+	return nil, explainObservation(got, err)
+}
+
+func (sought lookout) findStep(p *steps.Process) (steps.Finding, error) {
+	if p == nil {
 		return steps.Finding{}, steps.ErrTooShort
 	}
-	found, err := steps.Find(l.leader, sought.roughStep)
+	found, err := steps.Find(p, sought.roughStep)
 	switch {
 	case err != nil:
 		return found, err
 	case found.Replayed:
 		return found, steps.ErrReplayed
 	}
-	found.Pattern = found.ForTiming(l.leader)
-	if steps.TypicalNanos(wholeSteps(found.Pattern, l.leader)) == nil {
+	found.Pattern = found.ForTiming(p)
+	if steps.TypicalNanos(found.Pattern.Cut(p)) == nil {
 		return found, steps.ErrTooShort
 	}
 	return found, nil
 }
 
-// hasEnough returns a test that remembers since when the job has been running, and when it last launched.
-func (sought lookout) hasEnough(capturePatience time.Duration) func(*launchResult) bool {
+// newStepTest returns a test of whether a process has shown its step, or that it has none. The test remembers since when
+// the job has been running, and when it last launched.
+func (sought lookout) newStepTest(clock control.Clock, capturePatience time.Duration) func(*steps.Process) bool {
 	var since, lastLaunch time.Time
 	calls := -1
-	return func(l *launchResult) bool {
-		if since.IsZero() {
-			since = time.Now()
+	return func(p *steps.Process) bool {
+		now := clock.Now()
+		if count := countCalls(p); count != calls {
+			calls, since, lastLaunch = count, cmp.Or(since, now), now
 		}
-		if now := countCalls(l.leader); now != calls {
-			calls, lastLaunch = now, time.Now()
-		}
-		isFarOn := slices.ContainsFunc(l.files, func(file *trace.File) bool { return file.LaunchedGroups > manyGroups })
-		hasLeader := slices.ContainsFunc(l.files, func(file *trace.File) bool { return file.Leads })
-		if l.isFull || isFarOn && !hasLeader {
-			return true
-		}
-		found, err := sought.findStep(l)
+
+		found, err := sought.findStep(p)
 		switch {
 		case errors.Is(err, steps.ErrTooShort):
-			return errors.Is(err, steps.ErrReplayed) && time.Since(lastLaunch) > capturePatience
+			return errors.Is(err, steps.ErrReplayed) && now.Sub(lastLaunch) > capturePatience
 		case errors.Is(err, steps.ErrNoSteadyStep):
-			return time.Since(since) > max(startPatience, 2*steps.Opening*sought.roughStep)
+			return now.Sub(since) > max(startPatience, 2*steps.Opening*sought.roughStep)
 		}
 		return err != nil || found.IsSettled && found.Watched >= sought.leastTime
 	}
@@ -134,12 +219,15 @@ func (sought lookout) hasEnough(capturePatience time.Duration) func(*launchResul
 const useMetric = "Give --metric a pattern for a figure that the job prints, such as its throughput. " +
 	"Whole launches are then compared, which needs no steps."
 
-func explainObservation(l *launchResult, err error) *problem {
+func explainObservation(got sighting, err error) *problem {
 	switch {
-	case l.Ending.isFailure() && (l.hasTraces || l.Ending.Kind == Crashed):
-		reason := fmt.Sprintf("The job fails with nothing changed %s", l.describeFailure())
-		return &problem{reason: reason, nextStep: "Mend the job. Tuning needs NCCL 2.28 or later, and a shared folder."}
-	case !l.hasTraces:
+	case got.ending.isFailure() && (got.ranks != nil || got.ending.Kind == Crashed):
+		reason := fmt.Sprintf("The job fails with nothing changed %s", entry{Ending: got.ending, Output: got.output}.describeFailure())
+		return &problem{
+			reason: reason, nextStep: "Mend the job. Tuning needs NCCL 2.28 or later, and a shared folder.",
+			mayBeChance: got.ranks != nil,
+		}
+	case got.ranks == nil:
 		reason := "No rank wrote a trace: the variables were not forwarded, NCCL did not find the plugin, " +
 			"or the job uses no NCCL communicator of several ranks."
 		return &problem{reason: reason, needsForwarding: true}
@@ -147,7 +235,7 @@ func explainObservation(l *launchResult, err error) *problem {
 		return &problem{reason: sentence(err), nextStep: useMetric}
 	case errors.Is(err, steps.ErrTooShort):
 		const nextStep = "Let the job run for more steps; a few hundred are best."
-		return &problem{reason: sentence(err), nextStep: nextStep, lacksStep: true}
+		return &problem{reason: sentence(err), nextStep: nextStep, lacksStep: true, mayBeChance: true}
 	}
 	return &problem{reason: sentence(err), nextStep: useMetric, lacksStep: true}
 }

@@ -20,7 +20,7 @@ const (
 	tooMany      omissionReason = "too-many"
 	tooRare      omissionReason = "too-rare"
 	onOtherStage omissionReason = "other-stage"
-	outOfStep    omissionReason = "out-of-step"
+	unreported   omissionReason = "unreported"
 	unconnected  omissionReason = "unconnected"
 )
 
@@ -30,7 +30,7 @@ var omissionReasons = map[omissionReason]string{
 	tooMany:      fmt.Sprintf("a trial has room for only %d classes", trial.MaxClasses),
 	tooRare:      "they are no part of a usual step",
 	onOtherStage: "only ranks that were not timed have them, so the share is an estimate",
-	outOfStep:    "other ranks make them in other numbers, so that they cannot all switch at once",
+	unreported:   "NCCL reports no launch of a broadcast, so the share is an estimate",
 	unconnected:  "the job estimates times, so other algorithms can be tried only under " + connectAtInit,
 }
 
@@ -42,7 +42,7 @@ type omission struct {
 	Share  float64        `json:"share"` // their GPU time, of the job's
 	Reason omissionReason `json:"reason"`
 	// Seats name a process that has them, if it is still to be watched.
-	Seats []trial.Seat `json:"seats,omitempty"`
+	Seats []seat `json:"seats,omitempty"`
 }
 
 func (c *class) omission(reason omissionReason) omission {
@@ -58,10 +58,8 @@ func (o omission) String() string { return describeCalls(o.Target, o.Min, o.Max)
 // omissions returns all that a tuning left out, largest first. Rules that the user gave run for every class.
 func (o *observation) omissions(h history, areRulesGiven bool) []omission {
 	all := slices.Concat(o.Omissions, h.strays())
-	for i, c := range o.Classes {
+	for _, c := range o.Classes {
 		switch {
-		case h.isOutOfStep(i):
-			all = append(all, c.omission(outOfStep))
 		case areRulesGiven, c.Candidates != nil:
 		case c.Usual == nil || c.wasConsidered():
 			all = append(all, c.omission(noChoice))

@@ -3,6 +3,7 @@ package tune
 import (
 	"fmt"
 
+	"gotuner/internal/control"
 	"gotuner/internal/launch"
 	"gotuner/internal/measure/experiment"
 	"gotuner/internal/measure/optimize"
@@ -13,13 +14,23 @@ type problem struct {
 	reason, nextStep string
 	// needsForwarding says that a rank may lack our variables. The next step then depends on the launcher.
 	needsForwarding bool
-	// mayResume says that the launches so far stay valid.
-	mayResume bool
+	// voidsTuning says that what was measured so far cannot be trusted.
+	voidsTuning bool
+	// mayBeChance says that another launch could be observed all the same.
+	mayBeChance bool
 	// lacksStep says that all is well, but that the timed process shows no step.
 	lacksStep bool
 }
 
 func (p *problem) Error() string { return p.reason }
+
+func problemOf(trouble *control.Trouble) *problem {
+	return &problem{
+		reason: trouble.Reason, nextStep: trouble.NextStep,
+		needsForwarding: trouble.Kind == control.NotForwarded && trouble.NextStep == "",
+		voidsTuning:     trouble.Kind == control.Disagreement,
+	}
+}
 
 const forwardAndShare = "Make sure that the launcher forwards the variables to every rank, that no script of the " +
 	"job sets NCCL_TUNER_PLUGIN itself, that every host has the plugin at the same path, and that the folder is shared."
@@ -42,22 +53,16 @@ func (o *Options) HowToForward(keys []string) string {
 
 func outOfTime(during phase) *problem {
 	reason := fmt.Sprintf("The time budget ran out during the %s.", during.noun())
-	return &problem{reason: reason, nextStep: "Run the same command again, which goes on from here.", mayResume: true}
+	return &problem{reason: reason, nextStep: "Run the same command again, which goes on from here."}
 }
 
 var errInterrupted = fmt.Errorf("%w; the same command goes on from here", experiment.ErrInterrupted)
 
-// checkTrials stops the tuning unless the ranks agree in every launch, however that ended, the job still launches its
-// collectives itself, and the observation explains them.
+// checkTrials stops the tuning unless the job still launches its collectives itself, and the observation explains them.
 func (s study) checkTrials(h history) error {
-	for _, l := range h {
-		if l.Phase != observing && l.disagreement() != nil {
-			return l.disagreement()
-		}
-	}
 	last := h[len(h)-1]
 	if last.captures != nil {
-		return explainObservation(last, last.captures)
+		return &problem{reason: sentence(last.captures), nextStep: useMetric, voidsTuning: true}
 	}
 	if surprise := s.findSurprise(last); surprise != nil {
 		return surprise

@@ -15,6 +15,10 @@ const caution = `The job will be stopped, and may be started several times, so k
 from a real run's. Other algorithms round differently, and take GPU memory at their first use.
 `
 
+const cautionByHand = `A controller now waits in the background, and will try other rules in that launch.
+Other algorithms round differently, and take GPU memory at their first use.
+`
+
 const cautionForRealRun = `This job will be tuned as it runs, and is never stopped.
 Other algorithms round differently, and take GPU memory at their first use. One that fails takes the job with it.
 `
@@ -33,21 +37,31 @@ func (p purpose) describe() string {
 	return text
 }
 
-func (o *Options) showObservation(s study, h history) {
-	result := describe(o, s.seen, nil)
-	result.Forecast = s.forecast(o, h)
-	fmt.Fprintf(o.Progress, "  All ranks agree. %s\n  %s\n", report.StepSummary(result), report.ForecastText(result))
+func (s *session) showObservation() {
+	result := describe(s.Options, s.current)
+	result.Forecast = newStudy(s.Options, s.current).forecast(s.Options, s.current.history)
+	fmt.Fprintf(s.Progress, "  All ranks agree. %s\n  %s\n", report.StepSummary(result), report.ForecastText(result))
 }
 
-// watcher returns the test of whether a running launch has enough steps. It also shows the progress.
-func (o *Options) watcher(next order) func(*launchResult) bool {
-	start, shown := time.Now(), time.Now()
-	return func(l *launchResult) bool {
-		enough := next.Task.hasEnough(l)
-		if !enough && l.steps != nil && time.Since(shown) >= max(progressPause, time.Since(start)/2) {
-			shown = time.Now()
-			fmt.Fprintf(o.Progress, "  %s so far\n", plural.Count(l.ownSteps, "step"))
+// newStepCounter returns a function that shows a segment's progress from time to time.
+func (o *Options) newStepCounter() func(*segment) {
+	start := o.World.Now()
+	shown := start
+	return func(l *segment) {
+		if now := o.World.Now(); l.Steps != nil && now.Sub(shown) >= max(progressPause, now.Sub(start)/2) {
+			shown = now
+			fmt.Fprintf(o.Progress, "  %s so far\n", plural.Count(l.OwnSteps, "step"))
 		}
-		return enough || l.captures != nil
+	}
+}
+
+func (o *Options) showEnding(e entry) {
+	switch {
+	case e.Ending.isFailure() && e.Output != "":
+		fmt.Fprintf(o.Progress, "  It FAILED: %s; see %s\n", e.Ending.Problem, e.Output)
+	case e.Ending.isFailure():
+		fmt.Fprintf(o.Progress, "  It FAILED: %s\n", e.Ending.Problem)
+	case e.Ending.Kind == Finished || e.Ending.Kind == Ended:
+		fmt.Fprintln(o.Progress, "  Its workers ended by themselves.")
 	}
 }

@@ -106,21 +106,14 @@ func (f *searchFindings) newProposal(finalists []candidate, baseline Rules) *pro
 	return p
 }
 
-// switches reports whether the rules may decide a class's calls otherwise than the baseline.
-func (p *proposal) switches(class int) bool {
-	return p.finalists == nil || slices.ContainsFunc(p.finalists, func(c candidate) bool { return c.class == class })
-}
-
 func (p *proposal) launchesIn(h history) history {
-	alternative := p.rules.ruleSet()
-	return slices.DeleteFunc(h.of(confirming), func(l *launchResult) bool {
-		return l.plan.Alternative == nil || *l.plan.Alternative != alternative
-	})
+	digest := p.rules.digest()
+	return slices.DeleteFunc(h.of(confirming), func(l *segment) bool { return l.Rival != digest })
 }
 
 // failuresIn returns the launches that failed while the rules were running.
 func (p *proposal) failuresIn(h history) history {
-	return slices.DeleteFunc(p.launchesIn(h), func(l *launchResult) bool {
-		return !l.Ending.isFailure() || l.unfinished == nil
+	return slices.DeleteFunc(p.launchesIn(h), func(l *segment) bool {
+		return !l.Ending.isFailure() || l.Unfinished == nil
 	})
 }

@@ -7,187 +7,235 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
+	"slices"
+	"strings"
+	"time"
 
+	"gotuner/internal/control"
+	"gotuner/internal/control/lease"
+	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
-	"gotuner/internal/launch"
-	"gotuner/internal/measure/lease"
+	"gotuner/internal/measure/experiment"
+	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report"
-	"gotuner/internal/measure/steer"
 )
 
-// A real run is started at once, and tuned from the side. Nothing that goes wrong with the tuning ends it.
+// The command becomes a real run, and leaves a controller beside it. Nothing that goes wrong with the tuning can then
+// end the job, or keep it from starting.
 //
-// Each of its nodes can run a command of its own. The one that holds the folder's lease steers, and tells the others
-// which launch to join. A node that is started again could then meet ranks that still have an earlier launch's plan. So
-// once a folder has served several commands, all its launches begin under one plan, and only switches change that.
+// Each node of a job can run a command of its own, and several jobs can name one folder. A controller contends for the
+// folder's lease once its own ranks have begun. The holder steers their job, and the others stand by.
 
-// sharedName is the file that marks such a folder.
-const sharedName = "shared"
+const (
+	// longestPreparation is how long a folder may take to answer before the job starts without it.
+	longestPreparation = 15 * time.Second
+	// standByPause is the time between two tries for a lease, or for a folder that has failed.
+	standByPause = 2 * time.Second
+	// longestJoin is how long the holder of the lease may take to see that some ranks belong to its job.
+	longestJoin = 5 * time.Second
+)
 
 // errJobEnded ends the tuning of a real run.
 var errJobEnded = errors.New("the job has ended")
 
-// Accompany runs the user's real job to its end, tunes it meanwhile, and returns how it ended. It hands a result to
-// deliver as soon as there is one. It returns an error only if it has not started the job.
-func Accompany(options *Options, deliver func(*report.Tuning) error) (launch.Status, error) {
-	s := &launcher{Options: new(*options)}
-	s.Steers, s.KeepsRunning = true, true
-	if err := s.checkSetup(); errors.Is(err, steer.ErrNoLinks) {
-		fmt.Fprintf(s.Progress, "The job runs untuned: in %s, %v. Choose another --out.\n", s.Dir, err)
-		return runToEnd(s.Command)
-	} else if err != nil {
-		return 0, err
+// PrepareRealRun returns the variables that a real run starts with, and the tag for its controller. If the job cannot be
+// tuned, it says why and returns no tag. The job then runs the same baseline as the ranks of any other command.
+func (o *Options) PrepareRealRun() (variables []string, owner string) {
+	checked := make(chan error, 1)
+	go func() { checked <- recovering(o.checkRealRun) }()
+	var err error
+	select {
+	case err = <-checked:
+	case <-time.After(longestPreparation):
+		err = fmt.Errorf("%s has not answered for %s", o.Dir, longestPreparation)
 	}
-	held, note, err := lease.Contend(s.Dir)
 	if err != nil {
-		return 0, err
+		fmt.Fprintf(o.Progress, "The job runs untuned, under its baseline: %v\n", err)
+		return o.ruleVariables(o.Baseline), ""
 	}
-	if held == nil {
-		return s.joinSteerer(note)
-	}
-	defer held.Release()
-	if err := s.openFolder(); err != nil {
-		return 0, err
-	}
-	defer s.folder.Close()
-	job, err := s.startRealRun()
-	if err != nil {
-		return 0, err
-	}
-	held.Publish(strconv.Itoa(s.running.launch))
-	s.tuneRealRun(held.Context(), deliver)
-	return job.Wait(), nil
+
+	fmt.Fprint(o.Progress, cautionForRealRun)
+	owner = newOwner(0)
+	return o.variables(o.Baseline, o.liveDir(), owner, nil), owner
 }
 
-func runToEnd(argv []string) (launch.Status, error) {
-	job, err := launch.StartOwn(argv)
-	if err != nil {
-		return 0, err
+func (o *Options) checkRealRun() error {
+	if stop := findNewEnqueuePath(); stop != nil {
+		return fmt.Errorf("%s %s", stop.reason, stop.nextStep)
 	}
-	return job.Wait(), nil
+	var m manifest
+	if err := experiment.ReadManifest(o.Dir, format, &m); err != nil {
+		return err
+	}
+	if err := m.validate(); err != nil {
+		return o.damaged(format.ManifestName, err)
+	}
+	return o.prepareFolder()
 }
 
-// joinSteerer runs this node's part of the launch that a note names.
-func (o *Options) joinSteerer(note string) (launch.Status, error) {
-	number, err := strconv.Atoi(note)
-	if err != nil {
-		return 0, fmt.Errorf("another gotuner is running in %s", o.Dir)
-	}
-	l, err := o.readPlans(entry{Launch: number})
-	if err := cmp.Or(err, os.WriteFile(filepath.Join(o.Dir, sharedName), nil, 0o666)); err != nil {
-		return 0, err
-	}
-	variables, err := o.variables(o.launchDir(number), l.pin, nil)
-	if err != nil {
-		return 0, err
-	}
-	fmt.Fprintf(o.Progress, "Another gotuner steers launch %d, and this node joins it.\n", number)
-	return runToEnd(launch.Forwarding(variables, o.Command))
-}
-
-func (s *launcher) startRealRun() (*launch.Own, error) {
-	m := &s.manifest
-	if _, err := os.Stat(filepath.Join(s.Dir, sharedName)); errors.Is(err, os.ErrNotExist) {
-		m.StartsUnder = m.Proven
-	}
-	plan := s.baselinePlan()
-	if m.StartsUnder != nil {
-		plan.Classes, plan.Alternative = m.StartsUnder.Classes, m.StartsUnder.Alternative
-	}
-	plan = s.steered(plan)
-	err := s.prepareLaunch(plan)
-	if err != nil {
-		return nil, err
-	}
-	if s.running, err = s.newRunningJob(m.Starts, plan, nil); err != nil {
-		return nil, err
-	}
-	variables, err := s.variables(s.launchDir(m.Starts), trial.Pin(plan.Encode()), nil)
-	if err != nil {
-		return nil, err
-	}
-	if m.StartsUnder != nil {
-		fmt.Fprintln(s.Progress, "The job starts under the rules that were proven for it.")
-	} else {
-		fmt.Fprint(s.Progress, cautionForRealRun)
-	}
-	job, err := launch.StartOwn(launch.Forwarding(variables, s.Command))
-	if err != nil {
-		return nil, err
-	}
-	p := &process{exited: make(chan struct{})}
-	s.running.process = p
-	go func() {
-		defer close(p.exited)
-		p.ending = endingOfRealRun(job)
-	}()
-	return job, nil
-}
-
-// endingOfRealRun does not take a job that was told to end, as by a requeue, for one that failed.
-func endingOfRealRun(job *launch.Own) Ending {
-	switch status := job.Wait(); {
-	case status == 0:
-		return Ending{Kind: Finished}
-	case job.WasToldToEnd():
-		return Ending{Kind: Interrupted}
-	default:
-		return Ending{Kind: Crashed, Problem: status.String()}
-	}
-}
-
-// tuneRealRun leaves the job on known rules, as far as it can be reached.
-func (s *launcher) tuneRealRun(ctx context.Context, deliver func(*report.Tuning) error) {
+// recovering turns a panic into an error.
+func recovering(work func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			fmt.Fprintf(s.Progress, "The tuning has failed, and the job goes on: internal error: %v\n", cause)
+			err = fmt.Errorf("internal error: %v", cause)
 		}
 	}()
-	result, err := s.resumeRealRun(ctx)
-	if err == nil {
-		err = deliver(result)
-	}
-	switch {
-	case errors.Is(err, errJobEnded):
-		fmt.Fprintln(s.Progress, "The job has ended before a verdict. The same command goes on from here.")
-		return
-	case err != nil:
-		fmt.Fprintf(s.Progress, "The tuning has failed, and the job goes on: %v\n", err)
-	}
-	s.letGo(ctx, err == nil)
+	return work()
 }
 
-func (s *launcher) resumeRealRun(ctx context.Context) (*report.Tuning, error) {
-	if s.manifest.Observation != nil {
-		if err := s.recognizeJob(ctx); err != nil {
-			return nil, err
+// Accompany tunes a real run, and keeps each generation of its workers on the result. It hands a result to deliver as
+// soon as there is one, and returns when the job has ended. The cause of that context is an Ending.
+func Accompany(running context.Context, options *Options, owner string, deliver func(*report.Tuning) error) {
+	c := &companion{Options: options, owner: owner, deliver: deliver}
+	if !c.awaitOwnRanks(running) {
+		return
+	}
+	for running.Err() == nil {
+		if err := recovering(func() error { return c.takeTurn(running) }); err != nil && running.Err() == nil {
+			c.sayOnce(fmt.Sprintf("The tuning has stopped, and the job goes on: %v A trial ends by itself, in the "+
+				"baseline.", strings.TrimSuffix(err.Error(), ".")+"."))
+		}
+		_ = c.World.Sleep(running, standByPause) // the loop sees the job's end
+	}
+}
+
+// A companion is the controller of one command's real run.
+type companion struct {
+	*Options
+	owner   string
+	deliver func(*report.Tuning) error
+	said    []string
+	// waitsSince is when it first found the lease held.
+	waitsSince time.Time
+}
+
+func (c *companion) sayOnce(line string) {
+	if !slices.Contains(c.said, line) {
+		c.said = append(c.said, line)
+		fmt.Fprintln(c.Progress, line)
+	}
+}
+
+func (c *companion) awaitOwnRanks(running context.Context) bool {
+	const pausePerListing = 100 // every node of a large job lists the same folder
+	records := filepath.Join(c.liveDir(), trial.RecordsFolder)
+	for {
+		began, hasEnded := c.World.Now(), running.Err() != nil
+		if trace.HasOwnFiles(records, c.owner) {
+			return true
+		}
+		if _, err := os.Stat(records); err != nil {
+			c.sayOnce(fmt.Sprintf("The folder is lost, so the job runs untuned, under its baseline: %v.", err))
+		}
+		if hasEnded {
+			c.sayOnce("The job has ended, and none of its ranks left a trace. " + c.HowToForward(c.VariableKeys()))
+			return false
+		}
+		_ = c.World.Sleep(running, max(leastPause/2, pausePerListing*c.World.Now().Sub(began))) // the loop sees the end
+	}
+}
+
+// takeTurn steers the job for as long as this controller holds the lease.
+func (c *companion) takeTurn(running context.Context) error {
+	if _, err := os.Stat(c.liveDir()); err != nil {
+		return control.Lost(err)
+	}
+	held, note, err := lease.Contend(c.Dir, false)
+	if held == nil {
+		c.standBy(note, err)
+		return err
+	}
+	defer held.Release()
+	ctx, stop := context.WithCancel(running)
+	defer stop()
+	context.AfterFunc(held.Context(), stop)
+
+	s, err := openSession(c.Options)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	s.control.OnOwners = func(owners []string) { held.Publish(strings.Join(owners, " ")) }
+	s.nextJob = func(context.Context) (*job, error) {
+		return &job{Job: Job{Running: ctx}, owner: c.owner}, ctx.Err()
+	}
+	for {
+		result, err := s.tune(ctx)
+		if err != nil && running.Err() != nil {
+			fmt.Fprintln(c.Progress, "The job has ended before a verdict. The same command goes on from here.")
+		}
+		if err != nil {
+			return err
+		}
+		if err := cmp.Or(c.deliver(result), s.keepOn(result)); err != nil {
+			return err
 		}
 	}
-	e, err := s.resume(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return s.tune(ctx, e)
 }
 
-// letGo makes the last switch, after which the ranks neither record nor listen.
-func (s *launcher) letGo(ctx context.Context, hasResult bool) {
-	j, plan, rules := s.running, s.baselinePlan(), "the baseline"
-	// A job that was never switched is on known rules, and its ranks may not agree.
-	if j.hasExited() || j.book == nil || !hasResult && j.switchedAt.IsZero() {
-		return
+// standBy says whether the holder of the lease steers this job or another.
+func (c *companion) standBy(note string, err error) {
+	c.waitsSince = cmp.Or(c.waitsSince, c.World.Now())
+	switch {
+	case err != nil:
+	case slices.Contains(strings.Fields(note), c.owner):
+		c.sayOnce("Another gotuner steers this job, and this node joins it.")
+	case c.World.Now().Sub(c.waitsSince) >= longestJoin:
+		c.sayOnce(fmt.Sprintf("Another job is being tuned in %s, so this one runs untuned until that has ended.", c.Dir))
 	}
-	if hasResult && s.manifest.Proven != nil {
-		plan, rules = *s.manifest.Proven, "the proven rules"
+}
+
+// keepOn leaves the workers on a result until they end.
+func (s *session) keepOn(result *report.Tuning) error {
+	plan, name := trial.Plan{}, "the baseline"
+	if result.Verdict == optimize.FoundRules {
+		plan.Standing, name = result.RuleFile, "the proven rules"
 	}
-	wanted := j.newRequest(plan, s.manifest.Observation)
-	wanted.IsLast = true
-	switch err := j.switchPlan(ctx, wanted); {
+	s.current, s.workers = nil, nil
+	g := s.control.Workers()
+	if g == nil && !result.Incomplete || g != nil && g.IsOver {
+		s.releaseWorkers()
+		return nil
+	}
+
+	isSwitched := g != nil && s.leave(plan, name)
+	s.control.IsIdle = true
+	defer func() { s.control.IsIdle = false }()
+	for {
+		if err := s.World.Sleep(s.job.Running, standByPause/4); err != nil {
+			return err
+		}
+		err := s.look()
+		if trouble, ok := errors.AsType[*control.Trouble](err); ok && trouble.Kind == control.LostFolder {
+			return err
+		}
+		if errors.Is(err, control.ErrOver) || g == nil && s.control.Workers() != nil {
+			s.releaseWorkers()
+			return nil
+		}
+		if err == nil && isSwitched && plan.Standing != "" && g.HasNewCommunicators() {
+			_, err = s.control.Switch(s.job.Running, control.Request{Plan: plan})
+			isSwitched = err == nil
+		}
+	}
+}
+
+// leave gives the workers their rules for good, and ends their timing. It reports whether they have those rules.
+func (s *session) leave(plan trial.Plan, name string) bool {
+	g := s.control.Workers()
+	s.control.Hold(busiest(g.Ranks))
+	var err error
+	if plan.Standing != "" || g.WasSwitched() {
+		_, err = s.control.Switch(s.job.Running, control.Request{Plan: plan, Step: s.hostStep()})
+	} else {
+		err = s.control.Time()
+	}
+	switch {
 	case err == nil:
-		fmt.Fprintf(s.Progress, "The job runs on under %s, and is no longer timed.\n", rules)
-	case !j.hasExited():
-		fmt.Fprintf(s.Progress, "The job could not be switched to %s: %v. A trial ends by itself, in the baseline.\n",
-			rules, err)
+		fmt.Fprintf(s.Progress, "The job runs on under %s, and is no longer timed.\n", name)
+	case s.job.Running.Err() == nil && !errors.Is(err, control.ErrOver):
+		_ = s.control.Time() // if that fails too, the timing ends once the ranks hear no more
+		fmt.Fprintf(s.Progress, "The job was not switched to %s. %v A trial ends by itself, in the baseline.\n", name, err)
 	}
+	return err == nil
 }

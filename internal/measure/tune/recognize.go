@@ -1,79 +1,209 @@
 package tune
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"gotuner/internal/job/trace"
 	"gotuner/internal/measure/steps"
 )
 
-// recognizedSteps is how many steps like the observed ones show that a job is the same.
-const recognizedSteps = 2
+const (
+	// recognizedSteps is how many steps like the observed ones show that a job is the same.
+	recognizedSteps = 2
+	// leastKnownTraffic is the share of their bytes that the observation must know.
+	leastKnownTraffic = 0.8
+	// maxObservations is how many launches may fail to show a step.
+	maxObservations = 2
+)
 
-// recognizeJob watches a real run until its ranks have shown that they agree, and starts the tuning over unless it is
-// the job that was observed.
-func (s *launcher) recognizeJob(ctx context.Context) error {
-	j, seen := s.running, s.manifest.Observation
-	blank, err := s.readPlans(entry{purpose: purpose{Phase: observing}, Launch: j.launch})
-	if err != nil {
-		return err
-	}
-	j.book = s.newLogbook(blank)
-	j.book.keepsTrials = true
-	showsOwnStep := lookout{roughStep: seen.step()}.hasEnough(capturePatience)
-	watching := &monitor{book: j.book, waiting: s.waiting()}
-	watching.hasEnough = func(l *launchResult) bool { return seen.hasStepsOf(l) || showsOwnStep(l) }
+// workers are a generation whose job is known.
+type workers struct {
+	launch int
+	output string
+	leader *steps.Process
+	// ending has a kind if they ended while they were observed.
+	ending Ending
+}
 
-	// A job can take long to load its checkpoint, and we would not end it anyway.
-	watch := s.watchOf(watching, math.MaxInt64)
-	watch.Timeout = math.MaxInt64
-	ending := watching.complete(j.await(ctx, watch))
-	if j.hasExited() {
-		return errJobEnded
+// identify watches the next generation of workers until it shows a job that the folder knows, or else a step of its own.
+// The present tuning is then that job's.
+func (s *session) identify(ctx context.Context) error {
+	sought := lookout{roughStep: s.StepTime, leastTime: s.manifest.timeToWatch()}
+	known := s.manifest.tuningsFor(s.Options)
+	for _, t := range known {
+		// A part of a known step must not be taken for the step of another job.
+		sought.leastTime = max(sought.leastTime, 2*(recognizedSteps+1)*time.Duration(t.Observation.StepNanos))
 	}
-	l, err := j.book.finish(ctx, ending, s.waiting(), true)
-	switch {
-	case err != nil:
+	sought.isEnough = func(got sighting) bool { return findTuning(known, got) != nil }
+
+	for {
+		number, err := s.nextWorkers(ctx)
+		if err != nil {
+			return err
+		}
+		budget := s.budget.Within(math.MaxInt64)
+		if s.KeepsRunning {
+			budget = math.MaxInt64 // a stored result is due whatever time is left
+		}
+		got, err := s.observe(ctx, sought, budget)
+		if err != nil {
+			return err
+		}
+		if s.KeepsRunning && s.job.Running.Err() != nil {
+			return errJobEnded
+		}
+
+		err = s.adopt(number, sought, known, got)
+		stop, isProblem := errors.AsType[*problem](err)
+		if !isProblem || !s.mayObserveAgain(stop, got) {
+			return err
+		}
+		s.releaseWorkers()
+	}
+}
+
+// nextWorkers makes sure that there is a job, and returns the number of its next generation.
+func (s *session) nextWorkers(ctx context.Context) (number int, err error) {
+	if s.job == nil {
+		if s.budget.Within(math.MaxInt64) == 0 && !s.KeepsRunning {
+			return 0, outOfTime(cmp.Or(s.wanted.Task.Phase, observing))
+		}
+		j, err := s.nextJob(ctx)
+		if err != nil {
+			return 0, err
+		}
+		s.watch(j)
+	}
+
+	j := s.job
+	if j.isUsed && s.control.Workers() == nil || j.launch == 0 {
+		if j.launch, err = s.countLaunch(); err != nil {
+			return 0, err
+		}
+	}
+	j.isUsed = true
+	if s.current == nil {
+		fmt.Fprintf(s.Progress, "Launch %d: the observation.\n", j.launch)
+	} else {
+		fmt.Fprintf(s.Progress, "Launch %d: checking that the job is the one that was observed.\n", j.launch)
+	}
+	return j.launch, nil
+}
+
+// mayObserveAgain reports whether the next generation could show the step that one has not.
+func (s *session) mayObserveAgain(stop *problem, got sighting) bool {
+	hasEnded := got.ending.Kind != Enough && got.ending.Kind != OutOfTime
+	if s.job != nil && s.job.Running.Err() == nil {
+		return hasEnded // it was a health check, say, or the launcher restarts its workers
+	}
+	s.manifest.Misses++
+	s.job = nil
+	return stop.mayBeChance && got.ending.Kind != Finished && s.manifest.Misses < maxObservations
+}
+
+// adopt makes the tuning of the job that was sighted the present one, and begins it if need be.
+func (s *session) adopt(number int, sought lookout, known []*tuning, got sighting) error {
+	w := &workers{launch: number, output: got.output}
+	hasEnded := got.ending.Kind != Enough && got.ending.Kind != OutOfTime
+	s.showEnding(entry{Ending: got.ending, Output: got.output})
+
+	t := findTuning(known, got)
+	if t == nil || got.shortfall != nil {
+		seen, err := sought.review(got, s.MinGain)
+		if err != nil {
+			return err
+		}
+		if err := s.beginTuning(seen, w, got); err != nil {
+			return err
+		}
+	} else if err := s.resume(t); err != nil {
 		return err
-	case l.disagreement() != nil:
-		judgement := l.disagreement().judgement(s.Options)
-		return fmt.Errorf("%s %s", judgement.Reason, judgement.NextStep)
+	} else if hasEnded && !s.KeepsRunning {
+		w.ending, hasEnded = got.ending, false
 	}
-	if difference := seen.differenceFrom(l); difference != "" {
-		fmt.Fprintf(s.Progress, "The job has %s than the one that was tuned, so the tuning starts over.\n", difference)
-		s.manifest.startOver()
+
+	w.leader, s.workers, s.manifest.Misses = findLeader(got.ranks), w, 0
+	if awaited := s.manifest.Awaited; awaited != nil {
+		awaited.WasSeen = true
+	}
+	if hasEnded {
+		s.loseWorkers()
+	}
+	return s.save()
+}
+
+func (s *session) beginTuning(seen *observation, w *workers, got sighting) error {
+	if all := s.manifest.Tunings; len(all) > 0 {
+		last := all[len(all)-1]
+		difference := cmp.Or(last.Request.differenceFrom(s.Options), last.Observation.differenceFrom(got))
+		fmt.Fprintf(s.Progress, "The job differs from the last one that was tuned here, by %s. So it gets a tuning of its own.\n",
+			cmp.Or(difference, "its options"))
+	}
+	if s.KeepsRunning && s.Given == nil && seen.needsConnections(nil) {
+		seen.withholdUnconnected()
+	}
+	s.current = s.manifest.addTuning(s.Options, seen)
+	s.isObservationNew = true
+
+	l := s.current.addSegment(entry{purpose: purpose{Phase: observing}, Ending: got.ending}, w)
+	l.AllSteps, l.OwnSteps = seen.Steps, seen.Steps
+	return s.store(l)
+}
+
+// findTuning returns the latest that is of the job, or nil.
+func findTuning(known []*tuning, got sighting) *tuning {
+	for _, t := range slices.Backward(known) {
+		if got.process != nil && t.Observation.differenceFrom(got) == "" {
+			return t
+		}
 	}
 	return nil
 }
 
-func (o *observation) hasStepsOf(l *launchResult) bool {
-	return l.leader != nil && len(steps.TypicalNanos(o.Pattern.Cut(l.leader))) >= recognizedSteps
-}
-
-func (o *observation) differenceFrom(l *launchResult) string {
-	if l.files == nil {
-		return "other calls"
-	}
+func (o *observation) differenceFrom(got sighting) string {
 	var now observation
-	now.describeCluster(l.files)
+	now.describeCluster(got.ranks)
 	isMissing := func(c class) bool {
 		hasShape := func(file *trace.File) bool { return targetOf(file, c.Collective) == c.Target }
-		return !slices.ContainsFunc(l.files, hasShape)
+		return !slices.ContainsFunc(got.ranks, hasShape)
 	}
 	switch {
-	case now.Library != o.Library:
+	case now.Library != o.Library && o.Library != "":
 		return "another NCCL release"
-	case now.GPU != o.GPU:
+	case now.GPU != o.GPU && o.GPU != "":
 		return "another GPU"
 	case now.BaseTuner != o.BaseTuner:
 		return "another base tuner"
 	case now.GPUs != o.GPUs && o.GPUs > 0, slices.ContainsFunc(o.Classes, isMissing):
 		return "another shape"
-	case !o.hasStepsOf(l):
+	case !o.hasStepsOf(got.process):
 		return "other calls"
 	}
 	return ""
+}
+
+func (o *observation) hasStepsOf(p *steps.Process) bool {
+	var typical int
+	var bytes, strayBytes float64
+	for _, step := range o.Pattern.Cut(p) {
+		if !step.Typical {
+			continue
+		}
+		typical++
+		for _, comm := range p.Comms {
+			for _, op := range opsOf(step, comm) {
+				bytes += float64(op.Bytes)
+			}
+		}
+		for _, found := range o.straysIn(step, p) {
+			strayBytes += found.Bytes
+		}
+	}
+	return typical >= recognizedSteps && strayBytes <= (1-leastKnownTraffic)*bytes
 }

@@ -49,13 +49,15 @@ func (o *Options) NameBaseTuner(result *report.Tuning, name string) {
 	}
 }
 
-// describe returns a result without a verdict. The observation is nil if there is none yet.
-func describe(options *Options, seen *observation, h history) *report.Tuning {
+// describe returns a result without a verdict. The tuning is nil if no job has been observed.
+func describe(options *Options, t *tuning) *report.Tuning {
 	result := options.NewResult()
-	result.Launches = h.countLaunches()
-	if seen == nil {
+	if t == nil {
 		return result
 	}
+
+	seen, h := t.Observation, t.history
+	result.Launches = t.countLaunches()
 	options.NameBaseTuner(result, seen.BaseTuner)
 	if seen.IsTentative {
 		const warning = "the observation was too short to be sure of the step; --step-time can say how long one is"
@@ -78,19 +80,16 @@ func describe(options *Options, seen *observation, h history) *report.Tuning {
 	return result
 }
 
-func (h history) countLaunches() int {
-	return len(slices.CompactFunc(slices.Clone(h), func(a, b *launchResult) bool { return a.Launch == b.Launch }))
+func (t *tuning) countLaunches() int {
+	return len(slices.CompactFunc(slices.Clone(t.Segments), func(a, b entry) bool { return a.Launch == b.Launch }))
 }
 
 func (o *observation) jobStepsIn(h history) int {
 	// A process that is timed only from some step on has not counted those before, but its entry has its own.
 	counted, summed := map[int]int{}, map[int]int{}
 	for _, l := range h {
-		counted[l.Launch] = max(counted[l.Launch], l.allSteps)
-		summed[l.Launch] += l.ownSteps
-		if l.Phase == observing {
-			summed[l.Launch] += o.Steps
-		}
+		counted[l.Launch] = max(counted[l.Launch], l.AllSteps)
+		summed[l.Launch] += l.OwnSteps
 	}
 	steps := 0
 	for launch := range counted {

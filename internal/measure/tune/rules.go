@@ -20,7 +20,19 @@ import (
 type Rules struct {
 	Name  string   `json:"name"` // for people
 	Lines []string `json:"lines"`
+	// File is nil unless they are too many for a variable.
+	File *RuleFile `json:"file,omitempty"`
 }
+
+// A RuleFile is where the ranks find some rules.
+type RuleFile struct {
+	Path        string `json:"path"`
+	Fallback    string `json:"fallback"`
+	Fingerprint string `json:"fingerprint"`
+}
+
+// mostInlineBytes is well below what Linux allows for one variable.
+const mostInlineBytes = 96 << 10
 
 // NewRules spells a file's fallback out as its last rule.
 func NewRules(file *config.File, fallback config.Fallback) Rules {
@@ -28,6 +40,11 @@ func NewRules(file *config.File, fallback config.Fallback) Rules {
 	for _, rule := range file.Rules {
 		rules.Lines = append(rules.Lines, rule.String())
 	}
+	if _, err := os.Stat(file.Name); err == nil && len(rules.text()) > mostInlineBytes {
+		path, _ := filepath.Abs(file.Name) // it exists
+		rules.File = &RuleFile{path, fallback.String(), config.Fingerprint(file.Rules, fallback)}
+	}
+
 	leaveToNCCL := config.CatchAll()
 	last := leaveToNCCL
 	last.Choice.Cell = fallback.Cell()
@@ -48,9 +65,18 @@ func RuleFor(target sample.Target, smallest, largest uint64, choice config.Choic
 	return rule
 }
 
-func (r Rules) ruleSet() trial.RuleSet {
-	return trial.RuleSet{Rules: strings.Join(r.Lines, "\n") + "\n", Fallback: config.FallbackNCCL.String()}
+func (r Rules) text() string { return strings.Join(r.Lines, "\n") + "\n" }
+
+func (r Rules) parse() []config.Rule {
+	file, err := config.Parse("", []byte(r.text()))
+	if err != nil {
+		return nil // the lines were written from rules
+	}
+	return file.Rules
 }
+
+// digest tells rules apart.
+func (r Rules) digest() string { return config.Fingerprint(r.parse(), trial.Fallback) }
 
 // FindBaseline returns the rule file that a job would get from this environment, or nil if there is none.
 // It passes over the default file if that is the one which tuning into dir writes.

@@ -14,16 +14,10 @@ const (
 	usualSearchBlock = 3
 	// leastBlocksPerPlan is how long a search keeps to a plan that is out of date.
 	leastBlocksPerPlan = 8
-	// A confirmation's block is so many entries of a schedule, so that all classes can begin it at nearly the same
-	// step.
-	entriesPerBlock = 12
 	// isolatingBlocks is further than a host runs ahead of its GPU, which is a few steps.
 	isolatingBlocks = 8
-	// In a search, the first of a block's launches get their durations measured: at most so many, and one in so many.
+	// In a search, the first of a step's launches get their durations measured: at most so many, and one in so many.
 	mostSamples, callsPerSample = 4, 8
-
-	// spareRecords allows for evaluations and estimates, which fill a trace without adding a step.
-	spareRecords = 1.5
 )
 
 // spareSteps returns how many steps a plan provides for, because not all can be used. It is left once it has enough.
@@ -36,62 +30,38 @@ func (s study) searchBlockSteps() int {
 	return usualSearchBlock
 }
 
-// stepsPerEntry returns for how long each entry of a schedule holds.
-func (s study) stepsPerEntry(p purpose) int {
-	if p.Phase == confirming {
-		return max(1, p.BlockSteps/entriesPerBlock)
-	}
-	return s.searchBlockSteps()
-}
-
-// baselinePlan returns the plan that changes nothing.
-func (o *Options) baselinePlan() trial.Plan {
-	return trial.Plan{Baseline: o.Baseline.ruleSet(), HasBaseTuner: o.BaseTuner != ""}
-}
-
-// newOrder returns a launch that switches candidates. Its rules are in its plan, which has several sets of them.
+// newOrder returns one that switches candidates. Its rules are in its plan, which has several sets of them.
 func (s study) newOrder(t task) *order {
 	o := &order{Task: t, MayBeCutShort: true}
-	o.Task.hasEnough = func(l *launchResult) bool { return t.hasEnough(l) || s.findSurprise(l) != nil }
+	o.Task.hasEnough = func(l *segment) bool { return t.hasEnough(l) || s.findSurprise(l) != nil }
 	if s.needsConnections {
 		o.Settings = []string{connectAtInit}
 	}
 	return o
 }
 
-// newPlan turns a schedule for each class into a plan. A class whose schedule is nil stays at the baseline.
-// The launcher then places the schedules, so that they all begin at one step (place.go).
-func (s study) newPlan(p purpose, schedules [][]int) trial.Plan {
-	plan := s.baseline
-	plan.Timed = s.seen.stages()[p.Stage].Seats
+// newPlan turns the blocks of each class into a plan of the search. A class that has none stays at the baseline.
+func (s study) newPlan(blocks [][]int) (plan trial.Plan) {
 	for i, c := range s.seen.Classes {
-		planned := trial.Class{Nodes: c.Nodes, Ranks: c.Ranks, Calls: c.calls()}
-		perBlock := max(1, math.Round(c.Clock.PerStep*float64(s.stepsPerEntry(p))))
-		planned.Clock = trial.Clock{Calls: c.Clock.Calls, CallsPerBlock: uint64(perBlock)}
-		planned.Schedule = schedules[i][:min(len(schedules[i]), trial.MaxBlocks)]
-		if p.Phase == searching {
-			planned.Choices = c.choices()
-			planned.Samples = uint8(min(math.Ceil(c.CallsPerStep/callsPerSample), mostSamples))
-		}
+		planned := trial.Class{Nodes: c.Nodes, Ranks: c.Ranks, Calls: c.calls(), Choices: c.choices()}
+		planned.Schedule = scheduleOf(blocks[i], s.searchBlockSteps())
+		planned.Samples = uint8(min(math.Ceil(c.CallsPerStep/callsPerSample), mostSamples))
 		plan.Classes = append(plan.Classes, planned)
 	}
 	return plan
 }
 
-// lastingPlan gives the observed calls some rules for good.
-func (s study) lastingPlan(rules Rules) *trial.Plan {
-	plan := s.newPlan(purpose{Phase: confirming}, make([][]int, len(s.seen.Classes)))
-	plan.Alternative = new(rules.ruleSet())
-	for i := range plan.Classes {
-		plan.Classes[i].Then = trial.AlternativeCandidate
+func scheduleOf(blocks []int, blockSteps int) (schedule trial.Schedule) {
+	for _, number := range blocks {
+		schedule = append(schedule, slices.Repeat([]uint8{uint8(number)}, blockSteps)...)
 	}
-	return &plan
+	return schedule
 }
 
 // stepsToRun allows for the warm-up, and for the steps that are lost at the switches, which can be a third.
 func stepsToRun(wantedSteps int) int { return 2*warmUpSteps + 3*wantedSteps/2 }
 
-// newRandom is seeded by the launch's number, so that a job that ends early sees another order each time.
+// newRandom is seeded by the segment's number, so that a job that ends early sees another order each time.
 func newRandom(h history) *rand.Rand {
 	return rand.New(rand.NewPCG(uint64(h[len(h)-1].number), 0))
 }
@@ -150,21 +120,8 @@ func (f *searchFindings) schedules(candidates []candidate, random *rand.Rand, st
 	return schedules
 }
 
-// schedules gives the classes that switch the same schedule. It is shuffled, so that no rhythm of the job can favour a
-// candidate.
-func (c *confirmation) schedules(random *rand.Rand) [][]int {
-	sides := []int{trial.BaselineCandidate, trial.AlternativeCandidate}
-	var shared []int
-	for block, side := range shuffledRounds(random, sides, spareSteps(c.lastPair-len(c.pairs))+leastPairs) {
-		for len(shared)*c.stepsPerEntry(c.purpose()) < (block+1)*c.blockSteps {
-			shared = append(shared, side)
-		}
-	}
-	schedules := make([][]int, len(c.seen.Classes))
-	for class := range schedules {
-		if c.switches(class) {
-			schedules[class] = shared
-		}
-	}
-	return schedules
+// schedule is shuffled, so that no rhythm of the job can favour a side.
+func (c *confirmation) schedule(random *rand.Rand) trial.Schedule {
+	sides := []int{trial.StandingCandidate, trial.RivalCandidate}
+	return scheduleOf(shuffledRounds(random, sides, spareSteps(c.lastPair-len(c.pairs))+leastPairs), c.blockSteps)
 }

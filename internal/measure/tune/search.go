@@ -13,11 +13,10 @@ import (
 // searchFindings are what the search's launches show so far.
 type searchFindings struct {
 	study
-	// launches are those of the search, among all.
-	launches, all history
-	candidates    []candidate // that have run or are sure to, and are not dropped
-	dropped       []drop
-	suspicion     *experiment.Suspicion[candidate]
+	launches   history     // the segments of the search
+	candidates []candidate // that have run or are sure to, and are not dropped
+	dropped    []drop
+	suspicion  *experiment.Suspicion[candidate]
 	// effects are on whole steps, and kernels on the durations of a candidate's own class.
 	effects, kernels map[candidate]estimate.Effect
 	// outrun are the candidates that wait while a rival with faster kernels is tried, because steps are dear.
@@ -30,12 +29,12 @@ type searchFindings struct {
 
 // search is the design that tries the candidates of all classes of a stage at once, until none is in contention.
 // If the budget cuts it short, its findings still count.
-func search(ctx context.Context, e *tuning, s study) (found *searchFindings, wasCutShort bool, err error) {
+func search(ctx context.Context, e *loop, s study) (found *searchFindings, wasCutShort bool, err error) {
 	wasCutShort, err = s.runTrials(ctx, e, func(h history) (*order, error) {
 		found = reviewSearch(s, h)
 		for stage := range s.seen.stages() {
 			// It takes more to begin than to go on, so that the last few steps of a round cannot call for another.
-			if !s.keepsOldVerdict && found.contenders(stage, s.policy.MinAdvantage) != nil {
+			if found.contenders(stage, s.policy.MinAdvantage) != nil {
 				return found.nextOrder(stage, h), nil
 			}
 		}
@@ -46,14 +45,14 @@ func search(ctx context.Context, e *tuning, s study) (found *searchFindings, was
 
 // hasSearchedAgain reports whether a search went on after a confirmation.
 func (h history) hasSearchedAgain() bool {
-	first := slices.IndexFunc(h, func(l *launchResult) bool { return l.Phase == confirming })
+	first := slices.IndexFunc(h, func(l *segment) bool { return l.Phase == confirming })
 	return first >= 0 && len(h[first:].of(searching)) > 0
 }
 
 func reviewSearch(s study, h history) *searchFindings {
-	found := &searchFindings{study: s, launches: h.of(searching), all: h}
+	found := &searchFindings{study: s, launches: h.of(searching)}
 	found.effects, found.ages, found.steps = map[candidate]estimate.Effect{}, map[candidate]int{}, map[int]int{}
-	found.dropped, found.suspicion = findBlame(h, s.seen, s.isRealRun)
+	found.dropped, found.suspicion = findBlame(h, s.isRealRun)
 
 	all := s.seen.candidates()
 	indexOf := func(c candidate) int {
@@ -76,13 +75,11 @@ func reviewSearch(s study, h history) *searchFindings {
 		found.effects[c] = fit.Effects[i]
 	}
 	for class := range s.seen.Classes {
-		found.effects[candidate{class, trial.BaselineCandidate}] = estimate.NoEffect
+		found.effects[candidate{class, trial.StandingCandidate}] = estimate.NoEffect
 	}
 	found.candidates = slices.DeleteFunc(slices.Clone(all), found.isDropped)
 	slices.SortFunc(found.candidates, compareCandidates)
-	if !s.keepsOldVerdict {
-		found.kernels = kernelSpeeds(found.launches, s.seen)
-	}
+	found.kernels = kernelSpeeds(found.launches, s.seen)
 	if s.areStepsDear() && !s.isThorough {
 		found.outrun = found.findOutrun()
 	}
@@ -99,7 +96,7 @@ func reviewSearch(s study, h history) *searchFindings {
 func (f *searchFindings) addAges(steps []timedStep) {
 	lastRuns := map[candidate]int{}
 	for i, step := range steps {
-		for c := range step.exposure {
+		for c := range step.Exposure {
 			if last, hasRun := lastRuns[c]; hasRun {
 				f.ages[c] += i - last
 			}
@@ -109,13 +106,12 @@ func (f *searchFindings) addAges(steps []timedStep) {
 }
 
 func (f *searchFindings) isDropped(c candidate) bool {
-	return f.all.isOutOfStep(c.class) ||
-		slices.ContainsFunc(f.dropped, func(d drop) bool { return d.candidate == c })
+	return slices.ContainsFunc(f.dropped, func(d drop) bool { return d.candidate == c })
 }
 
 // trialSteps returns the typical steps, without those before a launch's schedule began and after it ran out.
-func (l *launchResult) trialSteps() []timedStep {
-	steps := slices.DeleteFunc(slices.Clone(l.steps), func(step timedStep) bool { return !step.isTypical })
+func (l *segment) trialSteps() []timedStep {
+	steps := slices.DeleteFunc(slices.Clone(l.Steps), func(step timedStep) bool { return !step.IsTypical })
 	first, end := slices.IndexFunc(steps, timedStep.isTrying), len(steps)
 	if first < 0 {
 		return nil
@@ -126,7 +122,7 @@ func (l *launchResult) trialSteps() []timedStep {
 	return steps[first:end]
 }
 
-// nextOrder tries the contenders of a stage. In a job that can be steered, the plan then follows them as they change.
+// nextOrder tries the contenders of a stage. The plan then follows them as they change.
 func (f *searchFindings) nextOrder(stage int, h history) *order {
 	random := newRandom(h)
 	scheduled, now, stepsAtPlan := f.toSchedule(stage), f, f.steps[stage]
@@ -136,9 +132,7 @@ func (f *searchFindings) nextOrder(stage int, h history) *order {
 	})
 	wanted := f.likelySearchSteps(scheduled, f.scatter)
 	t.steps = stepsToRun(wanted)
-	t.plan = f.newPlan(t.purpose, f.schedules(scheduled, random, spareSteps(max(wanted, mostSearchSteps/2))))
-
-	t.hasEnough = func(l *launchResult) bool {
+	t.hasEnough = func(l *segment) bool {
 		now = reviewSearch(f.study, append(slices.Clip(h), l))
 		isScheduled := func(c candidate) bool { return slices.Contains(scheduled, c) }
 		return !slices.ContainsFunc(now.contenders(stage, f.leastWorthwhile()), isScheduled)
@@ -151,8 +145,9 @@ func (f *searchFindings) nextOrder(stage int, h history) *order {
 		}
 		scheduled, stepsAtPlan = next, now.steps[stage]
 		ample, _ := f.searchLengths()
-		return new(f.newPlan(t.purpose, now.schedules(scheduled, random, spareSteps(ample))))
+		return new(f.newPlan(now.schedules(scheduled, random, spareSteps(ample))))
 	}
+	t.plan = *t.revise(true)
 	next := f.newOrder(t)
 	next.Reserve = f.confirmTime(h)
 	return next

@@ -2,8 +2,10 @@ package tune
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
+	"time"
 
 	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
@@ -15,18 +17,29 @@ const (
 	// It can be mostHeldCalls if the steps are very long.
 	heldCalls     = 1 << 18
 	mostHeldCalls = 4 * heldCalls
+	// heldTime is further back than a rank's state, which the clocks are set by.
+	heldTime = 2 * time.Second
 )
 
 // A stepLog is the steps of one timed process. It takes bounded memory for calls, however long the process runs.
 type stepLog struct {
+	pattern steps.Pattern
+	seen    *observation
 	process *steps.Process
 	steps   []cutStep
+	// held are the latest steps, whose calls the process still has. gaps is as in trace.File.
+	held []steps.Step
+	gaps int
 	// The first settled steps stay as they are. The others are cut again from the calls that are held.
 	settled int
 	// proven has the candidates of which the GPU finished a call, and asked all that decided one.
 	proven, asked map[planned]bool
 	// isLost says that more calls have come without a step than it can hold.
 	isLost bool
+}
+
+func newStepLog(seen *observation, stage int) *stepLog {
+	return &stepLog{pattern: seen.stages()[stage].Pattern, seen: seen, proven: map[planned]bool{}, asked: map[planned]bool{}}
 }
 
 // A planned is a candidate of one switch's plan.
@@ -52,17 +65,18 @@ func ofEntry(all map[planned]bool, e entry) map[candidate]bool {
 
 // A cutStep sums up the calls of a step.
 type cutStep struct {
-	endGroup  uint64
-	noted     trace.HostTime // of its last ask
-	nanos     float64
-	isTypical bool
-	// exposure has the share of its class's calls that each candidate decided, the baseline included.
-	exposure map[candidate]float64
-	kernels  map[candidate]kernelSample
+	Nanos     float64 `json:"ns"`
+	IsTypical bool    `json:"typical,omitempty"`
+	// Exposure has the share of its class's calls that each candidate decided, the baseline included.
+	Exposure map[candidate]float64      `json:"exposure,omitempty"`
+	Kernels  map[candidate]kernelSample `json:"kernels,omitempty"`
+	Strays   strays                     `json:"strays,omitempty"`
+
+	endGroup uint64
+	noted    trace.HostTime // of its last ask
 	// newestSwitch is the latest whose plan decided a call, and oldestSwitch the earliest that gave one a candidate.
 	newestSwitch, oldestSwitch int
 	uses                       []use
-	strays                     strays
 }
 
 // A use is a candidate other than the baseline on one communicator, which is known by when it was joined.
@@ -80,59 +94,98 @@ func countCalls(p *steps.Process) (calls int) {
 }
 
 // update cuts the calls that are held into steps, and lets the older ones go if they are many.
-func (h *stepLog) update(pattern steps.Pattern, seen *observation) {
+func (h *stepLog) update(p *steps.Process) {
+	if h.process = p; p.Comms[0].Gaps != h.gaps {
+		h.gaps, h.settled = p.Comms[0].Gaps, len(h.steps)
+	}
 	settledBefore := h.settled
 	h.steps = h.steps[:h.settled]
 	var settledEnd uint64
 	if h.settled > 0 {
 		settledEnd = h.steps[h.settled-1].endGroup
 	}
-	asks := launchedAsks(h.process, settledEnd)
-	// The first step that is held is never typical, so that is one which is settled.
-	var firstKept uint64
-	for _, step := range wholeSteps(pattern, h.process) {
+
+	asks := launchedAsks(p, settledEnd)
+	h.held = h.pattern.Cut(p)
+	for _, step := range h.held {
 		if step.FirstGroup >= settledEnd {
 			summary := summarize(step, asksOf(step, asks))
-			summary.strays = seen.straysIn(step, h.process)
-			h.steps = append(h.steps, summary)
-			if step.Typical {
+			summary.Strays = h.seen.straysIn(step, p)
+			if h.steps = append(h.steps, summary); step.Typical {
 				h.settled = len(h.steps)
 			}
-		}
-		if step.Typical {
-			firstKept = step.FirstGroup
 		}
 	}
 	h.noteCandidates()
 
-	calls := countCalls(h.process)
-	if calls > mostHeldCalls {
-		h.settled, firstKept, h.isLost = len(h.steps), math.MaxUint64, len(h.steps) == settledBefore
+	// The first step that is held is never typical, so that must be one which is settled.
+	typical := h.typicalHeld()
+	switch calls := countCalls(p); {
+	case calls > mostHeldCalls:
+		h.settled, h.isLost = len(h.steps), len(h.steps) == settledBefore
+		h.forget(math.MaxUint64)
+	case calls > heldCalls && len(typical) > 0:
+		h.forget(typical[len(typical)/2].FirstGroup)
+	case len(typical) > 2*calibratingSteps:
+		h.forget(min(typical[len(typical)-2*calibratingSteps].FirstGroup, h.typicalBefore(heldTime, typical)))
 	}
-	if calls > heldCalls {
-		for _, comm := range h.process.Comms {
-			comm.Forget(firstKept)
+}
+
+// typicalBefore returns the first group of a typical step that began at least some time before the last step.
+func (h *stepLog) typicalBefore(age time.Duration, typical []steps.Step) uint64 {
+	old := h.stepsBefore(h.steps[len(h.steps)-1].noted - trace.HostTime(age))
+	for _, step := range slices.Backward(typical) {
+		if len(old) > 0 && step.EndGroup <= old[len(old)-1].endGroup {
+			return step.FirstGroup
 		}
 	}
+	return 0
+}
+
+func (h *stepLog) typicalHeld() []steps.Step {
+	return slices.DeleteFunc(slices.Clone(h.held), func(step steps.Step) bool { return !step.Typical })
+}
+
+func (h *stepLog) forget(before uint64) {
+	h.held = slices.DeleteFunc(h.held, func(step steps.Step) bool { return step.FirstGroup < before })
+	for _, comm := range h.process.Comms {
+		comm.Forget(before)
+	}
+}
+
+// hostStep returns how long a step has lately taken on the host's clock, which in a simulation is not the GPU's.
+func (h *stepLog) hostStep() time.Duration {
+	// The host's times are coarse, so it takes a while to see a rate.
+	const leastSpan, leastSteps = 200 * time.Millisecond, 4
+	recent := h.steps[len(h.steps)-min(len(h.held), len(h.steps)):]
+	if len(recent) < 2 {
+		return 0
+	}
+	last := len(recent) - 1
+	first := max(last-leastSteps, 0)
+	for first > 0 && time.Duration(recent[last].noted-recent[first].noted) < leastSpan {
+		first--
+	}
+	return max(0, time.Duration(recent[last].noted-recent[first].noted)/time.Duration(last-first))
 }
 
 func summarize(step steps.Step, asks []placedAsk) cutStep {
 	summary := cutStep{
 		endGroup:     step.EndGroup,
-		nanos:        float64(step.Nanos),
-		isTypical:    step.Typical && len(asks) > 0,
-		exposure:     exposureOf(asks),
-		kernels:      sampleKernels(asks),
+		Nanos:        float64(step.Nanos),
+		IsTypical:    step.Typical && len(asks) > 0,
+		Exposure:     exposureOf(asks),
+		Kernels:      sampleKernels(asks),
 		oldestSwitch: math.MaxInt,
 	}
 	for _, ask := range asks {
 		summary.noted = max(summary.noted, ask.Noted)
 		summary.newestSwitch = max(summary.newestSwitch, ask.Switch)
-		if ask.Candidate != trial.BaselineCandidate {
+		if ask.Candidate != trial.StandingCandidate {
 			summary.oldestSwitch = min(summary.oldestSwitch, ask.Switch)
 		}
 		used := use{candidate{ask.Class, ask.Candidate}, ask.comm.CommID, ask.comm.Created.UnixNano()}
-		if ask.Candidate != trial.BaselineCandidate && !slices.Contains(summary.uses, used) {
+		if ask.Candidate != trial.StandingCandidate && !slices.Contains(summary.uses, used) {
 			summary.uses = append(summary.uses, used)
 		}
 	}
@@ -147,13 +200,6 @@ func (h *stepLog) stepsBefore(until trace.HostTime) []cutStep {
 	return h.steps
 }
 
-// hasRunUnder reports whether one of an entry's plans decided a call. That call need not count: a job can die before
-// its other ranks have recorded it.
-func (h *stepLog) hasRunUnder(e entry) bool {
-	isOwn := func(step cutStep) bool { return e.hasSwitch(step.newestSwitch) }
-	return len(ofEntry(h.asked, e)) > 0 || slices.ContainsFunc(h.steps, isOwn)
-}
-
 func lastEndedGroup(comm *trace.File) (last uint64) {
 	for i := range comm.Ops {
 		if op := &comm.Ops[i]; op.Ended {
@@ -166,59 +212,65 @@ func lastEndedGroup(comm *trace.File) (last uint64) {
 func (h *stepLog) noteCandidates() {
 	for _, comm := range h.process.Comms {
 		for _, ask := range comm.Asks {
-			if ask.Candidate != trial.BaselineCandidate {
+			if ask.Candidate != trial.StandingCandidate {
 				h.asked[plannedIn(&ask)] = true
 			}
 		}
 		eachLaunchedAsk(comm, 0, func(ask *trace.Ask, op *trace.Op) {
-			if ask.Candidate != trial.BaselineCandidate && op.Ended {
+			if ask.Candidate != trial.StandingCandidate && op.Ended {
 				h.proven[plannedIn(ask)] = true
 			}
 		})
 	}
 }
 
-// unfinished returns the asks with a candidate that were running when the records end, in order.
-func (h *stepLog) unfinished(e entry) (asks []trace.Ask) {
+// unfinished returns the candidates of the asks that were running when the records end, in order.
+func (h *stepLog) unfinished(e entry) (running []candidate) {
+	var asks []trace.Ask
 	for _, comm := range h.process.Comms {
 		lastEnded := lastEndedGroup(comm)
 		for _, ask := range comm.Asks {
-			if ask.Candidate != trial.BaselineCandidate && ask.Group > lastEnded && e.hasSwitch(ask.Switch) {
+			if ask.Candidate != trial.StandingCandidate && ask.Group > lastEnded && e.hasSwitch(ask.Switch) {
 				asks = append(asks, ask)
 			}
 		}
 	}
 	slices.SortStableFunc(asks, func(a, b trace.Ask) int { return cmp.Compare(a.Group, b.Group) })
-	return asks
+	for _, ask := range asks {
+		if c := (candidate{ask.Class, ask.Candidate}); !slices.Contains(running, c) {
+			running = append(running, c)
+		}
+	}
+	return running
 }
 
 // due returns the candidates whose first use comes within a block of the records' end. A process that dies loses its
 // last moments of records, which may be those of the call that killed it.
-func (h *stepLog) due(l *launchResult, seen *observation) (due []candidate) {
-	if len(h.steps) == 0 || h.process.Comms[0].HasEnded() {
+func (h *stepLog) due(e entry) (due []candidate) {
+	if h.process.Comms[0].HasEnded() {
 		return nil
 	}
-	asked, earliest := ofEntry(h.asked, l.entry), math.Inf(1)
-	// A switch that came late has skipped the first blocks, whose candidates are then not due at all.
-	reached := 0
-	for c := range asked {
-		if c.class < len(l.plan.Classes) {
-			reached = max(reached, slices.Index(l.plan.Classes[c.class].Schedule, c.number))
+	passed := 0
+	for _, step := range h.steps {
+		if step.endGroup > e.Boundary {
+			passed++
 		}
 	}
-	for i, class := range l.plan.Classes {
-		isNew := func(number int) bool { return number != trial.BaselineCandidate && !asked[candidate{i, number}] }
-		ahead := slices.IndexFunc(class.Schedule[min(reached, len(class.Schedule)):], isNew)
-		block := float64(reached + ahead)
-		clock := seen.Classes[i].Clock
-		launched := float64(clock.AtStart) + clock.PerStep*float64(len(h.steps)) - float64(class.Clock.Offset)
-		if ahead < 0 || block > earliest || block > launched/float64(class.Clock.CallsPerBlock)+1 {
-			continue
+	// A switch that came late has skipped the first steps, whose candidates are then not due at all.
+	asked, reached := ofEntry(h.asked, e), 0
+	for c := range asked {
+		reached = max(reached, e.FirstSteps[c])
+	}
+
+	earliest := passed + usualSearchBlock
+	for _, c := range slices.SortedFunc(maps.Keys(e.FirstSteps), compareCandidates) {
+		switch step := e.FirstSteps[c]; {
+		case asked[c] || step < reached || step > earliest:
+		case step < earliest:
+			earliest, due = step, []candidate{c}
+		default:
+			due = append(due, c)
 		}
-		if block < earliest {
-			earliest, due = block, nil
-		}
-		due = append(due, candidate{i, class.Schedule[int(block)]})
 	}
 	return due
 }

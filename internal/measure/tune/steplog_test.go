@@ -20,8 +20,6 @@ type longRecords struct {
 	mostHeld            int
 }
 
-func (r *longRecords) Outlines() ([]*trace.File, error) { return nil, nil }
-
 func (r *longRecords) Next() (timed []*trace.File, hasMore bool) {
 	const callsAtATime = 30_000
 	end := r.steps*r.callsPerStep + 1
@@ -44,16 +42,17 @@ func TestALongLaunchKeepsEveryStepAndFewCalls(t *testing.T) {
 		seen := &observation{}
 		gather := steps.Kind{Collective: config.AllGather}
 		seen.Pattern = steps.Pattern{Mark: gather, Marks: 1, MostCalls: int(callsPerStep)}
-		book := logbook{records: records, seen: seen, stepLogs: map[string]*stepLog{}}
-		book.readOn()
+		log := &processLog{source: records, steps: newStepLog(seen, 0)}
+		log.readOn()
+		l := &segment{entry: entry{Switches: []int{0}}}
+		l.read(log.steps, trace.Forever)
 
-		l := book.glance()
 		assert.Less(t, records.mostHeld, mostHeldCalls)
-		assert.EqualValues(t, records.steps, l.allSteps)
-		require.Len(t, l.steps, l.allSteps-warmUpSteps)
-		for _, step := range l.steps {
-			require.EqualValues(t, 1000*callsPerStep, step.nanos)
-			require.Equal(t, map[candidate]float64{{0, step.index % 2}: 1}, step.exposure)
+		assert.EqualValues(t, records.steps, l.AllSteps)
+		require.Len(t, l.Steps, l.AllSteps-warmUpSteps)
+		for _, step := range l.Steps {
+			require.EqualValues(t, 1000*callsPerStep, step.Nanos)
+			require.Equal(t, map[candidate]float64{{0, step.Index % 2}: 1}, step.Exposure)
 		}
 	}
 }

@@ -6,12 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"gonum.org/v1/gonum/stat"
 
+	"gotuner/internal/control"
 	"gotuner/internal/job/trace"
-	"gotuner/internal/job/trial"
 	"gotuner/internal/launch"
 	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/experiment"
@@ -36,7 +37,7 @@ func (w *Stopwatch) read(leader *steps.Process) time.Duration {
 	if leader == nil {
 		return 0
 	}
-	cut := wholeSteps(w.Pattern, leader)
+	cut := w.Pattern.Cut(leader)
 	if len(cut) < w.Steps {
 		return 0
 	}
@@ -52,11 +53,12 @@ func (w *Stopwatch) read(leader *steps.Process) time.Duration {
 	return time.Duration(stat.Mean(nanos, nil)) / time.Duration(w.Pattern.JobSteps)
 }
 
-// A Start is a launch under the baseline that is only to be timed.
+// A Start is a launch that is only to be timed.
 type Start struct {
-	Number    int
-	Dir       string
-	Variables []string
+	Number int
+	Dir    string
+	// Rules are the whole policy, and Variables are KEY=value.
+	Rules, Variables []string
 	// Stopwatch is nil for the first launch, which finds the step.
 	Stopwatch *Stopwatch
 	Budget    time.Duration
@@ -73,76 +75,75 @@ type TimedLaunch struct {
 	Obstacle *optimize.Judgement
 }
 
-// TimeLaunch launches the job, and ends it when it has enough steps.
+// TimeLaunch launches the job, and ends it when it has enough steps. Nothing in it is switched.
 func (o *Options) TimeLaunch(ctx context.Context, next Start) (*TimedLaunch, error) {
+	timed := &TimedLaunch{Stopwatch: next.Stopwatch}
 	sought := lookout{roughStep: o.StepTime}
-	hasEnough := sought.hasEnough(min(capturePatience, o.Timeout/2))
 	if watch := next.Stopwatch; watch != nil {
-		hasEnough = func(l *launchResult) bool { return l.isFull || watch.read(l.leader) > 0 }
+		sought.isEnough, sought.onlyThat = func(got sighting) bool { return watch.read(got.process) > 0 }, true
 	}
-	l, files, err := o.observeOnce(ctx, next, hasEnough)
-	if err != nil {
-		return nil, err
+
+	got, err := o.observeLaunch(ctx, next, sought)
+	timed.Files, timed.Tail = got.ranks, got.ending.Tail
+	obstacle, _ := errors.AsType[*problem](err)
+	if trouble, ok := errors.AsType[*control.Trouble](err); ok {
+		obstacle = problemOf(trouble)
 	}
-	timed := &TimedLaunch{Stopwatch: next.Stopwatch, Files: files, Tail: l.Ending.Tail}
-	obstacle := l.conflict
 	switch {
 	case obstacle != nil:
-	case l.Ending.isFailure():
-		timed.Failure = fmt.Sprintf("the job failed (%s)", l.Ending.Problem)
+	case err != nil:
+		return nil, err
+	case got.ending.Kind == OutOfTime:
+		return nil, experiment.ErrOutOfTime
+	case got.ending.isFailure():
+		timed.Failure = fmt.Sprintf("the job failed (%s)", got.ending.Problem)
 		return timed, nil
-	case l.shortfall != nil:
-		obstacle = l.shortfall
+	case got.shortfall != nil:
+		obstacle = problemOf(got.shortfall)
 	case timed.Stopwatch == nil:
-		timed.Stopwatch, obstacle = sought.newStopwatch(l)
+		timed.Stopwatch, obstacle = sought.newStopwatch(got)
 	}
 	if obstacle != nil {
 		timed.Obstacle = new(obstacle.judgement(o))
-	} else if timed.Step = timed.Stopwatch.read(l.leader); timed.Step == 0 {
+	} else if timed.Step = timed.Stopwatch.read(got.process); timed.Step == 0 {
 		timed.Failure = "the job made too few of its usual steps"
 	}
 	return timed, nil
 }
 
-func (sought lookout) newStopwatch(l *launchResult) (*Stopwatch, *problem) {
-	found, err := sought.findStep(l)
+func (sought lookout) newStopwatch(got sighting) (*Stopwatch, *problem) {
+	found, err := sought.findStep(got.process)
 	if err != nil {
-		return nil, explainObservation(l, err)
+		return nil, explainObservation(got, err)
 	}
-	cut := wholeSteps(found.Pattern, l.leader)
+	cut := found.Pattern.Cut(got.process)
 	wanted := max(leastLaunchSteps, int(float64(leastLaunchTime)/steps.MedianNanos(cut)))
 	return &Stopwatch{Pattern: found.Pattern, Steps: min(wanted, len(cut))}, nil
 }
 
-func (o *Options) observeOnce(
-	ctx context.Context, next Start, hasEnough func(*launchResult) bool,
-) (*launchResult, []*trace.File, error) {
-	blank := launchResult{plan: o.baselinePlan(), outputPath: filepath.Join(next.Dir, OutputName)}
-	blank.Phase, blank.plan.Capacity = observing, observeCapacity
-	blank.pin = trial.Pin(blank.plan.Encode())
-	variables, err := o.variables(next.Dir, blank.pin, next.Variables)
-	if err := cmp.Or(err, writePlan(next.Dir, blank.plan)); err != nil {
-		return nil, nil, err
+func (o *Options) observeLaunch(ctx context.Context, next Start, sought lookout) (got sighting, err error) {
+	if stop := findNewEnqueuePath(); stop != nil {
+		return got, stop
 	}
-	records := filepath.Join(next.Dir, trial.RecordsFolder)
-	book := &logbook{blank: blank, records: o.OpenRecords(records, nil)}
-	watching := &monitor{book: book, hasEnough: hasEnough, waiting: o.waiting()}
-	ending := watching.complete(o.Launch(ctx, &Job{
-		Command: o.Command, Variables: variables, Records: records, Output: blank.outputPath,
-		Timeout: o.Timeout, Budget: next.Budget, Poll: watching.poll,
-	}))
-	switch ending.Kind {
-	case Interrupted:
-		return nil, nil, errInterrupted
-	case OutOfTime:
-		return nil, nil, experiment.ErrOutOfTime
-	case NotStarted:
-		return nil, nil, errors.New(ending.Problem)
+	if err := control.MakeFolder(next.Dir); err != nil {
+		return got, err
 	}
-	l, err := book.finish(ctx, ending, o.waiting(), true)
-	if err != nil {
-		return nil, nil, err
+	rules := o.Baseline
+	if !slices.Equal(next.Rules, rules.Lines) {
+		rules = Rules{Lines: next.Rules}
 	}
-	files, err := book.records.Outlines()
-	return l, files, cmp.Or(err, o.awaitJob(ctx, next.Number, next.Dir))
+	w := o.newWatcher(next.Dir, rules)
+	j := &job{owner: newOwner(next.Number), output: filepath.Join(next.Dir, OutputName)}
+	j.Job = o.World.Start(ctx, o.Command, o.variables(rules, next.Dir, j.owner, next.Variables), j.output)
+	w.watch(j)
+
+	// Workers that end while the job goes on were a health check, say, or are being restarted.
+	for began := o.World.Now(); ; w.releaseWorkers() {
+		got, err = w.observe(ctx, sought, next.Budget-o.World.Now().Sub(began))
+		if err != nil || w.job == nil || got.ending.Kind == Enough || got.ending.Kind == OutOfTime {
+			break
+		}
+	}
+	w.endJob()
+	return got, cmp.Or(err, w.awaitEarlierJobs(ctx))
 }

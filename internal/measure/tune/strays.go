@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"gotuner/internal/job/trace"
 	"gotuner/internal/measure/sample"
 	"gotuner/internal/measure/steps"
 )
@@ -15,17 +14,19 @@ import (
 // checkpoint. Much traffic means that the observation ended too soon, and took a micro-batch for the step.
 type stray struct {
 	sample.Target
-	smallest, largest uint64
-	bytes, nanos      float64
+	Smallest uint64  `json:"smallest"`
+	Largest  uint64  `json:"largest"`
+	Bytes    float64 `json:"bytes"`
+	Nanos    float64 `json:"ns"`
 }
 
 type strays []stray
 
 func (all *strays) add(more stray) {
 	for i := range *all {
-		if s := &(*all)[i]; s.Target == more.Target && bits.Len64(s.largest) == bits.Len64(more.largest) {
-			s.smallest, s.largest = min(s.smallest, more.smallest), max(s.largest, more.largest)
-			s.bytes, s.nanos = s.bytes+more.bytes, s.nanos+more.nanos
+		if s := &(*all)[i]; s.Target == more.Target && bits.Len64(s.Largest) == bits.Len64(more.Largest) {
+			s.Smallest, s.Largest = min(s.Smallest, more.Smallest), max(s.Largest, more.Largest)
+			s.Bytes, s.Nanos = s.Bytes+more.Bytes, s.Nanos+more.Nanos
 			return
 		}
 	}
@@ -35,8 +36,8 @@ func (all *strays) add(more stray) {
 // asOmissions takes the time in which they came.
 func (all strays) asOmissions(nanos float64) (omissions []omission) {
 	for _, s := range all {
-		left := omission{Target: s.Target, Share: s.nanos / nanos, Reason: tooRare}
-		left.Min, left.Max = Widen(s.smallest, s.largest)
+		left := omission{Target: s.Target, Share: s.Nanos / nanos, Reason: tooRare}
+		left.Min, left.Max = Widen(s.Smallest, s.Largest)
 		omissions = append(omissions, left)
 	}
 	return omissions
@@ -49,7 +50,7 @@ func (o *observation) knows(target sample.Target, bytes uint64) bool {
 
 func (o *observation) straysIn(step steps.Step, p *steps.Process) (found strays) {
 	for _, comm := range p.Comms {
-		for _, op := range between(comm.Ops, func(op trace.Op) uint64 { return op.Group }, step) {
+		for _, op := range opsOf(step, comm) {
 			if target := targetOf(comm, op.Collective); !op.Replayed && !o.knows(target, op.Bytes) {
 				nanos := max(op.End, op.Start) - op.Start
 				found.add(stray{target, op.Bytes, op.Bytes, float64(op.Bytes), float64(nanos)})
@@ -77,9 +78,9 @@ func (h history) strays() []omission {
 	var found strays
 	nanos := 0.0
 	for _, l := range h {
-		for _, step := range l.steps {
-			nanos += step.nanos
-			for _, s := range step.strays {
+		for _, step := range l.Steps {
+			nanos += step.Nanos
+			for _, s := range step.Strays {
 				found.add(s)
 			}
 		}
@@ -104,18 +105,18 @@ type reopening struct {
 func (r *reopening) Error() string { return "the step does not explain " + r.calls.String() }
 
 // findSurprise returns a reopening if a launch has calls that the step finder would have had to make room for.
-func (s study) findSurprise(l *launchResult) *reopening {
+func (s study) findSurprise(l *segment) *reopening {
 	if !s.mayReopen {
 		return nil
 	}
-	for _, step := range l.steps {
-		stepsSoFar := float64(step.index + 1)
+	for _, step := range l.Steps {
+		stepsSoFar := float64(step.Index + 1)
 		after := time.Duration(stepsSoFar * s.seen.StepNanos)
-		for _, found := range step.strays {
-			isHeavy := found.largest >= s.seen.Pattern.LightBelow &&
-				found.bytes >= steps.LeastTraffic*stepsSoFar*s.seen.bytesPerStep(found.Target)
+		for _, found := range step.Strays {
+			isHeavy := found.Largest >= s.seen.Pattern.LightBelow &&
+				found.Bytes >= steps.LeastTraffic*stepsSoFar*s.seen.bytesPerStep(found.Target)
 			if isHeavy && after <= steps.LongestStep(found.Collective, s.roughStep) {
-				return &reopening{After: after, calls: strays{found}.asOmissions(step.nanos)[0]}
+				return &reopening{After: after, calls: strays{found}.asOmissions(step.Nanos)[0]}
 			}
 		}
 	}
@@ -132,15 +133,15 @@ func (o *observation) bytesPerStep(shape sample.Target) (bytes float64) {
 	return bytes
 }
 
-// reopen starts over, and remembers for how long the next observation has to watch.
-func (m *manifest) reopen(r *reopening, h history, goesOn bool) {
-	r.Launches, r.Steps = h.countLaunches(), m.Observation.jobStepsIn(h)
-	if goesOn {
+// reopen drops the present tuning, and remembers for how long the next observation has to watch.
+func (s *session) reopen(r *reopening) {
+	t := s.current
+	r.Launches, r.Steps = t.countLaunches(), t.Observation.jobStepsIn(t.history)
+	if s.workers != nil {
 		r.Launches--
 	}
-	all := append(slices.Clip(m.Reopenings), *r)
-	m.startOver()
-	m.Reopenings = all
+	s.manifest.Reopenings = append(t.Reopenings, *r)
+	s.dropTuning()
 }
 
 // timeToWatch lets the latest surprise come often enough to show a period.

@@ -1,55 +1,50 @@
 // Package tune finds rules by the step time of the user's own job, and proves them on fresh steps.
 //
-// It is an experiment (package experiment) whose launcher runs the job under a plan (package trial), and reads the
-// traces that the ranks write (launcher.go). There are three designs, which run in turn (phases.go):
+// The job starts under its baseline (variables.go), and a controller (package control) gives it all else by switches.
+// A session (session.go) takes each generation of its workers in turn:
 //
-//  1. Observe changes no decision. It checks that all ranks agree (agreement.go), and finds the step and the
-//     classes of calls (observe.go, observation.go, classes.go), on each stage of a pipeline (stages.go).
-//  2. Search tries every class's candidates at once, in short shuffled blocks of steps (search.go, schedule.go), for as
-//     long as they are in contention (contenders.go, kernels.go), and proposes rules (proposal.go).
-//  3. Confirm alternates those with the baseline, in long blocks (confirm.go, blocks.go). Only its figure is reported.
+//  1. It observes them, and changes no decision (observe.go). That finds the step and the classes of calls
+//     (observation.go, classes.go) on each stage of a pipeline (stages.go), or a job that the folder knows (recognize.go).
+//  2. The search tries every class's candidates at once, in short shuffled blocks of steps (search.go, schedule.go), for
+//     as long as they are in contention (contenders.go, kernels.go), and proposes rules (proposal.go).
+//  3. The confirmation alternates those with the baseline, in long blocks (confirm.go, blocks.go). Only its figure is
+//     reported.
 //
 // Calls that the observation does not explain start it again (strays.go), or are named as left out (omission.go).
 //
-// Each order of a design joins the job that is running, by a switch of its plan (steering.go), or else gets a launch of
-// its own. A real run is launched once, whatever happens (realrun.go).
+// The search and the confirmation are designs of package experiment. Each of their orders becomes a segment of the
+// job's run (trial.go, segment.go), whose schedules follow a clock on each communicator (clocks.go). The folder keeps
+// every job's segments (folder.go), so a tuning can resume.
 //
-// While a job runs, only the process that is timed is read (monitor.go, logbook.go, steplog.go). Its steps count as far
-// as the records of all ranks prove that they agreed, and those can be late (late.go).
-//
-// Each next order follows from the folder alone (folder.go), so a run can resume, and need not launch the job itself.
+// The modes differ only in where a job comes from. [Run] launches it and ends it (job.go), [Accompany] stays beside the
+// user's real run (realrun.go), and [AwaitLaunch] waits for the user to launch it (byhand.go).
 package tune
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"time"
 
 	"gotuner/config"
+	"gotuner/internal/control"
+	"gotuner/internal/control/lease"
 	"gotuner/internal/job/origin"
 	"gotuner/internal/job/settings"
 	"gotuner/internal/launch"
-	"gotuner/internal/text/safetext"
-
-	"gotuner/internal/job/trace"
-	"gotuner/internal/job/trial"
-	"gotuner/internal/measure/experiment"
-	"gotuner/internal/measure/lease"
 	"gotuner/internal/measure/report"
-	"gotuner/internal/measure/steer"
+	"gotuner/internal/text/safetext"
 )
 
-// Options say what to tune. Command, BaseTuner, Baseline and Given must stay the same when a run resumes.
+// Options say what to tune. They pass to a controller's own process as JSON.
 type Options struct {
 	Dir       string
 	Command   []string // nil if the user launches the job
 	Plugin    string
 	BaseTuner string // "" for none
+
 	// Baseline is what the job runs today. Given, unless it is nil, is compared with it in place of a search.
 	Baseline Rules
 	Given    *Rules
@@ -63,16 +58,28 @@ type Options struct {
 	Timeout  time.Duration // how long a launch may make no progress
 	Patience time.Duration // how long to wait for a record
 	Budget   time.Duration // for this run; 0 for none
-	Progress io.Writer
-	// ObserveOnly ends the run before anything is tried.
-	ObserveOnly bool
-	// Steers lets one launch serve all orders, if the folder and the job allow it. KeepsRunning is set by [Accompany].
-	Steers, KeepsRunning bool
 
-	// Launch and OpenRecords are Watch and OpenRecords of this package, or a simulation of them.
-	Launch      func(ctx context.Context, job *Job) Ending
-	OpenRecords func(dir string, timed []trial.Seat) Records
+	// ObserveOnly ends the run before anything is tried. KeepsRunning says that the job is the user's real run.
+	ObserveOnly, KeepsRunning bool
+
+	Progress io.Writer `json:"-"`
+	World    World     `json:"-"`
 }
+
+// A World is the real one, or a simulation.
+type World interface {
+	control.Clock
+	// Start launches a command with some variables, and leaves what it prints in a file.
+	Start(ctx context.Context, command, variables []string, output string) Job
+	// Open returns the folder that a launch's ranks share with their controller.
+	Open(dir string) control.Folder
+}
+
+// RealWorld has the wall clock, processes and files.
+type RealWorld struct{ control.WallClock }
+
+// Open is control.OpenFolder.
+func (RealWorld) Open(dir string) control.Folder { return control.OpenFolder(dir) }
 
 // Check refuses what no launch could tune.
 func (o *Options) Check() error {
@@ -89,119 +96,49 @@ func (o *Options) Check() error {
 	return nil
 }
 
-// errObserved ends a run that is only to observe.
-var errObserved = errors.New("the job has been observed")
+// An UnsteerableError says that the job can be timed, but that only whole launches of it can be compared.
+type UnsteerableError struct{ Reason string }
+
+func (e *UnsteerableError) Error() string { return e.Reason }
 
 // Run goes on from what the folder holds. Without a command it returns as soon as a launch is needed.
 func Run(ctx context.Context, options *Options) (*report.Tuning, error) {
-	source := &launcher{Options: new(*options)}
-	if err := source.checkSetup(); errors.Is(err, steer.ErrNoLinks) {
-		source.stopSteering(fmt.Errorf("in %s, %w", options.Dir, err))
+	if err := options.Check(); err != nil {
+		return nil, err
+	}
+	if err := options.prepareFolder(); errors.Is(err, control.ErrNoLinks) {
+		return nil, &UnsteerableError{sentence(err)}
 	} else if err != nil {
 		return nil, err
 	}
-	if err := source.openFolder(); err != nil {
-		return nil, err
-	}
-	defer source.folder.Close()
-	if lease.IsHeld(options.Dir) {
-		return nil, fmt.Errorf("another gotuner is running in %s", options.Dir)
-	}
-	defer source.endJob()
-	e, err := source.resume(ctx)
+
+	held, _, err := lease.Contend(options.Dir, false)
 	if err != nil {
 		return nil, err
 	}
-	return source.tune(ctx, e)
-}
-
-// checkSetup tries in the folder what the ranks will do there.
-func (o *Options) checkSetup() error {
-	if err := cmp.Or(o.Check(), os.MkdirAll(o.Dir, 0o777)); err != nil {
-		return err
+	if held == nil {
+		return nil, fmt.Errorf("another gotuner is running in %s", options.Dir)
 	}
-	if err := trace.CheckFolder(o.Dir); err != nil {
-		return fmt.Errorf("the ranks could not keep their records in %s: %w; choose an --out on a shared file "+
-			"system such as NFS, Lustre or GPFS, with room to spare", o.Dir, err)
-	}
-	if o.Steers = o.Steers && o.Command != nil; o.Steers {
-		return steer.CheckFolder(o.Dir)
-	}
-	return nil
-}
-
-func (s *launcher) resume(ctx context.Context) (*tuning, error) {
-	budget := s.Budget
-	if s.Command == nil {
-		budget = 0 // the user's own launches take none of it
-	}
-	return experiment.Resume(ctx, s, experiment.NewBudget(budget, time.Now))
-}
-
-// tune runs the designs, and stores what they lead to.
-func (s *launcher) tune(ctx context.Context, e *tuning) (*report.Tuning, error) {
-	m := &s.manifest
-	result, err := s.runAfresh(ctx, e)
-	if next, ok := errors.AsType[*handOver](err); ok {
-		result = describe(s.Options, m.Observation, next.earlier)
-		result.NextLaunch = &next.NextLaunch
-		return result, nil
-	}
-	if errors.Is(err, errObserved) {
-		result = describe(s.Options, m.Observation, e.History)
-		result.IsObservation, result.Forecast = true, newStudy(s.Options, m).forecast(s.Options, e.History)
-		return result, s.folder.Save()
-	}
-	stop, isStopped := errors.AsType[*problem](err)
-	if isStopped {
-		result = describe(s.Options, m.Observation, e.History)
-		result.Judgement, result.Incomplete = stop.judgement(s.Options), true
-	} else if err != nil {
+	defer held.Release()
+	s, err := openSession(options)
+	if err != nil {
 		return nil, err
 	}
-	for _, earlier := range m.Reopenings {
-		result.Launches, result.Steps = result.Launches+earlier.Launches, result.Steps+earlier.Steps
+	defer s.close()
+
+	if err := s.resumeOwnTuning(); err != nil {
+		return nil, err
 	}
-	if result.RuleFile == "" && len(s.Settings) > 0 {
-		AddRules(result, s.Baseline.Lines, 0) // the settings need a rule file to be deployed with
+	if options.Command == nil {
+		return s.goOnByHand(ctx)
 	}
-	if !s.KeepsRunning {
+	s.nextJob, s.manifest.Awaited = s.launchJob, nil
+	result, err := s.tune(ctx)
+	if err == nil && s.hasLaunched {
 		s.endJob()
-		if left, ok := errors.AsType[*leftoverError](s.awaitLastJob(ctx)); ok {
+		if left, ok := errors.AsType[*leftoverError](s.awaitEarlierJobs(ctx)); ok {
 			result.Warnings = append(result.Warnings, left.Error())
 		}
 	}
-	return result, s.save(result, isStopped && !stop.mayResume)
-}
-
-// runAfresh does not let a stored verdict pass for a new one. Given rules are measured again, because the reason to ask
-// is usually that something has changed. A real run asks only for its rules.
-func (s *launcher) runAfresh(ctx context.Context, e *tuning) (*report.Tuning, error) {
-	m := &s.manifest
-	result, err := s.runReopening(ctx, e)
-	switch {
-	case err != nil, m.hasNewLaunches(), result.WantsMore, result.Incomplete:
-		return result, err
-	case s.Given == nil || s.KeepsRunning:
-		result.StoredAt = m.JudgedAt
-		return result, nil
-	}
-	fmt.Fprintln(s.Progress, "This folder already has a verdict, so the rules are measured afresh.")
-	m.startOver()
-	e.History = nil
-	return s.runReopening(ctx, e)
-}
-
-// runReopening observes the job again whenever a trial shows that its step is longer than it seemed.
-func (s *launcher) runReopening(ctx context.Context, e *tuning) (*report.Tuning, error) {
-	for {
-		result, err := runPhases(ctx, e, s.Options, &s.manifest)
-		surprise, isSurprised := errors.AsType[*reopening](err)
-		if !isSurprised {
-			return result, err
-		}
-		fmt.Fprintf(s.Progress, "  %s The job is observed again, for longer.\n", sentence(surprise))
-		s.manifest.reopen(surprise, e.History, s.running != nil)
-		e.History = nil
-	}
+	return result, err
 }

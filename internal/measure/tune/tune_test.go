@@ -3,6 +3,7 @@ package tune_test
 import (
 	"context"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -13,6 +14,7 @@ import (
 
 	"gotuner/config"
 	"gotuner/internal/job/trace"
+	"gotuner/internal/measure/experiment"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report"
 	"gotuner/internal/measure/tune"
@@ -30,13 +32,13 @@ func rulesFrom(t *testing.T, text string, fallback config.Fallback) tune.Rules {
 	return tune.NewRules(file, fallback)
 }
 
-func TestFourLaunchesFindAndConfirmTheRule(t *testing.T) {
+func TestOneLaunchFindsAndConfirmsTheRule(t *testing.T) {
 	j, options := newJob(t, 1)
 	result := mustTune(t, options)
 	requireTrueRule(t, result)
 	assert.InDelta(t, 0.03, *result.Gain, 0.004)
 	assert.InDelta(t, 50, result.StepMillis, 1)
-	assert.Equal(t, 4, j.launches)
+	assert.Equal(t, 1, j.launches)
 	assert.True(t, strings.HasSuffix(result.RuleFile, "\n*,0,max,*,*,*,*,*\n"))
 
 	assert.Zero(t, result.StoredAt)
@@ -45,7 +47,7 @@ func TestFourLaunchesFindAndConfirmTheRule(t *testing.T) {
 	requireTrueRule(t, stored)
 	assert.WithinDuration(t, time.Now(), stored.StoredAt, time.Hour)
 	assert.Contains(t, strings.Join(report.TuneVerdict(stored), " "), "nothing was measured now")
-	assert.Equal(t, 4, j.launches, "a finished tuning launches nothing")
+	assert.Equal(t, 1, j.launches, "a finished tuning launches nothing")
 	options.Command = []string{"train", "--other"}
 	_, err := tune.Run(t.Context(), options)
 	assert.ErrorContains(t, err, "another command")
@@ -77,7 +79,6 @@ func TestOfWinnersThatLoseTogetherTheBestIsConfirmedAlone(t *testing.T) {
 	result := mustTune(t, options)
 	requireTrueRule(t, result)
 	assert.InDelta(t, 0.056, *result.Gain, 0.004)
-	assert.Equal(t, 5, j.launches)
 }
 
 func TestResultIncludesTheBaselineAndItsFallback(t *testing.T) {
@@ -87,7 +88,7 @@ func TestResultIncludesTheBaselineAndItsFallback(t *testing.T) {
 	requireTrueRule(t, result)
 	assert.InDelta(t, 0.05/1.02, *result.Gain, 0.005)
 	assert.Contains(t, result.RuleFile, "\nallreduce,16M,max,tree,ll128,*,*,*\n*,0,max,ring,simple,*,*,*\n")
-	assert.Equal(t, 4, j.launches)
+	assert.Equal(t, 1, j.launches)
 }
 
 func TestGivenRulesAreOnlyMeasured(t *testing.T) {
@@ -99,13 +100,13 @@ func TestGivenRulesAreOnlyMeasured(t *testing.T) {
 		assert.Equal(t, gain > 0, result.Verdict == optimize.FoundRules)
 		assert.Equal(t, gain > 0, strings.Contains(result.RuleFile, rule))
 		assert.Equal(t, gain < 0, result.IsSlower)
-		assert.Equal(t, 2, j.launches)
+		assert.Equal(t, 1, j.launches)
 
 		j.effect = func(uint64, string) float64 { return 0 }
 		again := mustTune(t, options)
 		assert.InDelta(t, 0, *again.Gain, 0.004, "a second run measures afresh")
 		assert.Zero(t, again.StoredAt)
-		assert.Equal(t, 4, j.launches)
+		assert.Equal(t, 2, j.launches)
 	}
 }
 
@@ -190,7 +191,7 @@ func TestFailureCostsOnlyItsCandidate(t *testing.T) {
 			if choice == "tree/ll128" {
 				return c.kind
 			}
-			return tune.Unknown
+			return ""
 		}
 		result := mustTune(t, options)
 		requireTrueRule(t, result)
@@ -206,63 +207,67 @@ func TestRulesThatFailTwiceAreNotConfirmed(t *testing.T) {
 		j, options := newJob(t, 1)
 		options.Given = new(rulesFrom(t, trueRule, config.FallbackNCCL))
 		j.fails = func(choice string) tune.EndingKind {
-			if choice == "tree/simple" && j.launches <= 1+failures {
+			if choice == "tree/simple" && j.launches <= failures {
 				return tune.Crashed
 			}
-			return tune.Unknown
+			return ""
 		}
 		result := mustTune(t, options)
 		assert.Equal(t, want, result.Verdict)
 		assert.Equal(t, failures == 2, strings.Contains(result.Reason, "while the rules were running"))
-		assert.Equal(t, failures == 1, strings.Contains(strings.Join(result.Warnings, ""), "failed in launch 2"))
-		assert.Equal(t, 3, j.launches)
+		assert.Equal(t, failures == 1, strings.Contains(strings.Join(result.Warnings, ""), "failed in launch 1"))
+		assert.Equal(t, 2, j.launches)
 	}
 }
 
-func TestARankThatDiffersOnlyLaterStopsTheTuning(t *testing.T) {
-	for _, launch := range []int{2, 3, 4} {
+func TestARankThatComesToDifferStopsTheTuningAndAllSwitches(t *testing.T) {
+	for _, step := range []int{200, 400, 1000} {
 		j, options := newJob(t, 1)
+		switchesBefore := 0
 		j.editTraces = func(files []*trace.File) []*trace.File {
-			if j.launches == launch {
-				files[2].Checkpoints = []trace.Checkpoint{{Groups: 8}}
+			if j.steps < step {
+				switchesBefore = len(j.switches)
+			} else {
+				files[2].Checkpoints = []trace.Checkpoint{{Groups: 1}}
 			}
 			return files
 		}
 		result := mustTune(t, options)
 		assert.Contains(t, result.Reason, "rank 2 launched other collectives")
 		assert.Empty(t, result.RuleFile)
-		assert.Equal(t, launch, j.launches)
+		assert.Len(t, j.switches, switchesBefore)
 	}
 }
 
 func TestJobThatKeepsFailingByItselfStopsTheTuning(t *testing.T) {
 	j, options := newJob(t, 1)
-	j.fails = func(string) tune.EndingKind {
-		if j.launches > 1 {
-			return tune.Crashed
-		}
-		return tune.Unknown
-	}
+	options.ObserveOnly = true
+	mustTune(t, options)
+	options.ObserveOnly, j.lifetime = false, func() int { return 8 }
 	result := mustTune(t, options)
 	assert.Equal(t, optimize.Inconclusive, result.Verdict)
 	assert.Contains(t, result.Reason, "failed in 3 launches")
 	assert.Empty(t, result.RulesPath)
 
-	j.fails = nil
+	j.lifetime = nil
 	requireTrueRule(t, mustTune(t, options))
 }
 
 func TestNothingIsSwitchedUnlessAllRanksReportAlike(t *testing.T) {
 	for says, edit := range map[string]func(*trace.File){
-		"no trace came from rank 2":               func(f *trace.File) { f.Rank = 1 },
-		"not the tuner under this plan on rank 2": func(f *trace.File) { f.HasTuner = false },
+		"no trace came from rank 2":                       func(f *trace.File) { f.Path = "" },
+		"the record of rank 2 ends early, after 0 groups": func(f *trace.File) { f.LaunchedGroups, f.Checkpoints = 0, nil },
+		"stopped reporting its events on rank 2":          func(f *trace.File) { f.HasLostEvents = true },
+		"under the baseline's rules on rank 2":            func(f *trace.File) { f.HasTuner = false },
 		"rank 2 launched other collectives than ranks 0,": func(f *trace.File) {
-			f.Checkpoints = []trace.Checkpoint{{Groups: 8}}
+			f.Checkpoints = []trace.Checkpoint{{Groups: 1}}
 		},
 	} {
 		j, options := newJob(t, 3)
 		j.editTraces = func(files []*trace.File) []*trace.File {
-			edit(files[2])
+			if j.steps > 0 {
+				edit(files[2])
+			}
 			return files
 		}
 		result := mustTune(t, options)
@@ -284,77 +289,66 @@ func TestInconclusiveTuningMeasuresMore(t *testing.T) {
 	assert.Greater(t, j.steps, 3*before/2)
 }
 
-func TestInterruptedOrSpentRunGoesOn(t *testing.T) {
-	for _, kind := range []tune.EndingKind{tune.Interrupted, tune.OutOfTime} {
+func TestAnInterruptedRunGoesOn(t *testing.T) {
+	for _, step := range []int{20, 200, 1000} {
 		j, options := newJob(t, 1)
-		options.Budget = time.Hour
-		options.Launch = func(ctx context.Context, job *tune.Job) tune.Ending {
-			if j.launches == 0 {
-				return j.launch(ctx, job)
+		ctx, interrupt := context.WithCancel(t.Context())
+		j.afterStep = func() {
+			if j.steps == step {
+				interrupt()
 			}
-			j.stepsPerLaunch = 10
-			j.launch(ctx, job)
-			return tune.Ending{Kind: kind}
 		}
-		result, err := tune.Run(t.Context(), options)
-		if kind == tune.Interrupted {
-			require.ErrorContains(t, err, "interrupted")
-		} else {
-			require.NoError(t, err)
-			assert.True(t, result.Incomplete)
-			assert.Empty(t, result.RulesPath)
-		}
-
-		j.stepsPerLaunch, options.Launch = 0, j.launch
+		_, err := tune.Run(ctx, options)
+		require.ErrorIs(t, err, experiment.ErrInterrupted)
 		requireTrueRule(t, mustTune(t, options))
 	}
 }
 
-func TestALaunchThatTheBudgetEndsLeavesTheResultIncomplete(t *testing.T) {
-	for _, cut := range []int{2, 3, 4} {
+func TestASpentBudgetLeavesTheResultIncompleteAndTheNextRunGoesOn(t *testing.T) {
+	for _, budget := range []time.Duration{100 * time.Millisecond, 3 * time.Second, 10 * time.Second} {
 		j, options := newJob(t, 1)
-		options.Launch = func(ctx context.Context, job *tune.Job) tune.Ending {
-			ending := j.launch(ctx, job)
-			if j.launches == cut {
-				ending.Kind = tune.OutOfTime
-			}
-			return ending
-		}
+		options.Budget = budget
+		start := j.now
+		assert.True(t, mustTune(t, options).Incomplete, budget)
+		assert.Less(t, j.now.Sub(start), budget+time.Second)
+
+		options.Budget = 0
 		result := mustTune(t, options)
 		requireTrueRule(t, result)
-		assert.True(t, result.Incomplete, cut)
+		assert.False(t, result.Incomplete)
 	}
 }
 
-func TestWithoutACommandItGoesOnFromTheRecords(t *testing.T) {
-	j, options := newJob(t, 1)
-	options.Command = nil
-	options.Budget = time.Nanosecond // it is for our own launches
-	var phases []string
-	result := mustTune(t, options)
-	for ; result.NextLaunch != nil; result = mustTune(t, options) {
-		assert.Equal(t, result.NextLaunch, mustTune(t, options).NextLaunch, "asking twice changes nothing")
-		phases = append(phases, result.NextLaunch.Phase)
-		j.stepsPerLaunch = result.NextLaunch.Steps
-		j.launchByHand(result.NextLaunch)
-	}
-	assert.Equal(t, []string{"observe", "search", "search", "confirm"}, phases)
-	requireTrueRule(t, result)
-}
-
-func TestTheSettingsOfATrialReachTheJob(t *testing.T) {
+func TestAJobThatEstimatesIsLaunchedOnceMoreToConnectAtItsStart(t *testing.T) {
 	j, options := newJob(t, 1)
 	j.editTraces = func(files []*trace.File) []*trace.File {
 		files[1].UnlaunchedGroups = 1
 		return files
 	}
-	var connectsAtStart []bool
-	options.Launch = func(ctx context.Context, job *tune.Job) tune.Ending {
-		connectsAtStart = append(connectsAtStart, slices.Contains(job.Variables, "NCCL_RUNTIME_CONNECT=0"))
-		return j.launch(ctx, job)
+	requireTrueRule(t, mustTune(t, options))
+	require.Len(t, j.runs, 2)
+	assert.Equal(t, []string{"", "0"}, []string{j.runs[0].variables["NCCL_RUNTIME_CONNECT"], j.runs[1].variables["NCCL_RUNTIME_CONNECT"]})
+}
+
+func TestADamagedFolderIsNamed(t *testing.T) {
+	for _, c := range []struct{ file, old, new string }{
+		{"tune.json", `"marks": `, `"marks": -`},
+		{"tune.json", `"tunings": [`, `"tunings": [null,`},
+		{"tune.json", `"cell": 5`, `"cell": 99`},
+		{"tune.json", `"phase": "search"`, `"phase": "search", "stage": 7`},
+		{"tunings/1/segment-2.json", `"0/1":`, `"70/1":`},
+		{"tunings/1/segment-2.json", `"version":1`, `"version":2`},
+	} {
+		_, options := newJob(t, 1)
+		options.Budget = 10 * time.Second
+		mustTune(t, options)
+		path := filepath.Join(options.Dir, c.file)
+		text, err := os.ReadFile(path)
+		require.NoError(t, err)
+		require.NoError(t, os.WriteFile(path, []byte(strings.ReplaceAll(string(text), c.old, c.new)), 0o666))
+		_, err = tune.Run(t.Context(), options)
+		assert.ErrorContains(t, err, "is damaged", c.new)
 	}
-	mustTune(t, options)
-	assert.Equal(t, []bool{false, true, true, true}, connectsAtStart)
 }
 
 func TestEditedRuleFileIsLeftAlone(t *testing.T) {
@@ -362,21 +356,6 @@ func TestEditedRuleFileIsLeftAlone(t *testing.T) {
 	result := mustTune(t, options)
 	require.NoError(t, os.WriteFile(result.RulesPath, []byte(result.RuleFile+"# Approved.\n"), 0o644))
 	assert.Equal(t, result.RulesPath+".new", mustTune(t, options).RulesPath)
-}
-
-// dieAfter makes each launch crash after some steps.
-func dieAfter(j *job, options *tune.Options, lifetime func() int) {
-	options.Launch = func(ctx context.Context, job *tune.Job) tune.Ending {
-		last := j.steps + lifetime()
-		j.stepsAhead = 1
-		j.fails = func(string) tune.EndingKind {
-			if j.steps > last {
-				return tune.Crashed
-			}
-			return tune.Unknown
-		}
-		return j.launch(ctx, job)
-	}
 }
 
 func TestAJobThatDiesWhateverRunsCostsNoCandidate(t *testing.T) {
@@ -388,11 +367,11 @@ func TestAJobThatDiesWhateverRunsCostsNoCandidate(t *testing.T) {
 			"at random":            func(j *job) int { return 100 + j.random.IntN(300) },
 		} {
 			j, options := newJob(t, seed)
-			dieAfter(j, options, func() int { return lifetime(j) })
+			j.stepsAhead, j.lifetime = 1, func() int { return lifetime(j) }
 			result := mustTune(t, options)
 			if name == "among the first uses" || name == "at random" {
 				// It may stop the tuning, which goes on once the job is mended.
-				j.fails, options.Launch = nil, j.launch
+				j.lifetime = nil
 				result = mustTune(t, options)
 			}
 			assert.Contains(t, result.Rules, report.TunedRule{Text: trueRule}, "%s: %s", name, result.Reason)
@@ -407,18 +386,18 @@ func TestACandidateThatFailsOnlyLaterIsDropped(t *testing.T) {
 	j.noise = 0.02 // so that the search lasts
 	j.stepsAhead = 1
 	j.fails = func(choice string) tune.EndingKind {
-		if choice == "ring/ll" {
+		if choice == "ring/ll128" { // which is as fast as the baseline for one class, and so stays in the search
 			uses++
 		}
-		if choice == "ring/ll" && uses > 200 && j.random.IntN(400) == 0 {
+		if choice == "ring/ll128" && uses > 200 && j.random.IntN(400) == 0 {
 			return tune.Hung
 		}
-		return tune.Unknown
+		return ""
 	}
 	result := mustTune(t, options)
 	assert.Contains(t, result.Rules, report.TunedRule{Text: trueRule}, result.Reason)
 	for _, warning := range result.Warnings {
-		assert.Contains(t, warning, "dropped ring/ll ")
+		assert.Contains(t, warning, "dropped ring/ll128 ")
 	}
 	assert.NotEmpty(t, result.Warnings)
 }
@@ -434,18 +413,6 @@ func TestTheWinningCellIsTriedOnFewerChannels(t *testing.T) {
 	result := mustTune(t, options)
 	assert.Equal(t, []report.TunedRule{{Text: "allreduce,27M,38M,tree,simple,4,2,4"}}, result.Rules)
 	assert.False(t, j.ran["tree/ll (4 ch)"], "a loser is not")
-}
-
-func TestWithoutACommandAJobThatIsAlwaysTooShortGetsAVerdict(t *testing.T) {
-	j, options := newJob(t, 1)
-	options.Command, options.StepTime, j.stepsPerLaunch = nil, 10*time.Second, 4
-	result := mustTune(t, options)
-	assert.InDelta(t, 70, result.NextLaunch.Seconds, 1)
-	for ; result.NextLaunch != nil; result = mustTune(t, options) {
-		require.Less(t, j.launches, 3)
-		j.launchByHand(result.NextLaunch)
-	}
-	assert.Contains(t, result.Reason, "has not run enough steps")
 }
 
 func TestAStepTimeFarAboveTheObservedStepStartsOver(t *testing.T) {

@@ -32,7 +32,7 @@ func (o outcome) lacksOnlySearch(policy estimate.Policy) bool {
 
 // isPartial reports whether the confirmation measured only a part of what its rules do.
 func (o outcome) isPartial() bool {
-	return o.found == nil && o.untried != nil || o.confirmed.isOutOfStep
+	return o.found == nil && o.untried != nil
 }
 
 // judge also reports whether the verdict is open for want of steps.
@@ -99,8 +99,7 @@ func findUntried(options *Options, seen *observation, h history) *report.LeftOut
 
 // choicesFor returns what the rules ask for that can apply to some of the calls, in order.
 func (r Rules) choicesFor(calls omission) (choices []config.Choice) {
-	file, _ := config.Parse("", []byte(r.ruleSet().Rules)) // the lines were written from rules
-	for _, rule := range file.Rules {
+	for _, rule := range r.parse() {
 		low, high, _ := rule.Sizes(calls.Ranks)
 		hasSizes := low <= calls.Max && calls.Min <= high
 		if hasSizes && rule.Collective.Includes(calls.Collective) && match.IsFor(&rule, calls.Comm()) {

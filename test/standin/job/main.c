@@ -17,6 +17,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/wait.h>
@@ -26,6 +27,13 @@
 #include "referee.h"
 #include "steps.h"
 #include "variant.h"
+
+/* STANDIN_OWNERS lists the tags of several commands, as if each had started some of the ranks. */
+static void takeOwnerOf(int rank) {
+  char *owners = getenv("STANDIN_OWNERS");
+  char *owner = owners ? strtok(owners, "\n") : NULL;
+  for (; owner && rank >= 0; owner = strtok(NULL, "\n"), rank--) setenv("NCCL_GOTUNER_OWNER", owner, true);
+}
 
 static void startRank(int rank, uint64_t launchId) {
   pid_t launcher = getpid();
@@ -37,6 +45,8 @@ static void startRank(int rank, uint64_t launchId) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != launcher) _exit(1);
   if (rank == variant.bareRank) clearenv();
+  if (rank == variant.unmountedRank) setenv("NCCL_GOTUNER_PLAN", "/no/such/mount", true);
+  takeOwnerOf(rank);
   runRank(rank, launchId);
   exit(0);
 }

@@ -123,7 +123,8 @@ static void captureGroup(communicator *comm, void *group, const gpuKernel *kerne
 static void runGroup(communicator *comm, void *group, gpuKernel *kernels, int count) {
   for (int i = 0; i < count; i++) connectIfNew(&kernels[i].decided);
   double computeMicros = 0;
-  void *launch = ownRank == variant.uncountedRank ? NULL : profilerStartLaunch(comm, group, &gpuStream);
+  bool isReported = ownRank != variant.uncountedRank && profilerReportsLaunchOf(kernels[0].decided.call.collective);
+  void *launch = isReported ? profilerStartLaunch(comm, group, &gpuStream) : NULL;
   for (int i = count - 1; i >= 0; i--) computeMicros += place(&kernels[i]);
   profilerStop(launch);
   for (int i = count - 1; i >= 0; i--) {
@@ -155,6 +156,19 @@ void ncclLaunch(communicator *comm, const jobCall *calls, int count) {
   } else {
     runGroup(comm, firstGroup, kernels, count);
   }
+  profilerStop(group);
+}
+
+void ncclBroadcastAndSend(communicator *comm, const jobCall *call) {
+  void *group = profilerStartGroup(comm);
+  gpuKernel kernel = {.decided = {.comm = comm, .call = *call}};
+  kernel.decided.apiEvent = profilerReportCall(comm, group, call, false);
+  bool sends = comm->rank < 2;
+  if (sends) profilerReportTransferCall(comm, group, comm->rank == 0 ? "Send" : "Recv");
+  kernel.decided.choice = decide(comm, call);
+  refereeNote(ownRank, &kernel.decided);
+  if (sends && !profilerReportsLaunchOf(broadcast)) profilerStop(profilerStartLaunch(comm, group, &gpuStream));
+  runGroup(comm, group, &kernel, 1);
   profilerStop(group);
 }
 

@@ -1,4 +1,4 @@
-/* As much of NCCL as the stand-in job calls. Plugins see the order of events that NCCL 2.28 gives them. */
+/* As much of NCCL as the stand-in job calls. Plugins see the events of the release that is played. */
 #ifndef STANDIN_NCCL_H
 #define STANDIN_NCCL_H
 
@@ -13,6 +13,9 @@ void ncclDestroy(communicator *comm);
 
 /* Launches a group of collectives, whose sizes do not ascend. The tuner is asked about each by itself. */
 void ncclLaunch(communicator *comm, const jobCall *calls, int count);
+
+/* Launches a group with a broadcast, in which the first rank also sends to the second. */
+void ncclBroadcastAndSend(communicator *comm, const jobCall *call);
 
 /* These two ask the tuner, and launch nothing. */
 void ncclEstimate(communicator *comm, const jobCall *call);

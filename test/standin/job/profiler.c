@@ -1,6 +1,7 @@
 #include "profiler.h"
 
 #include <dlfcn.h>
+#include <stdlib.h>
 
 #include "nccl_profiler_abi.h"
 
@@ -22,8 +23,25 @@ static const char *const protocols[] = {"LL", "LL128", "SIMPLE"};
 
 static const abiProfilerV5 *plugin;
 static int mask;
+static bool groupsBroadcasts, hasNewEnqueuePath;
+
+static long numberIn(const char *name, int base, long otherwise) {
+  return getenv(name) ? (long)strtoull(getenv(name), NULL, base) : otherwise;
+}
+
+int profilerPlayedRelease(void) { return numberIn("STANDIN_RELEASE", 10, 22809); }
+
+bool profilerReportsLaunchOf(int collective) { return collective != broadcast || !groupsBroadcasts; }
+
+uint64_t profilerSeedOfLaunch(void) {
+  return numberIn("NCCL_GOTUNER_FINGERPRINT", 16, 0) ^ numberIn("NCCL_GOTUNER_OWNER", 10, 0) << 8;
+}
+
+void profilerStopAllEvents(void) { mask = 0; }
 
 void profilerLoad(const char *path) {
+  groupsBroadcasts = profilerPlayedRelease() >= 22900 && numberIn("NCCL_ALLGATHERV_ENABLE", 10, 1);
+  hasNewEnqueuePath = numberIn("NCCL_ENQUEUE_REARCH_ENABLE", 10, profilerPlayedRelease() >= 23300);
   void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
   if (library) plugin = dlsym(library, "ncclProfiler_v5");
 }
@@ -39,7 +57,8 @@ void profilerFinalize(const communicator *comm) {
 
 static void *start(const communicator *comm, int wantedBy, abiEvent description) {
   void *event = NULL;
-  if (mask & wantedBy) plugin->startEvent(comm->profilerContext, &event, &description);
+  bool isOfCall = description.type & (abiEventGroupApi | abiEventCollApi | abiEventP2pApi);
+  if (mask & wantedBy && !(hasNewEnqueuePath && isOfCall)) plugin->startEvent(comm->profilerContext, &event, &description);
   return event;
 }
 
@@ -89,6 +108,7 @@ void *profilerStartLaunch(const communicator *comm, void *group, void *stream) {
 
 void *profilerStartCollective(const decidedCall *decided) {
   const jobCall *call = &decided->call;
+  if (!profilerReportsLaunchOf(call->collective)) return NULL;
   abiEvent description = {.type = abiEventColl, .parent = decided->apiEvent, .rank = decided->comm->rank};
   description.coll.sequence = decided->comm->sequence[call->collective]++;
   description.coll.collective = functions[call->collective];

@@ -4,6 +4,20 @@
 
 #include "job.h"
 
+/* Returns the release that is played, from STANDIN_RELEASE. It settles which events there are:
+ *
+ *   - From 2.29, a broadcast has no launch event and no Coll event, unless NCCL_ALLGATHERV_ENABLE is 0.
+ *   - On the new enqueue path, calls and groups have no events. NCCL_ENQUEUE_REARCH_ENABLE chooses that path, and it is
+ *     taken to be the default from 2.33. */
+int profilerPlayedRelease(void);
+bool profilerReportsLaunchOf(int collective);
+
+/* Returns a number that differs between the launches of one tuning, and not between two runs of a test. */
+uint64_t profilerSeedOfLaunch(void);
+
+/* Does what an operator can do through NCCL's RAS client. */
+void profilerStopAllEvents(void);
+
 void profilerLoad(const char *path);
 void profilerInit(communicator *comm, uint64_t commId, abiLogger logger);
 void profilerFinalize(const communicator *comm);

@@ -7,6 +7,7 @@
 
 #include "gpu.h"
 #include "nccl.h"
+#include "profiler.h"
 #include "referee.h"
 #include "truth.h"
 #include "variant.h"
@@ -54,9 +55,14 @@ static void passActivationsOn(void) {
 
 static void train(long step) {
   jobCall activation = {activations, allreduce, 2 * MiB, false};
-  jobCall gradient = {gradients, allreduce, 32 * MiB, variant.fp8};
+  jobCall gradient = {gradients, allreduce, variant.gradientMiB * MiB, variant.fp8};
   if (variant.varyingSizes) activation.bytes = 3 * MiB / 2 + randomBelow(65) * 16 * KiB;
 
+  if (variant.broadcasts) {
+    const jobCall batch = {incidental, broadcast, 128 * KiB, false};
+    launchOne(tensorRole, batch);
+    ncclBroadcastAndSend(&comms[worldRole], &batch);
+  }
   launchOne(dataRole, (jobCall){weights, allgather, 8 * MiB, false});
   for (int i = 0; i < activationCalls; i++) launchOne(tensorRole, activation);
   if (!variant.graph) passActivationsOn();
@@ -101,6 +107,7 @@ static void callAtRandom(void) {
 }
 
 static void runStep(long step) {
+  if (step == variant.eventsStopAt && ownRank == numRanks - 1) profilerStopAllEvents();
   gpuSetSlowdown(settingsFactor() * (1 + noise * normal() + drift * sin(2 * M_PI * step / driftPeriod)));
   if (variant.randomCalls) {
     callAtRandom();

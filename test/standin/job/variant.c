@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "profiler.h"
 #include "tuner.h"
 
 jobVariant variant;
@@ -24,13 +25,12 @@ static int cellIn(const char *name) {
 }
 
 void variantRead(void) {
-  const char *pin = getenv("NCCL_GOTUNER_FINGERPRINT");
   variant = (jobVariant){
       .steps = numberIn("STANDIN_STEPS", none),
       .paceMicros = numberIn("STANDIN_PACE_MICROS", 600),
       .clockRate = numberIn("STANDIN_CLOCK_RATE", 1),
-      .seed = numberIn("STANDIN_SEED", 1) ^ (pin ? strtoull(pin, NULL, 16) : 0),
-      .release = numberIn("STANDIN_RELEASE", 22809),
+      .seed = numberIn("STANDIN_SEED", 1) ^ profilerSeedOfLaunch(),
+      .release = profilerPlayedRelease(),
       .maxCtas = numberIn("NCCL_MAX_CTAS", 0),
       .crashCell = cellIn("STANDIN_CRASH_IN"),
       .hangCell = cellIn("STANDIN_HANG_IN"),
@@ -39,9 +39,13 @@ void variantRead(void) {
       .nestingRank = numberIn("STANDIN_NESTING_RANK", none),
       .uncountedRank = numberIn("STANDIN_UNCOUNTED_RANK", none),
       .bareRank = numberIn("STANDIN_BARE_RANK", none),
+      .unmountedRank = numberIn("STANDIN_UNMOUNTED_RANK", none),
+      .eventsStopAt = numberIn("STANDIN_EVENTS_STOP_AT", none),
+      .gradientMiB = numberIn("STANDIN_GRADIENT_MIB", 32),
       .ungroupedRank = numberIn("STANDIN_UNGROUPED_RANK", none),
       .ungroupedFrom = numberIn("STANDIN_UNGROUPED_FROM", 0),
       .noGain = isSet("STANDIN_NO_GAIN"),
+      .broadcasts = isSet("STANDIN_BROADCASTS"),
       .graph = isSet("STANDIN_GRAPH"),
       .randomCalls = isSet("STANDIN_RANDOM_CALLS"),
       .varyingSizes = isSet("STANDIN_VARYING_SIZES"),

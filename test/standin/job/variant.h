@@ -11,8 +11,8 @@ typedef struct {
   long steps;         /* STANDIN_STEPS: end after so many, print the true gain and the throughput, and exit 0 */
   long paceMicros;    /* STANDIN_PACE_MICROS: how long the host sleeps in each step */
   long clockRate;     /* STANDIN_CLOCK_RATE: everything takes so many times as long on the GPU's clock */
-  uint64_t seed;      /* STANDIN_SEED, mixed with the pin so that each plan meets noise of its own */
-  int release;        /* STANDIN_RELEASE: NCCL's, as ncclGetVersion gives it */
+  uint64_t seed;      /* STANDIN_SEED, mixed with the pin and the launch, so that each meets noise of its own */
+  int release;        /* STANDIN_RELEASE: NCCL's, as ncclGetVersion gives it. */
   int maxCtas;        /* NCCL_MAX_CTAS: more than 16 make every step 5% longer */
   int crashCell;      /* STANDIN_CRASH_IN: a cell, such as tree/ll128, whose kernel kills rank 0 */
   int hangCell;       /* STANDIN_HANG_IN: a cell whose kernel never ends */
@@ -21,9 +21,13 @@ typedef struct {
   int nestingRank;    /* STANDIN_NESTING_RANK: the gradients are one group, in which this rank has an inner one */
   int uncountedRank;  /* STANDIN_UNCOUNTED_RANK: a rank whose NCCL reports no launch of a collective */
   int bareRank;       /* STANDIN_BARE_RANK: a rank that gets no variables */
+  int unmountedRank;  /* STANDIN_UNMOUNTED_RANK: a rank that has the variables, and not the folder */
+  long eventsStopAt;  /* STANDIN_EVENTS_STOP_AT: the step from which the last rank's NCCL reports nothing */
+  long gradientMiB;   /* STANDIN_GRADIENT_MIB: another size makes it another model */
   int ungroupedRank;  /* STANDIN_UNGROUPED_RANK: a rank that launches alone what the others group */
   long ungroupedFrom; /* STANDIN_UNGROUPED_FROM: the step from which it does so */
   bool noGain;        /* STANDIN_NO_GAIN: what would be faster is only as fast */
+  bool broadcasts;    /* STANDIN_BROADCASTS: each step has two, and rank 0 sends in the group of one */
   bool graph;         /* STANDIN_GRAPH: one step is captured, and replayed from then on */
   bool randomCalls;   /* STANDIN_RANDOM_CALLS: there is no steady step */
   bool varyingSizes;  /* STANDIN_VARYING_SIZES: activations have 1.5 to 2.5 MiB, and take the same time */

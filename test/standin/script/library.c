@@ -24,7 +24,7 @@ static decidedCall pending;
 
 /* The plugin looks for this beside the logger. */
 int ncclGetVersion(int *version) {
-  *version = 22809;
+  *version = profilerPlayedRelease();
   return abiSuccess;
 }
 
@@ -46,9 +46,9 @@ void libraryStart(int process, uint64_t launchId) {
   if (tunerPath && !tunerOpen(&tuner, tunerPath, 5)) errx(2, "%s", dlerror());
 
   for (int i = 0; i < script.numComms; i++) {
-    int nodes = script.comms[i].nodes, ranks = script.comms[i].ranks;
-    comms[i] = (communicator){.nodes = nodes, .ranks = ranks, .rank = process % ranks};
-    tuner.commId = launchId + process / ranks * mostComms + i;
+    int nodes = script.comms[i].nodes, ranks = script.comms[i].ranks, stride = script.comms[i].stride;
+    comms[i] = (communicator){.nodes = nodes, .ranks = ranks, .rank = process / stride % ranks};
+    tuner.commId = launchId + (process / (stride * ranks) * stride + process % stride) * mostComms + i;
     profilerInit(&comms[i], tuner.commId, logWarnings);
     if (tuner.symbol && tunerInit(&tuner, &comms[i].tunerContext, nodes, ranks, logWarnings) != abiSuccess) {
       errx(3, "the tuner's init failed");
@@ -103,7 +103,7 @@ static void letProfilerCatchUp(uint64_t nanos) {
 void libraryLaunch(const instruction *call, double startMicros, double endMicros) {
   fakeStream *stream = &streams[call->comm];
   stream->queuedNanos = 1000 * startMicros;
-  void *launch = profilerStartLaunch(pending.comm, group, stream);
+  void *launch = profilerReportsLaunchOf(call->collective) ? profilerStartLaunch(pending.comm, group, stream) : NULL;
   stream->queuedNanos = 1000 * endMicros;
   profilerStop(launch);
   profilerStop(call->collective == transfer ? profilerStartTransfer(pending.comm, pending.apiEvent)

@@ -18,6 +18,7 @@
 
 #include "library.h"
 #include "player.h"
+#include "profiler.h"
 
 enum { reportEvery = 50 };
 
@@ -56,10 +57,8 @@ static void printTruth(int process, long steps) {
   if (process == 0) printf("%f\n", (playerNow() - halfway) / (steps - steps / 2));
 }
 
-/* The seed is mixed with the pin, so that each plan meets noise of its own. */
 static void runAtSpeed(int process, double speed, uint64_t seed) {
-  const char *pin = getenv("NCCL_GOTUNER_FINGERPRINT");
-  playerStart(seed ^ (pin ? strtoull(pin, NULL, 16) : 0), false, speed);
+  playerStart(seed ^ profilerSeedOfLaunch(), false, speed);
   for (long step = 0;; step++) {
     runStep(process, step);
     if (process == 0 && step % reportEvery == 0) dprintf(1, "slower calls have lost %.0f us\n", playerLostMicros());

@@ -135,15 +135,23 @@ static void launch(const instruction *call) {
   if (!call->isOverlapped) now = queued->end;
 }
 
+static int timesOf(const instruction *block, int stage) {
+  switch (block->what) {
+  case doStage: return block->count == stage;
+  case doWhen: return step % block->count == block->second;
+  case doDuring: return block->count <= step && step <= block->second;
+  default: return block->count;
+  }
+}
+
 static void run(int from, int to, int stage) {
   for (int i = from; i < to; i++) {
     const instruction *next = &script.instructions[i];
     if (next->what == doCompute) compute(next->micros);
     if (next->what == doCall) launch(next);
     if (next->what == doWait) now = fmax(now, endOfCall(&queues[next->comm], next->count));
-    if (next->what == doRepeat || next->what == doStage) {
-      int times = next->what == doRepeat ? next->count : next->count == stage;
-      while (times-- > 0) run(i + 1, next->end, stage);
+    if (opensBlock(next->what)) {
+      for (int times = timesOf(next, stage); times > 0; times--) run(i + 1, next->end, stage);
       i = next->end;
     }
   }

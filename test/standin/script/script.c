@@ -28,8 +28,9 @@ static int collectiveNamed(const char *name) {
 
 static bool readComm(const char *line) {
   __auto_type comm = &script.comms[script.numComms];
-  if (sscanf(line, " comm %31s %d %d", comm->name, &comm->nodes, &comm->ranks) != 3) return false;
-  if (comm->ranks > script.numProcesses) script.numProcesses = comm->ranks;
+  comm->stride = 1;
+  if (sscanf(line, " comm %31s %d %d %d", comm->name, &comm->nodes, &comm->ranks, &comm->stride) < 3) return false;
+  if (comm->ranks * comm->stride > script.numProcesses) script.numProcesses = comm->ranks * comm->stride;
   return ++script.numComms < mostComms;
 }
 
@@ -65,7 +66,7 @@ static bool readStalls(const char *line) {
 static void closeLatestLoop(void) {
   for (int i = script.numInstructions - 1; i >= 0; i--) {
     instruction *loop = &script.instructions[i];
-    if ((loop->what == doRepeat || loop->what == doStage) && loop->end == 0) {
+    if (opensBlock(loop->what) && loop->end == 0) {
       loop->end = script.numInstructions;
       return;
     }
@@ -92,6 +93,10 @@ static bool readInstruction(const char *line) {
   } else if (sscanf(line, " stage %d", &next.count) == 1 && next.count < mostStages) {
     next.what = doStage;
     if (next.count >= script.numStages) script.numStages = next.count + 1;
+  } else if (sscanf(line, " when %d %d", &next.count, &next.second) == 2) {
+    next.what = doWhen;
+  } else if (sscanf(line, " during %d %d", &next.count, &next.second) == 2) {
+    next.what = doDuring;
   } else if (words == 1 && strcmp(word, "end") == 0) {
     next.what = doEnd;
     closeLatestLoop();

@@ -1,12 +1,14 @@
 /* A script is one optimizer step. Times are in microseconds, under NCCL's choice, and # begins a comment.
  *
- *   comm NAME NODES RANKS                  a communicator; the one with most ranks says how many processes there are
+ *   comm NAME NODES RANKS [STRIDE]         a communicator, of every STRIDEth process; the widest sets their number
  *   compute TIME
  *   COLLECTIVE COMM BYTES TIME exposed     a call that computation waits for; `send` stands for all transfers
  *   COLLECTIVE COMM BYTES TIME overlapped  one that runs beside it, and takes one of 132 SMs for each channel
  *   wait COMM [K]                          computation waits for all but the latest K calls
  *   repeat N ... end
  *   stage N ... end                        for the Nth part of the processes only; the stages' times add up
+ *   when PERIOD PHASE ... end              only in the steps whose number leaves PHASE when divided by PERIOD
+ *   during FIRST LAST ... end              only in those steps; the first has the number 0
  *   every STEPS TIME                       a stall
  *   loader WORKERS TIME                    a batch is ready every TIME, in bursts of one from each worker
  *   better COMM COLLECTIVE CELL FACTOR     that cell takes FACTOR of the time
@@ -23,11 +25,13 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { mostComms = 8, mostInstructions = 256, mostBetterCells = 16, mostStages = 4 };
+enum { mostComms = 8, mostInstructions = 1 << 15, mostBetterCells = 16, mostStages = 4 };
 enum { longestDebt = 256, nameLength = 32 };
 enum { transfer = -1 }; /* in place of a collective */
 
-typedef enum { doCompute, doCall, doWait, doRepeat, doStage, doEnd } operation;
+typedef enum { doCompute, doCall, doWait, doRepeat, doStage, doWhen, doDuring, doEnd } operation;
+
+static inline bool opensBlock(operation what) { return what >= doRepeat && what < doEnd; }
 
 typedef struct {
   operation what;
@@ -35,8 +39,8 @@ typedef struct {
   size_t bytes;
   double micros;
   bool isOverlapped;
-  int count; /* of a wait, a repeat or a stage */
-  int end;   /* the index of the `end` of a repeat or a stage */
+  int count, second; /* the numbers of any other instruction */
+  int end;           /* the index of the `end` that closes it */
 } instruction;
 
 typedef struct {
@@ -50,7 +54,7 @@ typedef struct {
   int numComms, numInstructions, numBetterCells, numStages, numProcesses;
   struct {
     char name[nameLength];
-    int nodes, ranks;
+    int nodes, ranks, stride;
   } comms[mostComms];
   instruction instructions[mostInstructions];
   betterCell betterCells[mostBetterCells];
