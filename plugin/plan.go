@@ -18,6 +18,7 @@ import (
 var (
 	_ [C.planMaxClasses]bool        = [trial.MaxClasses]bool{}
 	_ [C.planStandingCandidate]bool = [trial.StandingCandidate]bool{}
+	_ [C.planPilot]bool             = [trial.Pilot]bool{}
 	_ [C.planRivalClass]bool        = [trial.RivalClass]bool{}
 	_ uint8                         = C.traceNone - max(trial.MaxClasses, trial.MaxCandidates)
 	_ uint64                        = 1 << (trial.MaxCandidates - 1)
@@ -88,11 +89,12 @@ func layOutClass(memory *lastingMemory, index int, class trial.Class) C.planClas
 		})
 	}
 	return C.planClass{
-		index:    C.uint8_t(index),
-		samples:  C.uint8_t(class.Samples),
-		calls:    layOutCalls(class.Calls),
-		schedule: layOutSchedule(memory, class.Schedule),
-		choices:  keep(memory, choices),
+		index:      C.uint8_t(index),
+		samples:    C.uint8_t(class.Samples),
+		pilotSkips: C.uint16_t(class.PilotSkips),
+		calls:      layOutCalls(class.Calls),
+		schedule:   layOutSchedule(memory, class.Schedule),
+		choices:    keep(memory, choices),
 	}
 }
 

@@ -60,6 +60,8 @@ run the same command again after the launch.`,
 		"stop searching in time to finish within this")
 	flags.BoolVar(&options.KeepsRunning, "keep-running", false,
 		"never stop the job: leave it on the result, and exit as it does")
+	flags.BoolVar(&options.Rechecks, "recheck", true,
+		"with --keep-running, go on comparing the rules with the baseline, and withdraw them if they lose")
 	flags.BoolVar(&options.ObserveOnly, "observe-only", false,
 		"stop after the observation; a later run goes on from it")
 	readLaunchFlags := addLaunchFlags(cmd, options)
@@ -75,6 +77,7 @@ run the same command again after the launch.`,
 		if options.KeepsRunning && options.Command == nil {
 			return misusef("--keep-running needs the job after --")
 		}
+		options.Rechecks = options.Rechecks && options.KeepsRunning
 		byLaunches, err := readLaunchFlags()
 		if err != nil {
 			return err

@@ -1,5 +1,7 @@
 #include "choice.h"
 
+#include <limits.h>
+
 #include "search.h"
 
 static void ignorePassedOver(void *listener, const costtableCall *call, uint32_t choice) {
@@ -37,12 +39,23 @@ static const planClass *classOf(const switchPlan *plan, const costtableCall *cal
   return NULL;
 }
 
+/* This is trial.Class.Candidate. */
+static bool isSkippedByPilot(const launchState *launches, const planClass *class) {
+  return gateTallyOf(launches->gate, &class->calls) * UINT64_C(0x9e3779b97f4a7c15) >> 48 < class->pilotSkips;
+}
+
 static choiceLabel tryCandidate(launchState *launches, const costtable *ownRules, const costtableCall *call,
                                 costtableAnswer *answer) {
   const planClass *class = classOf(launches->passed->plan, call);
   if (!class) return (choiceLabel){traceNone, 0};
 
-  choiceLabel label = {class->index, scheduledCandidate(launches, class->schedule)};
+  int entry = scheduledCandidate(launches, class->schedule);
+  choiceLabel label = {class->index, entry & ~planPilot};
+  unsigned samples = class->samples;
+  if (entry & planPilot) {
+    if (isSkippedByPilot(launches, class)) label.candidate = planStandingCandidate;
+    samples = label.candidate == planStandingCandidate ? 0 : UINT_MAX;
+  }
   if (label.candidate != planStandingCandidate) {
     const planChoice *choice = &class->choices[label.candidate - 1];
     costtableAnswer tried = {costtableCheapest(call, choice->algorithm, choice->protocol), answer->choice,
@@ -53,7 +66,7 @@ static choiceLabel tryCandidate(launchState *launches, const costtable *ownRules
       *answer = tried;
     }
   }
-  launchesNoteCandidate(launches, label.classIndex, label.candidate, class->samples);
+  launchesNoteCandidate(launches, label.classIndex, label.candidate, samples);
   return label;
 }
 

@@ -71,6 +71,7 @@ static void joinGroup(launchState *launches, commTrace *trace, const launchCall 
 
 static void readClock(launchState *launches, const gate *switches) {
   const planClock *clock = &launches->passed->clock;
+  launches->gate = switches;
   launches->step = launchesNoStep;
   launches->isOnSchedule = clock->callsPerStep > 0;
   if (!launches->isOnSchedule) return;

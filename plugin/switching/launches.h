@@ -70,6 +70,7 @@ typedef struct {
   bool skipsBroadcasts;
 
   const barrier *passed; /* the one whose plan holds, or NULL */
+  const gate *gate;      /* which has the counts, once a barrier is passed */
   uint64_t step;         /* of that plan, or launchesNoStep */
   bool isOnSchedule;     /* some of the plan's steps are still to come */
   bool lacksOutcome, hasLostEvents; /* neither is ever undone */

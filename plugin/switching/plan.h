@@ -5,7 +5,7 @@
 
 #include "costtable.h"
 
-enum { planMaxClasses = 64, planStandingCandidate = 0, planRivalClass = 0 };
+enum { planMaxClasses = 64, planStandingCandidate = 0, planRivalClass = 0, planPilot = 0x80 };
 
 typedef struct {
   int collective;
@@ -30,6 +30,7 @@ typedef struct {
 typedef struct {
   uint8_t index; /* among all the plan's classes */
   uint8_t samples;
+  uint16_t pilotSkips;
   planCalls calls;
   planSchedule schedule;
   const planChoice *choices; /* candidates 1 and up */

@@ -139,6 +139,7 @@ func TestTheCallsOfRealFrameworksAreTuned(t *testing.T) {
 				assert.Greater(t, got.trueGain, 0.05, got.said)
 				assert.InDelta(t, got.trueGain, got.Gain, 3*got.Margin, got.said)
 				assert.Equal(t, 1, got.Launches)
+				assert.InEpsilon(t, job.meanStep(s, "")/1000, got.StepMillis, 0.2, "it is the optimizer's step")
 			})
 		}
 	}

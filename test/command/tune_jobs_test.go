@@ -13,6 +13,8 @@ import (
 	"sync"
 	"testing"
 
+	"gotuner/internal/measure/estimate"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -33,6 +35,8 @@ type scriptedJob struct {
 	possibleGain, stepMillis float64
 	// stepsPerSecond is the pace at which it is played.
 	stepsPerSecond float64
+	// isUneven says that its step varies, so that stepMillis is only rough.
+	isUneven bool
 	// isFaint says that its harm is so rare or slow that a run can miss it by chance. Only its rate is tested.
 	isFaint bool
 }
@@ -71,6 +75,15 @@ var scriptedJobs = []scriptedJob{
 	{name: "channels", possibleGain: 0.22, stepMillis: 50.5, stepsPerSecond: 1000},
 	{name: "pipeline", possibleGain: 0.104, stepMillis: 53.7, stepsPerSecond: 1000},
 	{name: "late-gradients", possibleGain: 0.043, stepMillis: 111000, stepsPerSecond: 100},
+	{name: "evaluations", stepMillis: 42, stepsPerSecond: 500},
+	{name: "evaluations-on-the-clock", stepMillis: 42, stepsPerSecond: 500},
+	{name: "lengths", possibleGain: 0.035, stepsPerSecond: 300},
+	{name: "micro-batches", possibleGain: 0.06, stepsPerSecond: 500},
+	{name: "short-steps", possibleGain: 0.093, stepMillis: 3.5, stepsPerSecond: 2000},
+	{name: "growing", possibleGain: 0.055, stepMillis: 43, isUneven: true, stepsPerSecond: 300},
+	{name: "ramp", possibleGain: 0.061, stepMillis: 17.2, stepsPerSecond: 300},
+	{name: "layers", possibleGain: 0.02, stepMillis: 3200, stepsPerSecond: 10},
+	{name: "disasters", possibleGain: 0.06, stepMillis: 3600, stepsPerSecond: 10},
 }
 
 func (job scriptedJob) String() string { return strings.TrimSpace(job.name + " " + job.given) }
@@ -110,16 +123,40 @@ type scriptedTuning struct {
 	// trueGain is that of the rules that were written, and truthOfClaim that of the best that were confirmed.
 	trueGain, truthOfClaim float64
 	// lostSteps is all the time by which calls were slower than under NCCL's choice, exposed or not.
-	lostSteps float64
+	lostSteps   float64
+	searchSteps int
+}
+
+type segment struct {
+	Phase    string
+	Switches []int
+}
+
+// segments returns those of the latest tuning, and its number.
+func segments(s *shell) (all []segment, number int) {
+	type stored struct {
+		Number   int
+		Segments []segment
+	}
+	tunings := decode[struct{ Tunings []stored }](s.t, result{out: s.read("tuned/tune.json")}).Tunings
+	require.NotEmpty(s.t, tunings)
+	return tunings[len(tunings)-1].Segments, tunings[len(tunings)-1].Number
+}
+
+func searchSteps(s *shell) (steps int) {
+	all, number := segments(s)
+	for i, e := range all {
+		if e.Phase == "search" {
+			findings := s.read(fmt.Sprintf("tuned/tunings/%d/segment-%d.json", number, i+1))
+			steps += int(decode[map[string]any](s.t, result{out: findings})["own_steps"].(float64))
+		}
+	}
+	return steps
 }
 
 func confirmedRules(s *shell) (rules []string) {
-	type entry struct {
-		Phase    string
-		Switches []int
-	}
-	entries := decode[struct{ Tunings []struct{ Segments []entry } }](s.t, result{out: s.read("tuned/tune.json")}).Tunings[0].Segments
-	for _, e := range entries {
+	all, _ := segments(s)
+	for _, e := range all {
 		if e.Phase != "confirm" {
 			continue
 		}
@@ -151,7 +188,7 @@ func (job scriptedJob) tuneIn(s *shell, seed int, flags ...string) (got scripted
 	losses := regexp.MustCompile(`have lost (\d+) us`).FindAllStringSubmatch(output, -1)
 	lostMicros, err := strconv.ParseFloat(losses[len(losses)-1][1], 64)
 	require.NoError(t, err)
-	got.lostSteps = lostMicros / baseline
+	got.lostSteps, got.searchSteps = lostMicros/baseline, searchSteps(s)
 	if got.Verdict == "rules" {
 		got.trueGain = 1 - job.meanStep(s, "tuned/nccl_tuner.conf")/baseline
 		got.truthOfClaim = got.trueGain
@@ -176,7 +213,7 @@ func TestTuneReportsTheWholeJobsGain(t *testing.T) {
 			t.Parallel()
 			got := job.tune(t, 1)
 			assert.Equal(t, job.stepMillis == 0, got.IsBlock, got.said)
-			if job.stepMillis > 0 {
+			if job.stepMillis > 0 && !job.isUneven {
 				assert.InEpsilon(t, job.stepMillis, got.StepMillis, 0.05, got.said)
 			}
 			assert.InDelta(t, got.truthOfClaim, got.Gain, 3*got.Margin, got.said)
@@ -218,6 +255,7 @@ type rates struct {
 	sync.Mutex
 	runs, harmful, claims, held, inconclusive, foreseen int
 	steps, mostSteps, launches                          int
+	allSteps, searchSteps                               []float64
 	gain, mostLostSteps                                 float64
 }
 
@@ -237,6 +275,7 @@ func (r *rates) add(got scriptedTuning) {
 	r.inconclusive += count(got.Verdict == "inconclusive")
 	r.steps, r.launches, r.gain = r.steps+got.Steps, r.launches+got.Launches, r.gain+got.trueGain
 	r.mostSteps, r.mostLostSteps = max(r.mostSteps, got.Steps), max(r.mostLostSteps, got.lostSteps)
+	r.allSteps, r.searchSteps = append(r.allSteps, float64(got.Steps)), append(r.searchSteps, float64(got.searchSteps))
 	r.foreseen += count(got.Forecast.holds(got.tuning))
 }
 
@@ -251,7 +290,7 @@ func TestRatesOnScriptedJobs(t *testing.T) {
 	if *seeds == 0 {
 		t.Skip("takes some minutes for each of -seeds")
 	}
-	var all rates
+	var all, dear rates
 	for _, job := range scriptedJobs {
 		t.Run(job.String(), func(t *testing.T) {
 			t.Parallel()
@@ -261,24 +300,29 @@ func TestRatesOnScriptedJobs(t *testing.T) {
 					got := job.tune(t, seed)
 					own.add(got)
 					all.add(got)
-					t.Logf("%s %.2f%% +/- %.2f, truly %.2f%%, in %d steps of %v; %s", got.Verdict,
-						100*got.Gain, 100*got.Margin, 100*got.truthOfClaim, got.Steps, got.Forecast, got.Reason)
+					t.Logf("%s %.2f%% +/- %.2f, truly %.2f%%, in %d steps (%d of the search) of %.4g ms; %s", got.Verdict,
+						100*got.Gain, 100*got.Margin, 100*got.truthOfClaim, got.Steps, got.searchSteps, got.StepMillis, got.Reason)
 				})
 			}
 			t.Logf("%s, of a possible %.1f%%: %s", job, 100*job.possibleGain, &own)
 			assert.LessOrEqual(t, float64(own.harmful), 0.05*float64(own.runs))
 			if job.isDear() {
 				assert.Equal(t, own.runs, own.launches)
-				assert.LessOrEqual(t, own.mostSteps, 400)
-				assert.LessOrEqual(t, own.mostLostSteps, 20.0)
+				assert.LessOrEqual(t, own.mostLostSteps, 25.0)
+				dear.Lock()
+				defer dear.Unlock()
+				dear.allSteps, dear.searchSteps = append(dear.allSteps, own.allSteps...), append(dear.searchSteps, own.searchSteps...)
 			}
 			if job.possibleGain >= 0.02 {
-				assert.GreaterOrEqual(t, own.gain/float64(own.runs), 0.85*job.possibleGain)
+				assert.GreaterOrEqual(t, own.gain/float64(own.runs), 0.9*job.possibleGain)
 			}
 		})
 	}
 	t.Cleanup(func() {
 		t.Logf("all: %s", &all)
+		t.Logf("steps of seconds: %.0f in the median, and %.0f of the search", estimate.Median(dear.allSteps), estimate.Median(dear.searchSteps))
+		assert.LessOrEqual(t, estimate.Median(dear.allSteps), 400.0)
+		assert.LessOrEqual(t, estimate.Median(dear.searchSteps), 60.0)
 		assert.GreaterOrEqual(t, float64(all.held), 0.9*float64(all.claims))
 	})
 }

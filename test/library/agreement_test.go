@@ -88,7 +88,8 @@ func randomPlan(random *rand.Rand) (plan trial.Plan, clocks []trial.Clock) {
 			class.Choices = append(class.Choices, trial.Choice{Cell: cell, Channels: uint8(random.IntN(65))})
 		}
 		for range 5 + random.IntN(20) {
-			class.Schedule = append(class.Schedule, uint8(random.IntN(1+len(class.Choices))))
+			class.Schedule = append(class.Schedule, uint8(random.IntN(1+len(class.Choices))+trial.Pilot*random.IntN(2)))
+			class.PilotSkips = 1 << 15
 		}
 		plan.Classes = append(plan.Classes, class)
 	}
@@ -113,7 +114,7 @@ func wantedAnswer(plan trial.Plan, clock trial.Clock, earlier []jobGroup, group 
 			}
 		}
 	}
-	candidate := clock.Candidate(class.Schedule, launched.Tally(clock.Calls))
+	candidate := class.Candidate(clock.Entry(class.Schedule, launched.Tally(clock.Calls)), launched.Tally(class.Calls))
 	if candidate == trial.StandingCandidate {
 		return jobBaseline
 	}

@@ -77,8 +77,8 @@ func (r rates) of(alike likeness) float64 {
 	return highest
 }
 
-// usualNanosPerByte takes the median of the samples at hand, as a job's first calls are slow. Without any it takes the
-// totals.
+// usualNanosPerByte takes the mean of the samples at hand, because a few long calls can take most of the time. It leaves
+// out the first, as a job's first calls are slow. Without any it takes the totals.
 func (f *File) usualNanosPerByte() rates {
 	usual := rates{}
 	for _, t := range slices.Concat(f.Totals, f.TransferTotals) {
@@ -95,8 +95,10 @@ func (f *File) usualNanosPerByte() rates {
 		}
 	}
 	for alike, own := range samples {
-		slices.Sort(own)
-		usual[alike] = own[(len(own)-1)/2]
+		own, usual[alike] = own[min(1, len(own)-1):], 0
+		for _, rate := range own {
+			usual[alike] += rate / float64(len(own))
+		}
 	}
 	return usual
 }

@@ -112,7 +112,11 @@ func (c *Class) validate() error {
 			return fmt.Errorf("it asks for %d channels, and the limit is %d", choice.Channels, channels.Most)
 		}
 	}
-	return cmp.Or(c.Calls.validate(), c.Schedule.validate(candidates))
+	named := slices.Clone(c.Schedule)
+	for i := range named {
+		named[i] &^= Pilot
+	}
+	return cmp.Or(c.Calls.validate(), named.validate(candidates))
 }
 
 func (c Calls) validate() error {

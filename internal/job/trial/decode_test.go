@@ -25,7 +25,7 @@ func TestStoredSwitch(t *testing.T) {
 
 	clock, schedule := proposed.ClockOf(proposed.Barriers["A"][0]), proposed.Plan.Classes[0].Schedule
 	for count, want := range map[uint64]int{29: 0, 30: 1, 32: 1, 33: 2, 35: 0, 39: 1, 40: 0} {
-		assert.Equal(t, want, clock.Candidate(schedule, count), count)
+		assert.Equal(t, want, clock.Entry(schedule, count), count)
 	}
 }
 

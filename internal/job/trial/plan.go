@@ -35,6 +35,10 @@ type Schedule []uint8
 // StandingCandidate changes nothing. It also decides a call for which NCCL does not offer the scheduled choice.
 const StandingCandidate = 0
 
+// Pilot can be added to a class's candidate in a schedule. That candidate then decides only a few of the step's calls,
+// whose durations are measured.
+const Pilot = 0x80
+
 // A Rival is rules that take turns with the standing ones.
 type Rival struct {
 	Rules    string   `json:"rules"`
@@ -70,6 +74,17 @@ type Class struct {
 	Schedule Schedule `json:"schedule,omitempty"`
 	// Samples is how many launches at the start of each step get their duration measured, beside the usual sample.
 	Samples uint8 `json:"samples,omitempty"`
+	// PilotSkips is how many of 65,536 calls a Pilot leaves alone.
+	PilotSkips uint16 `json:"pilot_skips,omitempty"`
+}
+
+// Candidate returns the one that a schedule's entry gives a call, after so many of the class's Calls were launched.
+// The golden ratio spreads a pilot's calls evenly, whatever their groups are.
+func (c *Class) Candidate(entry int, launched uint64) int {
+	if entry&Pilot != 0 && uint16(launched*0x9e3779b97f4a7c15>>48) < c.PilotSkips {
+		return StandingCandidate
+	}
+	return entry &^ Pilot
 }
 
 // A Choice names one cell, by its index in NCCL's cost table. Channels is 0 for NCCL's own count.
@@ -107,9 +122,9 @@ type Clock struct {
 	CallsPerStep float64 `json:"calls_per_step"`
 }
 
-// Candidate returns the candidate of a call, given the clock's count before the call's group. It is the definition that
+// Entry returns a schedule's entry for a call, given the clock's count before the call's group. It is the definition that
 // the plugin is tested against. A nil clock schedules nothing.
-func (c *Clock) Candidate(schedule Schedule, count uint64) int {
+func (c *Clock) Entry(schedule Schedule, count uint64) int {
 	if c == nil || count < c.Offset {
 		return StandingCandidate
 	}

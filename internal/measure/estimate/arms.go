@@ -6,8 +6,6 @@ import (
 )
 
 const (
-	// disturbedScatters is how much slower than its arm's median a launch may be, and still count.
-	disturbedScatters = 4
 	// earlierFreedom is for how many launches a scatter counts that was known beforehand.
 	earlierFreedom = 6
 )
@@ -74,7 +72,7 @@ func (a Arms) withoutDisturbed() (calm [][]float64) {
 	// Most gaps may involve a disturbed launch, so only their lower quartile can be trusted.
 	scatter := max(a.Scatter, a.Resolution, minStepScatter, Quantile(0.25, gaps)/QuartileOfMagnitude)
 	for _, times := range a.Times {
-		limit := Median(times) * math.Exp(disturbedScatters*scatter)
+		limit := Median(times) * math.Exp(outlierDeviations*scatter)
 		calm = append(calm, slices.DeleteFunc(slices.Clone(times), func(time float64) bool { return time > limit }))
 	}
 	return calm

@@ -1,6 +1,7 @@
 package estimate
 
 import (
+	"maps"
 	"math"
 	"slices"
 
@@ -16,8 +17,6 @@ const (
 	// So many blocks count as neighbours, within so many steps. A window holds a few blocks of every candidate.
 	windowBlocks, mostWindowSteps = 20, 60
 
-	// stallScatters is how far from what was expected a step still counts.
-	stallScatters = 4.5
 	// fitRounds is how often a fit is made again without the stalls that it shows. A stall distorts the first.
 	fitRounds = 4
 	// minStepScatter is the least that is believed.
@@ -31,7 +30,8 @@ const (
 // A Timing is the time of one step of a job, and what ran in it.
 type Timing struct {
 	Launch, Index int
-	Nanos         float64
+	// Work is as in a Step.
+	Nanos, Work float64
 	// Exposure has, for each candidate that ran, the share of its work that it did. The baseline has no entry.
 	Exposure map[int]float64
 }
@@ -71,20 +71,20 @@ type Fit struct {
 }
 
 // FitSteps separates the candidates' effects by least squares. It takes a step's time for its window's own level, less
-// the advantage of each candidate by its exposure. A candidate runs for blockSteps steps at a time.
+// the advantage of each candidate by its exposure, and allows for its work. A candidate runs for blockSteps at a time.
 func FitSteps(steps []Timing, candidates, blockSteps int) Fit {
 	fit := Fit{Effects: make([]Effect, candidates), Scatter: minStepScatter}
 	if candidates == 0 {
 		return fit
 	}
-	all := windowsOf(steps, min(windowBlocks*blockSteps, mostWindowSteps))
+	all := windowsOf(withWorkAs(candidates, steps), min(windowBlocks*blockSteps, mostWindowSteps))
 	kept := all
 	for range fitRounds {
-		fit.Effects = leastSquares(kept, candidates, enoughExposure)
+		fit.Effects = leastSquares(kept, candidates+1)
 		kept, fit.Scatter = withoutStalls(all, fit.Effects)
 	}
 	widening := wideningOf(kept, fit.Effects, blockSteps)
-	fit.Scatter *= widening
+	fit.Effects, fit.Scatter = fit.Effects[:candidates], fit.Scatter*widening
 	for i, effect := range fit.Effects {
 		fit.Effects[i].Noise = Noise{}
 		if blocks := effect.Freedom / float64(blockSteps); blocks >= enoughBlocks {
@@ -92,6 +92,23 @@ func FitSteps(steps []Timing, candidates, blockSteps int) Fit {
 		}
 	}
 	return fit
+}
+
+// withWorkAs returns steps in which the logarithm of the work is the exposure of one more candidate.
+func withWorkAs(candidate int, steps []Timing) []Timing {
+	// A step without any work would otherwise outweigh all others.
+	const leastShare = 0.1
+	meanWork := 0.0
+	for _, step := range steps {
+		meanWork += step.Work / float64(len(steps))
+	}
+	steps = slices.Clone(steps)
+	for i := 0; i < len(steps) && meanWork > 0; i++ {
+		exposure := map[int]float64{candidate: math.Log(leastShare + steps[i].Work/meanWork)}
+		maps.Copy(exposure, steps[i].Exposure)
+		steps[i].Exposure = exposure
+	}
+	return steps
 }
 
 // wideningOf returns how many times more the mean of a block's steps varies than it would if they were independent.
@@ -138,7 +155,7 @@ func withoutStalls(windows [][]Timing, effects []Effect) (kept [][]Timing, scatt
 	kept = make([][]Timing, len(windows))
 	for w, window := range windows {
 		for i, step := range window {
-			if math.Abs(residuals[w][i]) <= stallScatters*scatter {
+			if math.Abs(residuals[w][i]) <= outlierDeviations*scatter {
 				kept[w] = append(kept[w], step)
 			}
 		}
@@ -147,20 +164,19 @@ func withoutStalls(windows [][]Timing, effects []Effect) (kept [][]Timing, scatt
 }
 
 // leastSquares removes each window's level by centring its times and exposures, and solves the normal equations.
-// An effect is unknown if the squares of its centred exposures sum to less than leastExposure.
-func leastSquares(windows [][]Timing, candidates int, leastExposure float64) []Effect {
+// An effect is unknown if the squares of its centred exposures sum to less than enoughExposure.
+func leastSquares(windows [][]Timing, candidates int) []Effect {
 	products := mat.NewSymDense(candidates, nil)
-	withTime := mat.NewVecDense(candidates, nil)
+	withTime, centred := mat.NewVecDense(candidates, nil), mat.NewVecDense(candidates, nil)
 	squaredTimes, freedom := 0.0, -float64(candidates)
 	for _, window := range windows {
 		meanExposure, meanTime := mat.NewVecDense(candidates, nil), 0.0
 		for _, step := range window {
-			meanExposure.AddScaledVec(meanExposure, 1/float64(len(window)), exposureOf(step, candidates))
+			meanExposure.AddScaledVec(meanExposure, 1/float64(len(window)), setExposure(centred, step))
 			meanTime += logTimeOf(step) / float64(len(window))
 		}
 		for _, step := range window {
-			centred := exposureOf(step, candidates)
-			centred.SubVec(centred, meanExposure)
+			centred.SubVec(setExposure(centred, step), meanExposure)
 			saved := meanTime - logTimeOf(step)
 			products.SymRankOne(products, 1, centred)
 			withTime.AddScaledVec(withTime, saved, centred)
@@ -184,15 +200,15 @@ func leastSquares(windows [][]Timing, candidates int, leastExposure float64) []E
 	variance := max((squaredTimes-mat.Dot(&advantages, withTime))/freedom, minStepScatter*minStepScatter)
 	for candidate := range effects {
 		effects[candidate].Advantage = advantages.AtVec(candidate)
-		if products.At(candidate, candidate) >= leastExposure {
+		if products.At(candidate, candidate) >= enoughExposure {
 			effects[candidate].Noise = Noise{math.Sqrt(variance * inverse.At(candidate, candidate)), freedom}
 		}
 	}
 	return effects
 }
 
-func exposureOf(step Timing, candidates int) *mat.VecDense {
-	vector := mat.NewVecDense(candidates, nil)
+func setExposure(vector *mat.VecDense, step Timing) *mat.VecDense {
+	vector.Zero()
 	for candidate, share := range step.Exposure {
 		vector.SetVec(candidate, share)
 	}

@@ -1,8 +1,11 @@
 package estimate
 
 import (
+	"math"
 	"math/rand/v2"
 	"testing"
+
+	"gonum.org/v1/gonum/stat"
 
 	"github.com/stretchr/testify/assert"
 )
@@ -13,7 +16,8 @@ func TestRepeatedLooksKeepTheRateOfFalseAlarms(t *testing.T) {
 		random, alarms := rand.New(rand.NewPCG(1, 1)), 0
 		widening := map[int]float64{}
 		for count := looks[0]; count <= looks[1]; count++ {
-			widening[count] = Noise{1, float64(count - 1)}.AtLooks(looks[0], looks[1]).StandardError
+			unit := Effect{Noise: Noise{1, float64(count - 1)}}
+			widening[count] = LooksAfterEach(looks[0], looks[1]).Widen(unit).StandardError
 		}
 		for range runs {
 			var values []float64
@@ -21,8 +25,9 @@ func TestRepeatedLooksKeepTheRateOfFalseAlarms(t *testing.T) {
 				if values = append(values, random.NormFloat64()); len(values) < looks[0] {
 					continue
 				}
-				effect := meanOf(values)
-				effect.StandardError *= widening[len(values)]
+				mean, deviation := stat.MeanStdDev(values, nil)
+				count := float64(len(values))
+				effect := Effect{Advantage: mean, Noise: Noise{widening[len(values)] * deviation / math.Sqrt(count), count - 1}}
 				if Once(0).ProvesGain(effect) {
 					alarms++
 					break

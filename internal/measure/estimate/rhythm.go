@@ -21,11 +21,10 @@ const (
 // A treatment's own stalls can be as long as a checkpoint, so a rhythm that only one side has counts only if that side
 // is excused.
 func splitByRhythm(stalls []stall, excused int) (even, others []stall) {
-	slices.SortFunc(stalls, func(a, b stall) int { return cmp.Or(a.pair-b.pair, a.Index-b.Index) })
+	slices.SortFunc(stalls, func(a, b stall) int { return cmp.Or(a.series-b.series, a.index-b.index) })
 	for len(stalls) > 0 {
-		// The indexes begin again with each launch.
 		length := 1
-		for length < len(stalls) && stalls[length].Index > stalls[length-1].Index {
+		for length < len(stalls) && stalls[length].series == stalls[0].series {
 			length++
 		}
 		even = append(even, longestRhythm(stalls[:length], excused)...)
@@ -35,10 +34,10 @@ func splitByRhythm(stalls []stall, excused int) (even, others []stall) {
 }
 
 func longestRhythm(stalls []stall, excused int) (longest []stall) {
-	extentOf := func(stalls []stall) float64 { return float64(stalls[len(stalls)-1].Index - stalls[0].Index) }
+	extentOf := func(stalls []stall) float64 { return float64(stalls[len(stalls)-1].index - stalls[0].index) }
 	for second := range min(len(stalls), mostLeadingStalls) {
 		for first := range second {
-			beats := followBeat(stalls[first:], float64(stalls[second].Index-stalls[first].Index))
+			beats := followBeat(stalls[first:], float64(stalls[second].index-stalls[first].index))
 			mayCount := slices.ContainsFunc(beats, func(s stall) bool { return s.side == excused })
 			if mayCount && len(beats) >= max(leastBeats, len(longest)) &&
 				extentOf(beats) >= leastExtent*extentOf(stalls) {
@@ -53,12 +52,12 @@ func longestRhythm(stalls []stall, excused int) (longest []stall) {
 // have fallen between two blocks.
 func followBeat(stalls []stall, interval float64) []stall {
 	beats, misses := []stall{stalls[0]}, 0
-	for due := float64(stalls[0].Index) + interval; ; {
-		distance := func(s stall) float64 { return math.Abs(float64(s.Index) - due) }
+	for due := float64(stalls[0].index) + interval; ; {
+		distance := func(s stall) float64 { return math.Abs(float64(s.index) - due) }
 		nearest := slices.MinFunc(stalls, func(a, b stall) int { return cmp.Compare(distance(a), distance(b)) })
 		switch {
 		case distance(nearest) <= beatWithin*interval:
-			beats, due = append(beats, nearest), float64(nearest.Index)+interval
+			beats, due = append(beats, nearest), float64(nearest.index)+interval
 		case misses <= len(beats)/beatsPerMiss:
 			misses, due = misses+1, due+interval
 		default:

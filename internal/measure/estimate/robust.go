@@ -7,6 +7,9 @@ import (
 	"gonum.org/v1/gonum/stat"
 )
 
+// outlierDeviations is how many standard deviations from what was expected make a time an outlier.
+const outlierDeviations = 4
+
 // These are the median and the lower quartile of a value's size, for normal noise of deviation 1.
 const (
 	MedianOfMagnitude   = 0.6745
@@ -40,10 +43,4 @@ func Deviation(values []float64) float64 {
 	}
 	slices.Sort(magnitudes)
 	return magnitudes[len(magnitudes)/2] / MedianOfMagnitude
-}
-
-// Usual returns some times without the few that are over a fifth longer than most.
-func Usual(times []float64) []float64 {
-	limit := 1.2 * Quantile(0.75, times)
-	return slices.DeleteFunc(slices.Clone(times), func(time float64) bool { return time > limit })
 }

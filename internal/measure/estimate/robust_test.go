@@ -27,7 +27,3 @@ func TestSuccessiveScatterIgnoresDriftAndStalls(t *testing.T) {
 	assert.InDelta(t, 0.1, estimate.SuccessiveScatter(times), 0.01)
 }
 
-func TestUsualLeavesOutOnlyRareLongTimes(t *testing.T) {
-	assert.Equal(t, []float64{100, 100, 103}, estimate.Usual([]float64{100, 130, 100, 103}))
-	assert.Len(t, estimate.Usual([]float64{100, 130, 100, 130}), 4)
-}

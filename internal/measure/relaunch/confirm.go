@@ -146,7 +146,7 @@ func (s study) judgeRound(c *confirmation) bool {
 			return false
 		}
 		whole := arms.Contrast(0, len(c.rungs))
-		whole.Noise = whole.AtLooks(first, last)
+		whole.Effect = estimate.LooksAfterEach(first, last).Widen(whole.Effect)
 		c.last = &whole
 		failed, isOpen := s.weakestRung(arms, whole)
 		switch {

@@ -11,7 +11,7 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 )
 
-// stepFigure draws the mean step of each stretch of a confirmation.
+// stepFigure draws the mean step of each half block of a confirmation.
 func stepFigure(result *Tuning) (template.HTML, error) {
 	baseline := &plotter.Scatter{GlyphStyle: dot(color.Gray{Y: 110})}
 	tuned := &plotter.Scatter{GlyphStyle: dot(color.NRGBA{G: 158, B: 115, A: 255})}
@@ -22,7 +22,7 @@ func stepFigure(result *Tuning) (template.HTML, error) {
 	}
 
 	p := emptyPanel("Mean " + result.Unit() + " (" + unit.name + ")")
-	p.X.Label.Text = "Pair of stretches"
+	p.X.Label.Text = "Change of sides"
 	p.X.Tick.Marker = plot.TickerFunc(roundTicks)
 	p.Add(baseline, tuned)
 	legend := emptyLegend()

@@ -19,6 +19,9 @@ func TuneVerdict(result *Tuning) (lines []string) {
 		return verdictOfParts(result)
 	}
 	subject := "the best candidates"
+	if result.IsWithdrawn {
+		subject = "those rules"
+	}
 	if result.Given != "" {
 		subject = safetext.Printable(result.Given)
 	}
@@ -41,6 +44,10 @@ func TuneVerdict(result *Tuning) (lines []string) {
 	}
 	if result.Gain != nil {
 		lines = append(lines, fmt.Sprintf("With %s, %s.", subject, confirmedGain(result)))
+	}
+	if result.LongestBlock > 0 {
+		lines = append(lines, fmt.Sprintf("The longest block behind this had %s (%s). A slower effect would not show.",
+			plural.Count(result.LongestBlock, "step"), duration(result.StretchSeconds)))
 	}
 	if aside := result.SetAside; aside != nil {
 		const format = "Rare stalls that both had alike were set aside, and count equally for both: " +
@@ -68,6 +75,12 @@ func TuneVerdict(result *Tuning) (lines []string) {
 		lines = append(lines, "Next step: "+result.NextStep)
 	}
 	return lines
+}
+
+// RecheckText says what the latest rechecks show of rules that stay.
+func RecheckText(gain, margin float64, longestBlock int) string {
+	return fmt.Sprintf("Recheck: the rules are %s, in blocks of up to %s. They stay.",
+		gainWithMargin(gain, margin), plural.Count(longestBlock, "step"))
 }
 
 // AskForLaunch tells the user what to do about a launch.

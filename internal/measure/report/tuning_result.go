@@ -18,6 +18,8 @@ type Tuning struct {
 	Margin *float64 `json:"margin"`
 	// IsSlower says that given rules are proven to lose.
 	IsSlower bool `json:"slower,omitempty"`
+	// IsWithdrawn says that a recheck has shown rules to lose which had been approved.
+	IsWithdrawn bool `json:"withdrawn,omitempty"`
 	// StoredAt is when the verdict was first given, if this run only read it from the folder.
 	StoredAt time.Time `json:"stored_at,omitzero"`
 	// Rules are those that the gain was measured for, if the verdict is for them. The baseline's are not among them.
@@ -37,7 +39,8 @@ type Tuning struct {
 	Whole *WholeLaunches `json:"whole_launches,omitempty"`
 	Parts []*Tuning      `json:"-"`
 
-	// StretchSeconds is for how long the confirmation ran each side at a time.
+	// LongestBlock is the most steps in a row that one side ran for the verdict, and StretchSeconds about their time.
+	LongestBlock int `json:"longest_block_steps,omitempty"`
 	StretchSeconds float64   `json:"stretch_seconds,omitempty"`
 	SetAside       *SetAside `json:"stalls_set_aside,omitempty"`
 	LeftOut        []LeftOut `json:"left_out,omitempty"`
@@ -79,7 +82,7 @@ type Tuning struct {
 	// Deployment is the command that runs a job under the result.
 	Deployment string  `json:"-"`
 	Timeline   []Phase `json:"-"`
-	// Confirmation has the mean step of each pair of stretches behind the gain, in nanoseconds, by estimate's sides.
+	// Confirmation has the mean step of each pair of blocks behind the gain, in nanoseconds, by estimate's sides.
 	Confirmation [][2]float64 `json:"-"`
 }
 

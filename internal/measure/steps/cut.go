@@ -67,7 +67,7 @@ func (pattern Pattern) checkCalls(steps []Step, p *Process) {
 		return
 	}
 	for i, count := range countCalls(steps, p) {
-		isUsual := pattern.FewestCalls <= count && count <= pattern.MostCalls
+		isUsual := pattern.FewestCalls <= int(count) && int(count) <= pattern.MostCalls
 		if !isUsual && !steps[i].Partial {
 			steps[i].Typical = false
 		}
@@ -75,8 +75,18 @@ func (pattern Pattern) checkCalls(steps []Step, p *Process) {
 }
 
 // countCalls returns the number of calls in each step.
-func countCalls(steps []Step, p *Process) []int {
-	counts := make([]int, len(steps))
+func countCalls(steps []Step, p *Process) []float64 {
+	return sumOverCalls(steps, p, func(call) float64 { return 1 })
+}
+
+func sumOverCalls(steps []Step, p *Process, valueOf func(call) float64) []float64 {
+	sums := make([]float64, len(steps))
+	eachCallIn(steps, p, func(step int, c call) { sums[step] += valueOf(c) })
+	return sums
+}
+
+// eachCallIn visits the calls of some steps, one communicator after another.
+func eachCallIn(steps []Step, p *Process, visit func(step int, c call)) {
 	for _, comm := range p.Comms {
 		i := 0
 		eachCall(comm, false, func(c call) {
@@ -84,9 +94,8 @@ func countCalls(steps []Step, p *Process) []int {
 				i++
 			}
 			if i < len(steps) && steps[i].FirstGroup <= c.group {
-				counts[i]++
+				visit(i, c)
 			}
 		})
 	}
-	return counts
 }

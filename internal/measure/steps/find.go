@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"math/bits"
 	"slices"
 	"time"
 
@@ -96,15 +95,19 @@ func find(p *Process, seen survey, roughStep time.Duration) (Finding, error) {
 		return Finding{}, fmt.Errorf("%w: it has %d like each other, and %d are needed", ErrTooShort, timed, needed)
 	}
 	joined, isBlock := longest.periodsPerStep(cut, roughStep)
+	if microBatches := pattern.microBatchesPerStep(p, cut, rest, longest.nanos, roughStep); microBatches > 1 {
+		joined, isBlock = microBatches, false
+	}
 	if len(cut) <= leastPeriods*joined {
 		return Finding{}, fmt.Errorf("%w: it has not run for several times %s", ErrTooShort, roughStep)
 	}
 	pattern.Marks, pattern.IsBlock = joined*pattern.Marks, isBlock
 	pattern.Bytes = bytesOf(rest) * float64(joined*longest.calls) / float64(len(rest))
-	pattern.FewestCalls, pattern.MostCalls = usualCalls(pattern.cutAtMarks(longest.comm, p), p)
+	whole := pattern.cutAtMarks(longest.comm, p)
+	pattern.FewestCalls, pattern.MostCalls = usualCalls(whole, p)
 
 	watched := time.Duration(float64(len(cut)) * longest.nanos)
-	isEnough := len(cut) >= enough || watched >= enoughTime
+	isEnough := len(cut) >= enough && isSteady(whole, p) || watched >= enoughTime
 	switch {
 	case roughStep > 0:
 		isEnough = watched >= Opening*roughStep
@@ -175,18 +178,40 @@ func (p period) periodsPerStep(cut []Step, roughStep time.Duration) (periods int
 	return periods, isBlock
 }
 
+// isSteady reports whether steps take about as long as each other, or as their bytes explain. If not, they may be the
+// layers of a step that has not come round yet.
+func isSteady(steps []Step, p *Process) bool {
+	const mostSpread = 1.25
+	var perByte []float64
+	for i, bytes := range sumOverCalls(steps, p, func(c call) float64 { return float64(c.kind.Bytes) }) {
+		if steps[i].Typical {
+			perByte = append(perByte, float64(steps[i].Nanos)/max(bytes, 1))
+		}
+	}
+	isNarrow := func(values []float64) bool {
+		return estimate.Quantile(0.8, values) <= mostSpread*estimate.Quantile(0.2, values)
+	}
+	return isNarrow(TypicalNanos(steps)) || isNarrow(perByte)
+}
+
 // hasNewTraffic reports whether a communicator has moved much data in calls unlike any of the job's start. They may be
-// gradients that have not repeated yet.
+// gradients that have not repeated yet. Sizes that grow little by little are nothing new.
 func hasNewTraffic(start, rest []call) bool {
-	roughly := func(c call) source { return source{c.comm, Kind{c.kind.Collective, 1 << bits.Len64(c.kind.Bytes)}} }
+	const bandsPerDoubling = 4
+	bandOf := func(c call, offset uint64) source {
+		band := uint64(bandsPerDoubling * math.Log2(float64(c.kind.Bytes+1)))
+		return source{c.comm, Kind{c.kind.Collective, band + offset}}
+	}
 	isKnown := map[source]bool{}
+	learn := func(c call) { isKnown[bandOf(c, 0)], isKnown[bandOf(c, 1)], isKnown[bandOf(c, 2)] = true, true, true }
 	for _, c := range start {
-		isKnown[roughly(c)] = true
+		learn(c)
 	}
 	bytes, newBytes := map[*trace.File]float64{}, map[*trace.File]float64{}
 	for _, c := range rest {
-		bytes[c.comm] += float64(c.kind.Bytes)
-		if !isKnown[roughly(c)] {
+		if bytes[c.comm] += float64(c.kind.Bytes); isKnown[bandOf(c, 1)] {
+			learn(c)
+		} else {
 			newBytes[c.comm] += float64(c.kind.Bytes)
 		}
 	}
@@ -210,7 +235,7 @@ func usualCalls(steps []Step, p *Process) (fewest, most int) {
 	var counts []float64
 	for i, count := range countCalls(steps, p) {
 		if steps[i].Typical && !steps[i].Partial {
-			counts = append(counts, float64(count))
+			counts = append(counts, count)
 		}
 	}
 	if counts == nil {

@@ -11,6 +11,7 @@ const (
 	layerCalls        = 3
 	longestMixedLayer = 5 * time.Millisecond
 	// A pause that ends a step comes back within so many layers, and within so long. Anything rarer is a checkpoint.
+	// A model has half as many layers at most, so that is the bound for a period of several calls.
 	mostLayers   = 256
 	longestPause = time.Second
 	// layerParts is the most periods of one layer, whose own pause can hide that of the step.
@@ -34,6 +35,9 @@ func (p period) mayBeLayer() bool {
 func (p period) periodsPerPause(cut []Step) int {
 	cut = cut[max(0, len(cut)-2*leastPauses*mostLayers):]
 	most := min(mostLayers, len(cut)/leastPauses, int(float64(longestPause)/max(p.nanos, 1)))
+	if p.calls > 1 {
+		most = min(most, mostLayers/2)
+	}
 	// Steps of several calls that are long and short in turn are likelier than two layers.
 	least := min(p.calls+1, 3)
 	found := 1

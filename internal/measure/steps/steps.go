@@ -4,7 +4,7 @@
 // kind of call that carries real traffic leaves a sequence of gaps: how many calls lie between one and the next. Its
 // period is the shortest lag at which that sequence matches itself (period.go). A layer's calls have a short period and
 // the gradients' a long one, and the longest is the step. If that is a call or two, only the clock can show more, by a
-// pause that keeps its place (pauses.go).
+// pause that keeps its place (pauses.go). If micro-batches are all alike, a light call shows it (microbatches.go).
 //
 // [Find] returns the result as a [Pattern]: so many calls of one kind make a step. [Pattern.Cut] applies that to any
 // launch of the job (cut.go).

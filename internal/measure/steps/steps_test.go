@@ -177,6 +177,27 @@ func TestNothingSettlesButTheOptimizersStep(t *testing.T) {
 	}
 }
 
+func TestALightReductionShowsTheStepOfMicroBatchesThatAreAllAlike(t *testing.T) {
+	zero3 := accumulating(2, sharded(4), func(j *job, _ int) { j.allreduce(0, 8) })
+	for _, roughStep := range []time.Duration{0, 24 * time.Millisecond} {
+		j := newJob(1, 1).run(200, zero3)
+		found, err := steps.Find(&j.Process, roughStep)
+		require.NoError(t, err)
+		assert.False(t, found.IsBlock)
+		assert.InEpsilon(t, 24.1, millisOf(found.Pattern, j), 0.02)
+	}
+}
+
+func TestSizesThatKeepGrowingDoNotKeepTheStepFromSettling(t *testing.T) {
+	growing := func(j *job, number int) {
+		j.compute(20 * time.Millisecond)
+		j.call(0, config.AllGather, uint64(50+number)*mebibyte, time.Millisecond)
+		j.allreduce(0, 32*mebibyte)
+	}
+	j := newJob(1, 1)
+	assert.InEpsilon(t, 21.1, millisOf(observe(t, j, growing, 1800), j), 0.02)
+}
+
 func TestNothingFarShorterThanTheUsersStepIsBelieved(t *testing.T) {
 	const roughStep = 200 * time.Millisecond
 	j := newJob(1, 1).run(300, sharded(4))

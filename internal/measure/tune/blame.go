@@ -8,6 +8,7 @@ import (
 
 	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/experiment"
 )
 
@@ -150,7 +151,10 @@ func (s study) findStandstill(p phase, h history) error {
 		if l.Ending.isFailure() {
 			enoughSteps = leastStepsBeforeFailure
 		}
-		hasSteps := len(l.trialSteps()) >= enoughSteps && (p == searching || l.pairs() != nil)
+		hasSteps := len(l.trialSteps()) >= enoughSteps
+		if p == confirming {
+			hasSteps = len(l.Steps) >= enoughSteps && estimate.Compare([]estimate.Series{l.series()}).Pairs != nil
+		}
 		return l.number <= s.judged || l.Ending.Kind == OutOfTime || isDropped || hasSteps
 	}
 	if len(recent) < maxFruitless || slices.ContainsFunc(recent, hasTaught) {

@@ -7,7 +7,6 @@ import (
 
 	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
-	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/steps"
 )
@@ -46,7 +45,7 @@ func TestARealRunThatDroppedSeveralSuspectsDoesNotSayNoGain(t *testing.T) {
 		found := &searchFindings{study: study{seen: seen}}
 		found.dropped, _ = findBlame(history{l}, true)
 		assert.Len(t, found.dropped, suspects)
-		judgement, _ := outcome{found: found}.judge(estimate.Once(0.01))
+		judgement, _ := outcome{found: found}.judge()
 		assert.Equal(t, want, judgement.Verdict)
 	}
 }

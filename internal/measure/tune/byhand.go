@@ -153,7 +153,7 @@ func AwaitLaunch(ctx context.Context, options *Options, patience time.Duration, 
 		err = s.save()
 	}
 	if ctx.Err() == nil && s.control.Workers() != nil {
-		s.leave(trial.Plan{}, "the baseline")
+		s.announce(trial.Plan{}, s.leave(trial.Plan{}))
 	}
 	return err
 }

@@ -63,13 +63,13 @@ func (c *class) holds(target sample.Target, bytes uint64) bool {
 // matters reports whether a class is to be searched, among others. Those that are not could not even add up to the
 // gain.
 func (c *class) matters(all []class, minGain float64) bool {
-	withSmaller := 0.0
+	withSmaller, total := 0.0, 0.0
 	for _, other := range all {
-		if other.Share <= c.Share {
+		if total += other.Share; other.Share <= c.Share {
 			withSmaller += other.Share
 		}
 	}
-	return c.Usual != nil && (c.Share >= leastPartOfGain*minGain || withSmaller >= minGain)
+	return c.Usual != nil && total >= minGain && (c.Share >= leastPartOfGain*minGain || withSmaller >= minGain)
 }
 
 // wasConsidered reports whether chooseCandidates has seen a class that matters.

@@ -6,6 +6,10 @@ import (
 	"slices"
 	"time"
 
+	"gonum.org/v1/gonum/stat"
+
+	"gotuner/internal/measure/estimate"
+
 	"gotuner/internal/control"
 	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
@@ -82,13 +86,16 @@ func (h *stepLog) calibrate(comm, rank *trace.File, at uint64) (best *calibratio
 		count := rank.Steering.Tally(calls)
 		c := calibration{Clock: trial.Clock{Calls: calls}, rank: rank, count: float64(count)}
 		c.Offset = count + toCome.Tally(calls) - min(count, beyond.Tally(calls))
+		var tallies []float64
 		for i, counts := range perStep {
-			c.CallsPerStep += float64(counts.Tally(calls))
-			if i > 0 && counts.Tally(calls) != perStep[i-1].Tally(calls) {
+			if tallies = append(tallies, float64(counts.Tally(calls))); i > 0 && tallies[i] != tallies[i-1] {
 				c.irregular++
 			}
 		}
-		c.CallsPerStep /= float64(len(perStep))
+		// One evaluation must not set the rate.
+		if c.CallsPerStep = estimate.Median(tallies); c.irregular > 2 {
+			c.CallsPerStep = stat.Mean(tallies, nil)
+		}
 		if count > 0 && c.CallsPerStep > 0 && (best == nil || compareSteadiness(c, *best) < 0) {
 			best = &c
 		}

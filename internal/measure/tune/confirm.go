@@ -3,6 +3,7 @@ package tune
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -12,31 +13,70 @@ import (
 )
 
 const (
-	// The verdict is looked at after each pair of blocks, from leastPairs on. The last look comes after mostPairs, or
-	// sooner if it would take both more than mostConfirmTime and the whole tuning more than mostTuningSteps.
-	leastPairs, mostPairs            = 8, 30
-	mostConfirmTime, mostTuningSteps = 30 * time.Minute, 380
-	// So many of a thing can be due in a time in which it was never seen, at 95% confidence.
-	unseenStalls = 3
+	// One run of the command gives a confirmation as many blocks as fit into confirmationTime, within these numbers.
+	// Each further run adds blocksPerRetry, which about doubles its steps.
+	confirmationTime                                    = 30 * time.Minute
+	leastBlocksPerRun, mostBlocksPerRun, blocksPerRetry = 19, 28, 4
+	// A job that ends by itself gets blocks of which a launch holds this many.
+	blocksPerShortLaunch, shortestBlock = 4, 3
 	// Given rules that do not gain are measured until the minimum gain is so many standard errors, in case they lose.
 	lossPrecision = 4
 	// keptPromise is the part of its advantage in the search that a proposal can be expected to keep.
 	keptPromise = 2.0 / 3
 )
 
-// A confirmation is what the launches under a proposal show so far.
+// A confirmation is what the segments under a proposal show so far.
 type confirmation struct {
 	study
 	*proposal
-	estimate.Comparison
-	blockSteps int
-	// pairs go up to the first look at which the verdict was clear, and lastPair is the last look that there can be.
-	pairs    []estimate.Pair
-	lastPair int
-	isClear  bool
+	estimate.Confirmation
+	blocks blockPlan
+	// stepsRun is how far along its blocks it is.
+	stepsRun int
 	failures history // while the rules ran
-	// isFading says that the blocks are too short for the job, and can be no longer. The effect is then unknown.
-	isFading bool
+}
+
+// A blockPlan says how long a confirmation's blocks are, in steps, and how many this run of the command allows.
+type blockPlan struct{ first, longest, count int }
+
+func (s study) planBlocks(leastFirst int, h history) blockPlan {
+	plan := blockPlan{first: max(estimate.FirstBlock(time.Duration(s.seen.StepNanos)), leastFirst), count: leastBlocksPerRun}
+	plan.longest = max(h.lifetime()/blocksPerShortLaunch, shortestBlock, leastFirst)
+	for plan.count < mostBlocksPerRun && plan.stepsIn(plan.count+1) <= s.seen.stepsIn(confirmationTime) {
+		plan.count++
+	}
+	plan.count = min(plan.count+blocksPerRetry*(s.runs-1), estimate.MostBlocks)
+	return plan
+}
+
+// stepsIn returns the steps of the first few blocks.
+func (p blockPlan) stepsIn(blocks int) (steps int) {
+	for block := range blocks {
+		steps += estimate.BlockAfter(p.first, block)
+	}
+	return steps
+}
+
+// blocksWithin returns how many are done after some steps.
+func (p blockPlan) blocksWithin(steps int) (blocks int) {
+	for p.stepsIn(blocks+1) <= steps {
+		blocks++
+	}
+	return blocks
+}
+
+// lifetime returns after how many steps the job ends by itself, as far as that is known.
+func (h history) lifetime() int {
+	for _, l := range h {
+		isShort := l.Ending.Kind == Ended && l.AllSteps < blocksPerShortLaunch*l.BlockSteps
+		if l.Phase != observing && l.AllSteps > 0 && (l.Ending.Kind == Finished || isShort) {
+			return l.AllSteps
+		}
+	}
+	if own := ownFailures(h); len(own) > 1 {
+		return max(own[0].steps, own[1].steps)
+	}
+	return math.MaxInt
 }
 
 // confirmInTurn goes through proposals for as long as the next may be better than the best so far. It returns that one,
@@ -45,36 +85,38 @@ func confirmInTurn(
 	ctx context.Context, e *loop, s study, proposals []*proposal,
 ) (best *confirmation, ruledOut []candidate, wasCutShort bool, err error) {
 	for _, next := range proposals {
-		if wasCutShort || best != nil && !best.RulesOut(max(s.policy.MinAdvantage, keptPromise*next.promise)) {
+		if wasCutShort || best != nil && !best.isOutdoneBy(next) {
 			break
 		}
 		var c *confirmation
 		if c, wasCutShort, err = confirm(ctx, e, s, next); err != nil {
 			return nil, nil, false, err
 		}
-		// Each proposal is another try for luck, so it may not stop sooner than those before it.
-		s.pairsToMatch = max(s.pairsToMatch, len(c.pairs))
-		if len(c.finalists) == 1 && s.policy.RulesOutGain(c.Effect) {
+		if len(c.finalists) == 1 && c.GainsTooLittle() {
 			ruledOut = append(ruledOut, c.finalists...)
 		}
 		if best == nil || c.isBetterThan(best) {
 			best = c
 		}
 	}
-	if wasCutShort && !best.Known() {
+	if wasCutShort && !best.isApproved() {
 		return nil, nil, false, outOfTime(confirming)
 	}
 	return best, ruledOut, wasCutShort, nil
 }
 
+// isOutdoneBy reports whether a proposal has promised clearly more than this one has shown.
+func (c *confirmation) isOutdoneBy(next *proposal) bool {
+	return c.GainsTooLittle() || c.MayFade() || c.RulesOut(max(c.policy.MinAdvantage, keptPromise*next.promise))
+}
+
 // isBetterThan puts a proven gain first, and one that is ruled out last. Between equals, the larger gain wins.
 func (c *confirmation) isBetterThan(other *confirmation) bool {
-	isProven, isRuledOut := c.policy.ProvesGain(c.Effect), c.policy.RulesOutGain(c.Effect)
 	switch {
-	case isProven != c.policy.ProvesGain(other.Effect):
-		return isProven
-	case isRuledOut != c.policy.RulesOutGain(other.Effect):
-		return !isRuledOut
+	case c.isApproved() != other.isApproved():
+		return c.isApproved()
+	case c.GainsTooLittle() != other.GainsTooLittle():
+		return !c.GainsTooLittle()
 	}
 	return c.Gain() > other.Gain()
 }
@@ -88,7 +130,8 @@ func confirm(ctx context.Context, e *loop, s study, p *proposal) (c *confirmatio
 			const nextStep = "Do not use these rules until you know why."
 			return nil, &problem{reason: reason, nextStep: nextStep}
 		}
-		if c = reviewConfirmation(s, p, h); c.hasEnough() {
+		p.writeRules(s.seen)
+		if c = reviewConfirmation(s, p, h); c.isOver() {
 			return nil, nil
 		}
 		return c.nextOrder(h), nil
@@ -114,102 +157,88 @@ func (s study) failuresOf(p *proposal, h history) history {
 	return failures
 }
 
-// reviewConfirmation goes on to longer blocks while the effect of one side outlasts the wash-out.
+// reviewConfirmation counts no blocks that are shorter than those by which such rules were once withdrawn.
 func reviewConfirmation(s study, p *proposal, h history) *confirmation {
-	blockSteps, mostBlockSteps := s.blockLengths(h)
-	for ; ; blockSteps *= lengthening {
-		c := compareBlocks(s, p, h, blockSteps)
-		if !c.hasCarryOver() {
-			return c
-		}
-		if !c.hasEnough() || blockSteps*lengthening > mostBlockSteps {
-			c.isFading, c.Noise = true, estimate.Noise{}
-			return c
+	leastFirst := s.withdrawals.longestBlockAgainst(p.rules)
+	c := &confirmation{study: s, proposal: p, blocks: s.planBlocks(leastFirst, h), failures: p.failuresIn(h)}
+	var series []estimate.Series
+	for _, l := range p.launchesIn(h) {
+		if l.BlockSteps >= leastFirst {
+			series, c.stepsRun = append(series, l.series()), c.stepsRun+len(l.Steps)
 		}
 	}
-}
-
-func (s study) lastPairFor(blockSteps int, h history) int {
-	stepsLeft := mostTuningSteps - s.seen.Steps
-	for _, l := range h.of(searching) {
-		stepsLeft -= l.OwnSteps
-	}
-	affordable := max(s.seen.stepsIn(mostConfirmTime), stepsLeft) / (2 * blockSteps)
-	return min(max(affordable, leastPairs), mostPairs) * s.runs
-}
-
-// compareBlocks goes through the looks in order, so that later pairs cannot change a verdict.
-func compareBlocks(s study, p *proposal, h history, blockSteps int) *confirmation {
-	c := &confirmation{study: s, proposal: p, blockSteps: blockSteps, lastPair: s.lastPairFor(blockSteps, h)}
-	var all []estimate.Pair
-	for _, l := range p.launchesIn(h).with(c.purpose()) {
-		all = append(all, l.pairs()...)
-	}
-	c.failures = p.failuresIn(h)
-	earlier := h.earlierStalls(s.seen)
-	for look := min(leastPairs, len(all)); look <= min(c.lastPair, len(all)) && !c.isClear; look++ {
-		c.pairs = all[:look]
-		c.Comparison = estimate.ComparePairs(c.pairs, estimate.WashOut(blockSteps), earlier)
-		c.Noise = c.AtLooks(leastPairs, c.lastPair)
-		c.isClear = look >= max(leastPairs, s.pairsToMatch) && c.hasClearVerdict(earlier)
-	}
+	c.Confirmation = s.policy.Confirm(series, s.knownFrom(h))
 	return c
 }
 
-func (c *confirmation) hasClearVerdict(earlier []estimate.Stall) bool {
-	if c.policy.ProvesGain(c.Effect) {
-		return (c.hasShortBlocks() || c.wouldShowFading()) && c.outweighsUnseenStalls(earlier)
+// knownFrom returns what the observation and the search have shown.
+func (s study) knownFrom(h history) estimate.Known {
+	known := estimate.Known{LongestStall: s.seen.LongestStall, MostWork: s.seen.MostWork, JobSteps: s.seen.Pattern.JobSteps}
+	for _, l := range h.of(searching) {
+		known.Add(l.series())
 	}
-	isPrecise := lossPrecision*c.StandardError <= c.policy.MinAdvantage
-	return c.policy.RulesOutGain(c.Effect) && (c.finalists != nil || c.isSlower() || isPrecise)
+	return known
 }
 
-// outweighsUnseenStalls reports whether the rules would still gain if they caused a few stalls, as long as the job's
-// longest, which have not come yet only by luck.
-func (c *confirmation) outweighsUnseenStalls(earlier []estimate.Stall) bool {
-	longest := estimate.LongestStall(c.pairs)
-	for _, stall := range earlier {
-		if stall.Index >= warmUpSteps {
-			longest = max(longest, stall.Nanos)
+// series returns a segment's steps, with the share of each that ran the rules. In a recheck, the baseline is the rival.
+func (l *segment) series() (series estimate.Series) {
+	share := 0.0
+	for _, step := range l.Steps {
+		rival := step.Exposure[candidate{trial.RivalClass, trial.RivalCandidate}]
+		if all := rival + step.Exposure[candidate{trial.RivalClass, trial.StandingCandidate}]; all > 0 {
+			share = rival / all
+		} else {
+			share = math.Round(share) // it has no call that switches, and so stays in its block
 		}
+		own := estimate.Step{Index: step.Index, Nanos: step.Nanos, Work: step.Work, Share: share}
+		if l.Phase == rechecking {
+			own.Share = 1 - share
+		}
+		series = append(series, own)
 	}
-	saved := c.Gain() * c.Means[estimate.Baseline] * float64(c.Steps) / 2
-	return saved >= unseenStalls*longest
+	return series
 }
 
-// isSlower counts a loss of any size, because the minimum gain says only what is worth a change.
-func (c *confirmation) isSlower() bool {
-	anySize := c.policy
-	anySize.Needed = 0
-	return anySize.ProvesLoss(c.Effect)
+func (c *confirmation) isSpent() bool { return c.stepsRun >= c.blocks.stepsIn(c.blocks.count) }
+
+func (c *confirmation) isFinal() bool { return c.isSpent() && c.blocks.count == estimate.MostBlocks }
+
+func (c *confirmation) awaitsHeavySteps() bool { return c.LacksHeavySteps() && !c.isFinal() }
+
+func (c *confirmation) isApproved() bool {
+	return c.Gains() && !c.awaitsHeavySteps() && (c.isSpent() || !c.MayMeetStalls())
 }
 
-func (c *confirmation) purpose() purpose {
-	return purpose{Phase: confirming, Stage: c.stage, BlockSteps: c.blockSteps}
-}
-
-// hasEnough does without the last fifth of the pairs that one run of the command takes, as a launch may just lack them.
-func (c *confirmation) hasEnough() bool {
-	return c.isClear || c.lastPair-len(c.pairs) <= c.lastPair/c.runs/5
+func (c *confirmation) isOver() bool {
+	isPrecise := lossPrecision*c.StandardError <= c.policy.MinAdvantage
+	isRuledOut := c.GainsTooLittle() && !c.awaitsHeavySteps() && (c.finalists != nil || isPrecise)
+	return c.isApproved() || isRuledOut || c.IsSlower() || c.isSpent()
 }
 
 func (c *confirmation) nextOrder(h history) *order {
-	t := task{purpose: c.purpose(), rival: c.rules.digest()}
-	t.plan.Rival = &trial.Rival{Rules: c.rules.text(), Schedule: c.schedule(newRandom(h))}
-	likelyPairs := c.lastPair
-	if len(c.pairs) < leastPairs {
-		likelyPairs = leastPairs
-	}
-	t.steps = stepsToRun(2 * c.blockSteps * (likelyPairs - len(c.pairs)))
+	t := task{purpose: purpose{Phase: confirming, Stage: c.stage, BlockSteps: c.blocks.first}, rival: c.name()}
+	t.plan.Rival = &trial.Rival{Rules: c.rules.text(), Schedule: c.schedule(newRandom(h).IntN(2))}
+	likelyBlocks := max(estimate.LeastPairs+1, c.blocks.blocksWithin(c.stepsRun)+blocksPerRetry)
+	t.steps = stepsToRun(c.blocks.stepsIn(likelyBlocks) - c.stepsRun)
 	t.hasEnough = func(l *segment) bool {
-		now := compareBlocks(c.study, c.proposal, append(slices.Clip(h), l), c.blockSteps)
-		return now.isClear || len(now.pairs) == now.lastPair
+		return reviewConfirmation(c.study, c.proposal, append(slices.Clip(h), l)).isOver()
 	}
 	return c.newOrder(t)
 }
 
+// schedule alternates the sides. Its blocks grow, so no rhythm of the job can favour one.
+func (c *confirmation) schedule(side int) (schedule trial.Schedule) {
+	// Not all steps can be used, and an evaluation can put the clocks ahead.
+	wanted := 2 * (c.blocks.stepsIn(c.blocks.count+1) - c.stepsRun)
+	for ; len(schedule) < wanted; side = 1 - side {
+		steps := estimate.BlockAfter(c.blocks.first, c.blocks.blocksWithin(c.stepsRun+len(schedule)))
+		schedule = append(schedule, scheduleOf([]int{side}, min(steps, c.blocks.longest))...)
+	}
+	return schedule
+}
+
 // confirmTime estimates how long the confirmation will take, with the job's start.
 func (s study) confirmTime(h history) time.Duration {
-	blockSteps, _ := s.blockLengths(h)
-	return h[0].Ending.Took + time.Duration(float64(stepsToRun(2*blockSteps*leastPairs*s.runs))*s.seen.StepNanos)
+	steps := stepsToRun(s.planBlocks(0, h).stepsIn(estimate.LeastPairs + 1))
+	return h[0].Ending.Took + time.Duration(float64(steps)*s.seen.StepNanos)
 }

@@ -17,10 +17,10 @@ import (
 
 const (
 	// In a hasty search, a candidate gets ampleSearchTime of the job's and at least the steps beside it, or twice that
-	// while it is promising. Otherwise it gets the second pair. Neither can be more than mostSearchSteps.
-	ampleSearchTime, ampleSearchSteps = time.Minute, 36
+	// while it is promising. Otherwise it gets the second pair. Each has a most, in steps.
+	ampleSearchTime, ampleSearchSteps = time.Minute, 24
 	longSearchTime, longSearchSteps   = 30 * time.Minute, 300
-	mostSearchSteps                   = 1800
+	mostAmpleSteps, mostLongSteps     = 200, 1800
 	// A search ends after so many times the longest of those, in case NCCL never lets a candidate run.
 	mostRounds = 3
 
@@ -44,21 +44,18 @@ func (s study) areStepsDear() bool {
 
 // searchLengths returns for how many steps a candidate can stay, with something to confirm and without.
 func (s study) searchLengths() (ample, long int) {
-	ample = min(max(s.seen.stepsIn(ampleSearchTime), ampleSearchSteps), mostSearchSteps)
-	long = min(max(s.seen.stepsIn(longSearchTime), longSearchSteps), mostSearchSteps)
+	ample = min(max(s.seen.stepsIn(ampleSearchTime), ampleSearchSteps), mostAmpleSteps)
+	long = min(max(s.seen.stepsIn(longSearchTime), longSearchSteps), mostLongSteps)
 	return ample * s.runs, long * s.runs
 }
 
 // leastWorthwhile is the advantage from which rules are worth confirming.
 func (s study) leastWorthwhile() float64 { return s.policy.MinAdvantage / 2 }
 
-func (f *searchFindings) atLooks(effect estimate.Effect) estimate.Effect {
-	effect.Noise = effect.AtLooks(firstLook, lastLook)
-	return effect
-}
+var searchLooks = estimate.LooksAfterEach(firstLook, lastLook)
 
 func (f *searchFindings) rulesOut(c candidate, advantage float64) bool {
-	return f.atLooks(f.effects[c]).RulesOut(advantage)
+	return f.disasters[c] || searchLooks.Widen(f.effects[c]).RulesOut(advantage)
 }
 
 // contenders returns the candidates of a stage that may save an advantage more than the winners so far. Those that are

@@ -20,8 +20,8 @@ func (s study) forecast(options *Options, h history) *report.Forecast {
 	}
 	f.AffectedShare = min(f.AffectedShare, s.seen.CollectiveShare)
 
-	blockSteps, _ := s.blockLengths(h)
-	least, most := 2*blockSteps*leastPairs, 2*blockSteps*s.lastPairFor(blockSteps, h)
+	blocks := s.planBlocks(0, h)
+	least, most := blocks.stepsIn(estimate.LeastPairs+1), blocks.stepsIn(blocks.count)
 	if options.Given == nil {
 		ample, _ := s.searchLengths()
 		searching := s.likelySearchSteps(s.seen.candidates(), s.seen.Scatter)
@@ -46,7 +46,8 @@ func (o outcome) addCosts(result *report.Tuning, seen *observation, h history) {
 		if l.Phase == searching && o.found != nil {
 			lost += o.found.timeLostIn(l)
 		} else if l.Phase == confirming {
-			lost += timeLostInPairs(l)
+			compared := estimate.Compare([]estimate.Series{l.series()})
+			lost -= compared.Gain() * compared.BaselineNanos * compared.TreatedSteps
 		}
 		result.Timeline = append(result.Timeline, seen.timelineOf(l))
 	}
@@ -65,12 +66,6 @@ func (f *searchFindings) timeLostIn(l *segment) (nanos float64) {
 		nanos -= step.Nanos * math.Expm1(advantage)
 	}
 	return nanos
-}
-
-func timeLostInPairs(l *segment) float64 {
-	pairs := l.pairs()
-	compared := estimate.ComparePairs(pairs, estimate.WashOut(l.BlockSteps), nil)
-	return -compared.Gain() * compared.Means[estimate.Baseline] * float64(len(pairs)*l.BlockSteps)
 }
 
 func (o *observation) timelineOf(l *segment) report.Phase {

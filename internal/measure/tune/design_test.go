@@ -3,6 +3,7 @@ package tune
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -25,17 +26,24 @@ func effectOf(advantage, standardError float64) estimate.Effect {
 	return estimate.Effect{Advantage: advantage, Noise: estimate.Noise{StandardError: standardError, Freedom: 100}}
 }
 
+func confirmed(effect estimate.Effect) *confirmation {
+	s := oneCandidate()
+	c := &confirmation{study: s, Confirmation: s.policy.Confirm(nil, estimate.Known{}), blocks: s.planBlocks(0, nil)}
+	c.Effect, c.Pairs = effect, make([][2]float64, estimate.LeastPairs)
+	return c
+}
+
 func TestJudge(t *testing.T) {
 	s, only := oneCandidate(), candidate{0, 1}
 	searched := func(effect estimate.Effect) *searchFindings {
 		effects := map[candidate]estimate.Effect{only: effect}
 		return &searchFindings{study: s, candidates: []candidate{only}, effects: effects}
 	}
-	confirmed := func(effect estimate.Effect) *confirmation {
-		return &confirmation{study: s, Comparison: estimate.Comparison{Effect: effect}}
-	}
 	gain, nothing, noise := effectOf(0.03, 0.002), effectOf(0, 0.002), effectOf(0.03, 0.02)
 	untried := &report.LeftOut{}
+	fading, early, lacksEvaluation := confirmed(gain), confirmed(gain), confirmed(gain)
+	fading.Fading, early.Pairs = effectOf(0.02, 0.002), early.Pairs[:estimate.LeastPairs-1]
+	lacksEvaluation.UsualWork, lacksEvaluation.MostCompared, lacksEvaluation.MostWork = 1, 1, 10
 	for name, c := range map[string]struct {
 		outcome
 		want optimize.Conclusion
@@ -61,9 +69,11 @@ func TestJudge(t *testing.T) {
 		"given rules for untried calls": {
 			outcome{confirmed: confirmed(gain), untried: untried}, optimize.Inconclusive,
 		},
-		"an effect that is still fading": {outcome{confirmed: &confirmation{isFading: true}}, optimize.Inconclusive},
+		"an effect that is still fading": {outcome{confirmed: fading}, optimize.Inconclusive},
+		"a gain before the first look":   {outcome{confirmed: early}, optimize.Inconclusive},
+		"an evaluation on only one side": {outcome{confirmed: lacksEvaluation}, optimize.Inconclusive},
 	} {
-		got, _ := c.judge(s.policy)
+		got, _ := c.judge()
 		assert.Equal(t, c.want, got.Verdict, name)
 	}
 }
@@ -73,9 +83,6 @@ func TestTheBestConfirmationDoesNotDependOnTheirOrder(t *testing.T) {
 		effectOf(0.03, 0.002), effectOf(0.02, 0.002), // proven
 		effectOf(0.04, 0.03), effectOf(-0.01, 0.03), // open
 		effectOf(0.002, 0.001), effectOf(-0.027, 0.002), effectOf(-0.044, 0.002), // ruled out
-	}
-	confirmed := func(effect estimate.Effect) *confirmation {
-		return &confirmation{study: oneCandidate(), Comparison: estimate.Comparison{Effect: effect}}
 	}
 	for i, one := range bestFirst {
 		for j, other := range bestFirst {
@@ -122,50 +129,6 @@ func TestOnlyAJobThatEstimatesConnectsAtItsStart(t *testing.T) {
 	}
 }
 
-func TestBlocksAreWhatReallyRanUnderOneSide(t *testing.T) {
-	// After the warm-up, each step runs under the baseline, under the rules, under both, or has no call that switches.
-	const ran = "bbbbb" + "bb" + "rrrrrr" + "rr-rr" + "x" + "bbbbbb" + "bbb" + "rrrr"
-	var cut []cutStep
-	for i, kind := range ran {
-		exposure := map[rune]map[candidate]float64{
-			'b': {{0, 0}: 1}, 'r': {{0, 1}: 1}, 'x': {{0, 0}: 0.5, {0, 1}: 0.5},
-		}[kind]
-		cut = append(cut, cutStep{Nanos: float64(i), Exposure: exposure})
-	}
-	l := &segment{entry: entry{Switches: []int{0}}}
-	l.BlockSteps = 6
-	l.addSteps(cut)
-	baseline := estimate.Block{First: 19, Nanos: []float64{19, 20, 21, 22, 23, 24}}
-	rules := estimate.Block{First: 13, Nanos: []float64{13, 14, 15, 16, 17}}
-	assert.Equal(t, []estimate.Pair{{baseline, rules}}, l.pairs())
-}
-
-func TestAGainIsHeldToMoreOfAWashOutThanALoss(t *testing.T) {
-	for name, c := range map[string]struct {
-		advantage float64
-		carryOver estimate.Effect
-		want      bool
-	}{
-		"none":                          {0.03, effectOf(0, 0.005), false},
-		"a sure one, with a loss":       {-0.03, effectOf(-0.03, 0.005), true},
-		"a likely one, with a loss":     {-0.03, effectOf(0.01, 0.005), false},
-		"a gain that is likely fading":  {0.03, effectOf(0.01, 0.005), true},
-		"a gain that could fade unseen": {0.03, effectOf(0, 0.02), true},
-	} {
-		compared := estimate.Comparison{Effect: effectOf(c.advantage, 0.002), CarryOver: c.carryOver}
-		long := &confirmation{study: oneCandidate(), Comparison: compared, blockSteps: 200}
-		assert.Equal(t, c.want, long.hasCarryOver(), name)
-	}
-}
-
-func TestBlocksAreTooShortForAGainThatSlowsTheNextBlock(t *testing.T) {
-	for aftermath, want := range map[float64]bool{0.06: true, 0.01: false, -0.06: false} {
-		compared := estimate.Comparison{Effect: effectOf(0.04, 0.002), Aftermath: effectOf(aftermath, 0.008)}
-		c := &confirmation{study: oneCandidate(), Comparison: compared, blockSteps: dearBlockSteps}
-		assert.Equal(t, want, c.hasCarryOver(), aftermath)
-	}
-}
-
 func TestOnlyNewFailuresUnderTheRulesThatTheJobDoesNotExplainCountAgainstThem(t *testing.T) {
 	p := &proposal{}
 	failed := func(number, steps int, kind EndingKind, running ...candidate) *segment {
@@ -192,15 +155,37 @@ func TestOnlyNewFailuresUnderTheRulesThatTheJobDoesNotExplainCountAgainstThem(t 
 	assert.Empty(t, oneCandidate().failuresOf(p, h), "the job fails by itself too")
 }
 
-func TestAGainIsNotClearWhileAFewOfTheJobsStallsWouldUndoIt(t *testing.T) {
+func TestAGainIsNotApprovedWhileAFewOfTheJobsStallsWouldUndoIt(t *testing.T) {
 	// It has saved about 300 ms.
-	compared := estimate.Comparison{Effect: effectOf(0.03, 0.002), Means: [2]float64{10e6}, Steps: 2000}
-	c := &confirmation{study: oneCandidate(), Comparison: compared}
-	for stall, want := range map[estimate.Stall]bool{
-		{Index: 50, Nanos: 90e6}: true, {Index: 50, Nanos: 110e6}: false, {Index: 1, Nanos: 5e9}: true,
-	} {
-		assert.Equal(t, want, c.hasClearVerdict([]estimate.Stall{stall}), stall)
+	c := confirmed(effectOf(0.03, 0.002))
+	c.BaselineNanos, c.TreatedSteps = 10e6, 1000
+	for stall, want := range map[float64]bool{90e6: true, 110e6: false} {
+		c.LongestStall = stall
+		assert.Equal(t, want, c.isApproved(), stall)
 	}
+}
+
+func TestRulesThatWereWithdrawnAreNotApprovedByShorterBlocks(t *testing.T) {
+	s := oneCandidate()
+	s.withdrawals = withdrawals{{Lines: []string{"allreduce,27M,38M,tree,simple,*,2,4"}, BlockSteps: 700}}
+	for rule, want := range map[string]int{
+		"allreduce,30M,64M,tree,simple,*,2,4": 700,
+		"allreduce,30M,64M,tree,ll,*,2,4":     estimate.FirstBlock(time.Second),
+		"allreduce,40M,64M,tree,simple,*,2,4": estimate.FirstBlock(time.Second),
+	} {
+		p := &proposal{rules: Rules{Lines: []string{rule}}}
+		short := launchFor(confirming)
+		short.Rival, short.BlockSteps, short.Steps = p.name(), 16, make([]timedStep, 300)
+		c := reviewConfirmation(s, p, history{&short})
+		assert.Equal(t, want, c.blocks.first, rule)
+		assert.Equal(t, want == 700, c.stepsRun == 0, rule)
+	}
+}
+
+func TestNothingIsSearchedIfRulesCouldAffectLessThanTheMinimumGain(t *testing.T) {
+	classes := []class{{Share: 0.006, Usual: &trial.Choice{}}, {Share: 0.003, Usual: &trial.Choice{}}}
+	assert.False(t, classes[0].matters(classes, 0.01))
+	assert.True(t, classes[0].matters(classes, 0.008))
 }
 
 func TestFasterKernelsOutrunOnlyOnAsManyChannelsAndUnlessWholeStepsDisagree(t *testing.T) {
@@ -218,38 +203,4 @@ func TestFasterKernelsOutrunOnlyOnAsManyChannelsAndUnlessWholeStepsDisagree(t *t
 
 	f.effects[fastest], f.effects[fast] = effectOf(-0.02, 0.002), effectOf(0.02, 0.002)
 	assert.Equal(t, map[candidate]bool{slow: true}, f.findOutrun())
-}
-
-func TestShortBlocksAreTooShortIfTheBaselineHasSlowedDownOtherwiseThanByACheckpoint(t *testing.T) {
-	for name, c := range map[string]struct {
-		baselineSeconds []float64
-		want            bool
-	}{
-		"as observed":  {[]float64{1.01, 1, 1.01}, false},
-		"slower":       {[]float64{1.03, 1.04, 1.02}, true},
-		"a checkpoint": {[]float64{1.01, 1, 1, 5}, false},
-	} {
-		short := &confirmation{study: oneCandidate(), blockSteps: dearBlockSteps}
-		short.Effect = effectOf(0.03, 0.002)
-		for _, seconds := range c.baselineSeconds {
-			steps := slices.Repeat([]float64{1e9 * seconds}, dearBlockSteps)
-			short.pairs = append(short.pairs, estimate.Pair{estimate.Baseline: {Nanos: steps}})
-		}
-		assert.Equal(t, c.want, short.hasCarryOver(), name)
-	}
-}
-
-func TestShortBlocksAreTooShortForAJobThatWaitsInBursts(t *testing.T) {
-	for every, want := range map[int]bool{8: true, 100: false} {
-		short := &confirmation{study: oneCandidate(), blockSteps: dearBlockSteps}
-		short.Effect, short.pairs = effectOf(0.03, 0.002), make([]estimate.Pair, leastPairs)
-		for step := range 2 * leastPairs * dearBlockSteps {
-			block, nanos := &short.pairs[step/dearBlockSteps/2][step/dearBlockSteps%2], 1e9
-			if step%every == 0 {
-				nanos *= 1.5
-			}
-			block.Nanos = append(block.Nanos, nanos)
-		}
-		assert.Equal(t, want, short.hasCarryOver(), every)
-	}
 }

@@ -159,6 +159,11 @@ func (s *session) resume(t *tuning) error {
 	if t.hasVerdictFor(s.Options) && !s.ObserveOnly {
 		return nil
 	}
+	return s.readHistory()
+}
+
+func (s *session) readHistory() error {
+	t := s.current
 	for _, e := range t.Segments[len(t.history):] {
 		l := &segment{entry: e, number: len(t.history) + 1}
 		t.history = append(t.history, l)
@@ -190,7 +195,7 @@ func (s *session) load(l *segment) error {
 
 func (l *segment) validate(seen *observation) error {
 	named := slices.Concat(l.Unfinished, l.Due)
-	for _, step := range l.Steps {
+	for _, step := range slices.Concat(l.Steps, l.FirstUses) {
 		named = slices.AppendSeq(slices.AppendSeq(named, maps.Keys(step.Exposure)), maps.Keys(step.Kernels))
 	}
 	for _, c := range named {

@@ -299,7 +299,7 @@ func (r *run) decide(call simulatedCall) config.Choice {
 	proposed := &r.switches[ask.Switch-1]
 	scheduled := func(schedule trial.Schedule) int {
 		clock := proposed.ClockOf(comm.passed.barrier)
-		return clock.Candidate(schedule, comm.counts.Tally(cmp.Or(clock, &trial.Clock{}).Calls))
+		return clock.Entry(schedule, comm.counts.Tally(cmp.Or(clock, &trial.Clock{}).Calls))
 	}
 	if rival := proposed.Plan.Rival; rival != nil && r.choiceUnder(rival.Rules, call) != standing {
 		ask.Class, ask.Candidate = trial.RivalClass, scheduled(rival.Schedule)
@@ -307,7 +307,7 @@ func (r *run) decide(call simulatedCall) config.Choice {
 	}
 	for i, class := range slices.Backward(proposed.Plan.Classes) {
 		if class.Contains(call.collective, call.bytes) {
-			ask.Class, ask.Candidate = i, scheduled(class.Schedule)
+			ask.Class, ask.Candidate = i, class.Candidate(scheduled(class.Schedule), comm.counts.Tally(class.Calls))
 		}
 	}
 	if ask.Candidate == trial.StandingCandidate {

@@ -19,6 +19,16 @@ const kernelRate = 0.05
 type kernelSample struct {
 	Nanos float64 `json:"ns"`
 	Bytes float64 `json:"bytes"`
+	Calls int     `json:"calls"`
+	// Quickest is the shortest duration.
+	Quickest float64 `json:"quickest_ns"`
+}
+
+func (s kernelSample) plus(other kernelSample) kernelSample {
+	if s.Calls == 0 {
+		return other
+	}
+	return kernelSample{s.Nanos + other.Nanos, s.Bytes + other.Bytes, s.Calls + other.Calls, min(s.Quickest, other.Quickest)}
 }
 
 func sampleKernels(asks []placedAsk) map[candidate]kernelSample {
@@ -32,10 +42,30 @@ func sampleKernels(asks []placedAsk) map[candidate]kernelSample {
 		isOwn := ask.op.Bytes == ask.Bytes && ask.op.Collective == ask.Collective
 		if isMeasured && isOwn && ask.Class != trace.NoClass {
 			c := candidate{ask.Class, ask.Candidate}
-			samples[c] = kernelSample{samples[c].Nanos + float64(nanos), samples[c].Bytes + float64(ask.Bytes)}
+			samples[c] = samples[c].plus(kernelSample{float64(nanos), float64(ask.Bytes), 1, float64(nanos)})
 		}
 	}
 	return samples
+}
+
+// findDisasters returns the candidates whose calls alone would take far longer than a step, even at their quickest.
+func findDisasters(launches history, seen *observation) map[candidate]bool {
+	// A single call may only have waited for another rank, so it must take longer.
+	const disastrousSteps, disastrousStepsOfOneCall = 1.5, 4
+	samples := map[candidate]kernelSample{}
+	for _, l := range launches {
+		for _, step := range slices.Concat(l.FirstUses, l.Steps) {
+			for c, sample := range step.Kernels {
+				samples[c] = samples[c].plus(sample)
+			}
+		}
+	}
+	disasters := map[candidate]bool{}
+	for c, sample := range samples {
+		steps := sample.Quickest * seen.Classes[c.class].CallsPerStep / seen.StepNanos
+		disasters[c] = steps > disastrousStepsOfOneCall || steps > disastrousSteps && sample.Calls > 1
+	}
+	return disasters
 }
 
 // kernelSpeeds compares the candidates of each class, the baseline included, by the durations of its own calls.
@@ -94,7 +124,7 @@ func (f *searchFindings) findOutrun() map[candidate]bool {
 			rivals = append(rivals, candidate{c.class, trial.StandingCandidate})
 		}
 		outruns := func(rival candidate) bool {
-			return f.hasFasterKernels(rival, c) && !f.atLooks(f.effects[rival].Over(f.effects[c])).RulesOut(0)
+			return f.hasFasterKernels(rival, c) && !searchLooks.Widen(f.effects[rival].Over(f.effects[c])).RulesOut(0)
 		}
 		if slices.ContainsFunc(rivals, outruns) {
 			outrun[c] = true

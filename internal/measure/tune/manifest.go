@@ -1,6 +1,7 @@
 package tune
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -21,10 +22,11 @@ const (
 	observing  phase = "observe"
 	searching  phase = "search"
 	confirming phase = "confirm"
+	rechecking phase = "recheck"
 )
 
 func (p phase) noun() string {
-	return map[phase]string{observing: "observation", searching: "search", confirming: "confirmation"}[p]
+	return cmp.Or(map[phase]string{observing: "observation", confirming: "confirmation"}[p], string(p))
 }
 
 // A purpose is the part of the tuning that a segment belongs to.
@@ -34,7 +36,7 @@ type purpose struct {
 	Stage int `json:"stage,omitempty"`
 	// Refines marks the round of a search that tries fewer channels on its winners.
 	Refines bool `json:"refines,omitempty"`
-	// BlockSteps is the length of a confirmation's blocks.
+	// BlockSteps is the length of a confirmation's first block, or of a recheck's blocks.
 	BlockSteps int `json:"block_steps,omitempty"`
 }
 
@@ -51,6 +53,8 @@ type manifest struct {
 	Misses int `json:"misses,omitempty"`
 	// Reopenings belong to the tuning that is to begin next.
 	Reopenings []reopening `json:"reopenings,omitempty"`
+	// Withdrawals hold for all tunings.
+	Withdrawals withdrawals `json:"withdrawals,omitempty"`
 	// Awaited is the launch that the user was asked to make, or nil.
 	Awaited *awaitedLaunch `json:"awaited,omitempty"`
 }
@@ -78,6 +82,9 @@ type tuning struct {
 	Judged int `json:"judged,omitempty"`
 	// Verdict is nil while more steps could change it.
 	Verdict *storedVerdict `json:"verdict,omitempty"`
+
+	// Pause is how many steps a real run is still to make before it is measured again.
+	Pause float64 `json:"pause_steps,omitempty"`
 
 	// history has the segments with their findings, once the tuning has been taken up.
 	history history
@@ -167,6 +174,9 @@ func (t *tuning) hasVerdictFor(o *Options) bool {
 		return false
 	}
 	stored := t.Verdict.Result
+	if stored.IsWithdrawn {
+		return true
+	}
 	if stored.Verdict == optimize.FoundRules && stored.Gain != nil && o.MinGain > stored.MinGain {
 		return *stored.Gain >= o.MinGain
 	}
@@ -185,7 +195,7 @@ func (t *tuning) judge(result *report.Tuning, now time.Time) {
 	for _, earlier := range t.Reopenings {
 		result.Launches, result.Steps = result.Launches+earlier.Launches, result.Steps+earlier.Steps
 	}
-	t.Judged, t.Verdict = len(t.Segments), nil
+	t.Judged, t.Verdict, t.Pause = len(t.Segments), nil, pauseAfter(result, t.Observation)
 	switch {
 	case result.Incomplete:
 	case result.WantsMore:

@@ -280,12 +280,8 @@ func (s *session) readOldVerdict(t *tuning, proven Rules, at time.Time) *storedV
 	switch {
 	case proven.Lines != nil:
 		result.Verdict = optimize.FoundRules
-		p := &proposal{rules: proven}
-		launches := p.launchesIn(t.history)
-		if len(launches) > 0 && launches[len(launches)-1].BlockSteps > 0 {
-			if c := compareBlocks(st, p, t.history, launches[len(launches)-1].BlockSteps); c.Known() {
-				addConfirmation(result, c)
-			}
+		if c := reviewConfirmation(st, &proposal{rules: proven}, t.history); c.Known() {
+			addConfirmation(result, c)
 		}
 		if confirmed != nil {
 			var gain, margin float64

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"gonum.org/v1/gonum/stat"
-
 	"gotuner/config"
 	"gotuner/internal/job/origin"
 	"gotuner/internal/job/trace"
@@ -21,11 +19,13 @@ type observation struct {
 	stage
 	OtherStages []stage `json:"other_stages,omitempty"`
 
-	Hosts     []string         `json:"hosts"`
-	Steps     int              `json:"steps"`
-	StepNanos float64          `json:"step_ns"`
-	Scatter   float64          `json:"scatter"`
-	Stalls    []estimate.Stall `json:"stalls,omitempty"`
+	Hosts     []string `json:"hosts"`
+	Steps     int      `json:"steps"`
+	StepNanos float64  `json:"step_ns"`
+	Scatter   float64  `json:"scatter"`
+	// LongestStall and MostWork are as in estimate.Known.
+	LongestStall float64 `json:"longest_stall_ns,omitempty"`
+	MostWork     float64 `json:"most_work,omitempty"`
 	// HostStep is a step's time on its host's clock, which in a simulation is not the GPU's. It is 0 if unknown.
 	HostStep time.Duration `json:"host_step_ns,omitempty"`
 	// IsTentative says that the launch ended while the step could still have been a micro-batch.
@@ -66,11 +66,8 @@ func newObservation(leader *steps.Process, files []*trace.File, found steps.Find
 	seen.CapturedCalls, _ = leader.Captured()
 	seen.CollectiveShare, _, _ = steps.BusyShares(cut, leader)
 	seen.Scatter = estimate.SuccessiveScatter(steps.TypicalNanos(cut))
-	for i, step := range cut {
+	for _, step := range cut {
 		seen.Times = append(seen.Times, float32(step.Nanos))
-		if stall, has := estimate.StallOf(i, float64(step.Nanos), seen.StepNanos); has {
-			seen.Stalls = append(seen.Stalls, stall)
-		}
 	}
 	seen.Estimators = findEstimators(files)
 
@@ -85,8 +82,20 @@ func newObservation(leader *steps.Process, files []*trace.File, found steps.Find
 	if found.IsSettled {
 		seen.addRareCalls(leader, cut[len(cut)/steps.Opening:])
 	}
+	seen.addExtremes(leader, cut[len(cut)/steps.Opening:])
 	seen.addOtherStagesCalls(leader, files)
 	return seen
+}
+
+func (o *observation) addExtremes(p *steps.Process, cut []steps.Step) {
+	var series estimate.Series
+	for _, step := range cut {
+		work, _ := o.sortCalls(step, p)
+		series = append(series, estimate.Step{Nanos: float64(step.Nanos), Work: work})
+	}
+	var known estimate.Known
+	known.Add(series)
+	o.LongestStall, o.MostWork = known.LongestStall, known.MostWork
 }
 
 // hostTimeOf returns for how long a process was launching the calls of some steps.
@@ -139,12 +148,6 @@ func (o *observation) allNanos() (nanos []float64) {
 		nanos = append(nanos, float64(step))
 	}
 	return nanos
-}
-
-// usualNanos returns the mean of the usual steps.
-func (o *observation) usualNanos() float64 {
-	timed := slices.DeleteFunc(o.allNanos(), func(nanos float64) bool { return nanos <= 0 })
-	return stat.Mean(estimate.Usual(timed), nil)
 }
 
 func (o *observation) hasClassFor(target sample.Target, bytes uint64) bool {

@@ -25,9 +25,8 @@ type study struct {
 	mayReopen                   bool
 	isRealRun, needsConnections bool
 	// isThorough says that a hasty search has given no verdict.
-	isThorough bool
-	// pairsToMatch is the most that the confirmation of an earlier proposal has taken.
-	pairsToMatch int
+	isThorough  bool
+	withdrawals withdrawals
 }
 
 func newStudy(options *Options, t *tuning) study {
@@ -42,7 +41,7 @@ func newStudy(options *Options, t *tuning) study {
 func (s study) runPhases(ctx context.Context, e *loop, options *Options, t *tuning) (*report.Tuning, error) {
 	s.isThorough = s.runs > 1 || history(e.History).hasSearchedAgain()
 	o, err := s.searchAndConfirm(ctx, e, options)
-	if err == nil && o.lacksOnlySearch(s.policy) && !o.wasCutShort && !s.isThorough {
+	if err == nil && o.lacksOnlySearch() && !o.wasCutShort && !s.isThorough {
 		s.isThorough = true
 		o, err = s.searchAndConfirm(ctx, e, options)
 	}
@@ -52,7 +51,7 @@ func (s study) runPhases(ctx context.Context, e *loop, options *Options, t *tuni
 
 	result := describe(options, t)
 	o.untried = findUntried(options, s.seen, e.History)
-	result.Judgement, result.WantsMore = o.judge(s.policy)
+	result.Judgement, result.WantsMore = o.judge()
 	result.Incomplete = o.wasCutShort
 	o.addEvidence(result, options.Baseline)
 	result.Forecast = s.forecast(options, history(e.History).of(observing))

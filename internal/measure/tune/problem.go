@@ -64,6 +64,7 @@ func (s study) checkTrials(h history) error {
 	if last.captures != nil {
 		return &problem{reason: sentence(last.captures), nextStep: useMetric, voidsTuning: true}
 	}
+	s.seen.followSizes(last)
 	if surprise := s.findSurprise(last); surprise != nil {
 		return surprise
 	}

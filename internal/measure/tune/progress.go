@@ -29,7 +29,7 @@ func (p purpose) describe() string {
 		text += " among channel counts"
 	}
 	if p.BlockSteps > 0 {
-		text += fmt.Sprintf(" in stretches of %d steps", p.BlockSteps)
+		text += fmt.Sprintf(", in blocks that grow from %d steps", p.BlockSteps)
 	}
 	if p.Stage > 0 {
 		text += ", on ranks that have other calls"

@@ -1,6 +1,7 @@
 package tune
 
 import (
+	"fmt"
 	"slices"
 
 	"gotuner/config"
@@ -8,11 +9,11 @@ import (
 )
 
 // finalistRate is the chance allowed for some candidate that gains nothing to become a finalist.
-const finalistRate = 0.1
+const finalistRate = 0.05
 
 // A proposal is the rules that are to be confirmed.
 type proposal struct {
-	rules Rules
+	rules, baseline Rules
 	// finalists are the candidates behind the first rules, best first. They are nil for rules that the user gave.
 	finalists []candidate
 	// promise is their advantage in the search, and stage is that of the best.
@@ -93,22 +94,37 @@ func (f *searchFindings) propose(baseline Rules) []*proposal {
 	return proposals
 }
 
-// newProposal puts a rule for each finalist before the baseline's.
 func (f *searchFindings) newProposal(finalists []candidate, baseline Rules) *proposal {
-	p := &proposal{finalists: finalists, promise: f.promiseOf(finalists)}
-	p.stage = f.seen.Classes[finalists[0].class].Stage
-	for _, c := range slices.SortedFunc(slices.Values(finalists), compareCandidates) {
-		class := f.seen.Classes[c.class]
-		rule := RuleFor(class.Target, class.Min, class.Max, f.seen.choiceOf(c))
-		p.rules.Lines = append(p.rules.Lines, rule.String())
-	}
-	p.rules.Lines = append(p.rules.Lines, baseline.Lines...)
-	return p
+	stage := f.seen.Classes[finalists[0].class].Stage
+	return &proposal{finalists: finalists, baseline: baseline, promise: f.promiseOf(finalists), stage: stage}
 }
 
+// writeRules puts a rule for each finalist before the baseline's, for the sizes that its class has by now.
+func (p *proposal) writeRules(seen *observation) {
+	if p.finalists == nil {
+		return
+	}
+	var lines []string
+	for _, c := range slices.SortedFunc(slices.Values(p.finalists), compareCandidates) {
+		class := seen.Classes[c.class]
+		rule := RuleFor(class.Target, class.Min, class.Max, seen.choiceOf(c))
+		lines = append(lines, rule.String())
+	}
+	p.rules.Lines = append(lines, p.baseline.Lines...)
+}
+
+// name stays the same when the sizes of a proposal's classes grow.
+func (p *proposal) name() string {
+	if p.finalists == nil {
+		return p.rules.digest()
+	}
+	return fmt.Sprint(slices.SortedFunc(slices.Values(p.finalists), compareCandidates))
+}
+
+// launchesIn also finds the segments of an older folder, which are named by their rules.
 func (p *proposal) launchesIn(h history) history {
-	digest := p.rules.digest()
-	return slices.DeleteFunc(h.of(confirming), func(l *segment) bool { return l.Rival != digest })
+	names := []string{p.name(), p.rules.digest()}
+	return slices.DeleteFunc(h.of(confirming), func(l *segment) bool { return !slices.Contains(names, l.Rival) })
 }
 
 // failuresIn returns the launches that failed while the rules were running.

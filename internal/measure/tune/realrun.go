@@ -16,7 +16,6 @@ import (
 	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
 	"gotuner/internal/measure/experiment"
-	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report"
 )
 
@@ -164,10 +163,12 @@ func (c *companion) takeTurn(running context.Context) error {
 		if err != nil && running.Err() != nil {
 			fmt.Fprintln(c.Progress, "The job has ended before a verdict. The same command goes on from here.")
 		}
-		if err != nil {
-			return err
+		for result != nil && err == nil {
+			failure := c.deliver(result)
+			result, err = s.keepOn(ctx, result)
+			err = cmp.Or(failure, err)
 		}
-		if err := cmp.Or(c.deliver(result), s.keepOn(result)); err != nil {
+		if err != nil {
 			return err
 		}
 	}
@@ -183,59 +184,4 @@ func (c *companion) standBy(note string, err error) {
 	case c.World.Now().Sub(c.waitsSince) >= longestJoin:
 		c.sayOnce(fmt.Sprintf("Another job is being tuned in %s, so this one runs untuned until that has ended.", c.Dir))
 	}
-}
-
-// keepOn leaves the workers on a result until they end.
-func (s *session) keepOn(result *report.Tuning) error {
-	plan, name := trial.Plan{}, "the baseline"
-	if result.Verdict == optimize.FoundRules {
-		plan.Standing, name = result.RuleFile, "the proven rules"
-	}
-	s.current, s.workers = nil, nil
-	g := s.control.Workers()
-	if g == nil && !result.Incomplete || g != nil && g.IsOver {
-		s.releaseWorkers()
-		return nil
-	}
-
-	isSwitched := g != nil && s.leave(plan, name)
-	s.control.IsIdle = true
-	defer func() { s.control.IsIdle = false }()
-	for {
-		if err := s.World.Sleep(s.job.Running, standByPause/4); err != nil {
-			return err
-		}
-		err := s.look()
-		if trouble, ok := errors.AsType[*control.Trouble](err); ok && trouble.Kind == control.LostFolder {
-			return err
-		}
-		if errors.Is(err, control.ErrOver) || g == nil && s.control.Workers() != nil {
-			s.releaseWorkers()
-			return nil
-		}
-		if err == nil && isSwitched && plan.Standing != "" && g.HasNewCommunicators() {
-			_, err = s.control.Switch(s.job.Running, control.Request{Plan: plan})
-			isSwitched = err == nil
-		}
-	}
-}
-
-// leave gives the workers their rules for good, and ends their timing. It reports whether they have those rules.
-func (s *session) leave(plan trial.Plan, name string) bool {
-	g := s.control.Workers()
-	s.control.Hold(busiest(g.Ranks))
-	var err error
-	if plan.Standing != "" || g.WasSwitched() {
-		_, err = s.control.Switch(s.job.Running, control.Request{Plan: plan, Step: s.hostStep()})
-	} else {
-		err = s.control.Time()
-	}
-	switch {
-	case err == nil:
-		fmt.Fprintf(s.Progress, "The job runs on under %s, and is no longer timed.\n", name)
-	case s.job.Running.Err() == nil && !errors.Is(err, control.ErrOver):
-		_ = s.control.Time() // if that fails too, the timing ends once the ranks hear no more
-		fmt.Fprintf(s.Progress, "The job was not switched to %s. %v A trial ends by itself, in the baseline.\n", name, err)
-	}
-	return err == nil
 }

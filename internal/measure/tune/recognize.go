@@ -35,7 +35,8 @@ type workers struct {
 // The present tuning is then that job's.
 func (s *session) identify(ctx context.Context) error {
 	sought := lookout{roughStep: s.StepTime, leastTime: s.manifest.timeToWatch()}
-	known := s.manifest.tuningsFor(s.Options)
+	known := slices.DeleteFunc(s.manifest.tuningsFor(s.Options), func(t *tuning) bool { return t == s.outgrown })
+	s.outgrown = nil
 	for _, t := range known {
 		// A part of a known step must not be taken for the step of another job.
 		sought.leastTime = max(sought.leastTime, 2*(recognizedSteps+1)*time.Duration(t.Observation.StepNanos))
@@ -201,7 +202,8 @@ func (o *observation) hasStepsOf(p *steps.Process) bool {
 				bytes += float64(op.Bytes)
 			}
 		}
-		for _, found := range o.straysIn(step, p) {
+		_, unknown := o.sortCalls(step, p)
+		for _, found := range unknown {
 			strayBytes += found.Bytes
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/stat"
+	"gonum.org/v1/gonum/floats"
 
 	"gotuner/config"
 	"gotuner/internal/job/origin"
@@ -102,6 +102,9 @@ func (o *observation) jobStepsIn(h history) int {
 func (o outcome) addEvidence(result *report.Tuning, baseline Rules) {
 	if o.found != nil {
 		addTrials(result, o.found)
+		if len(o.found.launches) > 0 {
+			o.found.seen.addLongestBlock(result, o.found.searchBlockSteps())
+		}
 	}
 	c := o.confirmed
 	if c != nil && c.Known() && !o.isPartial() {
@@ -128,6 +131,9 @@ func addTrials(result *report.Tuning, found *searchFindings) {
 			Margin:     found.effects[c].Margin(),
 			IsFinalist: slices.Contains(finalists, c),
 		}
+		if found.disasters[c] {
+			tried.Failure = "its calls alone take far longer than a step"
+		}
 		result.Classes[c.class].Tried = append(result.Classes[c.class].Tried, tried)
 	}
 	for _, d := range found.dropped {
@@ -141,28 +147,34 @@ func addTrials(result *report.Tuning, found *searchFindings) {
 }
 
 func addConfirmation(result *report.Tuning, c *confirmation) {
-	result.Gain, result.Margin = new(c.Gain()), new(max(c.Margin(), leastMarginShare*math.Abs(c.Gain())))
-	result.IsSlower = c.finalists == nil && c.isSlower()
-	jobSteps := c.seen.Pattern.JobSteps
-	result.ConfirmedSteps = c.Steps * jobSteps
+	addComparison(result, c.Comparison, c.seen)
+	result.Margin = new(max(*result.Margin, c.Doubt()))
+	result.IsSlower = c.finalists == nil && c.IsSlower()
 	for _, l := range c.failures {
 		const format = "the job failed in launch %d while the rules were running, which was not held against them (%s)"
 		result.Warnings = append(result.Warnings, fmt.Sprintf(format, l.Launch, l.Ending.Problem))
 	}
-	result.StretchSeconds = float64(c.blockSteps) * c.seen.StepNanos / 1e9
+}
+
+func addComparison(result *report.Tuning, c estimate.Comparison, seen *observation) {
+	result.Gain, result.Margin = new(c.Gain()), new(max(c.Margin(), leastMarginShare*math.Abs(c.Gain())))
+	jobSteps := seen.Pattern.JobSteps
+	result.ConfirmedSteps, result.SetAside, result.Confirmation = c.Steps*jobSteps, nil, nil
+	seen.addLongestBlock(result, c.LongestBlock)
 	if c.SetAside != [2]float64{} {
 		result.SetAside = &report.SetAside{
 			Baseline: c.SetAside[estimate.Baseline], Rules: c.SetAside[estimate.Treated],
 			Gain: c.Unadjusted.Gain(), Margin: c.Unadjusted.Margin(),
 		}
 	}
-	for _, pair := range c.pairs {
-		var means [2]float64
-		for side, block := range pair {
-			means[side] = stat.Mean(block.Nanos[estimate.WashOut(c.blockSteps):], nil) / float64(jobSteps)
-		}
+	for _, means := range c.Pairs {
+		floats.Scale(1/float64(jobSteps), means[:])
 		result.Confirmation = append(result.Confirmation, means)
 	}
+}
+
+func (o *observation) addLongestBlock(result *report.Tuning, steps int) {
+	result.LongestBlock, result.StretchSeconds = steps*o.Pattern.JobSteps, float64(steps)*o.StepNanos/1e9
 }
 
 // AddRules takes all lines of the rule file, of which the first few are not the baseline's.

@@ -75,6 +75,14 @@ func (r Rules) parse() []config.Rule {
 	return file.Rules
 }
 
+// rulesOfText takes a rule file that was written from some.
+func rulesOfText(text string) (rules Rules) {
+	for _, rule := range (Rules{Lines: []string{text}}).parse() {
+		rules.Lines = append(rules.Lines, rule.String())
+	}
+	return rules
+}
+
 // digest tells rules apart.
 func (r Rules) digest() string { return config.Fingerprint(r.parse(), trial.Fallback) }
 

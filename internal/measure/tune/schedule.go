@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"gotuner/config"
+
 	"gotuner/internal/job/trial"
 )
 
@@ -18,6 +20,8 @@ const (
 	isolatingBlocks = 8
 	// In a search, the first of a step's launches get their durations measured: at most so many, and one in so many.
 	mostSamples, callsPerSample = 4, 8
+	// pilotCalls is about how many of a step's calls a candidate gets at first, in case it is far slower.
+	pilotCalls = 4
 )
 
 // spareSteps returns how many steps a plan provides for, because not all can be used. It is left once it has enough.
@@ -33,7 +37,10 @@ func (s study) searchBlockSteps() int {
 // newOrder returns one that switches candidates. Its rules are in its plan, which has several sets of them.
 func (s study) newOrder(t task) *order {
 	o := &order{Task: t, MayBeCutShort: true}
-	o.Task.hasEnough = func(l *segment) bool { return t.hasEnough(l) || s.findSurprise(l) != nil }
+	o.Task.hasEnough = func(l *segment) bool {
+		outgrown, _ := s.seen.findOutgrown(l)
+		return outgrown != nil || s.findSurprise(l) != nil || t.hasEnough(l)
+	}
 	if s.needsConnections {
 		o.Settings = []string{connectAtInit}
 	}
@@ -46,6 +53,7 @@ func (s study) newPlan(blocks [][]int) (plan trial.Plan) {
 		planned := trial.Class{Nodes: c.Nodes, Ranks: c.Ranks, Calls: c.calls(), Choices: c.choices()}
 		planned.Schedule = scheduleOf(blocks[i], s.searchBlockSteps())
 		planned.Samples = uint8(min(math.Ceil(c.CallsPerStep/callsPerSample), mostSamples))
+		planned.PilotSkips = uint16(math.MaxUint16 * max(0, 1-pilotCalls/c.CallsPerStep))
 		plan.Classes = append(plan.Classes, planned)
 	}
 	return plan
@@ -95,33 +103,36 @@ func (f *searchFindings) firstUses(candidates []candidate) (blocks [][]candidate
 	return slices.Concat(blocks, shared)
 }
 
-// schedules first brings in the candidates that have never run. Then every class shuffles its own candidates for some
-// steps, independently of the others.
+// pastPilot returns the candidates that may have whole steps: those whose cell has worked for their class.
+func (f *searchFindings) pastPilot(candidates []candidate) []candidate {
+	return slices.DeleteFunc(slices.Clone(candidates), func(c candidate) bool {
+		return !slices.ContainsFunc(f.candidates, func(other candidate) bool {
+			isAlike := other.class == c.class && f.seen.choiceOf(other) == config.Choice{Cell: f.seen.choiceOf(c).Cell}
+			return (other == c || isAlike) && f.suspicion.HasWorked(other)
+		})
+	})
+}
+
+// schedules first gives a pilot to the candidates that have never run. Then every class shuffles those that are past it
+// for some steps, independently of the other classes.
 func (f *searchFindings) schedules(candidates []candidate, random *rand.Rand, steps int) [][]int {
 	schedules := make([][]int, len(f.seen.Classes))
-	for _, c := range candidates {
+	for _, c := range f.pastPilot(candidates) {
 		schedules[c.class] = append(schedules[c.class], c.number)
 	}
 	firstUses := f.firstUses(candidates)
 	for class, own := range schedules {
-		if own == nil {
-			continue
-		}
-		introduction := make([]int, len(firstUses))
+		schedules[class] = make([]int, len(firstUses))
 		for block, newcomers := range firstUses {
 			if i := slices.IndexFunc(newcomers, candidate{class: class}.isOfSameClass); i >= 0 {
-				introduction[block] = newcomers[i].number
+				schedules[class][block] = newcomers[i].number + trial.Pilot
 			}
 		}
-		// Every candidate is compared with the baseline, which therefore runs as often as the root of their number.
-		turns := slices.Concat(make([]int, int(math.Sqrt(float64(len(own))))), own)
-		schedules[class] = slices.Concat(introduction, shuffledRounds(random, turns, steps/f.searchBlockSteps()))
+		if own != nil {
+			// Every candidate is compared with the baseline, which therefore runs as often as the root of their number.
+			turns := slices.Concat(make([]int, int(math.Sqrt(float64(len(own))))), own)
+			schedules[class] = append(schedules[class], shuffledRounds(random, turns, steps/f.searchBlockSteps())...)
+		}
 	}
 	return schedules
-}
-
-// schedule is shuffled, so that no rhythm of the job can favour a side.
-func (c *confirmation) schedule(random *rand.Rand) trial.Schedule {
-	sides := []int{trial.StandingCandidate, trial.RivalCandidate}
-	return scheduleOf(shuffledRounds(random, sides, spareSteps(c.lastPair-len(c.pairs))+leastPairs), c.blockSteps)
 }

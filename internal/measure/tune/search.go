@@ -20,8 +20,10 @@ type searchFindings struct {
 	// effects are on whole steps, and kernels on the durations of a candidate's own class.
 	effects, kernels map[candidate]estimate.Effect
 	// outrun are the candidates that wait while a rival with faster kernels is tried, because steps are dear.
-	outrun  map[candidate]bool
-	scatter float64
+	outrun map[candidate]bool
+	// disasters are plain losers, which never run again.
+	disasters map[candidate]bool
+	scatter   float64
 	// ages count the steps among which each candidate ran, and steps those of the whole search, by stage.
 	ages  map[candidate]int
 	steps map[int]int
@@ -79,7 +81,7 @@ func reviewSearch(s study, h history) *searchFindings {
 	}
 	found.candidates = slices.DeleteFunc(slices.Clone(all), found.isDropped)
 	slices.SortFunc(found.candidates, compareCandidates)
-	found.kernels = kernelSpeeds(found.launches, s.seen)
+	found.kernels, found.disasters = kernelSpeeds(found.launches, s.seen), findDisasters(found.launches, s.seen)
 	if s.areStepsDear() && !s.isThorough {
 		found.outrun = found.findOutrun()
 	}
@@ -109,9 +111,9 @@ func (f *searchFindings) isDropped(c candidate) bool {
 	return slices.ContainsFunc(f.dropped, func(d drop) bool { return d.candidate == c })
 }
 
-// trialSteps returns the typical steps, without those before a launch's schedule began and after it ran out.
+// trialSteps returns the steps, without those before a launch's schedule began and after it ran out.
 func (l *segment) trialSteps() []timedStep {
-	steps := slices.DeleteFunc(slices.Clone(l.Steps), func(step timedStep) bool { return !step.IsTypical })
+	steps := l.Steps
 	first, end := slices.IndexFunc(steps, timedStep.isTrying), len(steps)
 	if first < 0 {
 		return nil
@@ -126,6 +128,7 @@ func (l *segment) trialSteps() []timedStep {
 func (f *searchFindings) nextOrder(stage int, h history) *order {
 	random := newRandom(h)
 	scheduled, now, stepsAtPlan := f.toSchedule(stage), f, f.steps[stage]
+	var pastPilot []candidate
 	t := task{purpose: purpose{Phase: searching, Stage: stage}}
 	t.Refines = !slices.ContainsFunc(f.contenders(stage, f.policy.MinAdvantage), func(c candidate) bool {
 		return slices.Contains(f.seen.candidates(), c)
@@ -137,17 +140,20 @@ func (f *searchFindings) nextOrder(stage int, h history) *order {
 		isScheduled := func(c candidate) bool { return slices.Contains(scheduled, c) }
 		return !slices.ContainsFunc(now.contenders(stage, f.leastWorthwhile()), isScheduled)
 	}
-	t.revise = func(isDue bool) *trial.Plan {
+	var arePilotsAlone bool
+	t.revise = func(planned, left int) *trial.Plan {
 		next := now.toSchedule(stage)
 		isWorthASwitch := now.steps[stage] >= stepsAtPlan+leastBlocksPerPlan*f.searchBlockSteps()
-		if !isDue && (slices.Equal(next, scheduled) || !isWorthASwitch) {
+		isDue := left <= 0 || !arePilotsAlone && 3*left < planned
+		if !isDue && (slices.Equal(now.pastPilot(next), pastPilot) || !isWorthASwitch) {
 			return nil
 		}
-		scheduled, stepsAtPlan = next, now.steps[stage]
+		scheduled, pastPilot, stepsAtPlan = next, now.pastPilot(next), now.steps[stage]
+		arePilotsAlone = len(pastPilot) == 0
 		ample, _ := f.searchLengths()
 		return new(f.newPlan(now.schedules(scheduled, random, spareSteps(ample))))
 	}
-	t.plan = *t.revise(true)
+	t.plan = *t.revise(0, 0)
 	next := f.newOrder(t)
 	next.Reserve = f.confirmTime(h)
 	return next

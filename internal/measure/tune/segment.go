@@ -41,6 +41,8 @@ type segment struct {
 	number int // among its tuning's, from 1
 	// captures says that the job moves its collectives into CUDA graphs.
 	captures error
+	// hasLostStep says that the job goes on without the calls that marked its step.
+	hasLostStep bool
 }
 
 // An entry is what the manifest knows of a segment.
@@ -51,7 +53,7 @@ type entry struct {
 	Output string `json:"output,omitempty"`
 	// Trace is that of the process which was timed, from the folder.
 	Trace string `json:"trace,omitempty"`
-	// Switches gave the job the segment's plans. Rival is the digest of the rules that those confirm.
+	// Switches gave the job the segment's plans. Rival names the rules that those compare with the baseline.
 	Switches []int  `json:"switches,omitempty"`
 	Rival    string `json:"rival,omitempty"`
 	// FirstSteps has the step at which the latest plan first uses each candidate, counted from the group Boundary.
@@ -87,7 +89,7 @@ func (l *segment) read(log *stepLog, until trace.HostTime) {
 		return
 	}
 	l.addSteps(log.stepsBefore(until))
-	l.captures = log.pattern.CheckCaptures(log.process)
+	l.captures, l.hasLostStep = log.pattern.CheckCaptures(log.process), log.isLost
 	if l.Ending.isFailure() || l.Ending.Kind == Ended {
 		l.Unfinished, l.Due = log.unfinished(l.entry), log.due(l.entry)
 	}
@@ -115,10 +117,6 @@ type history []*segment
 
 func (h history) of(p phase) history {
 	return slices.DeleteFunc(slices.Clone(h), func(l *segment) bool { return l.Phase != p })
-}
-
-func (h history) with(p purpose) history {
-	return slices.DeleteFunc(slices.Clone(h), func(l *segment) bool { return l.purpose != p })
 }
 
 // A timedStep is a step that can be used, and its place in its launch.
@@ -216,22 +214,22 @@ func (l *segment) addSteps(cut []cutStep) {
 }
 
 func exposureOf(asks []placedAsk) map[candidate]float64 {
-	exposure, calls := map[candidate]float64{}, map[int]float64{}
+	exposure, ofClass := map[candidate]float64{}, map[int]float64{}
 	for _, ask := range asks {
-		if ask.Class != trace.NoClass {
-			exposure[candidate{ask.Class, ask.Candidate}]++
-			calls[ask.Class]++
+		if bytes := float64(max(ask.Bytes, 1)); ask.Class != trace.NoClass {
+			exposure[candidate{ask.Class, ask.Candidate}] += bytes
+			ofClass[ask.Class] += bytes
 		}
 	}
 	for c := range exposure {
-		exposure[c] /= calls[c.class]
+		exposure[c] /= ofClass[c.class]
 	}
 	return exposure
 }
 
 // asTiming numbers a step's candidates for package estimate, which knows no baseline.
 func (s timedStep) asTiming(launch int, index func(candidate) int) estimate.Timing {
-	step := estimate.Timing{Launch: launch, Index: s.Index, Nanos: s.Nanos, Exposure: map[int]float64{}}
+	step := estimate.Timing{Launch: launch, Index: s.Index, Nanos: s.Nanos, Work: s.Work, Exposure: map[int]float64{}}
 	for c, share := range s.Exposure {
 		if c.number != trial.StandingCandidate {
 			step.Exposure[index(c)] = share

@@ -27,6 +27,8 @@ type session struct {
 	current          *tuning
 	workers          *workers
 	isObservationNew bool
+	// outgrown, unless it is nil, is the tuning whose calls the present workers no longer make.
+	outgrown *tuning
 	// wanted is the latest order.
 	wanted order
 }
@@ -67,7 +69,7 @@ func (s *session) pursue(ctx context.Context) (*report.Tuning, error) {
 	for {
 		result, err := s.advance(ctx)
 		if surprise, ok := errors.AsType[*reopening](err); ok {
-			fmt.Fprintf(s.Progress, "  %s The job is observed again, for longer.\n", sentence(surprise))
+			fmt.Fprintf(s.Progress, "  %s The job is observed again.\n", sentence(surprise))
 			s.reopen(surprise)
 		} else if !errors.Is(err, errNeedsWorkers) {
 			return result, err
@@ -103,7 +105,9 @@ func (s *session) advance(ctx context.Context) (*report.Tuning, error) {
 	if err != nil {
 		return nil, err
 	}
-	result, err := newStudy(s.Options, t).runPhases(ctx, e, s.Options, t)
+	st := newStudy(s.Options, t)
+	st.withdrawals = s.manifest.Withdrawals
+	result, err := st.runPhases(ctx, e, s.Options, t)
 	if err == nil && !s.leavesVerdict {
 		t.judge(result, s.World.Now())
 	}

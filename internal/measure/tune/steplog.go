@@ -17,6 +17,8 @@ const (
 	// It can be mostHeldCalls if the steps are very long.
 	heldCalls     = 1 << 18
 	mostHeldCalls = 4 * heldCalls
+	// No evaluation has more calls than so many steps, and so many more.
+	lostAfterSteps, lostAfterCalls = 500, 10_000
 	// heldTime is further back than a rank's state, which the clocks are set by.
 	heldTime = 2 * time.Second
 )
@@ -34,12 +36,17 @@ type stepLog struct {
 	settled int
 	// proven has the candidates of which the GPU finished a call, and asked all that decided one.
 	proven, asked map[planned]bool
-	// isLost says that more calls have come without a step than it can hold.
-	isLost bool
+	// isLost says that more calls have come without a step than it can hold, or than longestStep.
+	isLost      bool
+	longestStep int
 }
 
 func newStepLog(seen *observation, stage int) *stepLog {
-	return &stepLog{pattern: seen.stages()[stage].Pattern, seen: seen, proven: map[planned]bool{}, asked: map[planned]bool{}}
+	h := &stepLog{pattern: seen.stages()[stage].Pattern, seen: seen, proven: map[planned]bool{}, asked: map[planned]bool{}}
+	h.longestStep = lostAfterCalls + lostAfterSteps*h.pattern.MostCalls
+	// Every step counts, whatever its calls are.
+	h.pattern.FewestCalls, h.pattern.MostCalls = 0, math.MaxInt
+	return h
 }
 
 // A planned is a candidate of one switch's plan.
@@ -65,9 +72,10 @@ func ofEntry(all map[planned]bool, e entry) map[candidate]bool {
 
 // A cutStep sums up the calls of a step.
 type cutStep struct {
-	Nanos     float64 `json:"ns"`
-	IsTypical bool    `json:"typical,omitempty"`
-	// Exposure has the share of its class's calls that each candidate decided, the baseline included.
+	Nanos float64 `json:"ns"`
+	// Work is the bytes of its calls that rules could decide.
+	Work float64 `json:"work"`
+	// Exposure has the share of its class's bytes that each candidate decided, the baseline included.
 	Exposure map[candidate]float64      `json:"exposure,omitempty"`
 	Kernels  map[candidate]kernelSample `json:"kernels,omitempty"`
 	Strays   strays                     `json:"strays,omitempty"`
@@ -110,13 +118,15 @@ func (h *stepLog) update(p *steps.Process) {
 	for _, step := range h.held {
 		if step.FirstGroup >= settledEnd {
 			summary := summarize(step, asksOf(step, asks))
-			summary.Strays = h.seen.straysIn(step, p)
+			summary.Work, summary.Strays = h.seen.sortCalls(step, p)
 			if h.steps = append(h.steps, summary); step.Typical {
 				h.settled = len(h.steps)
 			}
 		}
 	}
 	h.noteCandidates()
+
+	h.isLost = h.callsSinceStep() > h.longestStep
 
 	// The first step that is held is never typical, so that must be one which is settled.
 	typical := h.typicalHeld()
@@ -129,6 +139,17 @@ func (h *stepLog) update(p *steps.Process) {
 	case len(typical) > 2*calibratingSteps:
 		h.forget(min(typical[len(typical)-2*calibratingSteps].FirstGroup, h.typicalBefore(heldTime, typical)))
 	}
+}
+
+func (h *stepLog) callsSinceStep() (calls int) {
+	since := steps.Step{EndGroup: math.MaxUint64}
+	if len(h.held) > 0 {
+		since.FirstGroup = h.boundary()
+	}
+	for _, comm := range h.process.Comms {
+		calls += len(opsOf(since, comm))
+	}
+	return calls
 }
 
 // typicalBefore returns the first group of a typical step that began at least some time before the last step.
@@ -173,7 +194,6 @@ func summarize(step steps.Step, asks []placedAsk) cutStep {
 	summary := cutStep{
 		endGroup:     step.EndGroup,
 		Nanos:        float64(step.Nanos),
-		IsTypical:    step.Typical && len(asks) > 0,
 		Exposure:     exposureOf(asks),
 		Kernels:      sampleKernels(asks),
 		oldestSwitch: math.MaxInt,

@@ -14,7 +14,6 @@ import (
 	"gotuner/internal/control"
 	"gotuner/internal/job/trace"
 	"gotuner/internal/launch"
-	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/experiment"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/steps"
@@ -29,7 +28,7 @@ const (
 // A Stopwatch times every launch of a job over the same steps, so that each has the same checkpoints in it.
 type Stopwatch struct {
 	Pattern steps.Pattern `json:"pattern"`
-	Steps   int           `json:"steps"` // of which the first are a wash-out
+	Steps   int           `json:"steps"` // of which the first third is a warm-up
 }
 
 // read returns the mean of the job's steps, or 0 if too few have a time.
@@ -42,7 +41,7 @@ func (w *Stopwatch) read(leader *steps.Process) time.Duration {
 		return 0
 	}
 	var nanos []float64
-	for _, step := range cut[estimate.WashOut(w.Steps):w.Steps] {
+	for _, step := range cut[(w.Steps+2)/3 : w.Steps] {
 		if step.Nanos > 0 {
 			nanos = append(nanos, float64(step.Nanos))
 		}

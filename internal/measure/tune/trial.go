@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"gotuner/internal/control"
 	"gotuner/internal/job/trace"
@@ -20,6 +21,8 @@ const (
 	mixedSteps = 3
 	// leastStepsPerSwitch keeps clocks that will not agree from being set again and again.
 	leastStepsPerSwitch = 8
+	// The ranks get only so much of a schedule at a time, in case the controller dies.
+	leastSentSteps, leastSentTime = 256, 30 * time.Second
 )
 
 // A task is the plan that an order gives the job.
@@ -31,9 +34,9 @@ type task struct {
 	steps int
 	// hasEnough says whether the segment may end.
 	hasEnough func(l *segment) bool
-	// revise, unless it is nil, returns the next plan, by what hasEnough saw last. Unless one is due, it returns nil
-	// while the present one will do. Such plans are short, in case the controller dies.
-	revise func(isDue bool) *trial.Plan
+	// revise, unless it is nil, returns the next plan, by what hasEnough saw last. It takes the steps of the present one,
+	// and how many are left. It returns nil while that will do.
+	revise func(planned, left int) *trial.Plan
 }
 
 type (
@@ -68,7 +71,9 @@ func (s *session) Launch(ctx context.Context, next order, allowed experiment.All
 		s.loseWorkers()
 		return l, s.store(l)
 	}
-	fmt.Fprintf(s.Progress, "Launch %d goes on with the %s.\n", l.Launch, l.describe())
+	if l.Phase != rechecking {
+		fmt.Fprintf(s.Progress, "Launch %d goes on with the %s.\n", l.Launch, l.describe())
+	}
 	run, err := s.newTrialRun(l, next.Task)
 	if err != nil {
 		return nil, err
@@ -106,6 +111,7 @@ type trialRun struct {
 	// placed is the plan that the job has, whose schedules begin at the log's step firstStep. It is nil before the first.
 	placed          *trial.Plan
 	firstStep, gaps int
+	sentSteps       int
 	provenUntil     trace.HostTime
 }
 
@@ -139,7 +145,9 @@ func (r *trialRun) poll() (progress uint64, hasEnough bool, err error) {
 	case r.log.gaps() < r.leastGaps:
 	case r.placed != nil:
 		r.read(log, trace.Forever)
-		r.showCount(r.segment)
+		if r.Phase != rechecking {
+			r.showCount(r.segment)
+		}
 		hasRunOut := len(log.steps) > r.firstStep+r.placed.Steps()+overrunSteps
 		hasEnough = r.task.hasEnough(r.segment) || r.captures != nil || hasRunOut || log.isLost || log.gaps != r.gaps
 		if !hasEnough {
@@ -167,15 +175,15 @@ func (r *trialRun) keepUp() error {
 		return nil
 	}
 	if r.task.revise != nil {
-		if next := r.task.revise(3*passed > 2*r.placed.Steps()); next != nil {
+		if next := r.task.revise(r.placed.Steps(), r.placed.Steps()-passed); next != nil {
 			return r.place(next)
 		}
 	}
 
-	isMixed := func(step cutStep) bool { return step.side() == bothSides }
-	hasDrifted := r.Phase == confirming && passed >= mixedSteps &&
-		!slices.ContainsFunc(cut[len(cut)-mixedSteps:], func(step cutStep) bool { return !isMixed(step) })
-	isDue := hasDrifted || passed >= r.firstStep || r.control.Workers().HasNewCommunicators()
+	hasDrifted := r.placed.Rival != nil && passed >= mixedSteps &&
+		!slices.ContainsFunc(cut[len(cut)-mixedSteps:], func(step cutStep) bool { return len(step.Exposure) < 2 })
+	runsOut := r.sentSteps < r.placed.Steps() && 2*passed > r.sentSteps
+	isDue := hasDrifted || runsOut || passed >= r.firstStep || r.control.Workers().HasNewCommunicators()
 	if isDue && passed >= leastStepsPerSwitch && passed < r.placed.Steps() {
 		return r.place(nil)
 	}
@@ -188,6 +196,7 @@ func (r *trialRun) place(next *trial.Plan) error {
 	log := r.log.steps
 	var plan trial.Plan
 	var firstStep int
+	sentSteps := min(max(leastSentSteps, int(leastSentTime/max(log.hostStep(), 1))), trial.MaxSteps)
 	wanted := control.Request{Timed: []string{r.timed}, Step: log.hostStep()}
 	wanted.Place = func(targets []control.Target) (trial.Plan, error) {
 		r.log.readOn()
@@ -201,7 +210,9 @@ func (r *trialRun) place(next *trial.Plan) error {
 		}
 		firstStep = len(log.steps)
 		plan = splice(r.placed, firstStep-r.firstStep, next, log.setClocks(targets))
-		return plan, nil
+		return withSchedules(plan, func(_ int, whole trial.Schedule) trial.Schedule {
+			return whole[:min(len(whole), sentSteps)]
+		}), nil
 	}
 	// If the controller dies just after the commit, the next one must know whose steps follow.
 	wanted.BeforeCommit = func(number int) error {
@@ -211,7 +222,7 @@ func (r *trialRun) place(next *trial.Plan) error {
 
 	_, err := r.control.Switch(r.job.Running, wanted)
 	if err == nil {
-		r.placed, r.firstStep, r.gaps = &plan, firstStep, log.gaps
+		r.placed, r.firstStep, r.sentSteps, r.gaps = &plan, firstStep, sentSteps, log.gaps
 	}
 	if errors.Is(err, errNoClocks) {
 		return nil
@@ -225,22 +236,27 @@ var errNoClocks = errors.New("no step is held to set the clocks by")
 // splice returns what is left of an earlier plan after some steps. If there is a next plan, that follows after a lead.
 // The earlier plan may be nil.
 func splice(earlier *trial.Plan, passed int, next *trial.Plan, lead int) trial.Plan {
-	plan := *cmp.Or(next, earlier)
-	if plan.Classes = slices.Clone(plan.Classes); plan.Rival != nil {
-		plan.Rival = new(*plan.Rival)
-	}
-	for i, schedule := range plan.Schedules() {
-		var rest trial.Schedule
+	return withSchedules(*cmp.Or(next, earlier), func(i int, schedule trial.Schedule) (rest trial.Schedule) {
 		if earlier != nil {
 			old := *earlier.Schedules()[i]
 			rest = old[min(max(passed, 0), len(old)):]
 		}
-		if next != nil {
-			leadIn := make(trial.Schedule, lead)
-			copy(leadIn, rest)
-			rest = slices.Concat(leadIn, *schedule)
+		if next == nil {
+			return rest
 		}
-		*schedule = rest[:min(len(rest), trial.MaxSteps)]
+		leadIn := make(trial.Schedule, lead)
+		copy(leadIn, rest)
+		return slices.Concat(leadIn, schedule)
+	})
+}
+
+// withSchedules returns a copy of a plan in which each schedule is replaced.
+func withSchedules(plan trial.Plan, replace func(i int, old trial.Schedule) trial.Schedule) trial.Plan {
+	if plan.Classes = slices.Clone(plan.Classes); plan.Rival != nil {
+		plan.Rival = new(*plan.Rival)
+	}
+	for i, schedule := range plan.Schedules() {
+		*schedule = replace(i, *schedule)
 	}
 	return plan
 }
@@ -250,7 +266,7 @@ func firstSteps(plan trial.Plan) map[candidate]int {
 	for class, planned := range plan.Classes {
 		for step, number := range slices.Backward(planned.Schedule) {
 			if number != trial.StandingCandidate {
-				first[candidate{class, int(number)}] = step
+				first[candidate{class, int(number &^ trial.Pilot)}] = step
 			}
 		}
 	}

@@ -7,10 +7,12 @@
 //     (observation.go, classes.go) on each stage of a pipeline (stages.go), or a job that the folder knows (recognize.go).
 //  2. The search tries every class's candidates at once, in short shuffled blocks of steps (search.go, schedule.go), for
 //     as long as they are in contention (contenders.go, kernels.go), and proposes rules (proposal.go).
-//  3. The confirmation alternates those with the baseline, in long blocks (confirm.go, blocks.go). Only its figure is
+//  3. The confirmation alternates those with the baseline, in blocks that grow (confirm.go). Only its figure is
 //     reported.
+//  4. A real run goes on under the result, and is rechecked ever more rarely (recheck.go).
 //
-// Calls that the observation does not explain start it again (strays.go), or are named as left out (omission.go).
+// Calls that the observation does not explain extend a class or start it again (changes.go), or are named as left out
+// (omission.go).
 //
 // The search and the confirmation are designs of package experiment. Each of their orders becomes a segment of the
 // job's run (trial.go, segment.go), whose schedules follow a clock on each communicator (clocks.go). The folder keeps
@@ -61,6 +63,8 @@ type Options struct {
 
 	// ObserveOnly ends the run before anything is tried. KeepsRunning says that the job is the user's real run.
 	ObserveOnly, KeepsRunning bool
+	// Rechecks says that a real run is measured on after its verdict.
+	Rechecks bool
 
 	Progress io.Writer `json:"-"`
 	World    World     `json:"-"`

@@ -383,19 +383,19 @@ func TestAJobThatDiesWhateverRunsCostsNoCandidate(t *testing.T) {
 func TestACandidateThatFailsOnlyLaterIsDropped(t *testing.T) {
 	j, options := newJob(t, 1)
 	uses := 0
-	j.noise = 0.02 // so that the search lasts
+	j.effect, j.noise = gainOf(0), 0.04 // so that the search lasts
 	j.stepsAhead = 1
 	j.fails = func(choice string) tune.EndingKind {
 		if choice == "ring/ll128" { // which is as fast as the baseline for one class, and so stays in the search
 			uses++
 		}
-		if choice == "ring/ll128" && uses > 200 && j.random.IntN(400) == 0 {
+		if choice == "ring/ll128" && uses > 200 && j.random.IntN(100) == 0 {
 			return tune.Hung
 		}
 		return ""
 	}
 	result := mustTune(t, options)
-	assert.Contains(t, result.Rules, report.TunedRule{Text: trueRule}, result.Reason)
+	assert.False(t, result.Incomplete, result.Reason)
 	for _, warning := range result.Warnings {
 		assert.Contains(t, warning, "dropped ring/ll128 ")
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"gotuner/config"
-	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report"
 	"gotuner/match"
@@ -25,9 +24,9 @@ type outcome struct {
 }
 
 // lacksOnlySearch reports whether the confirmed rules gain nothing, while other candidates still may.
-func (o outcome) lacksOnlySearch(policy estimate.Policy) bool {
+func (o outcome) lacksOnlySearch() bool {
 	c := o.confirmed
-	return o.found != nil && c != nil && policy.RulesOutGain(c.Effect) && len(o.found.openCandidates(o.ruledOut)) > 0
+	return o.found != nil && c != nil && c.GainsTooLittle() && len(o.found.openCandidates(o.ruledOut)) > 0
 }
 
 // isPartial reports whether the confirmation measured only a part of what its rules do.
@@ -36,7 +35,7 @@ func (o outcome) isPartial() bool {
 }
 
 // judge also reports whether the verdict is open for want of steps.
-func (o outcome) judge(policy estimate.Policy) (judgement optimize.Judgement, wantsMore bool) {
+func (o outcome) judge() (judgement optimize.Judgement, wantsMore bool) {
 	const measureMore = "Run the same command again to measure more."
 	inconclusive := func(nextStep, format string, args ...any) optimize.Judgement {
 		reason := fmt.Sprintf(format, args...)
@@ -45,15 +44,14 @@ func (o outcome) judge(policy estimate.Policy) (judgement optimize.Judgement, wa
 	c := o.confirmed
 	switch {
 	case c == nil, o.isPartial():
-	case c.isFading:
-		return inconclusive("Compare whole runs with and without the rules.",
-			"What the rules do to the job had not settled %d steps after a switch.",
-			estimate.WashOut(c.blockSteps)), false
-	case policy.Judge(c.Effect) == estimate.Faster:
+	case c.isApproved():
 		return optimize.Judgement{Verdict: optimize.FoundRules}, false
-	case !policy.RulesOutGain(c.Effect):
-		return inconclusive(measureMore, "The steps neither prove the minimum gain nor rule it out."), true
+	case !c.GainsTooLittle() && c.isFinal():
+		return inconclusive("Compare whole runs with and without the rules.", "%s", c.whatIsOpen()), false
+	case !c.GainsTooLittle():
+		return inconclusive(measureMore, "%s", c.whatIsOpen()), true
 	}
+
 	if o.found != nil {
 		if open := o.found.openCandidates(o.ruledOut); len(open) > 0 {
 			return inconclusive(measureMore,
@@ -73,6 +71,16 @@ func (o outcome) judge(policy estimate.Policy) (judgement optimize.Judgement, wa
 			o.untried.Calls, o.untried.Reason), false
 	}
 	return optimize.Judgement{Verdict: optimize.NoGain}, false
+}
+
+func (c *confirmation) whatIsOpen() string {
+	switch {
+	case c.Gains():
+		return "The job has steps with far more calls, such as evaluations, which have not yet run under both sides."
+	case c.policy.ProvesGain(c.Effect):
+		return fmt.Sprintf("The gain was still fading %d steps after a switch.", c.LongestBlock*c.seen.Pattern.JobSteps)
+	}
+	return "The steps neither prove the minimum gain nor rule it out."
 }
 
 // findUntried returns the outcome's untried. A search could have found a gain in any calls, and a given file can have a

@@ -25,7 +25,7 @@ typedef struct {
 static callQueue queues[mostComms];
 static unsigned short randomState[3];
 static bool calm;
-static double now = 1e6, slowdown, mostSpeed, lostMicros;
+static double now = 1e6, slowdown, scale, mostSpeed, lostMicros;
 static long step;
 
 static struct {
@@ -135,20 +135,28 @@ static void launch(const instruction *call) {
   if (!call->isOverlapped) now = queued->end;
 }
 
+static void launchScaled(instruction call) {
+  if (call.bytes >= smallBytes && scale != 1) {
+    call.bytes = (size_t)(scale * call.bytes) / smallBytes * smallBytes;
+    call.micros *= scale;
+  }
+  launch(&call);
+}
+
 static int timesOf(const instruction *block, int stage) {
   switch (block->what) {
   case doStage: return block->count == stage;
   case doWhen: return step % block->count == block->second;
   case doDuring: return block->count <= step && step <= block->second;
-  default: return block->count;
+  default: return block->count + (block->second ? (int)(uniform() * (block->second - block->count + 1)) : 0);
   }
 }
 
 static void run(int from, int to, int stage) {
   for (int i = from; i < to; i++) {
     const instruction *next = &script.instructions[i];
-    if (next->what == doCompute) compute(next->micros);
-    if (next->what == doCall) launch(next);
+    if (next->what == doCompute) compute(scale * next->micros);
+    if (next->what == doCall) launchScaled(*next);
     if (next->what == doWait) now = fmax(now, endOfCall(&queues[next->comm], next->count));
     if (opensBlock(next->what)) {
       for (int times = timesOf(next, stage); times > 0; times--) run(i + 1, next->end, stage);
@@ -162,6 +170,12 @@ static void setSlowdown(void) {
   wandered = wanderKept * wandered + noise(wander * sqrt(1 - wanderKept * wanderKept));
   slowdown = calm ? 1 : 1 + wandered + noise(stepNoise);
   for (int i = 0; i < script.numBetterCells; i++) slowdown *= 1 + script.betterCells[i].heatShare * better[i].heat;
+}
+
+static void setScale(void) {
+  double spread = script.highestScale - script.lowestScale;
+  scale = (script.lowestScale + (spread > 0 ? spread * uniform() : 0)) *
+          (1 + (script.growth - 1) * fmin(1, step / script.growingSteps));
 }
 
 static void awaitBatch(void) {
@@ -190,6 +204,7 @@ static void paySideEffects(void) {
 double playerRunStep(int stage) {
   double start = now;
   setSlowdown();
+  setScale();
   awaitBatch();
   run(0, script.numInstructions, stage);
   now += sometimes(stallChance, stallShare * (now - start));

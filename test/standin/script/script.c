@@ -6,7 +6,7 @@
 
 #include "tuner.h"
 
-jobScript script = {.numStages = 1};
+jobScript script = {.numStages = 1, .lowestScale = 1, .highestScale = 1, .growingSteps = 1, .growth = 1};
 
 static int commNamed(const char *name) {
   for (int comm = 0; comm < script.numComms; comm++) {
@@ -63,6 +63,11 @@ static bool readStalls(const char *line) {
          sscanf(line, " loader %d %lf", &script.workers, &script.batchMicros) == 2;
 }
 
+static bool readScale(const char *line) {
+  return sscanf(line, " varies %lf %lf", &script.lowestScale, &script.highestScale) == 2 ||
+         sscanf(line, " grows %lf %lf", &script.growingSteps, &script.growth) == 2;
+}
+
 static void closeLatestLoop(void) {
   for (int i = script.numInstructions - 1; i >= 0; i--) {
     instruction *loop = &script.instructions[i];
@@ -88,7 +93,7 @@ static bool readInstruction(const char *line) {
   } else if (sscanf(line, " wait %31s %d", comm, &next.count) >= 1) {
     next.what = doWait;
     next.comm = commNamed(comm);
-  } else if (sscanf(line, " repeat %d", &next.count) == 1) {
+  } else if (sscanf(line, " repeat %d %d", &next.count, &next.second) >= 1) {
     next.what = doRepeat;
   } else if (sscanf(line, " stage %d", &next.count) == 1 && next.count < mostStages) {
     next.what = doStage;
@@ -114,7 +119,7 @@ void scriptRead(const char *path) {
   while (fgets(line, sizeof line, file)) {
     line[strcspn(line, "#\n")] = '\0';
     bool isRead = line[strspn(line, " ")] == '\0' || readComm(line) || readBetterCell(line) || readSideEffect(line) ||
-                  readStalls(line) || readInstruction(line);
+                  readStalls(line) || readScale(line) || readInstruction(line);
     if (!isRead) errx(2, "%s: cannot read \"%s\"", path, line);
   }
   fclose(file);

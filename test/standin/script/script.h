@@ -5,10 +5,12 @@
  *   COLLECTIVE COMM BYTES TIME exposed     a call that computation waits for; `send` stands for all transfers
  *   COLLECTIVE COMM BYTES TIME overlapped  one that runs beside it, and takes one of 132 SMs for each channel
  *   wait COMM [K]                          computation waits for all but the latest K calls
- *   repeat N ... end
+ *   repeat N [M] ... end                   N times, or a random number from N to M
  *   stage N ... end                        for the Nth part of the processes only; the stages' times add up
  *   when PERIOD PHASE ... end              only in the steps whose number leaves PHASE when divided by PERIOD
  *   during FIRST LAST ... end              only in those steps; the first has the number 0
+ *   varies LOW HIGH                        each step's sizes and times are multiplied by a random number between those
+ *   grows STEPS FACTOR                     they grow steadily to FACTOR times their own, within so many steps
  *   every STEPS TIME                       a stall
  *   loader WORKERS TIME                    a batch is ready every TIME, in bursts of one from each worker
  *   better COMM COLLECTIVE CELL FACTOR     that cell takes FACTOR of the time
@@ -59,7 +61,7 @@ typedef struct {
   instruction instructions[mostInstructions];
   betterCell betterCells[mostBetterCells];
   int stallEvery, workers;
-  double stallMicros, batchMicros;
+  double stallMicros, batchMicros, lowestScale, highestScale, growingSteps, growth;
 } jobScript;
 
 extern jobScript script;

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/sample"
 	"gotuner/internal/measure/steps"
 )
@@ -48,16 +49,74 @@ func (o *observation) knows(target sample.Target, bytes uint64) bool {
 		slices.ContainsFunc(o.Omissions, func(left omission) bool { return left.holds(target, bytes) })
 }
 
-func (o *observation) straysIn(step steps.Step, p *steps.Process) (found strays) {
+// sortCalls returns the bytes that a step moves in its classes or just beside them, and its strays.
+func (o *observation) sortCalls(step steps.Step, p *steps.Process) (work float64, found strays) {
 	for _, comm := range p.Comms {
 		for _, op := range opsOf(step, comm) {
-			if target := targetOf(comm, op.Collective); !op.Replayed && !o.knows(target, op.Bytes) {
+			target := targetOf(comm, op.Collective)
+			isInClass := o.hasClassFor(target, op.Bytes)
+			if isInClass || o.classBeside(target, op.Bytes) != nil {
+				work += float64(op.Bytes)
+			}
+			if !isInClass && !op.Replayed && !o.knows(target, op.Bytes) {
 				nanos := max(op.End, op.Start) - op.Start
 				found.add(stray{target, op.Bytes, op.Bytes, float64(op.Bytes), float64(nanos)})
 			}
 		}
 	}
-	return found
+	return work, found
+}
+
+// unknown leaves out the strays that a class has since taken in.
+func (o *observation) unknown(all strays) strays {
+	return slices.DeleteFunc(slices.Clone(all), func(s stray) bool {
+		return o.knows(s.Target, s.Smallest) && o.knows(s.Target, s.Largest)
+	})
+}
+
+// classBeside returns a class that is searched, and that a size in no class would have joined. It may return nil.
+func (o *observation) classBeside(target sample.Target, bytes uint64) *class {
+	for i := range o.Classes {
+		c := &o.Classes[i]
+		isNear := float64(c.Min) <= classGap*float64(bytes) && float64(bytes) <= classGap*float64(c.Max)
+		if c.Target == target && c.Candidates != nil && isNear && !o.hasClassFor(target, bytes) {
+			return c
+		}
+	}
+	return nil
+}
+
+// findOutgrown returns a class whose calls have moved beyond its sizes, as when sequences grow, and such a size.
+func (o *observation) findOutgrown(l *segment) (outgrown *class, bytes uint64) {
+	for _, step := range l.Steps {
+		for _, s := range step.Strays {
+			for _, bytes := range []uint64{s.Smallest, s.Largest} {
+				if c := o.classBeside(s.Target, bytes); c != nil {
+					return c, bytes
+				}
+			}
+		}
+	}
+	return nil, 0
+}
+
+// followSizes extends such classes, with room for their calls to go on, as far as their neighbours allow.
+func (o *observation) followSizes(l *segment) {
+	for c, bytes := o.findOutgrown(l); c != nil; c, bytes = o.findOutgrown(l) {
+		low, high := c.Min, max(c.Max, optimize.RoundSize(classGap*float64(bytes)))
+		if bytes < c.Min {
+			low, high = min(bytes, optimize.RoundSize(float64(bytes)/classGap)), c.Max
+		}
+		for _, other := range o.Classes {
+			if other.Target == c.Target && other.Max < min(bytes, c.Min) {
+				low = max(low, other.Max+1)
+			}
+			if other.Target == c.Target && other.Min > max(bytes, c.Max) {
+				high = min(high, other.Min-1)
+			}
+		}
+		c.Min, c.Max, c.SmallestOp = low, max(high, bytes), min(c.SmallestOp, low)
+	}
 }
 
 // addRareCalls notes those of the observed steps that are in no class.
@@ -66,21 +125,22 @@ func (o *observation) addRareCalls(p *steps.Process, cut []steps.Step) {
 	nanos := 0.0
 	for _, step := range cut {
 		nanos += float64(step.Nanos)
-		for _, s := range o.straysIn(step, p) {
+		_, own := o.sortCalls(step, p)
+		for _, s := range own {
 			found.add(s)
 		}
 	}
 	o.Omissions = append(o.Omissions, found.asOmissions(nanos)...)
 }
 
-// strays returns the calls that only the trials had.
-func (h history) strays() []omission {
+// straysOfTrials returns the calls that only the trials had.
+func (o *observation) straysOfTrials(h history) []omission {
 	var found strays
 	nanos := 0.0
 	for _, l := range h {
 		for _, step := range l.Steps {
 			nanos += step.Nanos
-			for _, s := range step.Strays {
+			for _, s := range o.unknown(step.Strays) {
 				found.add(s)
 			}
 		}
@@ -99,28 +159,53 @@ type reopening struct {
 	Launches int `json:"launches"`
 	Steps    int `json:"steps"`
 
-	calls omission
+	cause string
 }
 
-func (r *reopening) Error() string { return "the step does not explain " + r.calls.String() }
+func (r *reopening) Error() string { return r.cause }
 
 // findSurprise returns a reopening if a launch has calls that the step finder would have had to make room for.
 func (s study) findSurprise(l *segment) *reopening {
+	// A real run may change any number of times.
+	if changed := s.findChange(l); changed != nil && (s.mayReopen || s.isRealRun) {
+		return changed
+	}
 	if !s.mayReopen {
 		return nil
 	}
 	for _, step := range l.Steps {
 		stepsSoFar := float64(step.Index + 1)
 		after := time.Duration(stepsSoFar * s.seen.StepNanos)
-		for _, found := range step.Strays {
+		for _, found := range s.seen.unknown(step.Strays) {
 			isHeavy := found.Largest >= s.seen.Pattern.LightBelow &&
 				found.Bytes >= steps.LeastTraffic*stepsSoFar*s.seen.bytesPerStep(found.Target)
 			if isHeavy && after <= steps.LongestStep(found.Collective, s.roughStep) {
-				return &reopening{After: after, calls: strays{found}.asOmissions(step.Nanos)[0]}
+				calls := strays{found}.asOmissions(step.Nanos)[0]
+				return &reopening{After: after, cause: "the step does not explain " + calls.String()}
 			}
 		}
 	}
 	return nil
+}
+
+// A job has changed for good if changedShare of its last changedSteps have strays that could hide the minimum gain.
+const changedSteps, changedShare = 32, 0.8
+
+func (s study) findChange(l *segment) *reopening {
+	changed := 0.0
+	for _, step := range l.Steps[max(0, len(l.Steps)-changedSteps):] {
+		nanos := 0.0
+		for _, found := range s.seen.unknown(step.Strays) {
+			nanos += found.Nanos
+		}
+		if nanos > s.policy.MinAdvantage*step.Nanos {
+			changed++
+		}
+	}
+	if !l.hasLostStep && changed < changedShare*changedSteps {
+		return nil
+	}
+	return &reopening{cause: "the job's calls have changed"}
 }
 
 // bytesPerStep returns about how much the communicators of a shape move.

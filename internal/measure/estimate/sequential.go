@@ -1,0 +1,147 @@
+package estimate
+
+import (
+	"math"
+	"time"
+)
+
+// A confirmation runs blocks that grow, and is judged after each. No short test sees an effect that is slower than its
+// blocks, or a stall that has not come yet. So rules that it approves are rechecked later, in still longer blocks.
+const (
+	// The first block takes firstBlockTime, within these numbers of steps. Each later one is longer by blockGrowth.
+	firstBlockTime                  = 16 * time.Second
+	leastFirstBlock, mostFirstBlock = 16, 60
+	blockGrowth                     = 7.0 / 6
+
+	// LeastPairs come before any gain is approved, and leastPairsForLoss before a loss is. MostBlocks is the last look.
+	LeastPairs, leastPairsForLoss = 8, 4
+	MostBlocks                    = 32
+
+	// keptShare of a gain must be left, if it fades for as long again as the longest block took.
+	keptShare = 0.5
+	// The rule of three: a stall that never came in n steps may still come at a rate of 3/n, at 95% confidence. Such
+	// stalls are taken to be as long as the job's longest, up to mostUnseenStall of its steps.
+	unseenStalls, mostUnseenStall = 3, 32
+	// heavyWork is how many times the usual work makes a step an evaluation, say, which both sides must have met.
+	heavyWork = 1.5
+
+	// Each recheck's block is longer by recheckGrowth, up to mostRecheckBlock steps. The latest few are judged together.
+	recheckGrowth, mostRecheckBlock = 1.5, 1000
+	judgedRechecks                  = 4
+	// A recheck follows so many times its block, under the rules. Once blocks are at their longest, the pauses grow.
+	pausePerRecheck, pauseGrowth = 9, 1.25
+)
+
+// FirstBlock returns how many steps of some length the first block has.
+func FirstBlock(step time.Duration) int {
+	return min(max(int(firstBlockTime/max(step, 1)), leastFirstBlock), mostFirstBlock)
+}
+
+// BlockAfter returns how many steps a block has, after so many others.
+func BlockAfter(first, earlier int) int {
+	return int(math.Round(float64(first) * math.Pow(blockGrowth, float64(earlier))))
+}
+
+var confirmationLooks = func() Looks {
+	var amounts []float64
+	total := 0.0
+	for block := range MostBlocks {
+		if total += math.Pow(blockGrowth, float64(block)); block >= LeastPairs {
+			amounts = append(amounts, total)
+		}
+	}
+	return LooksAt(amounts)
+}()
+
+// Known is what a job has shown outside a confirmation.
+type Known struct {
+	// LongestStall is in nanoseconds, and MostWork that of any step.
+	LongestStall, MostWork float64
+	// JobSteps is how many of the job's own steps a Step holds.
+	JobSteps int
+}
+
+// Add takes more steps.
+func (k *Known) Add(steps Series) {
+	for _, s := range findStalls([]block{{steps: steps}}) {
+		k.LongestStall = max(k.LongestStall, s.nanos)
+	}
+	for _, step := range steps {
+		k.MostWork = max(k.MostWork, step.Work)
+	}
+}
+
+// A Confirmation is a comparison as the sequential test sees it. Its effect holds at every look.
+type Confirmation struct {
+	Comparison
+	policy Policy
+	known  Known
+}
+
+// Confirm judges the blocks so far.
+func (p Policy) Confirm(series []Series, known Known) Confirmation {
+	c := Confirmation{Compare(series), p, known}
+	c.Effect = confirmationLooks.Widen(c.Effect)
+	return c
+}
+
+// IsSlower reports whether the treatment is proven to lose, by any amount.
+func (c Confirmation) IsSlower() bool {
+	return len(c.Pairs) >= leastPairsForLoss && Once(0).ProvesLoss(c.Effect)
+}
+
+// GainsTooLittle reports whether the minimum gain is ruled out.
+func (c Confirmation) GainsTooLittle() bool {
+	return c.IsSlower() || len(c.Pairs) >= LeastPairs && c.policy.RulesOutGain(c.Effect)
+}
+
+// Gains reports whether the minimum gain is proven, and does not fade.
+func (c Confirmation) Gains() bool {
+	return len(c.Pairs) >= LeastPairs && c.policy.ProvesGain(c.Effect) && !c.MayFade()
+}
+
+// MayFade reports whether the trend within the blocks would take much of the gain.
+func (c Confirmation) MayFade() bool {
+	return c.Advantage > 0 && c.Fading.Advantage > (1-keptShare)*c.Advantage
+}
+
+// MayMeetStalls reports whether a few stalls that have not come yet, by luck, would undo all that was saved.
+func (c Confirmation) MayMeetStalls() bool {
+	jobStep := c.BaselineNanos / float64(max(c.known.JobSteps, 1))
+	stall := min(max(c.LongestStall, c.known.LongestStall), mostUnseenStall*jobStep)
+	return c.Gain()*c.BaselineNanos*c.TreatedSteps < unseenStalls*stall
+}
+
+// LacksHeavySteps reports whether the job has steps with far more work, which the sides have not both met.
+func (c Confirmation) LacksHeavySteps() bool {
+	most := max(c.MostWork, c.known.MostWork)
+	return most > heavyWork*c.UsualWork && c.MostCompared < (most+c.UsualWork)/2
+}
+
+// Doubt returns the margin of the gain. It also covers a trend that is proven, since the gain has then not settled.
+func (c Confirmation) Doubt() float64 {
+	if trend := c.LateFading; Once(0).ProvesGain(trend) || Once(0).ProvesLoss(trend) {
+		return max(c.Margin(), math.Abs(trend.Advantage))
+	}
+	return c.Margin()
+}
+
+// NextRecheck returns for how many steps the baseline is to run, and after how many under the rules. It takes the
+// confirmation's longest block.
+func NextRecheck(longestBlock, earlier int) (block, pause int) {
+	most := float64(max(mostRecheckBlock, longestBlock))
+	steps, pauses := float64(longestBlock), float64(pausePerRecheck)
+	for range earlier {
+		if steps == most {
+			pauses *= pauseGrowth
+		}
+		steps = min(steps*recheckGrowth, most)
+	}
+	return int(steps), int(min(steps*pauses, math.MaxInt32))
+}
+
+// Recheck takes a series for each recheck, and reports whether the latest show that the treatment loses.
+func Recheck(series []Series) (latest Comparison, loses bool) {
+	latest = Compare(series[max(0, len(series)-judgedRechecks):])
+	return latest, len(latest.Pairs) >= leastPairsForLoss && latest.RulesOut(0)
+}
