@@ -34,7 +34,13 @@ func newCluster() (*cluster, *Controller) {
 func (w *cluster) join(id string, processes ...string) (comm []*trace.File) {
 	w.now = w.now.Add(time.Millisecond)
 	for rank, process := range processes {
-		file := &trace.File{Format: 3, Path: process, HasTuner: true, Steering: &trace.Steering{}, Written: trace.HostTimeOf(w.now)}
+		file := &trace.File{
+			Format:   3,
+			Path:     process,
+			HasTuner: true,
+			Steering: &trace.Steering{},
+			Written:  trace.HostTimeOf(w.now),
+		}
 		file.Number = uint64(len(w.Outline(process)))
 		file.Description = trace.Description{
 			CommID: id, Nodes: 1, Ranks: len(processes), Rank: rank, Process: process, Created: w.now, Owner: "own",
@@ -114,7 +120,10 @@ func (w *cluster) Propose(proposed trial.Switch) (number int, _ error) {
 	w.switches = append(w.switches, proposed)
 	number = len(w.switches)
 	for _, rank := range w.ranks {
-		isNamed := slices.ContainsFunc(proposed.Barriers[rank.Process], func(b trial.Barrier) bool { return b.Comm == rank.Number })
+		isNamed := slices.ContainsFunc(
+			proposed.Barriers[rank.Process],
+			func(b trial.Barrier) bool { return b.Comm == rank.Number },
+		)
 		if isNamed && !w.dead[rank.Process] && (w.accepts == nil || w.accepts(rank, number)) {
 			rank.Steering.Accepted = number
 		}

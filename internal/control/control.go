@@ -5,10 +5,10 @@
 // while they agree does it give them another plan.
 //
 // That is a two-phase commit. Package trial defines its files, and plugin/switching is the ranks' side. The controller
-// proposes a switch, with a barrier for each communicator that lies a little ahead of it (barrier.go). Each rank accepts
-// in its trace, unless it is past its barrier. Once all have accepted, the controller tries to make the outcome a commit
-// (switch.go). A rank that reaches its barrier first tries to make it an abort. Only one of them can succeed, and all
-// go by what they then read (board.go).
+// proposes a switch, with a barrier for each communicator that lies a little ahead of it (barrier.go). Each rank
+// accepts in its trace, unless it is past its barrier. Once all have accepted, the controller tries to make the outcome
+// a commit (switch.go). A rank that reaches its barrier first tries to make it an abort. Only one of them can succeed,
+// and all go by what they then read (board.go).
 //
 // So a slow folder or a dead controller costs only a switch. No time limit here has any bearing on whether ranks agree.
 package control

@@ -74,7 +74,8 @@ func (p *presence) update(files []*trace.File, now time.Time) {
 		p.calledAt = time.Time{}
 	}
 	p.files, p.readAt = files, now
-	p.isSilent = !p.calledAt.IsZero() && now.Sub(p.calledAt) >= longestAnswer+leadPerRank*time.Duration(mostRanks(files))
+	p.isSilent = !p.calledAt.IsZero() &&
+		now.Sub(p.calledAt) >= longestAnswer+leadPerRank*time.Duration(mostRanks(files))
 }
 
 func (c *Controller) allRanks() (files []*trace.File) {

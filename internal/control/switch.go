@@ -113,8 +113,9 @@ func (c *Controller) attempt(ctx context.Context, wanted Request, lead time.Dura
 		}
 	}
 
-	plan, err := wanted.Plan, error(nil)
+	plan := wanted.Plan
 	if wanted.Place != nil {
+		var err error
 		if plan, err = wanted.Place(targets); err != nil {
 			return 0, "", err
 		}

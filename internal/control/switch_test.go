@@ -46,9 +46,11 @@ func TestWhatKeepsAJobFromBeingSwitched(t *testing.T) {
 		edit func(w *cluster)
 		kind TroubleKind
 	}{
-		"do not all see":    {func(w *cluster) { w.ranks[1].Steering = nil }, Unsteerable},
-		"one ID":            {func(w *cluster) { w.join("world", "a", "b") }, Unsteerable},
-		"did not accept":    {func(w *cluster) { w.accepts = func(r *trace.File, _ int) bool { return r.Rank == 0 } }, Unsteerable},
+		"do not all see": {func(w *cluster) { w.ranks[1].Steering = nil }, Unsteerable},
+		"one ID":         {func(w *cluster) { w.join("world", "a", "b") }, Unsteerable},
+		"did not accept": {func(w *cluster) {
+			w.accepts = func(r *trace.File, _ int) bool { return r.Rank == 0 }
+		}, Unsteerable},
 		"stopped reporting": {func(w *cluster) { w.ranks[1].HasLostEvents = true }, Disagreement},
 		"ends early":        {func(w *cluster) { w.kill("b") }, LateRecords},
 	} {

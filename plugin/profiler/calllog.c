@@ -72,7 +72,8 @@ static void addCall(const hookNote *call) {
   bufferAddDifference(&entries, &known.group, call->call.group);
   if (call->call.traits.fields.kind == traceKindAsk) return;
   /* The note's number wraps around, and the log's does not. */
-  uint64_t ahead = (call->number - trace->loggedNumber + commTraceNumbers / 2) % commTraceNumbers - commTraceNumbers / 2;
+  uint64_t ahead =
+      (call->number - trace->loggedNumber + commTraceNumbers / 2) % commTraceNumbers - commTraceNumbers / 2;
   bufferAddDifference(&entries, &trace->loggedNumber, trace->loggedNumber + ahead);
 }
 

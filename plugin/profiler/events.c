@@ -1,5 +1,5 @@
-/* NCCL's events, read and passed on: calls and launches to launches.c, what ran to commtrace.c, and kernels to one of the
- * two clocks, timerpool.c and channeltimes.c.
+/* NCCL's events, read and passed on: calls and launches to launches.c, what ran to commtrace.c, and kernels to one of
+ * the two clocks, timerpool.c and channeltimes.c.
  *
  * NCCL hands our handles back as parents long after their events have ended, and a parent can come from another
  * process. So a handle is a tagged number. Only those of events that are no parents hold an address. */

@@ -48,7 +48,9 @@ static void collectNote(const hookNote *taken) {
   switch ((noteKind)taken->kind) {
   case noteCall:
     callLogCall(taken);
-    if (taken->trace->hasOwnClock && taken->call.traits.fields.kind != traceKindAsk) timerReaderAddOp(taken->trace, taken);
+    if (taken->trace->hasOwnClock && taken->call.traits.fields.kind != traceKindAsk) {
+      timerReaderAddOp(taken->trace, taken);
+    }
     return;
   case noteTimer: timerReaderAddTimer(taken->trace, taken->timer); return;
   case noteSpan: callLogSpan(taken->trace, taken->number, taken->span.start, taken->span.end); return;

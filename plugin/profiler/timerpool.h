@@ -1,4 +1,4 @@
-/* Our own clock: CUDA events around a communicator's kernels. This is the hooks' half, and timerreader.h the collector's.
+/* Our own clock: CUDA events around a communicator's kernels. This is the hooks' half; timerreader.h reads them.
  *
  * Every launch gets an event before its kernel, which costs the GPU nothing. An event that takes the time after a
  * kernel holds up its whole hardware queue until the kernel ends. So only a sparse sample of launches gets one.

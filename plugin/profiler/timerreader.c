@@ -147,7 +147,8 @@ static void readPassedTimers(commTrace *trace) {
   timerReader *reader = &trace->timerReader;
   size_t done = 0;
   while (reader->oldest) {
-    int result = cuda.queryEvent(reader->oldest->method.standsFor ? *timerPoolEndOf(reader->oldest) : reader->oldest->start);
+    __auto_type oldest = reader->oldest;
+    int result = cuda.queryEvent(oldest->method.standsFor ? *timerPoolEndOf(oldest) : oldest->start);
     if (result == cudaNotReady) break;
     if (result == cudaSuccess) done = readTimer(trace, reader->oldest, done);
     dropOldestTimer(trace);

@@ -1,7 +1,7 @@
 /* The thread that listens for the switches which a controller proposes to a running job. A process has at most one.
  *
  * It offers each switch to the gates of the process's communicators, has the recorder write which of them accepted, and
- * stays with the switch until it knows the outcome. It also ends the timing once the controller has long been silent. */
+ * stays with the switch until it knows the outcome. It also ends the timing once the controller is long silent. */
 #ifndef LISTENER_H
 #define LISTENER_H
 

@@ -1,5 +1,5 @@
-/* The records go to stderr, because NCCL's log may be filtered or sent to a file. Each is printed by one call, so that the
- * records of two threads cannot mix. */
+/* The records go to stderr, because NCCL's log may be filtered or sent to a file. Each is printed by one call, so that
+ * the records of two threads cannot mix. */
 #include <inttypes.h>
 #include <stdio.h>
 

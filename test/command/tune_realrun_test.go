@@ -81,10 +81,10 @@ func (r realRun) awaitSteadyGain() float64 {
 	return gain
 }
 
-func (r realRun) signal(signal syscall.Signal) { require.NoError(r.t, r.cmd.Process.Signal(signal)) }
+func (r realRun) askToEnd() { require.NoError(r.t, r.cmd.Process.Signal(syscall.SIGTERM)) }
 
 func (r realRun) terminate() {
-	r.signal(syscall.SIGTERM)
+	r.askToEnd()
 	require.EqualError(r.t, r.cmd.Wait(), "signal: terminated")
 	r.assertJobHasEnded()
 }
@@ -127,7 +127,7 @@ func TestARealRunKeepsItsInputOutputSignalsAndStatus(t *testing.T) {
 	require.NoError(t, syscall.Kill(-trapping.cmd.Process.Pid, syscall.SIGUSR1))
 	trapping.await("\ncheckpoint")
 	assert.Len(t, s.controllers(), 1, "it outlives what is meant for the job")
-	trapping.signal(syscall.SIGTERM)
+	trapping.askToEnd()
 	assert.EqualError(t, trapping.cmd.Wait(), "exit status 9")
 	s.assertJobHasEnded()
 }
@@ -138,7 +138,10 @@ func (s tuneShell) controllers() (pids []int) {
 	for _, process := range processes {
 		dir, _ := os.Readlink(process + "/cwd") // a process that has ended has none
 		line, _ := os.ReadFile(process + "/cmdline")
-		if pid, err := strconv.Atoi(filepath.Base(process)); err == nil && dir == s.dir && bytes.HasSuffix(line, []byte("\x00controller\x00")) {
+		if pid, err := strconv.Atoi(
+			filepath.Base(process),
+		); err == nil && dir == s.dir &&
+			bytes.HasSuffix(line, []byte("\x00controller\x00")) {
 			pids = append(pids, pid)
 		}
 	}
@@ -182,7 +185,8 @@ func TestARealRunWhoseRanksComeToDifferReturnsToTheBaseline(t *testing.T) {
 	r := s.startRealRun()
 	r.await("The job was not switched to the baseline")
 	assert.Contains(t, s.storedResult().Reason, "rank 3 launched other collectives")
-	assert.Zero(t, r.awaitSteadyGain())
+	// The trial's last blocks are long enough to seem steady, but none is as long as this.
+	r.await(strings.Repeat("steady gain: 0.0000\n", 4))
 }
 
 func TestACandidateThatCrashedARealRunIsNotTriedAgain(t *testing.T) {
@@ -209,7 +213,12 @@ func TestOneOfTheCommandsOfAllNodesSteers(t *testing.T) {
 		[ $(wc -l <owners) = 3 ] && mkdir last && STANDIN_OWNERS=$(cat owners) exec `+s.job+"\nexec sleep 600")
 	nodes := []realRun{s.startRealRun(), s.startRealRun(), s.startRealRun()}
 	count := func(text string) int { return strings.Count(nodes[0].said()+nodes[1].said()+nodes[2].said(), text) }
-	require.Eventually(t, func() bool { return count(onProvenRules) == 1 && count("this node joins it") == 2 }, patience, pollEvery)
+	require.Eventually(
+		t,
+		func() bool { return count(onProvenRules) == 1 && count("this node joins it") == 2 },
+		patience,
+		pollEvery,
+	)
 	assert.Zero(t, count("untuned"))
 	s.assertClaims(bestGain, s.storedResult())
 

@@ -26,7 +26,10 @@ const untuned = "gotuner: The job runs untuned"
 
 // restartWorkersOnRequest makes the job a launcher that starts its workers again whenever they end.
 func (s *tuneShell) restartWorkersOnRequest() {
-	s.job = s.writeScript("launcher.sh", `while :; do `+s.job+` & echo $! >workers.pid; wait $!; echo "workers ended: $?"; done`)
+	s.job = s.writeScript(
+		"launcher.sh",
+		`while :; do `+s.job+` & echo $! >workers.pid; wait $!; echo "workers ended: $?"; done`,
+	)
 }
 
 // restartWorkers kills them, and returns once the next have been started.
@@ -35,12 +38,17 @@ func (r realRun) restartWorkers() {
 	pid, err := strconv.Atoi(strings.TrimSpace(earlier))
 	require.NoError(r.t, err)
 	_ = syscall.Kill(pid, syscall.SIGKILL) // they may have failed by themselves
-	require.Eventually(r.t, func() bool { return !slices.Contains([]string{"", earlier}, r.read("workers.pid")) }, patience, pollEvery)
+	require.Eventually(
+		r.t,
+		func() bool { return !slices.Contains([]string{"", earlier}, r.read("workers.pid")) },
+		patience,
+		pollEvery,
+	)
 }
 
-func (r realRun) awaitCount(count int, text string) {
+func (r realRun) awaitTwice(text string) {
 	r.t.Helper()
-	require.Eventually(r.t, func() bool { return strings.Count(r.said(), text) >= count }, patience, pollEvery, text)
+	require.Eventually(r.t, func() bool { return strings.Count(r.said(), text) >= 2 }, patience, pollEvery, text)
 }
 
 func TestARealRunStartsWhateverItsFolderIs(t *testing.T) {
@@ -118,7 +126,7 @@ func TestTheTuningAndItsResultOutlastRestartsOfTheWorkers(t *testing.T) {
 	s.assertClaims(bestGain, s.storedResult())
 
 	r.restartWorkers()
-	r.awaitCount(2, onProvenRules)
+	r.awaitTwice(onProvenRules)
 	assert.InDelta(t, bestGain, r.awaitSteadyGain(), 1e-9)
 	assert.NotRegexp(t, "Waiting up to|Launch 3 goes on", r.said())
 }
@@ -133,7 +141,7 @@ func TestASecondJobInTheFolderRunsUntunedUntilTheFirstHasEnded(t *testing.T) {
 	first.await(onProvenRules)
 	assert.NotContains(t, second.said(), "switched")
 
-	first.signal(syscall.SIGTERM)
+	first.askToEnd()
 	second.await(onProvenRules)
 }
 
@@ -234,7 +242,7 @@ var mishaps = map[string]mishap{
 		other.job = harness.Built(r.t, "standin/job")
 		other = other.startRealRun()
 		sleepUpTo(random, 2*time.Second)
-		other.signal(syscall.SIGTERM)
+		other.askToEnd()
 	},
 }
 
@@ -251,7 +259,13 @@ func TestNoMixOfMishapsSplitsTheRanksOrFailsTheJob(t *testing.T) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			t.Parallel()
 			random := rand.New(rand.NewPCG(seed, 0))
-			s := newTuneShell(t, "STANDIN_PACE_MICROS=3000", "STANDIN_RELEASE=23203", "STANDIN_BROADCASTS=1", "NCCL_GOTUNER_SWITCH_WAIT=2")
+			s := newTuneShell(
+				t,
+				"STANDIN_PACE_MICROS=3000",
+				"STANDIN_RELEASE=23203",
+				"STANDIN_BROADCASTS=1",
+				"NCCL_GOTUNER_SWITCH_WAIT=2",
+			)
 			s.write("variables", "")
 			s.job = s.writeScript("workers.sh", ". ./variables; exec "+s.job)
 			s.behindSlowFolder(func(string) time.Duration { return time.Duration(seed%3) * 200 * time.Millisecond })
@@ -266,13 +280,23 @@ func TestNoMixOfMishapsSplitsTheRanksOrFailsTheJob(t *testing.T) {
 				sleepUpTo(random, 5*time.Second)
 			}
 			r.restartWorkers()
-			require.Eventually(t, func() bool { return r.awaitSteadyGain() > 0 }, 3*patience, pollEvery, "the tuning goes on")
+			require.Eventually(
+				t,
+				func() bool { return r.awaitSteadyGain() > 0 },
+				3*patience,
+				pollEvery,
+				"the tuning goes on",
+			)
 
 			logs, err := filepath.Glob(filepath.Join(s.dir, "*.log"))
 			require.NoError(t, err)
 			for _, log := range logs {
 				said := s.read(filepath.Base(log))
-				assert.LessOrEqual(t, strings.Count(said, "workers ended: 1\n"), strings.Count(said, "could not reach the folder"))
+				assert.LessOrEqual(
+					t,
+					strings.Count(said, "workers ended: 1\n"),
+					strings.Count(said, "could not reach the folder"),
+				)
 			}
 		})
 	}

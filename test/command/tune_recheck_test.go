@@ -13,7 +13,10 @@ import (
 // startScripted plays a job at some multiple of its own clock's pace, as a real run.
 func startScripted(t *testing.T, name string, speed int, flags ...string) realRun {
 	s := newTuneShell(t)
-	s.job = s.writeScript("job.sh", fmt.Sprintf("exec %s %s %d 1", harness.Built(t, "standin/script"), inJobs(t, name), speed))
+	s.job = s.writeScript(
+		"job.sh",
+		fmt.Sprintf("exec %s %s %d 1", harness.Built(t, "standin/script"), inJobs(t, name), speed),
+	)
 	return s.startRealRun(flags...)
 }
 
@@ -24,7 +27,11 @@ func TestRulesThatLoseOverLongBlocksAreWithdrawnForGood(t *testing.T) {
 	r.await(onProvenRules)
 	assert.Contains(t, r.read("tuned/nccl_tuner.conf"), "tree,simple")
 	r.await(onTheBaseline)
-	assert.Regexp(t, `(?s)They stay.*are withdrawn.*With those rules, a step is [\d.]+% slower.*The longest block`, r.said())
+	assert.Regexp(
+		t,
+		`(?s)They stay.*are withdrawn.*With those rules, a step is [\d.]+% slower.*The longest block`,
+		r.said(),
+	)
 	assert.NotContains(t, r.read("tuned/nccl_tuner.conf"), "tree,simple")
 	assert.Contains(t, r.read("tuned/result.json"), `"withdrawn": true`)
 	r.terminate()
@@ -37,7 +44,7 @@ func TestRulesThatLoseOverLongBlocksAreWithdrawnForGood(t *testing.T) {
 func TestRulesThatGainSurviveTheirRechecks(t *testing.T) {
 	t.Parallel()
 	r := newTuneShell(t).startRealRun()
-	r.awaitCount(2, "They stay.")
+	r.awaitTwice("They stay.")
 	assert.NotContains(t, r.said(), onTheBaseline)
 }
 
@@ -55,7 +62,7 @@ func TestCallsThatChangeForGoodAreSearchedAgain(t *testing.T) {
 	harness.SkipIfShort(t, "tunes a job twice")
 	t.Parallel()
 	r := startScripted(t, "changing.job", 15)
-	r.awaitCount(2, onProvenRules)
+	r.awaitTwice(onProvenRules)
 	assert.Contains(t, r.said(), "calls have changed")
 	assert.Contains(t, r.read("tuned/tunings/1/nccl_tuner.conf"), "tree,simple")
 	assert.Contains(t, r.read("tuned/nccl_tuner.conf"), "pat,simple")
@@ -66,7 +73,7 @@ func TestAnInconclusiveRealRunGoesOnByItself(t *testing.T) {
 	t.Parallel()
 	rules := harness.WriteFile(t, t.TempDir(), "tree.conf", "allreduce,0,max,tree,simple,*,*,*\n"+otherwiseNCCL)
 	r := startScripted(t, "long-heat.job", 1000, "--rules", rules)
-	r.awaitCount(2, "goes on with the confirmation")
+	r.awaitTwice("goes on with the confirmation")
 	first, _, _ := strings.Cut(r.said(), onTheBaseline)
 	assert.Contains(t, first, "Inconclusive")
 	assert.NotContains(t, r.said(), "Launch 2")

@@ -26,6 +26,8 @@ type use struct {
 	packed string
 	// exact names the JSON fields whose values are promised too. Of the others, only the name and type are.
 	exact string
+	// hasJob says that ./job is the stand-in.
+	hasJob bool
 }
 
 const (
@@ -163,6 +165,9 @@ func runInStoredFiles(t *testing.T, use use) output {
 	if use.packed != "" {
 		require.Zero(t, run(t, dir, nil, "tar", "-xf", use.packed+".tar.xz").exitCode)
 	}
+	if use.hasJob {
+		require.NoError(t, os.Symlink(harness.Built(t, "standin/job"), filepath.Join(dir, "job")))
+	}
 	env := append(strings.Fields(use.env),
 		"LD_LIBRARY_PATH="+filepath.Dir(harness.Library(t)),
 		"PATH="+filepath.Dir(harness.Built(t, "standin/all_reduce_perf"))+":"+os.Getenv("PATH"))
@@ -288,4 +293,42 @@ func TestSettingsInARuleFile(t *testing.T) {
 	// 3f34c2a listed them in a sentence. A merged file has no nccl.env beside it.
 	result = runInStoredFiles(t, use{args: "merge whole-launches-v1/nccl_tuner.conf -o /dev/stdout"})
 	require.Contains(t, result.stdout, "# gotuner setting 1: NCCL_MAX_CTAS=16\n")
+}
+
+func TestUnfinishedTuningsOfVersion2KeepTheirRecordsAndGoOn(t *testing.T) {
+	for _, folder := range []string{"searching", "confirming", "inconclusive"} {
+		t.Run(folder, func(t *testing.T) {
+			t.Parallel()
+			result := runInStoredFiles(t, use{
+				args: "tune --out 3f34c2a/" + folder + " --min-gain 3% --json -- ./job",
+				env:  "STANDIN_CLOCK_RATE=70 STANDIN_PACE_MICROS=3000", packed: "3f34c2a", hasJob: true,
+			})
+			require.Zero(t, result.exitCode, result.stderr, result.stdout)
+			require.Contains(t, result.stdout, `"rule": "allreduce,27M,38M,ring,simple,8,1,4"`)
+			require.Contains(t, result.stdout, `"launches": 2`)
+			require.NotContains(t, result.stderr, "the observation")
+		})
+	}
+}
+
+// The folder is that of a real run which was rechecked. It has traces of version 3, and switches of version 2.
+func TestTuneFolderOfVersion3(t *testing.T) {
+	result := runInStoredFiles(t, use{args: "tune --out tune-v3 --json -- ./job", packed: "tune-v3"})
+	require.Zero(t, result.exitCode, result.stderr)
+	require.Contains(t, result.stdout, `"fingerprint": "84434c2eee4c37fe"`)
+
+	// The forecast is made from the findings of each segment.
+	result = runInStoredFiles(t, use{args: "tune --out tune-v3 --observe-only --json -- ./job", packed: "tune-v3"})
+	require.Zero(t, result.exitCode, result.stderr)
+
+	result = runInStoredFiles(t, use{args: "stats tune-v3/live/records", packed: "tune-v3"})
+	require.Zero(t, result.exitCode, result.stderr)
+	require.Contains(t, result.stdout, "allreduce")
+}
+
+// There is no ./job, so the result can only come from the stored launches.
+func TestRuleLaunchesOfVersion1(t *testing.T) {
+	result := runInStoredFiles(t, use{args: "tune --out rule-launches-v1 --json -- ./job"})
+	require.Zero(t, result.exitCode, result.stderr)
+	require.Contains(t, result.stdout, `"rule": "allreduce,1728K,2432K,ring,simple,*,1,2"`)
 }

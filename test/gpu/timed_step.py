@@ -6,6 +6,7 @@ That NCCL is the file in GOTUNER_LIBNCCL, and must be 2.30 or later. The last li
 import argparse
 import itertools
 import json
+import random
 import signal
 import statistics
 import time
@@ -36,6 +37,23 @@ def exposed(ranks: Ranks) -> Step:
         for _ in range(24):
             torch.mm(left, right, out=product)
             ranks.start("ncclAllReduce", ALLREDUCE_BYTES)
+            ranks.wait()
+
+    return step
+
+
+def varying(ranks: Ranks) -> Step:
+    """Is the exposed step with another number of rows each time, as with sequences of many lengths."""
+    left = torch.randn(6144, 8192, device="cuda", dtype=torch.bfloat16)
+    right = torch.randn(8192, 4096, device="cuda", dtype=torch.bfloat16)
+    product = torch.empty(6144, 4096, device="cuda", dtype=torch.bfloat16)
+    lengths = random.Random(0)
+
+    def step() -> None:
+        rows = lengths.randrange(2048, 6145, 32)
+        for _ in range(24):
+            torch.mm(left[:rows], right, out=product[:rows])
+            ranks.start("ncclAllReduce", rows << 12)
             ranks.wait()
 
     return step
@@ -170,10 +188,8 @@ def milliseconds(step: Step) -> float:
     return 1000 * (time.perf_counter() - start)
 
 
-STEPS: dict[str, Callable[[Ranks], Step]] = {
-    make.__name__: make
-    for make in (exposed, graph, accumulating, overlapped, beside, decode, after_all_to_all, after_a_broadcast)
-}
+KINDS = (exposed, varying, graph, accumulating, overlapped, beside, decode, after_all_to_all, after_a_broadcast)
+STEPS: dict[str, Callable[[Ranks], Step]] = {make.__name__: make for make in KINDS}
 
 
 def main() -> None:

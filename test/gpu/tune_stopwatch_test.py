@@ -15,11 +15,12 @@ FLAGS = ["--min-gain", f"{MIN_GAIN:.0%}", "--timeout", "120s"]
 TUNE_SECONDS, LAUNCH_SECONDS = 540, 45
 
 # About three seconds of each kind of step. Launches differ however long they are, so many short ones are best.
-TIMED_STEPS = {"exposed": 220, "graph": 100, "accumulating": 160, "overlapped": 90}
+TIMED_STEPS = {"exposed": 220, "varying": 220, "graph": 100, "accumulating": 160, "overlapped": 90}
 # A graph's launches differ less.
-PAIRS_OF_LAUNCHES = {"exposed": 12, "graph": 6, "accumulating": 12, "overlapped": 12}
+PAIRS_OF_LAUNCHES = {"exposed": 12, "varying": 12, "graph": 6, "accumulating": 12, "overlapped": 12}
 STUDENTS_T = {6: 2.571, 12: 2.201}  # for a 95% interval from so many values
 
+MOST_STEPS = 2000
 CONFIGS = HERE.parents[1] / "configs"
 NO_RULES = CONFIGS / "nccl-default.conf"
 BENCHMARKS_RULES = CONFIGS / "h200-one-gpu.conf"
@@ -77,6 +78,17 @@ class Stopwatch(TuneTest):
         print(f"{len(observed)} observed steps took {before_ms:.3f} ms, and {len(afterwards)} later {after_ms:.3f} ms")
         self.assertGreater(1 - after_ms / before_ms, tuned.result["gain"] / 2)
         self.check_claimed_gain("exposed", tuned)
+        self.check_steps(tuned)
+
+    def test_varying_step_gets_a_rule_with_its_true_gain(self) -> None:
+        tuned = self.tune_real_run(FLAGS, timed_step("varying"), TUNE_SECONDS)
+        self.check_claimed_gain("varying", tuned)
+        self.check_steps(tuned)
+
+    def check_steps(self, tuned: Tuned) -> None:
+        steps = len(own_steps_ms(tuned.outputs[0].partition(LET_GO)[0]))
+        print(f"the job made {steps} steps until it had its rules", flush=True)
+        self.assertLessEqual(steps, MOST_STEPS)
 
     def test_accumulating_step_gets_a_rule_with_its_true_gain(self) -> None:
         tuned = self.tune(FLAGS, timed_step("accumulating"), TUNE_SECONDS)

@@ -147,7 +147,7 @@ class TuneTest(unittest.TestCase):
         out = self.folder() / "tuned"
         command = [str(BUILD / "gotuner"), "tune", "--keep-running", "--out", str(out), "--plugin", str(PLUGIN)]
         running = self.start([*command, *flags, "--", *job], seconds, **settings)
-        running.await_text(LET_GO, "could not be switched", "The tuning has failed")
+        running.await_text(LET_GO, "was not switched", "The tuning has stopped", "runs untuned")
         time.sleep(SECONDS_AFTER_VERDICT)
         running.end()
 

@@ -128,7 +128,11 @@ func TestOpsOfAGroupShareItsKernels(t *testing.T) {
 		coll 0 4 2 AllReduce 300 ncclInt8 RING LL 1
 		kernel 0 1 3000 5000
 		coll 0 4 3 AllReduce 100 ncclInt8 RING LL 1`)
-	awaitTrace(t, h, func(file *trace.File) bool { return len(file.Ops) == 2 }) // both kernels are queued before one runs
+	awaitTrace(
+		t,
+		h,
+		func(file *trace.File) bool { return len(file.Ops) == 2 },
+	) // both are queued before one runs
 	ops := finishedTrace(t, h).Ops
 	require.Len(t, ops, 2)
 	assert.Equal(t, []uint64{3000, 3000, 4000},

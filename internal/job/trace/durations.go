@@ -77,8 +77,8 @@ func (r rates) of(alike likeness) float64 {
 	return highest
 }
 
-// usualNanosPerByte takes the mean of the samples at hand, because a few long calls can take most of the time. It leaves
-// out the first, as a job's first calls are slow. Without any it takes the totals.
+// usualNanosPerByte takes the mean of the samples at hand, because a few long calls can take most of the time. It
+// leaves out the first, as a job's first calls are slow. Without any it takes the totals.
 func (f *File) usualNanosPerByte() rates {
 	usual := rates{}
 	for _, t := range slices.Concat(f.Totals, f.TransferTotals) {

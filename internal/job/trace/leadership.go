@@ -35,7 +35,8 @@ func (l *Leadership) Join(d Description) bool {
 	return !slices.ContainsFunc(l.outermost, func(m membership) bool { return !m.hasRankZero })
 }
 
-// WouldLead reports whether the process of some files, in the order of their joining, leads unless it is told otherwise.
+// WouldLead reports whether the process of some files, in the order of their joining, leads unless it is told
+// otherwise.
 func WouldLead(files []*File) (leads bool) {
 	var leadership Leadership
 	for _, file := range files {

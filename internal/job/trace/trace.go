@@ -65,7 +65,8 @@ type File struct {
 	// RecentHashes has the low byte of the hash for each of the latest groups, if the process was standing still.
 	RecentHashes []byte
 
-	// Totals and TransferTotals cover the communicator's whole life. In a steered job, only rank 0 is sure to have them.
+	// Totals and TransferTotals cover the communicator's whole life. In a steered job, only rank 0 is sure to have
+	// them.
 	Totals, TransferTotals []Total
 	// OpsWithoutTotal counts the ops and transfers that are in no Total, because there was no room for another.
 	OpsWithoutTotal uint64

@@ -122,8 +122,8 @@ type Clock struct {
 	CallsPerStep float64 `json:"calls_per_step"`
 }
 
-// Entry returns a schedule's entry for a call, given the clock's count before the call's group. It is the definition that
-// the plugin is tested against. A nil clock schedules nothing.
+// Entry returns a schedule's entry for a call, given the clock's count before the call's group. It is the definition
+// that the plugin is tested against. A nil clock schedules nothing.
 func (c *Clock) Entry(schedule Schedule, count uint64) int {
 	if c == nil || count < c.Offset {
 		return StandingCandidate

@@ -9,8 +9,9 @@ import (
 )
 
 // A treatment's gain is the share of time that it saves over the same work, whatever happens in that time. So the job
-// runs it and the baseline in alternating blocks (blocks.go), and all steps after a block's wash-out count. A regression
-// allows for each step's work (regression.go). Only rare stalls that both sides have alike are shared out (stalls.go).
+// runs it and the baseline in alternating blocks (blocks.go), and all steps after a block's wash-out count. A
+// regression allows for each step's work (regression.go). Only rare stalls that both sides have alike are shared out
+// (stalls.go).
 
 // leastPairsForNoise is how many pairs tell anything of the noise.
 const leastPairsForNoise = 3
@@ -18,8 +19,8 @@ const leastPairsForNoise = 3
 // A Comparison is what alternating blocks show.
 type Comparison struct {
 	Effect
-	// Fading is how much of the advantage is lost over the length of the longest block, by the trend within blocks. Heat,
-	// a queue that drains and a cost that lands later all show in it.
+	// Fading is how much of the advantage is lost over the length of the longest block, by the trend within blocks.
+	// Heat, a queue that drains and a cost that lands later all show in it.
 	Fading Effect
 	// LateFading is the same after the wash-outs. Unless it is nothing, the advantage has not settled.
 	LateFading Effect
@@ -31,7 +32,8 @@ type Comparison struct {
 	Pairs [][2]float64
 	// Blocks counts them, and Steps those steps that counted. LongestBlock is in steps.
 	Blocks, Steps, LongestBlock int
-	// BaselineNanos is the mean step under the baseline, and TreatedSteps how many ran the treatment, wash-outs included.
+	// BaselineNanos is the mean step under the baseline, and TreatedSteps how many ran the treatment, wash-outs
+	// included.
 	BaselineNanos, TreatedSteps float64
 	// LongestStall is in nanoseconds, and 0 if there was none.
 	LongestStall float64

@@ -27,7 +27,10 @@ func TestRepeatedLooksKeepTheRateOfFalseAlarms(t *testing.T) {
 				}
 				mean, deviation := stat.MeanStdDev(values, nil)
 				count := float64(len(values))
-				effect := Effect{Advantage: mean, Noise: Noise{widening[len(values)] * deviation / math.Sqrt(count), count - 1}}
+				effect := Effect{
+					Advantage: mean,
+					Noise:     Noise{widening[len(values)] * deviation / math.Sqrt(count), count - 1},
+				}
 				if Once(0).ProvesGain(effect) {
 					alarms++
 					break

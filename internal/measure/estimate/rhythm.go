@@ -22,15 +22,27 @@ const (
 // is excused.
 func splitByRhythm(stalls []stall, excused int) (even, others []stall) {
 	slices.SortFunc(stalls, func(a, b stall) int { return cmp.Or(a.series-b.series, a.index-b.index) })
-	for len(stalls) > 0 {
-		length := 1
-		for length < len(stalls) && stalls[length].series == stalls[0].series {
-			length++
+	var launches [][]stall
+	for i, s := range stalls {
+		// The indexes begin again with each launch.
+		if i == 0 || s.index <= stalls[i-1].index {
+			launches = append(launches, nil)
 		}
-		even = append(even, longestRhythm(stalls[:length], excused)...)
-		others, stalls = append(others, stalls[:length]...), stalls[length:]
+		launches[len(launches)-1] = append(launches[len(launches)-1], s)
 	}
-	return even, slices.DeleteFunc(others, func(s stall) bool { return slices.Contains(even, s) })
+	interval := 0.0
+	for _, own := range launches {
+		if beats := longestRhythm(own, excused); beats != nil {
+			even, interval = append(even, beats...), float64(beats[1].index-beats[0].index)
+		}
+	}
+	// A launch that is too short to show a rhythm can keep that of another.
+	for _, own := range launches {
+		if interval > 0 && len(own) < leastBeats && len(followBeat(own, interval)) == len(own) {
+			even = append(even, own...)
+		}
+	}
+	return even, slices.DeleteFunc(slices.Clone(stalls), func(s stall) bool { return slices.Contains(even, s) })
 }
 
 func longestRhythm(stalls []stall, excused int) (longest []stall) {

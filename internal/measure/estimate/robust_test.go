@@ -26,4 +26,3 @@ func TestSuccessiveScatterIgnoresDriftAndStalls(t *testing.T) {
 	}
 	assert.InDelta(t, 0.1, estimate.SuccessiveScatter(times), 0.01)
 }
-

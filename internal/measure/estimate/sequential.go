@@ -25,7 +25,8 @@ const (
 	// heavyWork is how many times the usual work makes a step an evaluation, say, which both sides must have met.
 	heavyWork = 1.5
 
-	// Each recheck's block is longer by recheckGrowth, up to mostRecheckBlock steps. The latest few are judged together.
+	// Each recheck's block is longer by recheckGrowth, up to mostRecheckBlock steps. The latest few are judged
+	// together.
 	recheckGrowth, mostRecheckBlock = 1.5, 1000
 	judgedRechecks                  = 4
 	// A recheck follows so many times its block, under the rules. Once blocks are at their longest, the pauses grow.
@@ -109,7 +110,7 @@ func (c Confirmation) MayFade() bool {
 func (c Confirmation) MayMeetStalls() bool {
 	jobStep := c.BaselineNanos / float64(max(c.known.JobSteps, 1))
 	stall := min(max(c.LongestStall, c.known.LongestStall), mostUnseenStall*jobStep)
-	return c.Gain()*c.BaselineNanos*c.TreatedSteps < unseenStalls*stall
+	return c.Gain()*c.BaselineNanos*float64(c.Steps)/2 < unseenStalls*stall
 }
 
 // LacksHeavySteps reports whether the job has steps with far more work, which the sides have not both met.
@@ -118,9 +119,9 @@ func (c Confirmation) LacksHeavySteps() bool {
 	return most > heavyWork*c.UsualWork && c.MostCompared < (most+c.UsualWork)/2
 }
 
-// Doubt returns the margin of the gain. It also covers a trend that is proven, since the gain has then not settled.
+// Doubt returns the margin of the gain. Short of a proven gain, it also covers a trend that has not settled.
 func (c Confirmation) Doubt() float64 {
-	if trend := c.LateFading; Once(0).ProvesGain(trend) || Once(0).ProvesLoss(trend) {
+	if trend := c.LateFading; !c.Gains() && (Once(0).ProvesGain(trend) || Once(0).ProvesLoss(trend)) {
 		return max(c.Margin(), math.Abs(trend.Advantage))
 	}
 	return c.Margin()

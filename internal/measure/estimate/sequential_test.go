@@ -60,8 +60,8 @@ func TestConfirmationsApproveGainsAndNoLosses(t *testing.T) {
 		{"a loader of 8", dear, job{gain: saved, workers: 8}},
 		{"a loader of 32", medium, job{gain: saved, workers: 32}},
 		{"frequent stalls", dear, job{gain: saved, stall: causesStalls(0.15, 0.7)}},
-		{"rare stalls beside checkpoints", cheap, job{gain: saved, stall: both(causesStalls(0.01, 11), every(500, 83))}},
-		{"stalls as long as checkpoints", cheap, job{gain: saved, stall: both(causesStalls(0.003, 28), every(200, 28))}},
+		{"stalls beside checkpoints", cheap, job{gain: saved, stall: both(causesStalls(0.01, 11), every(500, 83))}},
+		{"stalls like checkpoints", cheap, job{gain: saved, stall: both(causesStalls(0.003, 28), every(200, 28))}},
 	} {
 		t.Run(fmt.Sprint(c.name, ", from ", c.first), func(t *testing.T) {
 			t.Parallel()
@@ -111,7 +111,12 @@ func TestRechecksWithdrawWhatNoConfirmationSees(t *testing.T) {
 						}
 					}
 				}
-				t.Logf("approved in %.0f%%, and withdrawn in %.1f%% after %.0f steps", 100*approved, 100*withdrawn, estimate.Median(steps))
+				t.Logf(
+					"approved in %.0f%%, and withdrawn in %.1f%% after %.0f steps",
+					100*approved,
+					100*withdrawn,
+					estimate.Median(steps),
+				)
 				if j.truth() < 0 {
 					assert.LessOrEqual(t, approved-withdrawn, 0.0501)
 				} else {

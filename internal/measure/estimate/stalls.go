@@ -9,8 +9,8 @@ import (
 )
 
 // A checkpoint can take longer than all that a treatment saves in a whole comparison, and falls on one side by chance.
-// A stall that the treatment causes must count against it, though. So stalls are sorted into kinds by their length. If a
-// kind keeps its own rhythm, or both sides have it equally often, its mean length is shared between the sides. What a
+// A stall that the treatment causes must count against it, though. So stalls are sorted into kinds by their length. If
+// a kind keeps its own rhythm, or both sides have it equally often, its mean length is shared between the sides. What a
 // stall takes beyond that mean stays where it fell.
 //
 // By chance, all stalls of a kind can also fall on one side, and then nothing shows whether the other has them. So they
@@ -48,7 +48,10 @@ func findStalls(blocks []block) (stalls []stall) {
 				expected *= max(1, step.Work/usualWork)
 			}
 			if step.Nanos > stallRatio*expected {
-				stalls = append(stalls, stall{step.Nanos - expected, b.series, step.Index, i, place, b.side, place < b.washOut()})
+				stalls = append(
+					stalls,
+					stall{step.Nanos - expected, b.series, step.Index, i, place, b.side, place < b.washOut()},
+				)
 			}
 		}
 	}
@@ -70,8 +73,8 @@ func kindsOf(stalls []stall) (kinds [][]stall) {
 type sharedStalls struct {
 	// perStep is the time that they add to a step, and chance is its standard error.
 	perStep, chance float64
-	// oneMore is what one more of the other rare stalls would add to a side's mean step. A few understate how much their
-	// number varies.
+	// oneMore is what one more of the other rare stalls would add to a side's mean step. A few understate how much
+	// their number varies.
 	oneMore float64
 	// setAside is their share of each side's time.
 	setAside [2]float64

@@ -40,7 +40,7 @@ type Tuning struct {
 	Parts []*Tuning      `json:"-"`
 
 	// LongestBlock is the most steps in a row that one side ran for the verdict, and StretchSeconds about their time.
-	LongestBlock int `json:"longest_block_steps,omitempty"`
+	LongestBlock   int       `json:"longest_block_steps,omitempty"`
 	StretchSeconds float64   `json:"stretch_seconds,omitempty"`
 	SetAside       *SetAside `json:"stalls_set_aside,omitempty"`
 	LeftOut        []LeftOut `json:"left_out,omitempty"`

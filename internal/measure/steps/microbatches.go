@@ -15,10 +15,18 @@ import (
 const mostMicroBatches = 64
 
 // microBatchesPerStep takes the periods of the heavy calls, and how long one is. It returns how many make a step.
-func (pattern Pattern) microBatchesPerStep(p *Process, cut []Step, heavy []call, nanos float64, roughStep time.Duration) int {
+func (pattern Pattern) microBatchesPerStep(
+	p *Process,
+	cut []Step,
+	heavy []call,
+	nanos float64,
+	roughStep time.Duration,
+) int {
 	intervals := pattern.intervalsOfLightReductions(p, cut)
 	if roughStep > 0 {
-		distance := func(periods int) float64 { return math.Abs(math.Log(float64(periods) * nanos / float64(roughStep))) }
+		distance := func(periods int) float64 {
+			return math.Abs(math.Log(float64(periods) * nanos / float64(roughStep)))
+		}
 		nearest := 1
 		for _, interval := range intervals {
 			if distance(interval) < min(distance(nearest), math.Ln2) {

@@ -225,7 +225,7 @@ func (s *session) reopen(r *reopening) {
 	if s.workers != nil {
 		r.Launches--
 	}
-	s.manifest.Reopenings = append(t.Reopenings, *r)
+	s.manifest.Reopenings = slices.Concat(t.Reopenings, []reopening{*r})
 	s.dropTuning()
 }
 

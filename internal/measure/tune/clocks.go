@@ -170,7 +170,8 @@ func (o *observation) clockLike(own []calibration, rank *trace.File, hostStep ti
 	nearest := tolerance
 	for _, c := range own {
 		distance := math.Abs(float64(rank.Steering.Tally(c.Calls))-c.count) / c.CallsPerStep
-		isAlike := c.rank.Nodes == rank.Nodes && c.rank.Ranks == rank.Ranks && 2*float64(rank.Steering.Tally(c.Calls)) > c.count
+		isAlike := c.rank.Nodes == rank.Nodes && c.rank.Ranks == rank.Ranks &&
+			2*float64(rank.Steering.Tally(c.Calls)) > c.count
 		if isAlike && distance <= nearest {
 			twin, nearest = &c.Clock, distance
 		}

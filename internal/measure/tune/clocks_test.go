@@ -14,7 +14,15 @@ import (
 
 func TestACommunicatorOfAnotherProcessGetsAClockOfItsOwnRate(t *testing.T) {
 	calls := trial.Calls{Collective: config.AllReduce, Min: 400, Max: 600}
-	seen := &observation{Classes: []class{{Target: sample.Target{Collective: calls.Collective, Nodes: 1, Ranks: 2}, SmallestOp: calls.Min, Max: calls.Max}}}
+	seen := &observation{
+		Classes: []class{
+			{
+				Target:     sample.Target{Collective: calls.Collective, Nodes: 1, Ranks: 2},
+				SmallestOp: calls.Min,
+				Max:        calls.Max,
+			},
+		},
+	}
 	rankWith := func(count int) *trace.File {
 		rank := &trace.File{Description: trace.Description{Nodes: 1, Ranks: 2}, Steering: &trace.Steering{}}
 		for range count {
@@ -23,7 +31,11 @@ func TestACommunicatorOfAnotherProcessGetsAClockOfItsOwnRate(t *testing.T) {
 		return rank
 	}
 	// The timed process has 15 calls a step, had 7 more at its start, and is halfway through step 100.
-	own := calibration{Clock: trial.Clock{Calls: calls, Offset: 1507, CallsPerStep: 15}, rank: rankWith(1514), count: 1514}
+	own := calibration{
+		Clock: trial.Clock{Calls: calls, Offset: 1507, CallsPerStep: 15},
+		rank:  rankWith(1514),
+		count: 1514,
+	}
 
 	for count, want := range map[int]*trial.Clock{
 		1514: &own.Clock,

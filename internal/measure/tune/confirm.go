@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -40,7 +41,10 @@ type confirmation struct {
 type blockPlan struct{ first, longest, count int }
 
 func (s study) planBlocks(leastFirst int, h history) blockPlan {
-	plan := blockPlan{first: max(estimate.FirstBlock(time.Duration(s.seen.StepNanos)), leastFirst), count: leastBlocksPerRun}
+	plan := blockPlan{
+		first: max(estimate.FirstBlock(time.Duration(s.seen.StepNanos)), leastFirst),
+		count: leastBlocksPerRun,
+	}
 	plan.longest = max(h.lifetime()/blocksPerShortLaunch, shortestBlock, leastFirst)
 	for plan.count < mostBlocksPerRun && plan.stepsIn(plan.count+1) <= s.seen.stepsIn(confirmationTime) {
 		plan.count++
@@ -173,7 +177,11 @@ func reviewConfirmation(s study, p *proposal, h history) *confirmation {
 
 // knownFrom returns what the observation and the search have shown.
 func (s study) knownFrom(h history) estimate.Known {
-	known := estimate.Known{LongestStall: s.seen.LongestStall, MostWork: s.seen.MostWork, JobSteps: s.seen.Pattern.JobSteps}
+	known := estimate.Known{
+		LongestStall: s.seen.LongestStall,
+		MostWork:     s.seen.MostWork,
+		JobSteps:     s.seen.Pattern.JobSteps,
+	}
 	for _, l := range h.of(searching) {
 		known.Add(l.series())
 	}
@@ -206,8 +214,11 @@ func (c *confirmation) isFinal() bool { return c.isSpent() && c.blocks.count == 
 func (c *confirmation) awaitsHeavySteps() bool { return c.LacksHeavySteps() && !c.isFinal() }
 
 func (c *confirmation) isApproved() bool {
-	return c.Gains() && !c.awaitsHeavySteps() && (c.isSpent() || !c.MayMeetStalls())
+	return c.needsOnlySteps() && (c.isSpent() || !c.MayMeetStalls())
 }
+
+// needsOnlySteps says that a gain waits for stalls that may yet come. Longer blocks would only let the job's drift in.
+func (c *confirmation) needsOnlySteps() bool { return c.Gains() && !c.awaitsHeavySteps() }
 
 func (c *confirmation) isOver() bool {
 	isPrecise := lossPrecision*c.StandardError <= c.policy.MinAdvantage
@@ -217,21 +228,25 @@ func (c *confirmation) isOver() bool {
 
 func (c *confirmation) nextOrder(h history) *order {
 	t := task{purpose: purpose{Phase: confirming, Stage: c.stage, BlockSteps: c.blocks.first}, rival: c.name()}
-	t.plan.Rival = &trial.Rival{Rules: c.rules.text(), Schedule: c.schedule(newRandom(h).IntN(2))}
+	t.plan.Rival = &trial.Rival{Rules: c.rules.text(), Schedule: c.schedule(newRandom(h))}
 	likelyBlocks := max(estimate.LeastPairs+1, c.blocks.blocksWithin(c.stepsRun)+blocksPerRetry)
 	t.steps = stepsToRun(c.blocks.stepsIn(likelyBlocks) - c.stepsRun)
 	t.hasEnough = func(l *segment) bool {
-		return reviewConfirmation(c.study, c.proposal, append(slices.Clip(h), l)).isOver()
+		now := reviewConfirmation(c.study, c.proposal, append(slices.Clip(h), l))
+		return now.isOver() || now.needsOnlySteps() != c.needsOnlySteps()
 	}
 	return c.newOrder(t)
 }
 
-// schedule alternates the sides. Its blocks grow, so no rhythm of the job can favour one.
-func (c *confirmation) schedule(side int) (schedule trial.Schedule) {
+// schedule alternates the sides. Its blocks differ in length, so no rhythm of the job can favour one.
+func (c *confirmation) schedule(random *rand.Rand) (schedule trial.Schedule) {
 	// Not all steps can be used, and an evaluation can put the clocks ahead.
 	wanted := 2 * (c.blocks.stepsIn(c.blocks.count+1) - c.stepsRun)
-	for ; len(schedule) < wanted; side = 1 - side {
+	for side := random.IntN(2); len(schedule) < wanted; side = 1 - side {
 		steps := estimate.BlockAfter(c.blocks.first, c.blocks.blocksWithin(c.stepsRun+len(schedule)))
+		if c.needsOnlySteps() {
+			steps = c.blocks.first + random.IntN(c.blocks.first)
+		}
 		schedule = append(schedule, scheduleOf([]int{side}, min(steps, c.blocks.longest))...)
 	}
 	return schedule

@@ -158,7 +158,7 @@ func TestOnlyNewFailuresUnderTheRulesThatTheJobDoesNotExplainCountAgainstThem(t 
 func TestAGainIsNotApprovedWhileAFewOfTheJobsStallsWouldUndoIt(t *testing.T) {
 	// It has saved about 300 ms.
 	c := confirmed(effectOf(0.03, 0.002))
-	c.BaselineNanos, c.TreatedSteps = 10e6, 1000
+	c.BaselineNanos, c.Steps = 10e6, 2000
 	for stall, want := range map[float64]bool{90e6: true, 110e6: false} {
 		c.LongestStall = stall
 		assert.Equal(t, want, c.isApproved(), stall)

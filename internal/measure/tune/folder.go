@@ -35,7 +35,9 @@ const (
 
 // liveDir is absolute, as the ranks need it.
 func (o *Options) liveDir() string {
-	dir, _ := filepath.Abs(filepath.Join(o.Dir, liveName)) // without a working directory, the folder is not found either
+	dir, _ := filepath.Abs(
+		filepath.Join(o.Dir, liveName),
+	) // if that fails, the folder is not found either
 	return dir
 }
 

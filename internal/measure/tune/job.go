@@ -132,8 +132,8 @@ func (s *session) launchJob(ctx context.Context) (*job, error) {
 	return j, nil
 }
 
-// A leftoverError names a process of an earlier launch that still runs. A job can outlive its launcher, as when a script
-// hands it to a scheduler, or when this command is killed.
+// A leftoverError names a process of an earlier launch that still runs. A job can outlive its launcher, as when a
+// script hands it to a scheduler, or when this command is killed.
 type leftoverError struct{ rank *trace.File }
 
 func (e *leftoverError) Error() string {

@@ -156,8 +156,14 @@ func (j *job) newRun(variables []string, exit context.CancelCauseFunc) *run {
 	for i := range r.comms {
 		file := &trace.File{Format: 3, Number: uint64(i), Leads: true, HasTuner: true, Path: r.pathOf(0)}
 		file.Description = trace.Description{
-			Host: "simulated", Process: r.processOf(0), CommID: fmt.Sprint(j.launches, "-", i), Nodes: 2, Ranks: simulatedRanks,
-			Pin: r.variables["NCCL_GOTUNER_FINGERPRINT"], Owner: r.variables["NCCL_GOTUNER_OWNER"], Created: j.now,
+			Host:    "simulated",
+			Process: r.processOf(0),
+			CommID:  fmt.Sprint(j.launches, "-", i),
+			Nodes:   2,
+			Ranks:   simulatedRanks,
+			Pin:     r.variables["NCCL_GOTUNER_FINGERPRINT"],
+			Owner:   r.variables["NCCL_GOTUNER_OWNER"],
+			Created: j.now,
 		}
 		r.comms[i] = &simulatedComm{File: file}
 	}
@@ -329,7 +335,13 @@ func (j *job) choiceUnder(rules string, call simulatedCall) config.Choice {
 		costs[0] = []float32{9, 9, 9}
 	}
 	question := match.Call{Collective: call.collective, Bytes: call.bytes, PipeOps: 1}
-	choice, _ := match.Decide(j.parsed[rules].Rules, config.FallbackNCCL, match.Comm{Nodes: 2, Ranks: 4}, question, costs)
+	choice, _ := match.Decide(
+		j.parsed[rules].Rules,
+		config.FallbackNCCL,
+		match.Comm{Nodes: 2, Ranks: 4},
+		question,
+		costs,
+	)
 	if choice.Cell == config.LeaveToNCCL() {
 		choice.Cell = config.FallbackRingSimple.Cell()
 	}

@@ -28,7 +28,12 @@ func (s kernelSample) plus(other kernelSample) kernelSample {
 	if s.Calls == 0 {
 		return other
 	}
-	return kernelSample{s.Nanos + other.Nanos, s.Bytes + other.Bytes, s.Calls + other.Calls, min(s.Quickest, other.Quickest)}
+	return kernelSample{
+		s.Nanos + other.Nanos,
+		s.Bytes + other.Bytes,
+		s.Calls + other.Calls,
+		min(s.Quickest, other.Quickest),
+	}
 }
 
 func sampleKernels(asks []placedAsk) map[candidate]kernelSample {

@@ -218,7 +218,8 @@ func (m *manifest) validate() error {
 		isBadChoice := func(c trial.Choice) bool { return c.Cell < 0 || c.Cell >= numCells }
 		isBadClass := func(c class) bool {
 			hasBadUsual := c.Usual == nil && c.Candidates != nil || c.Usual != nil && isBadChoice(*c.Usual)
-			return hasBadUsual || slices.ContainsFunc(c.Candidates, isBadChoice) || c.Stage < 0 || c.Stage >= len(stages)
+			return hasBadUsual || slices.ContainsFunc(c.Candidates, isBadChoice) || c.Stage < 0 ||
+				c.Stage >= len(stages)
 		}
 		isBadEntry := func(e entry) bool { return e.Stage < 0 || e.Stage >= len(stages) || e.BlockSteps < 0 }
 		if t.Observation.StepNanos <= 0 || slices.ContainsFunc(stages, isBadStage) ||

@@ -56,7 +56,7 @@ type stage struct {
 }
 
 func newObservation(leader *steps.Process, files []*trace.File, found steps.Finding, minGain float64) *observation {
-	cut := found.Pattern.Cut(leader)
+	cut := found.Cut(leader)
 	typical := slices.DeleteFunc(slices.Clone(cut), func(step steps.Step) bool { return !step.Typical })
 
 	seen := &observation{Steps: len(cut), StepNanos: steps.MedianNanos(cut), IsTentative: !found.IsSettled}

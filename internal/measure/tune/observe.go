@@ -48,7 +48,11 @@ type sighting struct {
 
 // observe watches the job under its baseline, and holds the workers that it has seen.
 func (w *watcher) observe(ctx context.Context, sought lookout, budget time.Duration) (sighting, error) {
-	o := &observer{watcher: w, lookout: sought, showsStep: sought.newStepTest(w.World, min(capturePatience, w.Timeout/2))}
+	o := &observer{
+		watcher:   w,
+		lookout:   sought,
+		showsStep: sought.newStepTest(w.World, min(capturePatience, w.Timeout/2)),
+	}
 	got := sighting{output: w.job.output}
 	var err error
 	got.ending, err = w.await(budget, o.poll)
@@ -188,14 +192,14 @@ func (sought lookout) findStep(p *steps.Process) (steps.Finding, error) {
 		return found, steps.ErrReplayed
 	}
 	found.Pattern = found.ForTiming(p)
-	if steps.TypicalNanos(found.Pattern.Cut(p)) == nil {
+	if steps.TypicalNanos(found.Cut(p)) == nil {
 		return found, steps.ErrTooShort
 	}
 	return found, nil
 }
 
-// newStepTest returns a test of whether a process has shown its step, or that it has none. The test remembers since when
-// the job has been running, and when it last launched.
+// newStepTest returns a test of whether a process has shown its step, or that it has none. The test remembers since
+// when the job has been running, and when it last launched.
 func (sought lookout) newStepTest(clock control.Clock, capturePatience time.Duration) func(*steps.Process) bool {
 	var since, lastLaunch time.Time
 	calls := -1
@@ -222,7 +226,10 @@ const useMetric = "Give --metric a pattern for a figure that the job prints, suc
 func explainObservation(got sighting, err error) *problem {
 	switch {
 	case got.ending.isFailure() && (got.ranks != nil || got.ending.Kind == Crashed):
-		reason := fmt.Sprintf("The job fails with nothing changed %s", entry{Ending: got.ending, Output: got.output}.describeFailure())
+		reason := fmt.Sprintf(
+			"The job fails with nothing changed %s",
+			entry{Ending: got.ending, Output: got.output}.describeFailure(),
+		)
 		return &problem{
 			reason: reason, nextStep: "Mend the job. Tuning needs NCCL 2.28 or later, and a shared folder.",
 			mayBeChance: got.ranks != nil,

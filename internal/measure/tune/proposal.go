@@ -110,7 +110,7 @@ func (p *proposal) writeRules(seen *observation) {
 		rule := RuleFor(class.Target, class.Min, class.Max, seen.choiceOf(c))
 		lines = append(lines, rule.String())
 	}
-	p.rules.Lines = append(lines, p.baseline.Lines...)
+	p.rules.Lines = slices.Concat(lines, p.baseline.Lines)
 }
 
 // name stays the same when the sizes of a proposal's classes grow.

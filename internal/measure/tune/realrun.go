@@ -37,8 +37,8 @@ const (
 // errJobEnded ends the tuning of a real run.
 var errJobEnded = errors.New("the job has ended")
 
-// PrepareRealRun returns the variables that a real run starts with, and the tag for its controller. If the job cannot be
-// tuned, it says why and returns no tag. The job then runs the same baseline as the ranks of any other command.
+// PrepareRealRun returns the variables that a real run starts with, and the tag for its controller. If the job cannot
+// be tuned, it says why and returns no tag. The job then runs the same baseline as the ranks of any other command.
 func (o *Options) PrepareRealRun() (variables []string, owner string) {
 	checked := make(chan error, 1)
 	go func() { checked <- recovering(o.checkRealRun) }()
@@ -182,6 +182,8 @@ func (c *companion) standBy(note string, err error) {
 	case slices.Contains(strings.Fields(note), c.owner):
 		c.sayOnce("Another gotuner steers this job, and this node joins it.")
 	case c.World.Now().Sub(c.waitsSince) >= longestJoin:
-		c.sayOnce(fmt.Sprintf("Another job is being tuned in %s, so this one runs untuned until that has ended.", c.Dir))
+		c.sayOnce(
+			fmt.Sprintf("Another job is being tuned in %s, so this one runs untuned until that has ended.", c.Dir),
+		)
 	}
 }

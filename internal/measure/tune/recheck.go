@@ -77,7 +77,10 @@ func (s *session) recheck(ctx context.Context, plan trial.Plan) (withdrawn *repo
 		return s.withdraw(rules, latest)
 	}
 	if latest.Known() {
-		fmt.Fprintln(s.Progress, report.RecheckText(latest.Gain(), latest.Margin(), latest.LongestBlock*t.Observation.Pattern.JobSteps))
+		fmt.Fprintln(
+			s.Progress,
+			report.RecheckText(latest.Gain(), latest.Margin(), latest.LongestBlock*t.Observation.Pattern.JobSteps),
+		)
 	}
 	return nil, nil
 }
@@ -91,7 +94,8 @@ func (s study) recheckTask(plan trial.Plan, baseline Rules, block int) task {
 	sides := []int{trial.StandingCandidate, trial.RivalCandidate, trial.StandingCandidate}
 	t.plan.Rival = &trial.Rival{Rules: baseline.text(), Schedule: scheduleOf(sides, block)}
 	t.hasEnough = func(l *segment) bool {
-		isBack := len(l.trialSteps()) > 0 && !slices.ContainsFunc(l.Steps[max(0, len(l.Steps)-block):], timedStep.isTrying)
+		isBack := len(l.trialSteps()) > 0 &&
+			!slices.ContainsFunc(l.Steps[max(0, len(l.Steps)-block):], timedStep.isTrying)
 		return isBack || s.findChange(l) != nil
 	}
 	return t
@@ -139,7 +143,8 @@ func (all withdrawals) longestBlockAgainst(rules Rules) (steps int) {
 		for _, old := range (Rules{Lines: w.Lines}).parse() {
 			isAlike := func(rule config.Rule) bool {
 				overlaps := rule.Min.Bytes <= old.Max.Bytes && old.Min.Bytes <= rule.Max.Bytes
-				return overlaps && rule.Collective == old.Collective && rule.Ranks == old.Ranks && rule.Choice == old.Choice
+				return overlaps && rule.Collective == old.Collective && rule.Ranks == old.Ranks &&
+					rule.Choice == old.Choice
 			}
 			if slices.ContainsFunc(rules.parse(), isAlike) {
 				steps = max(steps, w.BlockSteps)

@@ -31,8 +31,8 @@ type workers struct {
 	ending Ending
 }
 
-// identify watches the next generation of workers until it shows a job that the folder knows, or else a step of its own.
-// The present tuning is then that job's.
+// identify watches the next generation of workers until it shows a job that the folder knows, or else a step of its
+// own. The present tuning is then that job's.
 func (s *session) identify(ctx context.Context) error {
 	sought := lookout{roughStep: s.StepTime, leastTime: s.manifest.timeToWatch()}
 	known := slices.DeleteFunc(s.manifest.tuningsFor(s.Options), func(t *tuning) bool { return t == s.outgrown })
@@ -143,8 +143,11 @@ func (s *session) beginTuning(seen *observation, w *workers, got sighting) error
 	if all := s.manifest.Tunings; len(all) > 0 {
 		last := all[len(all)-1]
 		difference := cmp.Or(last.Request.differenceFrom(s.Options), last.Observation.differenceFrom(got))
-		fmt.Fprintf(s.Progress, "The job differs from the last one that was tuned here, by %s. So it gets a tuning of its own.\n",
-			cmp.Or(difference, "its options"))
+		fmt.Fprintf(
+			s.Progress,
+			"The job differs from the last one that was tuned here, by %s. So it gets a tuning of its own.\n",
+			cmp.Or(difference, "its options"),
+		)
 	}
 	if s.KeepsRunning && s.Given == nil && seen.needsConnections(nil) {
 		seen.withholdUnconnected()

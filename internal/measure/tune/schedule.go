@@ -120,6 +120,12 @@ func (f *searchFindings) schedules(candidates []candidate, random *rand.Rand, st
 	for _, c := range f.pastPilot(candidates) {
 		schedules[c.class] = append(schedules[c.class], c.number)
 	}
+	// A switch that comes late skips the first steps, so pilots come again among the others.
+	for _, c := range candidates {
+		if own := schedules[c.class]; own != nil && !slices.Contains(own, c.number) && !f.suspicion.Doubts(c) {
+			schedules[c.class] = append(own, c.number+trial.Pilot)
+		}
+	}
 	firstUses := f.firstUses(candidates)
 	for class, own := range schedules {
 		schedules[class] = make([]int, len(firstUses))

@@ -23,7 +23,8 @@ const (
 	mostOtherStages = 4
 	// mostSeats is more communicators than it takes to tell a process from all others.
 	mostSeats = 64
-	// Two processes have the same step if their times are at most this share apart. They are watched at different times.
+	// Two processes have the same step if their times are at most this share apart. They are watched at different
+	// times.
 	sameStepWithin = 1.0 / 3
 )
 
@@ -68,7 +69,8 @@ type seat struct {
 }
 
 func processOf(rank *trace.File, files []*trace.File) *steps.Process {
-	return steps.Processes(slices.DeleteFunc(slices.Clone(files), func(f *trace.File) bool { return f.Process != rank.Process }))[0]
+	isOthers := func(file *trace.File) bool { return file.Process != rank.Process }
+	return steps.Processes(slices.DeleteFunc(slices.Clone(files), isOthers))[0]
 }
 
 func seatsOf(p *steps.Process) (seats []seat) {
@@ -134,7 +136,11 @@ func (s *session) observeOtherStages(ctx context.Context, seen *observation) err
 			return errNeedsWorkers
 		}
 		sought := lookout{seats: seen.Omissions[next].Seats, roughStep: seen.step()}
-		fmt.Fprintf(s.Progress, "Launch %d goes on with the observation, on ranks that have other calls.\n", s.workers.launch)
+		fmt.Fprintf(
+			s.Progress,
+			"Launch %d goes on with the observation, on ranks that have other calls.\n",
+			s.workers.launch,
+		)
 		got, err := s.observe(ctx, sought, s.budget.Within(math.MaxInt64))
 		var other *observation
 		if err == nil && got.ending.Kind != Enough && got.ending.Kind != OutOfTime {

@@ -42,7 +42,12 @@ type stepLog struct {
 }
 
 func newStepLog(seen *observation, stage int) *stepLog {
-	h := &stepLog{pattern: seen.stages()[stage].Pattern, seen: seen, proven: map[planned]bool{}, asked: map[planned]bool{}}
+	h := &stepLog{
+		pattern: seen.stages()[stage].Pattern,
+		seen:    seen,
+		proven:  map[planned]bool{},
+		asked:   map[planned]bool{},
+	}
 	h.longestStep = lostAfterCalls + lostAfterSteps*h.pattern.MostCalls
 	// Every step counts, whatever its calls are.
 	h.pattern.FewestCalls, h.pattern.MostCalls = 0, math.MaxInt

@@ -115,7 +115,7 @@ func (sought lookout) newStopwatch(got sighting) (*Stopwatch, *problem) {
 	if err != nil {
 		return nil, explainObservation(got, err)
 	}
-	cut := found.Pattern.Cut(got.process)
+	cut := found.Cut(got.process)
 	wanted := max(leastLaunchSteps, int(float64(leastLaunchTime)/steps.MedianNanos(cut)))
 	return &Stopwatch{Pattern: found.Pattern, Steps: min(wanted, len(cut))}, nil
 }

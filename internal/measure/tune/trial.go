@@ -34,8 +34,8 @@ type task struct {
 	steps int
 	// hasEnough says whether the segment may end.
 	hasEnough func(l *segment) bool
-	// revise, unless it is nil, returns the next plan, by what hasEnough saw last. It takes the steps of the present one,
-	// and how many are left. It returns nil while that will do.
+	// revise, unless it is nil, returns the next plan, by what hasEnough saw last. It takes the steps of the present
+	// one, and how many are left. It returns nil while that will do.
 	revise func(planned, left int) *trial.Plan
 }
 
@@ -53,7 +53,12 @@ func (s *session) Stored(context.Context) ([]*segment, error) {
 }
 
 // Launch gives an order to the present workers, and follows them until it has enough steps.
-func (s *session) Launch(ctx context.Context, next order, allowed experiment.Allowance, _ []*segment) (*segment, error) {
+func (s *session) Launch(
+	ctx context.Context,
+	next order,
+	allowed experiment.Allowance,
+	_ []*segment,
+) (*segment, error) {
 	s.wanted = next
 	if s.workers != nil && s.job != nil && next.Settings != nil && !slices.Equal(next.Settings, s.job.settings) {
 		if err := s.giveUpJob(); err != nil {
@@ -71,7 +76,9 @@ func (s *session) Launch(ctx context.Context, next order, allowed experiment.All
 		s.loseWorkers()
 		return l, s.store(l)
 	}
-	if l.Phase != rechecking {
+	before := s.current.history[l.number-2]
+	isSameTask := before.purpose == l.purpose && before.Rival == l.Rival && before.number > s.current.Judged
+	if l.Phase != rechecking && (!isSameTask || before.Launch != l.Launch) {
 		fmt.Fprintf(s.Progress, "Launch %d goes on with the %s.\n", l.Launch, l.describe())
 	}
 	run, err := s.newTrialRun(l, next.Task)
@@ -108,7 +115,8 @@ type trialRun struct {
 
 	// The log is of use once it has so many gaps, which a process that was not timed begins with.
 	leastGaps int
-	// placed is the plan that the job has, whose schedules begin at the log's step firstStep. It is nil before the first.
+	// placed is the plan that the job has, whose schedules begin at the log's step firstStep. It is nil before the
+	// first.
 	placed          *trial.Plan
 	firstStep, gaps int
 	sentSteps       int
@@ -121,7 +129,14 @@ func (s *session) newTrialRun(l *segment, t task) (*trialRun, error) {
 	if l.Stage > 0 {
 		process = findSeated(s.control.Workers().Ranks, seen.stages()[l.Stage].Seats)
 	}
-	r := &trialRun{session: s, segment: l, task: t, log: s.logOf(process), timed: process.ID(), showCount: s.newStepCounter()}
+	r := &trialRun{
+		session:   s,
+		segment:   l,
+		task:      t,
+		log:       s.logOf(process),
+		timed:     process.ID(),
+		showCount: s.newStepCounter(),
+	}
 	l.Trace = s.relative(r.log.path)
 	if r.log.steps == nil || r.log.steps.seen != seen {
 		r.log.steps = newStepLog(seen, l.Stage)

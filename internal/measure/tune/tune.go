@@ -4,9 +4,10 @@
 // A session (session.go) takes each generation of its workers in turn:
 //
 //  1. It observes them, and changes no decision (observe.go). That finds the step and the classes of calls
-//     (observation.go, classes.go) on each stage of a pipeline (stages.go), or a job that the folder knows (recognize.go).
-//  2. The search tries every class's candidates at once, in short shuffled blocks of steps (search.go, schedule.go), for
-//     as long as they are in contention (contenders.go, kernels.go), and proposes rules (proposal.go).
+//     (observation.go, classes.go) on each stage of a pipeline (stages.go), or a job that the folder knows
+//     (recognize.go).
+//  2. The search tries every class's candidates at once, in short shuffled blocks of steps (search.go, schedule.go),
+//     for as long as they are in contention (contenders.go, kernels.go), and proposes rules (proposal.go).
 //  3. The confirmation alternates those with the baseline, in blocks that grow (confirm.go). Only its figure is
 //     reported.
 //  4. A real run goes on under the result, and is rechecked ever more rarely (recheck.go).

@@ -255,10 +255,12 @@ func TestJobThatKeepsFailingByItselfStopsTheTuning(t *testing.T) {
 
 func TestNothingIsSwitchedUnlessAllRanksReportAlike(t *testing.T) {
 	for says, edit := range map[string]func(*trace.File){
-		"no trace came from rank 2":                       func(f *trace.File) { f.Path = "" },
-		"the record of rank 2 ends early, after 0 groups": func(f *trace.File) { f.LaunchedGroups, f.Checkpoints = 0, nil },
-		"stopped reporting its events on rank 2":          func(f *trace.File) { f.HasLostEvents = true },
-		"under the baseline's rules on rank 2":            func(f *trace.File) { f.HasTuner = false },
+		"no trace came from rank 2": func(f *trace.File) { f.Path = "" },
+		"the record of rank 2 ends early, after 0 groups": func(f *trace.File) {
+			f.LaunchedGroups, f.Checkpoints = 0, nil
+		},
+		"stopped reporting its events on rank 2": func(f *trace.File) { f.HasLostEvents = true },
+		"under the baseline's rules on rank 2":   func(f *trace.File) { f.HasTuner = false },
 		"rank 2 launched other collectives than ranks 0,": func(f *trace.File) {
 			f.Checkpoints = []trace.Checkpoint{{Groups: 1}}
 		},
@@ -327,7 +329,11 @@ func TestAJobThatEstimatesIsLaunchedOnceMoreToConnectAtItsStart(t *testing.T) {
 	}
 	requireTrueRule(t, mustTune(t, options))
 	require.Len(t, j.runs, 2)
-	assert.Equal(t, []string{"", "0"}, []string{j.runs[0].variables["NCCL_RUNTIME_CONNECT"], j.runs[1].variables["NCCL_RUNTIME_CONNECT"]})
+	assert.Equal(
+		t,
+		[]string{"", "0"},
+		[]string{j.runs[0].variables["NCCL_RUNTIME_CONNECT"], j.runs[1].variables["NCCL_RUNTIME_CONNECT"]},
+	)
 }
 
 func TestADamagedFolderIsNamed(t *testing.T) {

@@ -92,6 +92,7 @@ type poll func() (progress uint64, hasEnough bool, err error)
 func (w *watcher) await(budget time.Duration, next poll) (ending Ending, err error) {
 	j, began := w.job, w.World.Now()
 	var progress uint64
+	var tookBefore time.Duration
 	changed := began
 	// Time in a queue is no hang. Nothing shows when it is over but the first trace.
 	mayBeQueued := launch.QueuesEachTime(w.Command)
@@ -116,7 +117,10 @@ func (w *watcher) await(budget time.Duration, next poll) (ending Ending, err err
 		case w.longestStill > 0 && now.Sub(changed) > w.longestStill:
 			err = fmt.Errorf("gave up, because no collective has run for %s", w.longestStill)
 		default:
-			err = w.World.Sleep(j.Running, min(max(leastPause, pausePerRead*w.World.Now().Sub(now)), longestPause))
+			// One slow turn has only waited for a switch.
+			took := w.World.Now().Sub(now)
+			err = w.World.Sleep(j.Running, min(max(leastPause, pausePerRead*min(took, tookBefore)), longestPause))
+			tookBefore = took
 		}
 	}
 

@@ -58,7 +58,9 @@ void profilerFinalize(const communicator *comm) {
 static void *start(const communicator *comm, int wantedBy, abiEvent description) {
   void *event = NULL;
   bool isOfCall = description.type & (abiEventGroupApi | abiEventCollApi | abiEventP2pApi);
-  if (mask & wantedBy && !(hasNewEnqueuePath && isOfCall)) plugin->startEvent(comm->profilerContext, &event, &description);
+  if (mask & wantedBy && !(hasNewEnqueuePath && isOfCall)) {
+    plugin->startEvent(comm->profilerContext, &event, &description);
+  }
   return event;
 }
 
