@@ -310,6 +310,13 @@ int main(int argc, char **argv) {
     }
   }
   writeRules(rules, 10, false);
-  printProfilerCost(argv[2], dir);
+  /* The profiler's threads write to the folder until their process has ended. */
+  fflush(stdout);
+  if (fork() == 0) {
+    printProfilerCost(argv[2], dir);
+    exit(0);
+  }
+  int status;
+  if (wait(&status) < 0 || status != 0) return 1;
   return nftw(dir, removeEntry, 4, FTW_DEPTH | FTW_PHYS);
 }
