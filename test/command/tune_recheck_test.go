@@ -48,6 +48,12 @@ func TestRulesThatGainSurviveTheirRechecks(t *testing.T) {
 	assert.NotContains(t, r.said(), onTheBaseline)
 }
 
+func TestRulesForALaterStageOfAPipelineAreRecheckedToo(t *testing.T) {
+	harness.SkipIfShort(t, "plays 10,000 steps")
+	t.Parallel()
+	startScripted(t, "pipeline.job", 40).await("They stay.")
+}
+
 func TestWithoutRechecksTheVerdictIsTheEnd(t *testing.T) {
 	t.Parallel()
 	r := newTuneShell(t).startRealRun("--recheck=false")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -195,7 +196,10 @@ func (t *tuning) judge(result *report.Tuning, now time.Time) {
 	for _, earlier := range t.Reopenings {
 		result.Launches, result.Steps = result.Launches+earlier.Launches, result.Steps+earlier.Steps
 	}
-	t.Judged, t.Verdict, t.Pause = len(t.Segments), nil, pauseAfter(result, t.Observation)
+	if t.Pause = pauseAfter(result, t.Observation); result.WantsMore && t.Judged == len(t.Segments) {
+		t.Pause = math.MaxInt32 // going on has found nothing more to measure
+	}
+	t.Judged, t.Verdict = len(t.Segments), nil
 	switch {
 	case result.Incomplete:
 	case result.WantsMore:

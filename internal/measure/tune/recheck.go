@@ -59,6 +59,10 @@ func (s *session) recheck(ctx context.Context, plan trial.Plan) (withdrawn *repo
 
 	next := order{Task: st.recheckTask(plan, s.Baseline, block)}
 	next.Task.rival = rules.digest()
+	// On another stage of a pipeline, the timed process may have no call that the rules decide.
+	if confirmed := t.history.of(confirming); len(confirmed) > 0 && plan.Standing != "" {
+		next.Task.Stage = confirmed[len(confirmed)-1].Stage
+	}
 	l, err := s.Launch(ctx, next, experiment.Allowance{Left: math.MaxInt64}, nil)
 	switch {
 	case err != nil || s.workers == nil:
