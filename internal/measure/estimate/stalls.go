@@ -5,13 +5,16 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/stat"
+
 	"gonum.org/v1/gonum/stat/distuv"
 )
 
 // A checkpoint can take longer than all that a treatment saves in a whole comparison, and falls on one side by chance.
 // A stall that the treatment causes must count against it, though. So stalls are sorted into kinds by their length. If
 // a kind keeps its own rhythm, or both sides have it equally often, its mean length is shared between the sides. What a
-// stall takes beyond that mean stays where it fell.
+// stall takes beyond that mean stays where it fell, since a loader's waits give back what was saved. Random stalls that
+// are equally long under both sides are shared whole.
 //
 // By chance, all stalls of a kind can also fall on one side, and then nothing shows whether the other has them. So they
 // are read twice, each time with one side excused. A gain must hold by the reading that is worse for the treatment, and
@@ -95,15 +98,15 @@ func shareStalls(blocks []block, stalls []stall, excused int) (shared sharedStal
 			nanos[b.side] += step.Nanos
 		}
 	}
-	share := func(kind []stall) {
-		mean := 0.0
+	share := func(kind []stall, isWhole bool) {
+		part := stat.Mean(lengthsOf(kind), nil)
 		for _, s := range kind {
-			mean += s.nanos / float64(len(kind))
-		}
-		for _, s := range kind {
-			blocks[s.block].steps[s.place].Nanos -= mean
-			shared.perStep, shared.chance = shared.perStep+mean/steps, math.Hypot(shared.chance, mean/steps)
-			shared.setAside[s.side] += mean / nanos[s.side]
+			if isWhole {
+				part = s.nanos
+			}
+			blocks[s.block].steps[s.place].Nanos -= part
+			shared.perStep, shared.chance = shared.perStep+part/steps, math.Hypot(shared.chance, part/steps)
+			shared.setAside[s.side] += part / nanos[s.side]
 		}
 	}
 
@@ -112,9 +115,9 @@ func shareStalls(blocks []block, stalls []stall, excused int) (shared sharedStal
 			continue
 		}
 		even, others := splitByRhythm(kind, excused)
-		share(even)
+		share(even, false)
 		if areEquallyFrequent(others, counted, excused) {
-			share(others)
+			share(others, areEquallyLong(others))
 		} else {
 			shared.oneMore = math.Hypot(shared.oneMore, others[len(others)/2].nanos/min(counted[0], counted[1]))
 		}
@@ -137,4 +140,23 @@ func areEquallyFrequent(kind []stall, steps [2]float64, excused int) bool {
 		return distuv.Binomial{N: counts[0] + counts[1], P: steps[side] / (steps[0] + steps[1])}.CDF(counts[side])
 	}
 	return chanceOfSoFew(Baseline) > worseRate && chanceOfSoFew(Treated) > betterRate
+}
+
+func lengthsOf(stalls []stall) (nanos []float64) {
+	for _, s := range stalls {
+		nanos = append(nanos, s.nanos)
+	}
+	return nanos
+}
+
+// areEquallyLong reports whether both sides have several, whose mean lengths differ only by chance.
+func areEquallyLong(kind []stall) bool {
+	times := make([][]float64, 2)
+	for _, s := range kind {
+		times[s.side] = append(times[s.side], s.nanos)
+	}
+	speeds := Speeds(times)
+	shorter := speeds[Treated].Over(speeds[Baseline])
+	return shorter.Known() && shorter.ChanceOf(-shorter.Advantage) > worseRate &&
+		shorter.ChanceOf(shorter.Advantage) > betterRate
 }

@@ -288,7 +288,8 @@ func TestInconclusiveTuningMeasuresMore(t *testing.T) {
 	require.Equal(t, optimize.Inconclusive, mustTune(t, options).Verdict)
 	before := j.steps
 	mustTune(t, options)
-	assert.Greater(t, j.steps, 3*before/2)
+	const stepsOfANoisySearch = 1800
+	assert.Greater(t, j.steps, before+stepsOfANoisySearch)
 }
 
 func TestAnInterruptedRunGoesOn(t *testing.T) {
@@ -389,13 +390,13 @@ func TestAJobThatDiesWhateverRunsCostsNoCandidate(t *testing.T) {
 func TestACandidateThatFailsOnlyLaterIsDropped(t *testing.T) {
 	j, options := newJob(t, 1)
 	uses := 0
-	j.effect, j.noise = gainOf(0), 0.04 // so that the search lasts
+	j.effect, j.noise, options.MinGain = gainOf(0), 0.02, 0.005 // so that the search lasts
 	j.stepsAhead = 1
 	j.fails = func(choice string) tune.EndingKind {
 		if choice == "ring/ll128" { // which is as fast as the baseline for one class, and so stays in the search
 			uses++
 		}
-		if choice == "ring/ll128" && uses > 200 && j.random.IntN(100) == 0 {
+		if choice == "ring/ll128" && uses%100 == 0 {
 			return tune.Hung
 		}
 		return ""
