@@ -133,7 +133,7 @@ func TestTheCallsOfRealFrameworksAreTuned(t *testing.T) {
 			t.Run(f.name+" under "+release, func(t *testing.T) {
 				t.Parallel()
 				s := newShell(t, "STANDIN_RELEASE="+release)
-				job := scriptedJob{path: s.write("job", f.script(t)), stepsPerSecond: 500}
+				job := scriptedJob{path: s.write("job", f.script(t)), stepsPerSecond: 150}
 				got := job.tuneIn(s, 1)
 				require.Equal(t, "rules", got.Verdict, got.said)
 				assert.Greater(t, got.trueGain, 0.05, got.said)

@@ -22,27 +22,30 @@ const (
 // is excused.
 func splitByRhythm(stalls []stall, excused int) (even, others []stall) {
 	slices.SortFunc(stalls, func(a, b stall) int { return cmp.Or(a.series-b.series, a.index-b.index) })
-	var launches [][]stall
-	for i, s := range stalls {
-		// The indexes begin again with each launch.
-		if i == 0 || s.index <= stalls[i-1].index {
-			launches = append(launches, nil)
-		}
-		launches[len(launches)-1] = append(launches[len(launches)-1], s)
-	}
 	interval := 0.0
-	for _, own := range launches {
+	// A launch can have several series, and its indexes go on through them.
+	for _, own := range splitWhere(stalls, func(before, s stall) bool { return s.index <= before.index }) {
 		if beats := longestRhythm(own, excused); beats != nil {
 			even, interval = append(even, beats...), float64(beats[1].index-beats[0].index)
 		}
 	}
-	// A launch that is too short to show a rhythm can keep that of another.
-	for _, own := range launches {
+	// A series that is too short to show a rhythm can keep that of another.
+	for _, own := range splitWhere(stalls, func(before, s stall) bool { return s.series != before.series }) {
 		if interval > 0 && len(own) < leastBeats && len(followBeat(own, interval)) == len(own) {
-			even = append(even, own...)
+			even = append(even, slices.DeleteFunc(own, func(s stall) bool { return slices.Contains(even, s) })...)
 		}
 	}
 	return even, slices.DeleteFunc(slices.Clone(stalls), func(s stall) bool { return slices.Contains(even, s) })
+}
+
+func splitWhere(stalls []stall, begins func(before, s stall) bool) (parts [][]stall) {
+	for i, s := range stalls {
+		if i == 0 || begins(stalls[i-1], s) {
+			parts = append(parts, nil)
+		}
+		parts[len(parts)-1] = append(parts[len(parts)-1], s)
+	}
+	return parts
 }
 
 func longestRhythm(stalls []stall, excused int) (longest []stall) {

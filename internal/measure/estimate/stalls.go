@@ -61,15 +61,9 @@ func findStalls(blocks []block) (stalls []stall) {
 	return stalls
 }
 
-func kindsOf(stalls []stall) (kinds [][]stall) {
+func kindsOf(stalls []stall) [][]stall {
 	stalls = slices.SortedFunc(slices.Values(stalls), func(a, b stall) int { return cmp.Compare(a.nanos, b.nanos) })
-	for i, s := range stalls {
-		if i == 0 || s.nanos > kindGap*stalls[i-1].nanos {
-			kinds = append(kinds, nil)
-		}
-		kinds[len(kinds)-1] = append(kinds[len(kinds)-1], s)
-	}
-	return kinds
+	return splitWhere(stalls, func(before, s stall) bool { return s.nanos > kindGap*before.nanos })
 }
 
 // sharedStalls are those that count equally for both sides.
