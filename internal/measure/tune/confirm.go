@@ -171,19 +171,20 @@ func reviewConfirmation(s study, p *proposal, h history) *confirmation {
 			series, c.stepsRun = append(series, l.series()), c.stepsRun+len(l.Steps)
 		}
 	}
-	c.Confirmation = s.policy.Confirm(series, s.knownFrom(h))
+	c.Confirmation = s.policy.Confirm(series, s.knownFrom(h, p.stage))
 	return c
 }
 
-// knownFrom returns what the observation and the search have shown.
-func (s study) knownFrom(h history) estimate.Known {
-	known := estimate.Known{
-		LongestStall: s.seen.LongestStall,
-		MostWork:     s.seen.MostWork,
-		JobSteps:     s.seen.Pattern.JobSteps,
+// knownFrom returns what the observation and the search have shown of a stage. Other stages have other work.
+func (s study) knownFrom(h history, stage int) estimate.Known {
+	known := estimate.Known{LongestStall: s.seen.LongestStall, JobSteps: s.seen.Pattern.JobSteps}
+	if stage == 0 {
+		known.MostWork = s.seen.MostWork
 	}
 	for _, l := range h.of(searching) {
-		known.Add(l.series())
+		if l.Stage == stage {
+			known.Add(l.series())
+		}
 	}
 	return known
 }

@@ -182,6 +182,13 @@ func TestRulesThatWereWithdrawnAreNotApprovedByShorterBlocks(t *testing.T) {
 	}
 }
 
+func TestTheWorkOfAnotherStageIsNotWaitedFor(t *testing.T) {
+	other := launchFor(searching)
+	other.Stage, other.Steps = 1, []timedStep{{cutStep: cutStep{Nanos: 1, Work: 3}}}
+	assert.Zero(t, oneCandidate().knownFrom(history{&other}, 0).MostWork)
+	assert.InDelta(t, 3, oneCandidate().knownFrom(history{&other}, 1).MostWork, 0)
+}
+
 func TestNothingIsSearchedIfRulesCouldAffectLessThanTheMinimumGain(t *testing.T) {
 	classes := []class{{Share: 0.006, Usual: &trial.Choice{}}, {Share: 0.003, Usual: &trial.Choice{}}}
 	assert.False(t, classes[0].matters(classes, 0.01))
