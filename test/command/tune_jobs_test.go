@@ -44,7 +44,7 @@ type scriptedJob struct {
 var scriptedJobs = []scriptedJob{
 	{name: "megatron-175b", possibleGain: 0.038, stepMillis: 19700, stepsPerSecond: 5},
 	{name: "megatron-13b", possibleGain: 0.066, stepMillis: 3440, stepsPerSecond: 10},
-	{name: "megatron-13b", given: "harmful.conf", stepMillis: 3440, stepsPerSecond: 10},
+	{name: "megatron-13b", given: "harmful.conf", stepMillis: 3440, stepsPerSecond: 40},
 	{name: "fsdp-accumulate", possibleGain: 0.02, stepMillis: 19000, stepsPerSecond: 10},
 	{name: "moe", possibleGain: 0.041, stepMillis: 1200, stepsPerSecond: 5},
 	{name: "ddp", possibleGain: 0.004, stepMillis: 220, stepsPerSecond: 200},
