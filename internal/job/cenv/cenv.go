@@ -15,7 +15,8 @@ static char *entryAt(int i) { return environ ? environ[i] : NULL; }
 // setenv would free the old array, which the host's threads may be reading. So this publishes a copy.
 // The new entry comes first, where getenv finds it before an empty one of the same name.
 static bool prepend(const char *entry) {
-  static char **published; // the host may replace environ, and a leak checker then still finds the copy
+  // The host may replace environ, and a leak checker then still finds the copy.
+  static char **volatile published;
   int count = 0;
   while (entryAt(count)) count++;
   size_t arrayBytes = (count + 2) * sizeof(char *);
