@@ -30,8 +30,8 @@ type Comparison struct {
 	Unadjusted Effect
 	// Pairs has each pair's mean step, by side and with all its stalls.
 	Pairs [][2]float64
-	// Blocks counts them, and Steps those steps that counted. LongestBlock is in steps.
-	Blocks, Steps, LongestBlock int
+	// Steps is how many counted, and LongestBlock how many the longest block had.
+	Steps, LongestBlock int
 	// BaselineNanos is the mean step under the baseline, and TreatedSteps how many ran the treatment, wash-outs
 	// included.
 	BaselineNanos, TreatedSteps float64
@@ -68,7 +68,6 @@ func Compare(series []Series) (c Comparison) {
 }
 
 func (c *Comparison) describe(blocks []block) {
-	c.Blocks = len(blocks)
 	for _, b := range blocks {
 		c.LongestBlock = max(c.LongestBlock, len(b.steps))
 		for _, step := range b.steps {

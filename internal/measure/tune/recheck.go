@@ -1,7 +1,6 @@
 package tune
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -45,10 +44,10 @@ func (s *session) recheck(ctx context.Context, plan trial.Plan) (withdrawn *repo
 		return nil, err
 	}
 	st, rules := newStudy(s.Options, t), rulesOfText(plan.Standing)
-	isOfTheseRules := func(l *segment) bool { return l.Phase == rechecking && l.Rival == rules.digest() }
+	digest := rules.digest()
 	var series []estimate.Series
-	for _, l := range t.history {
-		if isOfTheseRules(l) && l.Ending.Kind == Enough {
+	for _, l := range t.history.of(rechecking) {
+		if l.Rival == digest && l.Ending.Kind == Enough {
 			series = append(series, l.series())
 		}
 	}
@@ -58,7 +57,7 @@ func (s *session) recheck(ctx context.Context, plan trial.Plan) (withdrawn *repo
 	t.Pause = float64(pause)
 
 	next := order{Task: st.recheckTask(plan, s.Baseline, block)}
-	next.Task.rival = rules.digest()
+	next.Task.rival = digest
 	// On another stage of a pipeline, the timed process may have no call that the rules decide.
 	if confirmed := t.history.of(confirming); len(confirmed) > 0 && plan.Standing != "" {
 		next.Task.Stage = confirmed[len(confirmed)-1].Stage
@@ -81,10 +80,8 @@ func (s *session) recheck(ctx context.Context, plan trial.Plan) (withdrawn *repo
 		return s.withdraw(rules, latest)
 	}
 	if latest.Known() {
-		fmt.Fprintln(
-			s.Progress,
-			report.RecheckText(latest.Gain(), latest.Margin(), latest.LongestBlock*t.Observation.Pattern.JobSteps),
-		)
+		longestBlock := latest.LongestBlock * t.Observation.Pattern.JobSteps
+		fmt.Fprintln(s.Progress, report.RecheckText(latest.Gain(), latest.Margin(), longestBlock))
 	}
 	return nil, nil
 }
@@ -126,7 +123,10 @@ func (s *session) withdraw(rules Rules, latest estimate.Comparison) (*report.Tun
 	// The folder's own file goes back to the rules of another job, if those are now the latest that are proven.
 	if other := s.manifest.latestProven(); other != nil {
 		path, _, err := s.folder.Place(experiment.RuleFileName, other.Verdict.RuleFile)
-		if err := cmp.Or(err, renameio.WriteFile(path, []byte(other.Verdict.RuleFile), 0o666)); err != nil {
+		if err != nil {
+			return nil, err
+		}
+		if err := renameio.WriteFile(path, []byte(other.Verdict.RuleFile), 0o666); err != nil {
 			return nil, err
 		}
 	}
@@ -143,6 +143,10 @@ type withdrawals []withdrawal
 
 // longestBlockAgainst returns 0 unless some of the rules give the same calls the same choice as withdrawn ones.
 func (all withdrawals) longestBlockAgainst(rules Rules) (steps int) {
+	if len(all) == 0 {
+		return 0 // which spares each look at a confirmation the parsing
+	}
+	parsed := rules.parse()
 	for _, w := range all {
 		for _, old := range (Rules{Lines: w.Lines}).parse() {
 			isAlike := func(rule config.Rule) bool {
@@ -150,7 +154,7 @@ func (all withdrawals) longestBlockAgainst(rules Rules) (steps int) {
 				return overlaps && rule.Collective == old.Collective && rule.Ranks == old.Ranks &&
 					rule.Choice == old.Choice
 			}
-			if slices.ContainsFunc(rules.parse(), isAlike) {
+			if slices.ContainsFunc(parsed, isAlike) {
 				steps = max(steps, w.BlockSteps)
 			}
 		}
