@@ -151,11 +151,5 @@ func (s tuneShell) assertClaims(want float64, got tuning) {
 // assertJobHasEnded checks that no process is left in the shell's directory.
 func (s tuneShell) assertJobHasEnded() {
 	s.t.Helper()
-	assert.Eventually(s.t, func() bool {
-		processes, _ := filepath.Glob("/proc/*/cwd") // the pattern is valid
-		return !slices.ContainsFunc(processes, func(process string) bool {
-			dir, _ := os.Readlink(process) // a process that has ended has none
-			return dir == s.dir
-		})
-	}, patience, pollEvery, "a rank is still running")
+	assert.Eventually(s.t, func() bool { return s.processes() == nil }, patience, pollEvery, "a rank is still running")
 }
