@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"gotuner/internal/launch"
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/experiment"
-	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/sweep"
 	"gotuner/internal/preflight/probe"
 	"gotuner/internal/text/plural"
@@ -87,7 +87,7 @@ func runSweep(c console, options *sweep.Options) error {
 	if err := deliver(c, outcome.Result, outcome.Inventory, outcome.RulesPath, reportPath); err != nil {
 		return err
 	}
-	if outcome.Verdict == optimize.Inconclusive {
+	if outcome.Verdict == estimate.Inconclusive {
 		return errReported
 	}
 	return nil

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"gotuner/internal/launch"
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/experiment"
-	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report"
 	"gotuner/internal/measure/tune"
 )
@@ -36,7 +36,7 @@ func deliverTuning(c console, result *report.Tuning, options *tune.Options, invo
 	}
 
 	printWarnings(c, result.Warnings)
-	return c.report(result, result.Verdict == optimize.Inconclusive || result.IsSlower, func(w io.Writer) {
+	return c.report(result, result.Verdict == estimate.Inconclusive || result.IsSlower, func(w io.Writer) {
 		report.PrintTuning(w, result)
 		fmt.Fprintf(w, "Wrote %s.\n\n", strings.Join(written, ", "))
 		fmt.Fprintln(w, strings.Join(report.TuneVerdict(result), "\n"))
@@ -96,7 +96,7 @@ func pageOf(result *report.Tuning, invocation []string) ([]byte, error) {
 // deployment returns nothing unless there are rules worth deploying.
 func deployment(result *report.Tuning) string {
 	dir, err := filepath.Abs(filepath.Dir(result.RulesPath))
-	if result.Verdict != optimize.FoundRules || err != nil {
+	if result.Verdict != estimate.FoundRules || err != nil {
 		return ""
 	}
 	if filepath.Base(result.RulesPath) != experiment.RuleFileName {

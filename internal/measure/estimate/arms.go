@@ -6,15 +6,15 @@ import (
 )
 
 const (
-	// earlierFreedom is for how many launches a scatter counts that was known beforehand.
+	// earlierFreedom is for how many launches a standard deviation counts that was known beforehand.
 	earlierFreedom = 6
 )
 
 // Arms are the times of whole launches under some treatments, which took turns.
 type Arms struct {
 	Times [][]float64
-	// Scatter is that of an undisturbed launch, as earlier ones showed it, or 0 if there were none.
-	Scatter float64
+	// StdDev is that of an undisturbed launch, as earlier ones showed it, or 0 if there were none.
+	StdDev float64
 	// Resolution is the share by which two times must differ for that to show.
 	Resolution float64
 }
@@ -29,17 +29,17 @@ type Contrast struct {
 	Effect
 	// Unadjusted is the effect with all launches.
 	Unadjusted Effect
-	// Calm and SetAside are the times that count and the number of others, by side.
-	Calm     [2][]float64
-	SetAside [2]int
+	// Undisturbed and SetAside are the times that count and the number of others, by side.
+	Undisturbed [2][]float64
+	SetAside    [2]int
 }
 
 // Contrast compares two arms. All arms tell the noise.
 func (a Arms) Contrast(baseline, treated int) (c Contrast) {
-	calm := a.withoutDisturbed()
-	c.Effect, c.Unadjusted = a.between(calm, baseline, treated), a.between(a.Times, baseline, treated)
+	undisturbed := a.withoutDisturbed()
+	c.Effect, c.Unadjusted = a.between(undisturbed, baseline, treated), a.between(a.Times, baseline, treated)
 	for side, arm := range [2]int{Baseline: baseline, Treated: treated} {
-		c.Calm[side], c.SetAside[side] = calm[arm], len(a.Times[arm])-len(calm[arm])
+		c.Undisturbed[side], c.SetAside[side] = undisturbed[arm], len(a.Times[arm])-len(undisturbed[arm])
 	}
 	return c
 }
@@ -47,11 +47,12 @@ func (a Arms) Contrast(baseline, treated int) (c Contrast) {
 func (a Arms) between(times [][]float64, baseline, treated int) Effect {
 	speeds := Speeds(times)
 	effect := speeds[treated].Over(speeds[baseline])
-	// A few launches can agree by luck, so the scatter of earlier ones counts too. It never makes the noise less.
+	// A few launches can agree by luck, so the standard deviation of earlier ones counts too. It never makes the noise
+	// less.
 	own := effect.StandardError * effect.StandardError
-	earlier := a.Scatter * a.Scatter * (1/float64(len(times[treated])) + 1/float64(len(times[baseline])))
+	earlier := a.StdDev * a.StdDev * (1/float64(len(times[treated])) + 1/float64(len(times[baseline])))
 	freedom := effect.Freedom
-	if a.Scatter > 0 {
+	if a.StdDev > 0 {
 		freedom += earlierFreedom
 	}
 	variance := max(own, (effect.Freedom*own+(freedom-effect.Freedom)*earlier)/freedom)
@@ -60,7 +61,7 @@ func (a Arms) between(times [][]float64, baseline, treated int) Effect {
 	return effect
 }
 
-func (a Arms) withoutDisturbed() (calm [][]float64) {
+func (a Arms) withoutDisturbed() (undisturbed [][]float64) {
 	var gaps []float64
 	for _, times := range a.Times {
 		for i, time := range times {
@@ -70,10 +71,10 @@ func (a Arms) withoutDisturbed() (calm [][]float64) {
 		}
 	}
 	// Most gaps may involve a disturbed launch, so only their lower quartile can be trusted.
-	scatter := max(a.Scatter, a.Resolution, minStepScatter, Quantile(0.25, gaps)/QuartileOfMagnitude)
+	stdDev := max(a.StdDev, a.Resolution, minStdDev, Quantile(0.25, gaps)/QuartileOfMagnitude)
 	for _, times := range a.Times {
-		limit := Median(times) * math.Exp(outlierDeviations*scatter)
-		calm = append(calm, slices.DeleteFunc(slices.Clone(times), func(time float64) bool { return time > limit }))
+		limit := Median(times) * math.Exp(OutlierStdDevs*stdDev)
+		undisturbed = append(undisturbed, slices.DeleteFunc(slices.Clone(times), func(time float64) bool { return time > limit }))
 	}
-	return calm
+	return undisturbed
 }

@@ -14,9 +14,9 @@ import (
 	"gonum.org/v1/gonum/stat/distuv"
 )
 
-// Whole launches are so dear that there are hardly more of them than treatments, and some are disturbed. Least squares
-// would then fit anything. So this method also uses what is known beforehand: most treatments change nothing or lose,
-// a few gain some percent, and a disturbance only ever slows a launch down.
+// Whole launches are so costly that there are hardly more of them than treatments, and some are disturbed. Least
+// squares would then fit anything. So this method also uses what is known beforehand: most treatments change nothing or
+// lose, a few gain some percent, and a disturbance only ever slows a launch down.
 //
 // Each launch, and each such expectation, is an equation with an error of one of a few kinds. Given the kinds, the
 // unknowns are normally distributed. So the kinds are drawn in turn, each given all the others (Gibbs sampling), and
@@ -33,8 +33,8 @@ type Belief struct {
 	Draws [][]float64
 	// Levels has, for each draw, the time that the baseline would take next, as a share of the usual.
 	Levels []float64
-	// Scatter is that of an undisturbed launch, as a share of its time.
-	Scatter float64
+	// StdDev is that of an undisturbed launch, as a share of its time.
+	StdDev float64
 
 	runs []Run
 	// delays has, for each run, the share of the usual time that it probably lost to a disturbance.
@@ -46,18 +46,18 @@ type errorKind struct{ chance, mean, deviation float64 }
 
 // These are in shares of the usual time, so a positive mean is a loss.
 var (
-	effectKinds  = []errorKind{{0.3, 0, 0.002}, {0.5, 0.005, 0.035}, {0.18, 0.13, 0.1}, {0.02, 0.6, 0.6}}
-	levelKinds   = []errorKind{{1, 1, 1}}
-	driftKinds   = []errorKind{{0.8, 0, 0.003}, {0.2, 0, 0.05}} // from the first launch to the last
-	calmChance   = 0.88
-	disturbances = []errorKind{{0.09, 0.09, 0.05}, {0.03, 0.3, 0.5}}
+	effectKinds       = []errorKind{{0.3, 0, 0.002}, {0.5, 0.005, 0.035}, {0.18, 0.13, 0.1}, {0.02, 0.6, 0.6}}
+	levelKinds        = []errorKind{{1, 1, 1}}
+	driftKinds        = []errorKind{{0.8, 0, 0.003}, {0.2, 0, 0.05}} // from the first launch to the last
+	undisturbedChance = 0.88
+	disturbances      = []errorKind{{0.09, 0.09, 0.05}, {0.03, 0.3, 0.5}}
 )
 
 const (
 	// The first passes only lead away from the start.
 	warmUpPasses, keptPasses = 60, 300
-	// The scatter is taken to be near expectedScatter, with the weight of so many launches.
-	expectedScatter, expectedScatterWeight = 0.005, 1
+	// The standard deviation is taken to be near expectedStdDev, with the weight of so many launches.
+	expectedStdDev, expectedStdDevWeight = 0.005, 1
 )
 
 // An equation says that a weighted sum of some unknowns is a value, but for its error.
@@ -91,7 +91,7 @@ func (e *equation) under(kind errorKind) (sum, variance float64) {
 func Believe(runs []Run, treatments int) Belief {
 	s := newSampler(runs, treatments)
 	belief := Belief{runs: runs, delays: make([]float64, len(runs))}
-	var scatters []float64
+	var stdDevs []float64
 	for pass := range warmUpPasses + keptPasses {
 		unknowns := s.pass()
 		if pass < warmUpPasses {
@@ -107,16 +107,16 @@ func Believe(runs []Run, treatments int) Belief {
 			gains[i] = -unknowns[i]
 		}
 		belief.Levels = append(belief.Levels, unknowns[treatments]+unknowns[treatments+1])
-		belief.Draws, scatters = append(belief.Draws, gains), append(scatters, s.scatter)
+		belief.Draws, stdDevs = append(belief.Draws, gains), append(stdDevs, s.stdDev)
 	}
-	belief.Scatter = Median(scatters)
+	belief.StdDev = Median(stdDevs)
 	return belief
 }
 
 // A sampler's unknowns are each treatment's loss, then the baseline's time, and then the drift.
 type sampler struct {
 	launches, expectations []*equation
-	scatter                float64
+	stdDev                 float64
 	random                 *rand.Rand
 
 	// These describe the unknowns, given the present kinds.
@@ -128,7 +128,7 @@ type sampler struct {
 
 func newSampler(runs []Run, treatments int) *sampler {
 	level, drift := treatments, treatments+1
-	s := &sampler{scatter: 10 * expectedScatter, random: rand.New(rand.NewPCG(uint64(len(runs)), 0))}
+	s := &sampler{stdDev: 10 * expectedStdDev, random: rand.New(rand.NewPCG(uint64(len(runs)), 0))}
 	expect := func(unknown int, kinds []errorKind) {
 		s.expectations = append(s.expectations, &equation{terms: []term{{unknown, 1}}, sign: 1, kinds: kinds})
 	}
@@ -147,7 +147,7 @@ func newSampler(runs []Run, treatments int) *sampler {
 	}
 	usual := Quantile(0.25, times)
 	for i, run := range runs {
-		kinds := append([]errorKind{{chance: calmChance}}, disturbances...)
+		kinds := append([]errorKind{{chance: undisturbedChance}}, disturbances...)
 		e := &equation{value: run.Time / usual, sign: -1, kinds: kinds}
 		e.terms = []term{{level, 1}, {drift, float64(i) / float64(len(runs))}}
 		for _, treatment := range run.Treatments {
@@ -158,10 +158,10 @@ func newSampler(runs []Run, treatments int) *sampler {
 	return s
 }
 
-// pass draws every kind anew, and then the unknowns and the scatter.
+// pass draws every kind anew, and then the unknowns and the standard deviation.
 func (s *sampler) pass() (unknowns []float64) {
 	for _, e := range s.launches {
-		e.kinds[0].deviation = s.scatter * e.value
+		e.kinds[0].deviation = s.stdDev * e.value
 	}
 	s.solve()
 	for _, e := range s.expectations {
@@ -171,7 +171,7 @@ func (s *sampler) pass() (unknowns []float64) {
 		s.drawKind(e)
 	}
 	unknowns = s.drawUnknowns()
-	s.drawScatter(unknowns)
+	s.drawStdDev(unknowns)
 	return unknowns
 }
 
@@ -252,15 +252,15 @@ func (s *sampler) drawUnknowns() []float64 {
 	return unknowns
 }
 
-func (s *sampler) drawScatter(unknowns []float64) {
-	squares, count := expectedScatterWeight*expectedScatter*expectedScatter, float64(expectedScatterWeight)
+func (s *sampler) drawStdDev(unknowns []float64) {
+	squares, count := expectedStdDevWeight*expectedStdDev*expectedStdDev, float64(expectedStdDevWeight)
 	for _, e := range s.launches {
 		if e.kind == 0 {
 			residual := 1 - e.sumOf(unknowns)/e.value
 			squares, count = squares+residual*residual, count+1
 		}
 	}
-	s.scatter = max(math.Sqrt(squares/distuv.ChiSquared{K: count, Src: s.random}.Rand()), minStepScatter)
+	s.stdDev = max(math.Sqrt(squares/distuv.ChiSquared{K: count, Src: s.random}.Rand()), minStdDev)
 }
 
 // ExtraDelay returns how much more time the runs with any of some treatments lost to disturbances than the others did,

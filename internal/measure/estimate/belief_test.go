@@ -34,12 +34,12 @@ func TestBeliefSeparatesTreatmentsFromDisturbancesAndDrift(t *testing.T) {
 	for treatment, gain := range gains {
 		assert.InDelta(t, gain, medianGain(belief, treatment), 0.008)
 	}
-	assert.InDelta(t, 0.002, belief.Scatter, 0.0015)
+	assert.InDelta(t, 0.002, belief.StdDev, 0.0015)
 	assert.Equal(t, belief, Believe(runs, len(gains)))
 }
 
 func TestContrastSetsADisturbedLaunchAside(t *testing.T) {
-	c := Arms{Times: [][]float64{{1, 1.002, 0.998}, {0.961, 1.3, 0.959}}, Scatter: 0.002}.Contrast(0, 1)
+	c := Arms{Times: [][]float64{{1, 1.002, 0.998}, {0.961, 1.3, 0.959}}, StdDev: 0.002}.Contrast(0, 1)
 	assert.Equal(t, [2]int{0, 1}, c.SetAside)
 	assert.InDelta(t, 0.04, c.Gain(), 0.001)
 	assert.Less(t, c.Margin(), 0.01)
@@ -47,7 +47,7 @@ func TestContrastSetsADisturbedLaunchAside(t *testing.T) {
 }
 
 func TestContrastDoesNotTrustLaunchesThatAgreeByLuck(t *testing.T) {
-	c := Arms{Times: [][]float64{{1, 1, 1}, {0.98, 0.98, 0.98}}, Scatter: 0.02}.Contrast(0, 1)
+	c := Arms{Times: [][]float64{{1, 1, 1}, {0.98, 0.98, 0.98}}, StdDev: 0.02}.Contrast(0, 1)
 	assert.False(t, Once(0.01).ProvesGain(c.Effect))
 }
 

@@ -54,15 +54,15 @@ func Compare(series []Series) (c Comparison) {
 		c.LongestStall = max(c.LongestStall, s.nanos)
 	}
 
-	calm := blocksOf(series)
-	shared := shareStalls(calm, stalls, Baseline)
-	c.Effect, c.BaselineNanos = effectIn(calm, shared.perStep)
+	levelled := blocksOf(series)
+	shared := shareStalls(levelled, stalls, Baseline)
+	c.Effect, c.BaselineNanos = effectIn(levelled, shared.perStep)
 	c.StandardError = math.Hypot(c.StandardError, shared.doubt(c.Advantage)/c.BaselineNanos)
-	c.Fading, c.SetAside = fadingIn(calm, func(b block) []Step { return b.steps }), shared.setAside
-	c.LateFading = fadingIn(calm, block.counted)
+	c.Fading, c.SetAside = fadingIn(levelled, func(b block) []Step { return b.steps }), shared.setAside
+	c.LateFading = fadingIn(levelled, block.counted)
 
-	calm = blocksOf(series)
-	favoured, _ := effectIn(calm, shareStalls(calm, stalls, Treated).perStep)
+	levelled = blocksOf(series)
+	favoured, _ := effectIn(levelled, shareStalls(levelled, stalls, Treated).perStep)
 	c.Leeway = max(0, favoured.Advantage-c.Advantage)
 	return c
 }
@@ -165,7 +165,7 @@ func clipOutliers(groups [][]observation, slopes [predictors]float64) {
 		}
 		floats.AddConst(-Median(residuals[i]), residuals[i])
 	}
-	limit := outlierDeviations * robustScatter(slices.Concat(residuals...))
+	limit := OutlierStdDevs * robustStdDev(slices.Concat(residuals...))
 	for i, group := range groups {
 		for j, residual := range residuals[i] {
 			group[j].y -= residual - min(max(residual, -limit), limit)

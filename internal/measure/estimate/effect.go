@@ -14,9 +14,6 @@ import (
 	"gonum.org/v1/gonum/stat/distuv"
 )
 
-// confidence is the level of every reported margin, and of every claim that a gain or a loss is ruled out.
-const confidence = 0.95
-
 // GainOf turns an advantage into the share of the baseline's time that is saved.
 func GainOf(advantage float64) float64 { return -math.Expm1(-advantage) }
 

@@ -19,8 +19,8 @@ const (
 
 	// fitRounds is how often a fit is made again without the stalls that it shows. A stall distorts the first.
 	fitRounds = 4
-	// minStepScatter is the least that is believed.
-	minStepScatter = 0.0005
+	// minStdDev is the least that is believed.
+	minStdDev = 0.0005
 
 	// An effect is known once the candidate ran for enoughExposure steps beside others, among enoughBlocks in all.
 	enoughExposure = 3
@@ -49,31 +49,31 @@ func windowsOf(steps []Timing, windowSteps int) (windows [][]Timing) {
 
 func logTimeOf(step Timing) float64 { return math.Log(step.Nanos) }
 
-func robustScatter(residuals []float64) float64 {
-	return max(minStepScatter, Deviation(residuals))
+func robustStdDev(residuals []float64) float64 {
+	return max(minStdDev, Deviation(residuals))
 }
 
-// SuccessiveScatter returns how much a step's time differs from the one before, as a standard deviation and a share.
+// SuccessiveStdDev returns how much a step's time differs from the one before, as a standard deviation and a share.
 // Neither drift nor a few stalls count.
-func SuccessiveScatter(nanos []float64) float64 {
+func SuccessiveStdDev(nanos []float64) float64 {
 	var gaps []float64
 	for i := 1; i < len(nanos); i++ {
 		gaps = append(gaps, math.Log(nanos[i]/nanos[i-1])/math.Sqrt2)
 	}
-	return robustScatter(gaps)
+	return robustStdDev(gaps)
 }
 
 // A Fit has the effect of each candidate, when several parts of a job changed their candidates at once.
 type Fit struct {
 	Effects []Effect
-	// Scatter is that of a step about the fit, raised to what independent steps would need to be as uncertain.
-	Scatter float64
+	// StdDev is that of a step about the fit, raised to what independent steps would need to be as uncertain.
+	StdDev float64
 }
 
 // FitSteps separates the candidates' effects by least squares. It takes a step's time for its window's own level, less
 // the advantage of each candidate by its exposure, and allows for its work. A candidate runs for blockSteps at a time.
 func FitSteps(steps []Timing, candidates, blockSteps int) Fit {
-	fit := Fit{Effects: make([]Effect, candidates), Scatter: minStepScatter}
+	fit := Fit{Effects: make([]Effect, candidates), StdDev: minStdDev}
 	if candidates == 0 {
 		return fit
 	}
@@ -81,10 +81,10 @@ func FitSteps(steps []Timing, candidates, blockSteps int) Fit {
 	kept := all
 	for range fitRounds {
 		fit.Effects = leastSquares(kept, candidates+1)
-		kept, fit.Scatter = withoutStalls(all, fit.Effects)
+		kept, fit.StdDev = withoutStalls(all, fit.Effects)
 	}
 	widening := wideningOf(kept, fit.Effects, blockSteps)
-	fit.Effects, fit.Scatter = fit.Effects[:candidates], fit.Scatter*widening
+	fit.Effects, fit.StdDev = fit.Effects[:candidates], fit.StdDev*widening
 	for i, effect := range fit.Effects {
 		fit.Effects[i].Noise = Noise{}
 		if blocks := effect.Freedom / float64(blockSteps); blocks >= enoughBlocks {
@@ -142,7 +142,7 @@ func levelsOf(steps []Timing, effects []Effect) []float64 {
 	return logTimes
 }
 
-func withoutStalls(windows [][]Timing, effects []Effect) (kept [][]Timing, scatter float64) {
+func withoutStalls(windows [][]Timing, effects []Effect) (kept [][]Timing, stdDev float64) {
 	residuals := make([][]float64, len(windows))
 	for w, window := range windows {
 		residuals[w] = levelsOf(window, effects)
@@ -150,17 +150,17 @@ func withoutStalls(windows [][]Timing, effects []Effect) (kept [][]Timing, scatt
 	}
 	// A fit with nearly as many unknowns as steps leaves residuals that are far smaller than the noise.
 	all := slices.Concat(residuals...)
-	scatter = robustScatter(all) * math.Sqrt(float64(len(all))/float64(max(1, len(all)-len(effects)-len(windows))))
-	scatter = max(scatter, minStepScatter)
+	stdDev = robustStdDev(all) * math.Sqrt(float64(len(all))/float64(max(1, len(all)-len(effects)-len(windows))))
+	stdDev = max(stdDev, minStdDev)
 	kept = make([][]Timing, len(windows))
 	for w, window := range windows {
 		for i, step := range window {
-			if math.Abs(residuals[w][i]) <= outlierDeviations*scatter {
+			if math.Abs(residuals[w][i]) <= OutlierStdDevs*stdDev {
 				kept[w] = append(kept[w], step)
 			}
 		}
 	}
-	return kept, scatter
+	return kept, stdDev
 }
 
 // leastSquares removes each window's level by centring its times and exposures, and solves the normal equations.
@@ -197,7 +197,7 @@ func leastSquares(windows [][]Timing, candidates int) []Effect {
 	}
 	var advantages mat.VecDense
 	advantages.MulVec(&inverse, withTime)
-	variance := max((squaredTimes-mat.Dot(&advantages, withTime))/freedom, minStepScatter*minStepScatter)
+	variance := max((squaredTimes-mat.Dot(&advantages, withTime))/freedom, minStdDev*minStdDev)
 	for candidate := range effects {
 		effects[candidate].Advantage = advantages.AtVec(candidate)
 		if products.At(candidate, candidate) >= enoughExposure {

@@ -45,7 +45,7 @@ func TestFitSeparatesCandidatesThatRanTogether(t *testing.T) {
 	assert.InDelta(t, advantages[0], fit.Effects[0].Advantage, 0.003)
 	assert.InDelta(t, advantages[1], fit.Effects[1].Advantage, 0.006)
 	assert.False(t, fit.Effects[2].Known(), "it never ran")
-	assert.InDelta(t, 0.01, fit.Scatter, 0.002)
+	assert.InDelta(t, 0.01, fit.StdDev, 0.002)
 }
 
 func inBlocksOfSix(index int) map[int]float64 {

@@ -76,6 +76,6 @@ func regress(groups [][]observation) (slopes [predictors]float64, noise Noise) {
 		withoutOne[i] = total.plus(part, -1).solve()[0]
 	}
 	count := float64(len(groups))
-	deviation := max(stat.StdDev(withoutOne, nil)*(count-1), minStepScatter)
+	deviation := max(stat.StdDev(withoutOne, nil)*(count-1), minStdDev)
 	return total.solve(), Noise{deviation / math.Sqrt(count), count - 1}
 }

@@ -7,9 +7,6 @@ import (
 	"gonum.org/v1/gonum/stat"
 )
 
-// outlierDeviations is how many standard deviations from what was expected make a time an outlier.
-const outlierDeviations = 4
-
 // These are the median and the lower quartile of a value's size, for normal noise of deviation 1.
 const (
 	MedianOfMagnitude   = 0.6745

@@ -15,7 +15,7 @@ func TestMedian(t *testing.T) {
 	assert.Zero(t, estimate.Median(nil))
 }
 
-func TestSuccessiveScatterIgnoresDriftAndStalls(t *testing.T) {
+func TestSuccessiveStdDevIgnoresDriftAndStalls(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	times := make([]float64, 2000)
 	for i := range times {
@@ -24,5 +24,5 @@ func TestSuccessiveScatterIgnoresDriftAndStalls(t *testing.T) {
 			times[i] *= 50
 		}
 	}
-	assert.InDelta(t, 0.1, estimate.SuccessiveScatter(times), 0.01)
+	assert.InDelta(t, 0.1, estimate.SuccessiveStdDev(times), 0.01)
 }

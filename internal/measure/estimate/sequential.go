@@ -7,32 +7,6 @@ import (
 
 // A confirmation runs blocks that grow, and is judged after each. No short test sees an effect that is slower than its
 // blocks, or a stall that has not come yet. So rules that it approves are rechecked later, in still longer blocks.
-const (
-	// The first block takes firstBlockTime, within these numbers of steps. Each later one is longer by blockGrowth.
-	firstBlockTime                  = 16 * time.Second
-	leastFirstBlock, mostFirstBlock = 16, 60
-	blockGrowth                     = 7.0 / 6
-
-	// LeastPairs come before any gain is approved, and leastPairsForLoss before a loss is. MostBlocks is the last look.
-	LeastPairs, leastPairsForLoss = 8, 4
-	MostBlocks                    = 32
-
-	// keptShare of a gain must be left, if it fades for as long again as the longest block took.
-	keptShare = 0.5
-	// The rule of three: a stall that never came in n steps may still come at a rate of 3/n, at 95% confidence. Such
-	// stalls are taken to be as long as the job's longest, up to mostUnseenStall of its steps.
-	unseenStalls, mostUnseenStall = 3, 32
-	// heavyWork is how many times the usual work makes a step an evaluation, say, which both sides must have met.
-	heavyWork = 1.5
-
-	// Each recheck's block is longer by recheckGrowth, up to mostRecheckBlock steps. The latest few are judged
-	// together.
-	recheckGrowth, mostRecheckBlock = 1.5, 1000
-	judgedRechecks                  = 4
-	// A recheck follows so many times its block, under the rules. Once blocks are at their longest, the pauses grow.
-	pausePerRecheck, pauseGrowth = 9, 1.25
-)
-
 // FirstBlock returns how many steps of some length the first block has.
 func FirstBlock(step time.Duration) int {
 	return min(max(int(firstBlockTime/max(step, 1)), leastFirstBlock), mostFirstBlock)

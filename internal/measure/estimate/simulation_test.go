@@ -7,7 +7,7 @@ import (
 	"gotuner/internal/measure/estimate"
 )
 
-// A job has a known truth. Its times are in calm steps of the baseline.
+// A job has a known truth. Its times are in undisturbed steps of the baseline.
 type job struct {
 	gain, noise float64
 	// The treatment slows all work by 8% over heatSteps, or owes 8.3% of a step that lands debtSteps later.

@@ -6,7 +6,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 )
 
-// Speeds takes the times of the same work under each of some treatments, which all scatter alike. It returns effects
+// Speeds takes the times of the same work under each of some treatments, which share one variance. It returns effects
 // that mean something only [Effect.Over] one another. That of a treatment with a single time is unknown.
 func Speeds(times [][]float64) []Effect {
 	speeds := make([]Effect, len(times))
@@ -25,8 +25,8 @@ func Speeds(times [][]float64) []Effect {
 	}
 	for i, own := range times {
 		if len(own) >= 2 {
-			scatter := max(math.Sqrt(squares/freedom), minStepScatter)
-			speeds[i].Noise = Noise{scatter / math.Sqrt(float64(len(own))), freedom}
+			stdDev := max(math.Sqrt(squares/freedom), minStdDev)
+			speeds[i].Noise = Noise{stdDev / math.Sqrt(float64(len(own))), freedom}
 		}
 	}
 	return speeds

@@ -9,7 +9,7 @@ import (
 	"gotuner/internal/measure/estimate"
 )
 
-func TestSpeedsShareOneScatter(t *testing.T) {
+func TestSpeedsShareOneStdDev(t *testing.T) {
 	speeds := estimate.Speeds([][]float64{{100, 100 * math.E}, {50, 50 * math.E}, {10}, nil})
 	faster := speeds[1].Over(speeds[0])
 	assert.InDelta(t, 0.5, faster.Gain(), 1e-9)

@@ -19,20 +19,6 @@ import (
 // By chance, all stalls of a kind can also fall on one side, and then nothing shows whether the other has them. So they
 // are read twice, each time with one side excused. A gain must hold by the reading that is worse for the treatment, and
 // the lack of one by the other.
-const (
-	// A step has stalled if it takes stallRatio times as long as its work explains. Less than that averages out, and so
-	// does a kind of stall that is in more than rareShare of the steps.
-	stallRatio = 2
-	rareShare  = 0.05
-	// Stalls are of one kind unless their lengths are kindGap times apart.
-	kindGap = 1.5
-	// The sides differ if chance would make them so unequal less often than these rates. A little evidence counts
-	// against the treatment, and only a lot for it, since a gain must not rest on the baseline's bad luck.
-	worseRate, betterRate = 0.05, 0.001
-	// So many stalls of a kind that only the baseline has are its bad luck by either reading.
-	mostUnlucky = 2
-)
-
 // A stall is the time that one step took beyond the usual.
 type stall struct {
 	nanos float64

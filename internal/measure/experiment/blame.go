@@ -43,40 +43,52 @@ func FailedTwice[L Launch](history []L, isSameOrder func(a, b L) bool) (launches
 	return launches
 }
 
-// Suspicion blames the candidates of launches that each try many, and show which were running when they failed.
-// The zero value is ready.
-type Suspicion[Candidate comparable] struct {
+// A Drop is a candidate that is blamed for a launch's failure, and does not run again.
+type Drop[Candidate, L any] struct {
+	Candidate Candidate
+	Launch    L
+	// MayBeInnocent says that something else can have been the cause, so that the candidate may yet gain.
+	MayBeInnocent bool
+}
+
+// Blame decides for every design which candidates are dropped. A design only says which were seen to work, and which
+// can be the cause of a failure. The zero value is ready.
+type Blame[Candidate comparable, L any] struct {
+	Drops   []Drop[Candidate, L]
 	worked  map[Candidate]bool
 	strikes map[Candidate]int
 }
 
 // Clear notes that a candidate was seen to work. If that is news, its first use was not to blame for any failure.
-func (s *Suspicion[Candidate]) Clear(c Candidate) {
-	if s.worked == nil {
-		s.worked = map[Candidate]bool{}
+func (b *Blame[Candidate, L]) Clear(c Candidate) {
+	if b.worked == nil {
+		b.worked = map[Candidate]bool{}
 	}
-	if !s.worked[c] && s.strikes[c] < MaxStrikes {
-		delete(s.strikes, c)
+	if !b.worked[c] && !b.IsDropped(c) {
+		delete(b.strikes, c)
 	}
-	s.worked[c] = true
+	b.worked[c] = true
 }
 
-// Accuse gives a candidate a strike, or all of them if nothing else can be the cause. It reports whether the candidate
-// is blamed from now on.
-func (s *Suspicion[Candidate]) Accuse(c Candidate, isCertain bool) bool {
-	if s.strikes == nil {
-		s.strikes = map[Candidate]int{}
+// Accuse gives a candidate a strike, and drops it at the last. A failure that is decisive counts for all strikes.
+func (b *Blame[Candidate, L]) Accuse(suspect Drop[Candidate, L], isDecisive bool) {
+	c := suspect.Candidate
+	if b.IsDropped(c) {
+		return
 	}
-	before := s.strikes[c]
-	s.strikes[c]++
-	if isCertain {
-		s.strikes[c] = MaxStrikes
+	if b.strikes == nil {
+		b.strikes = map[Candidate]int{}
 	}
-	return before < MaxStrikes && s.strikes[c] >= MaxStrikes
+	if b.strikes[c]++; isDecisive || b.IsDropped(c) {
+		b.strikes[c], b.Drops = MaxStrikes, append(b.Drops, suspect)
+	}
 }
+
+// IsDropped reports whether a candidate must not run again.
+func (b *Blame[Candidate, L]) IsDropped(c Candidate) bool { return b.strikes[c] >= MaxStrikes }
 
 // HasWorked reports whether a candidate was ever cleared.
-func (s *Suspicion[Candidate]) HasWorked(c Candidate) bool { return s.worked[c] }
+func (b *Blame[Candidate, L]) HasWorked(c Candidate) bool { return b.worked[c] }
 
 // Doubts reports whether a candidate has a strike, and was never seen to work.
-func (s *Suspicion[Candidate]) Doubts(c Candidate) bool { return s.strikes[c] > 0 && !s.worked[c] }
+func (b *Blame[Candidate, L]) Doubts(c Candidate) bool { return b.strikes[c] > 0 && !b.worked[c] }

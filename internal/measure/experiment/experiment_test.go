@@ -114,7 +114,7 @@ func TestADesignGetsItsLaunchesWithinTheBudget(t *testing.T) {
 	}
 }
 
-func TestSuspicion(t *testing.T) {
+func TestBlame(t *testing.T) {
 	// The events are c for cleared, a for accused and A for accused with certainty.
 	for events, want := range map[string]struct {
 		blamedAt  int
@@ -123,14 +123,17 @@ func TestSuspicion(t *testing.T) {
 		"a": {-1, true}, "aa": {1, true}, "A": {0, true}, "aaa": {1, true},
 		"aca": {-1, false}, "caa": {2, false}, "caca": {3, false},
 	} {
-		var s experiment.Suspicion[string]
+		var s experiment.Blame[string, int]
 		blamedAt := -1
 		for i, event := range events {
 			if event == 'c' {
 				s.Clear("x")
-			} else if s.Accuse("x", event == 'A') {
-				blamedAt = i
+			} else {
+				s.Accuse(experiment.Drop[string, int]{Candidate: "x", Launch: i}, event == 'A')
 			}
+		}
+		for _, d := range s.Drops {
+			blamedAt = d.Launch
 		}
 		assert.Equal(t, want.blamedAt, blamedAt, events)
 		assert.Equal(t, want.isDoubted, s.Doubts("x"), events)

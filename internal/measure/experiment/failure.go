@@ -8,6 +8,9 @@ import (
 	"gotuner/internal/launch"
 )
 
+// GoOn is the next step after an experiment was cut short.
+const GoOn = "Run the same command again, which goes on from here."
+
 var (
 	// ErrOutOfTime ends a phase, and not the experiment.
 	ErrOutOfTime = errors.New("the time budget is spent")

@@ -40,7 +40,7 @@ func Confirm(rule Rule, fresh *sample.Set, minGain float64) Check {
 	return Check{Rule: rule, IsOpen: !c.RulesOut(policy.Needed), Problem: problem}
 }
 
-// measuredAgain finds a rule's sizes among the fresh samples. They need two calm launches of each kind.
+// measuredAgain finds a rule's sizes among the fresh samples. They need two undisturbed launches of each kind.
 func measuredAgain(rule Rule, fresh *sample.Set) (win Win, measured bool) {
 	table := fresh.Table(rule.Setup)
 	if table == nil {

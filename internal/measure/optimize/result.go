@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"gotuner/config"
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/sample"
 	"gotuner/internal/text/safetext"
 	"gotuner/match"
@@ -13,7 +14,7 @@ import (
 
 // A Result is the verdict, the rules, and the measurements behind them.
 type Result struct {
-	Judgement
+	estimate.Judgement
 	Rules []Rule `json:"rules"`
 	// Fingerprint is that of the rule file, under the default fallback and any base tuner.
 	Fingerprint string `json:"fingerprint"`
@@ -54,7 +55,7 @@ func (u UnsweptShape) Sentences() []string {
 // A SetupResult is one setup's verdict and measurements.
 type SetupResult struct {
 	Setup sample.Setup `json:"setup"`
-	Judgement
+	estimate.Judgement
 	sample.Provenance
 	Rows   []Row         `json:"sizes"`
 	Misses []Miss        `json:"misses,omitempty"`
@@ -104,7 +105,7 @@ func Summarize(findings *Findings, review *Review) *Result {
 	for _, table := range findings.Tables {
 		s := summarizeSetup(table, review.Fresh.Table(table.Setup), review.Rules)
 		s.Misses = misses[table]
-		s.Judgement = s.judge(review.Doubts, findings.options)
+		s.Judgement = estimate.Conclude(len(s.Rules) > 0, s.findDoubt(review.Doubts, findings.options))
 		result.Setups = append(result.Setups, s)
 		result.BaseTuner = cmp.Or(result.BaseTuner, table.Setup.BaseTuner)
 	}

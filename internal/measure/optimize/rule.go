@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// maxReach is the largest factor by which a rule extends towards the next measured size.
-	maxReach = 4
+	// maxNeighbours is the largest factor by which a rule extends towards the next measured size.
+	maxNeighbours = 4
 	// boundBits is how many significant bits a bound keeps, so that it reads well with a unit.
 	boundBits = 5
 )
@@ -70,12 +70,12 @@ func bounds(sizes []uint64, span sample.Span) (low, high uint64) {
 	if span.First > 0 {
 		below := sizes[span.First-1]
 		halfWay := math.Sqrt(from * float64(below))
-		low = max(RoundSize(max(halfWay, from/maxReach)), below+1)
+		low = max(RoundSize(max(halfWay, from/maxNeighbours)), below+1)
 	}
 	if span.Last+1 < len(sizes) {
 		above := sizes[span.Last+1]
 		halfWay := math.Sqrt(to * float64(above))
-		high = min(RoundSize(min(halfWay, to*maxReach)), above-1)
+		high = min(RoundSize(min(halfWay, to*maxNeighbours)), above-1)
 	}
 	return min(low, sizes[span.First]), max(high, sizes[span.Last])
 }

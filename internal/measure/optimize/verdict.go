@@ -7,61 +7,43 @@ import (
 	"slices"
 
 	"gotuner/config"
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/report/bytesize"
 	"gotuner/internal/measure/sample"
 	"gotuner/match"
 )
 
-// A Conclusion sums up the verdicts on all candidates of a search. The commands print it as their own verdict.
-type Conclusion string
-
-// The conclusions.
-const (
-	FoundRules   Conclusion = "rules"
-	NoGain       Conclusion = "no-gain" // the data rules out the minimum gain for every candidate and size
-	Inconclusive Conclusion = "inconclusive"
-)
-
-// A Judgement is a conclusion. An inconclusive one says why, and what to do, each in a sentence.
-type Judgement struct {
-	Verdict  Conclusion `json:"verdict,omitempty"`
-	Reason   string     `json:"reason,omitempty"`
-	NextStep string     `json:"next_step,omitempty"`
-}
-
 // A Doubt is a reason from outside the samples why a collective's lack of rules proves nothing.
 type Doubt struct {
 	Collective config.Collective // or AnyCollective
 	Shape      match.Comm        // or zero for any
-	Reason     string
-	NextStep   string
+	*estimate.Doubt
 }
 
-func (s *SetupResult) judge(doubts []Doubt, options Options) Judgement {
-	if len(s.Rules) > 0 {
-		return Judgement{Verdict: FoundRules}
-	}
+// findDoubt returns nil if the setup's lack of rules would prove that there is no gain.
+func (s *SetupResult) findDoubt(doubts []Doubt, options Options) *estimate.Doubt {
 	for _, doubt := range doubts {
 		isOfShape := doubt.Shape == match.Comm{} || doubt.Shape == s.Setup.Target().Comm()
 		if isOfShape && doubt.Collective.Includes(s.Setup.Collective) {
-			return Judgement{Inconclusive, doubt.Reason, doubt.NextStep}
+			return doubt.Doubt
 		}
 	}
+
 	isSettled := func(m Miss) bool { return !slices.Contains(openCauses, m.Cause) }
 	open := slices.DeleteFunc(slices.Clone(s.Misses), isSettled)
 	if len(open) == 0 {
-		return Judgement{Verdict: NoGain}
+		return nil
 	}
 	miss := slices.MinFunc(open, func(a, b Miss) int {
 		byCause := cmp.Compare(slices.Index(openCauses, a.Cause), slices.Index(openCauses, b.Cause))
 		return cmp.Or(byCause, cmp.Compare(b.Gain, a.Gain))
 	})
-	return Judgement{Inconclusive, miss.String(), cmp.Or(causeTexts[miss.Cause].nextStep, options.MeasureMore, addRuns)}
+	return estimate.Doubtf(cmp.Or(causeTexts[miss.Cause].nextStep, options.MeasureMore, addRuns), "%s", miss)
 }
 
 // openGain returns the largest gain that an inconclusive setup may have. It ranks every other setup lower.
 func (s *SetupResult) openGain() float64 {
-	if s.Verdict != Inconclusive {
+	if s.Verdict != estimate.Inconclusive {
 		return math.Inf(-1)
 	}
 	gain := 0.0
@@ -79,36 +61,33 @@ func shareContradictions(setups []*SetupResult) {
 	}
 	for _, s := range setups {
 		for _, miss := range s.Misses {
-			if miss.SlowerIn == nil || bySetup[*miss.SlowerIn].Verdict != NoGain {
+			if miss.SlowerIn == nil || bySetup[*miss.SlowerIn].Verdict != estimate.NoGain {
 				continue
 			}
-			reason := fmt.Sprintf("%s is slower here, but faster in a setup that its rule would also apply to (%s).",
-				miss.Candidate, s.Setup)
-			bySetup[*miss.SlowerIn].Judgement = Judgement{Inconclusive, reason, causeTexts[Contradicted].nextStep}
+			bySetup[*miss.SlowerIn].Judgement = estimate.Conclude(false, estimate.Doubtf(
+				causeTexts[Contradicted].nextStep,
+				"%s is slower here, but faster in a setup that its rule would also apply to (%s).",
+				miss.Candidate, s.Setup))
 		}
 	}
 }
 
-func (f *Findings) judgeAll(setups []*SetupResult, doubts []Doubt) Judgement {
-	withVerdict := func(verdict Conclusion) int {
-		return slices.IndexFunc(setups, func(s *SetupResult) bool { return s.Verdict == verdict })
+func (f *Findings) judgeAll(setups []*SetupResult, doubts []Doubt) estimate.Judgement {
+	someSetupIs := func(verdict estimate.Conclusion) bool {
+		return slices.ContainsFunc(setups, func(s *SetupResult) bool { return s.Verdict == verdict })
 	}
-	if withVerdict(FoundRules) >= 0 {
-		return Judgement{Verdict: FoundRules}
-	}
-	if withVerdict(Inconclusive) >= 0 {
+	var doubt *estimate.Doubt
+	switch {
+	case someSetupIs(estimate.Inconclusive):
 		s := slices.MaxFunc(setups, func(a, b *SetupResult) int { return cmp.Compare(a.openGain(), b.openGain()) })
-		return Judgement{Inconclusive, fmt.Sprintf("For %s: %s", s.Setup.Target(), s.Reason), s.NextStep}
+		doubt = estimate.Doubtf(s.NextStep, "For %s: %s", s.Setup.Target(), s.Reason)
+	case doubts != nil: // about a collective that gave no samples at all
+		doubt = doubts[0].Doubt
+	case f.uncompared != nil:
+		doubt = estimate.Doubtf("Run the default and the candidates in the same way, at the same sizes.",
+			"Some runs could not be compared (%s).", f.uncompared[0])
 	}
-	// This doubt is about a collective that gave no samples at all.
-	if doubts != nil {
-		return Judgement{Inconclusive, doubts[0].Reason, doubts[0].NextStep}
-	}
-	if f.uncompared != nil {
-		reason := fmt.Sprintf("Some runs could not be compared (%s).", f.uncompared[0])
-		return Judgement{Inconclusive, reason, "Run the default and the candidates in the same way, at the same sizes."}
-	}
-	return Judgement{Verdict: NoGain}
+	return estimate.Conclude(someSetupIs(estimate.FoundRules), doubt)
 }
 
 // String says in a sentence why the candidate has no rule.

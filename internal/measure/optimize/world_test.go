@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gotuner/config"
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/sample"
 )
@@ -92,11 +93,11 @@ func (w world) simulate(t *testing.T) (s shares) {
 	for seed := range simulations {
 		result := mustOptimize(t, w.dataset(seed))
 		switch result.Verdict {
-		case optimize.FoundRules:
+		case estimate.FoundRules:
 			s.rules += 1.0 / simulations
-		case optimize.NoGain:
+		case estimate.NoGain:
 			s.noGain += 1.0 / simulations
-		case optimize.Inconclusive:
+		case estimate.Inconclusive:
 			s.inconclusive += 1.0 / simulations
 		}
 		if len(result.Rules) != 1 {

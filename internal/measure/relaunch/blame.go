@@ -11,12 +11,10 @@ import (
 // comes back in a launch whose other changes have all worked. If that fails twice, and the baseline does not, the
 // change is dropped. So is one under which the job is only sometimes broken (health.go), since that is never chance.
 
-// A drop is why a change is no longer tried.
-type drop struct {
-	launch *launchResult
-	// isSure says that the job cannot run under it. Otherwise it may yet gain.
-	isSure bool
-}
+type (
+	blame = experiment.Blame[int, *launchResult]
+	drop  = experiment.Drop[int, *launchResult]
+)
 
 // A tally counts the launches that had a change.
 type tally struct{ good, failed int }
@@ -38,44 +36,30 @@ func (s study) countLaunches(change int) (t tally) {
 
 func isGoodBaseline(l *launchResult) bool { return l.Mix == nil && l.Failure == "" }
 
-// blame returns the change of a failed launch that fails most often. If all have worked, they fail only together.
-func (s study) blame(l *launchResult) (change int, cause drop) {
-	change = slices.MaxFunc(l.Mix, func(a, b int) int {
+// suspectOfLast returns the change of the last launch that fails most often. If all have worked, they fail only
+// together.
+func suspectOfLast(h []*launchResult) drop {
+	s, l := study{history: h}, h[len(h)-1]
+	change := slices.MaxFunc(l.Mix, func(a, b int) int {
 		return cmp.Compare(s.countLaunches(a).failedShare(), s.countLaunches(b).failedShare())
 	})
-	return change, drop{l, s.countLaunches(change).good == 0 || len(l.Mix) == 1}
+	return drop{Candidate: change, Launch: l, MayBeInnocent: s.countLaunches(change).good > 0 && len(l.Mix) > 1}
 }
 
-func findDropped(h []*launchResult) map[int]drop {
-	dropped := map[int]drop{}
-	isSame := func(a, b *launchResult) bool { return slices.Equal(a.Mix, b.Mix) }
-	for _, l := range experiment.FailedTwice(h, isSame) {
-		end := slices.Index(h, l) + 1
-		until, controls := study{history: h[:end]}, h[end:min(len(h), end+experiment.MaxStrikes)]
-		if l.Mix == nil || !slices.ContainsFunc(controls, isGoodBaseline) {
-			continue
-		}
-		worst, cause := until.blame(l)
-		dropped[worst] = cause
-	}
-	strikes := map[int]int{}
+func findBlame(h []*launchResult) (found blame) {
+	failedTwice := experiment.FailedTwice(h, func(a, b *launchResult) bool { return slices.Equal(a.Mix, b.Mix) })
 	for i, l := range h {
-		if !l.IsBroken {
-			continue
-		}
-		worst, cause := study{history: h[:i+1]}.blame(l)
-		_, isDropped := dropped[worst]
-		// A confirmation has few launches, so one that is broken there must be enough.
-		if strikes[worst]++; !isDropped && (strikes[worst] >= experiment.MaxStrikes || l.Phase == confirming) {
-			dropped[worst] = cause
-		}
-	}
-	for _, l := range h {
 		for _, change := range l.Overridden {
-			dropped[change] = drop{launch: l}
+			found.Accuse(drop{Candidate: change, Launch: l, MayBeInnocent: true}, true)
+		}
+		controls := h[i+1 : min(len(h), i+1+experiment.MaxStrikes)]
+		isConvicted := l.Mix != nil && slices.Contains(failedTwice, l) && slices.ContainsFunc(controls, isGoodBaseline)
+		if isConvicted || l.IsBroken {
+			// A confirmation has few launches, so one that is broken there must be enough.
+			found.Accuse(suspectOfLast(h[:i+1]), isConvicted || l.Phase == confirming)
 		}
 	}
-	return dropped
+	return found
 }
 
 func (s study) neverWorked(changes mix) mix {

@@ -1,7 +1,6 @@
 package relaunch
 
 import (
-	"maps"
 	"slices"
 
 	"gotuner/internal/measure/estimate"
@@ -31,8 +30,8 @@ type proposal struct {
 	Rungs []mix `json:"rungs"`
 	// After is how many launches came before, which are therefore not fresh.
 	After int `json:"after"`
-	// Scatter is that of those launches, or 0 without a search.
-	Scatter float64 `json:"scatter"`
+	// StdDev is that of those launches, or 0 without a search.
+	StdDev float64 `json:"scatter"`
 	// IsHasty says that the budget ended the search.
 	IsHasty bool `json:"is_hasty,omitempty"`
 }
@@ -40,7 +39,7 @@ type proposal struct {
 // A confirmation is a ladder, as far as the launches have taken it.
 type confirmation struct {
 	rungs    []mix
-	scatter  float64
+	stdDev   float64
 	launches []*launchResult // those that count for these rungs
 	// next is nil once it is over. Any rungs that are left then are proven.
 	next *order
@@ -75,7 +74,7 @@ func (c *confirmation) byArm(figure func(*launchResult) float64) [][]float64 {
 func (c *confirmation) times() estimate.Arms {
 	return estimate.Arms{
 		Times:      c.byArm(func(l *launchResult) float64 { return l.Time }),
-		Scatter:    c.scatter,
+		StdDev:     c.stdDev,
 		Resolution: finestResolution(c.launches),
 	}
 }
@@ -100,16 +99,15 @@ func (c *confirmation) remove(rung int) {
 
 // confirm is the design that proves a proposal. It goes through the fresh launches as they came.
 func (s study) confirm(p *proposal) *confirmation {
-	c := &confirmation{scatter: p.Scatter}
+	c := &confirmation{stdDev: p.StdDev}
 	fresh := s.history[p.After:]
 	for _, rung := range p.Rungs {
-		kept := rung.without(slices.Collect(maps.Keys(s.dropped)))
-		if kept != nil {
+		if kept := slices.DeleteFunc(slices.Clone(rung), s.blame.IsDropped); len(kept) > 0 {
 			c.rungs = append(c.rungs, kept)
 		}
 	}
-	for _, cause := range s.dropped {
-		fresh = fresh[slices.Index(fresh, cause.launch)+1:]
+	for _, d := range s.blame.Drops {
+		fresh = fresh[slices.Index(fresh, d.Launch)+1:]
 	}
 	for _, l := range fresh {
 		c.launches = append(c.launches, l)
@@ -167,7 +165,7 @@ func (s study) judgeRound(c *confirmation) bool {
 
 // weakestRung returns -1 if the whole ladder is proven. Otherwise it also says whether more rounds could prove it.
 func (s study) weakestRung(arms estimate.Arms, whole estimate.Contrast) (rung int, isOpen bool) {
-	ofWhole, ofRung := estimate.Once(s.minGain), estimate.Screening(s.minGain/2, missRate)
+	ofWhole, ofRung := estimate.Once(s.minGain), estimate.Screening(s.minGain/2, estimate.SearchErrorRate)
 	if s.isGiven {
 		isOpen = ofWhole.Judge(whole.Effect) == estimate.Unclear || !ofWhole.RulesOutGain(whole.Effect)
 	}

@@ -14,13 +14,6 @@ import (
 // A guard is a further figure of the job that must not rise, such as the p99 latency. A ladder whose gain is proven
 // goes on until each guard is shown to hold or to rise, or until its last round.
 
-const (
-	// guardTolerance is the rise that counts as one.
-	guardTolerance = 0.01
-	// In the last round, a rise counts unless noise explains it at least this often. So doubt favours the baseline.
-	lastRoundRate = 0.2
-)
-
 // A guardChange compares a guard's figure in two arms.
 type guardChange struct {
 	guard int
@@ -52,9 +45,9 @@ func (c *confirmation) compareGuard(guard, arm int) guardChange {
 // checkGuards returns the lowest rung with which a guard rises, if the whole ladder raises it. Otherwise it returns
 // nil, and says whether more rounds could still show a rise.
 func (c *confirmation) checkGuards(guards int, isLastRound bool) (raised *refusal, isOpen bool) {
-	policy := estimate.Once(guardTolerance)
+	policy := estimate.Once(estimate.GuardTolerance)
 	if isLastRound {
-		policy.FalseAlarmRate = lastRoundRate
+		policy.FalseAlarmRate = estimate.LastGuardRate
 	}
 	for guard := range guards {
 		whole := c.compareGuard(guard, len(c.rungs))

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
+	"gotuner/internal/measure/estimate"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"gotuner/internal/measure/optimize"
 )
 
 func healthOf(text string) *health {
@@ -84,7 +84,7 @@ func TestACoarseFigureIsInconclusive(t *testing.T) {
 	w.losses["A=1"] = -0.058
 	w.complete = func(_ []string, got *reading) { got.time, got.resolution = math.Round(10.4*got.time)/10, 0.1 }
 	result := w.tune(t, worldOptions(t))
-	assert.Equal(t, optimize.Inconclusive, result.Verdict)
+	assert.Equal(t, estimate.Inconclusive, result.Verdict)
 	assert.Contains(t, result.NextStep, "more digits")
 }
 
@@ -118,7 +118,7 @@ func (w *world) withGuard(t *testing.T, rise, noise float64) *Options {
 func TestTheOnlyWinnerRaisesAGuard(t *testing.T) {
 	w := calmWorld(t)
 	result := w.tune(t, w.withGuard(t, 0.3, 0.01))
-	assert.Equal(t, optimize.Inconclusive, result.Verdict)
+	assert.Equal(t, estimate.Inconclusive, result.Verdict)
 	assert.Empty(t, written(result))
 	require.Len(t, result.Whole.Refused, 1)
 	assert.Contains(t, result.Whole.Refused[0], "A=1")

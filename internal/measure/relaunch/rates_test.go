@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/tune"
 )
 
@@ -45,7 +45,7 @@ func TestWithoutAGainHardlyAnythingIsWritten(t *testing.T) {
 			share := simulate(t, *seeds, func(t *testing.T, w *world, r rate) {
 				result := prepare(w).tune(t, worldOptions(t))
 				r.note("written", written(result) != nil)
-				r.note("no gain", result.Verdict == optimize.NoGain)
+				r.note("no gain", result.Verdict == estimate.NoGain)
 				r["launches"] += result.Launches
 			})
 			assert.LessOrEqual(t, share("written"), 0.05)
@@ -95,8 +95,8 @@ func TestAGainOfTwiceTheMinimumIsHardlyEverRuledOut(t *testing.T) {
 		w.withLosers().plant(w.rules, 0.02)
 		w.noise = 0.005
 		result := w.tune(t, worldOptions(t))
-		r.note("ruled out", result.Verdict == optimize.NoGain)
-		r.note("found", result.Verdict == optimize.FoundRules)
+		r.note("ruled out", result.Verdict == estimate.NoGain)
+		r.note("found", result.Verdict == estimate.FoundRules)
 	})
 	assert.LessOrEqual(t, share("ruled out"), 0.05)
 }

@@ -21,8 +21,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/experiment"
-	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report"
 	"gotuner/internal/measure/tune"
 )
@@ -92,19 +92,6 @@ func withBudgetSince(options *tune.Options, start time.Time) *tune.Options {
 // triesRules says whether the launches compare rules, and not only settings.
 func (o *Options) triesRules() bool { return o.Metric != nil || o.standsIn }
 
-// A stop is why launches cannot be compared, and what the user can do about it.
-type stop struct {
-	reason, nextStep string
-}
-
-func (s *stop) Error() string { return s.reason }
-
-func (s *stop) judgement() optimize.Judgement {
-	return optimize.Judgement{Verdict: optimize.Inconclusive, Reason: s.reason, NextStep: s.nextStep}
-}
-
-const goOn = "Run the same command again, which goes on from here."
-
 func compare(ctx context.Context, options *Options, from source) (*report.Tuning, error) {
 	s := &launcher{Options: options, source: from}
 	if err := s.openFolder(); err != nil {
@@ -120,11 +107,11 @@ func compare(ctx context.Context, options *Options, from source) (*report.Tuning
 		err = failsUnchanged(broken.Failure)
 	}
 	if errors.Is(err, experiment.ErrOutOfTime) {
-		err = &stop{"The time budget ran out before a verdict.", goOn}
+		err = estimate.Doubtf(experiment.GoOn, "The time budget ran out before a verdict.")
 	}
-	if cause, ok := errors.AsType[*stop](err); ok {
+	if cause, ok := errors.AsType[*estimate.Doubt](err); ok {
 		result, err = s.describe(), nil
-		result.Judgement, result.Incomplete = cause.judgement(), true
+		result.Judgement, result.Incomplete = estimate.Conclude(false, cause), true
 	}
 	if err != nil {
 		return nil, err
@@ -132,10 +119,9 @@ func compare(ctx context.Context, options *Options, from source) (*report.Tuning
 	return result, s.save(result)
 }
 
-func failsUnchanged(failure *experiment.Failure) *stop {
-	const format = "With nothing changed, %s; see %s.%s"
-	reason := fmt.Sprintf(format, failure.Message, failure.Output, failure.Quote())
-	return &stop{reason, "Mend that, and run this again."}
+func failsUnchanged(failure *experiment.Failure) *estimate.Doubt {
+	return estimate.Doubtf("Mend that, and run this again.",
+		"With nothing changed, %s; see %s.%s", failure.Message, failure.Output, failure.Quote())
 }
 
 func (s *launcher) runPhases(ctx context.Context, e *comparison) (*report.Tuning, error) {
@@ -144,12 +130,12 @@ func (s *launcher) runPhases(ctx context.Context, e *comparison) (*report.Tuning
 		return nil, err
 	}
 	if len(m.Survey.Changes) == 0 && s.Metric != nil {
-		return nil, &stop{"There is nothing to try. " + m.Survey.hardlyAsked(), useNCCL}
+		return nil, estimate.Doubtf(useNCCL, "There is nothing to try. %s", m.Survey.hardlyAsked())
 	}
 	if m.Proposal == nil || s.ObserveOnly {
 		fmt.Fprintf(s.Progress, "  %s\n", report.ForecastText(s.describe()))
 		if st := s.study(e.History); st.isCoarse() {
-			fmt.Fprintf(s.Progress, "  %s Only a larger gain can be found.\n", st.tooCoarse().reason)
+			fmt.Fprintf(s.Progress, "  %s Only a larger gain can be found.\n", st.tooCoarse())
 		}
 	}
 	if s.ObserveOnly {

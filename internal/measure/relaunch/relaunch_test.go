@@ -11,7 +11,7 @@ import (
 
 	"gotuner/config"
 	"gotuner/internal/job/stats"
-	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/tune"
 )
 
@@ -54,7 +54,7 @@ func TestWinnersAreWrittenAndASecondRunLaunchesNothing(t *testing.T) {
 
 func TestCalmLaunchesRuleAGainOut(t *testing.T) {
 	result := calmWorld(t).tune(t, worldOptions(t))
-	assert.Equal(t, optimize.NoGain, result.Verdict, result.Reason)
+	assert.Equal(t, estimate.NoGain, result.Verdict, result.Reason)
 	assert.Empty(t, written(result))
 }
 
@@ -62,7 +62,7 @@ func TestNoisyLaunchesAreInconclusiveAndTheNextRunMeasuresMore(t *testing.T) {
 	w, options := calmWorld(t), worldOptions(t)
 	w.noise = 0.05
 	first := w.tune(t, options)
-	assert.Equal(t, optimize.Inconclusive, first.Verdict)
+	assert.Equal(t, estimate.Inconclusive, first.Verdict)
 	assert.Greater(t, w.tune(t, options).Launches, first.Launches+len(w.rules))
 }
 
@@ -136,7 +136,7 @@ func TestASettingThatOnlyRepeatsAnothersGainIsNotKept(t *testing.T) {
 }
 
 func TestGivenRulesAreOnlyConfirmed(t *testing.T) {
-	for loss, verdict := range map[float64]optimize.Conclusion{-0.03: optimize.FoundRules, 0.005: optimize.NoGain} {
+	for loss, verdict := range map[float64]estimate.Conclusion{-0.03: estimate.FoundRules, 0.005: estimate.NoGain} {
 		w, options := newWorld(1), worldOptions(t)
 		w.noise, w.disturbed, w.losses[w.rules[0]] = 0.001, 0, loss
 		options.Tries, options.Given = nil, &tune.Rules{Name: "given", Lines: []string{w.rules[0]}}
@@ -160,7 +160,7 @@ func TestSettingsMustReachEveryRank(t *testing.T) {
 			return got, err
 		})
 		require.NoError(t, err)
-		require.Equal(t, optimize.Inconclusive, result.Verdict)
+		require.Equal(t, estimate.Inconclusive, result.Verdict)
 		return result.Reason, result.Warnings
 	}
 	reason, _ := tuneWith(func(got *reading) { got.ranks = append(got.ranks, rank{host: "far"}) })

@@ -3,7 +3,6 @@ package relaunch
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"time"
@@ -59,10 +58,11 @@ func (s *launcher) forecast() *report.Forecast {
 func (s *launcher) conclude(st study) *report.Tuning {
 	m := &s.manifest
 	c, belief, result := st.confirm(m.Proposal), st.believe(), s.describe()
-	result.Judgement, result.WantsMore = st.judge(c, belief)
+	doubt := st.findDoubt(c, belief)
+	result.Conclude(len(c.rungs) > 0 && doubt == nil, doubt)
 	result.Incomplete, result.StoredAt = m.Proposal.IsHasty, m.JudgedAt
 	var kept mix
-	if result.Verdict == optimize.FoundRules {
+	if result.Verdict == estimate.FoundRules {
 		kept, result.Whole.Guards = c.top(), st.describeGuards(c)
 	}
 	for _, refused := range c.refused {
@@ -91,56 +91,56 @@ func (s *launcher) conclude(st study) *report.Tuning {
 	return result
 }
 
-// judge also reports whether the verdict is open for want of launches.
-func (s study) judge(c *confirmation, belief estimate.Belief) (judgement optimize.Judgement, wantsMore bool) {
+// findDoubt returns nil if the ladder is proven, or else if the minimum gain is ruled out.
+func (s study) findDoubt(c *confirmation, belief estimate.Belief) *estimate.Doubt {
 	const measureMore = "Run the same command again to measure more, or raise --min-gain."
 	isRuledOut := s.rulesOutBetter(belief, nil, s.minGain)
 	if s.isGiven {
 		isRuledOut = c.last == nil || estimate.Once(s.minGain).RulesOutGain(c.last.Effect)
 	}
+
 	// Disturbed launches are set aside, which must not hide that a change disturbs them.
 	stalls := func(rung mix) bool { return belief.ExtraDelay(rung) > estimate.Median(gainsOf(belief, rung)) }
 	switch suspect := slices.IndexFunc(c.rungs, stalls); {
 	case suspect >= 0:
-		reason := fmt.Sprintf("Launches with %s lost more to disturbances than the others, and more than it gains.",
-			s.changes[c.rungs[suspect][0]].Name)
-		return (&stop{safetext.Printable(reason), measureMore}).judgement(), true
+		return estimate.Doubtf(measureMore,
+			"Launches with %s lost more to disturbances than the others, and more than it gains.",
+			nameMix(s.changes, c.rungs[suspect][:1])).ForWantOfData()
 	case len(c.rungs) > 0:
-		return optimize.Judgement{Verdict: optimize.FoundRules}, false
+		return nil
 	case len(c.refused) > 0:
-		cause := &stop{"Every gain that was proven raises a guard.", "Try other values, or leave that --guard out."}
-		return cause.judgement(), false
+		return estimate.Doubtf("Try other values, or leave that --guard out.",
+			"Every gain that was proven raises a guard.")
 	case s.isCoarse():
-		return s.tooCoarse().judgement(), false
+		return s.tooCoarse()
 	case !isRuledOut:
-		const format = "The launches neither prove the minimum gain nor rule it out. They scatter by %.1f%%."
-		return (&stop{fmt.Sprintf(format, 100*belief.Scatter), measureMore}).judgement(), true
+		return estimate.Doubtf(measureMore, "The launches neither prove the minimum gain nor rule it out. "+
+			"Their standard deviation is %.1f%%.", 100*belief.StdDev).ForWantOfData()
 	}
-	for _, i := range slices.Sorted(maps.Keys(s.dropped)) {
-		if cause := s.dropped[i]; !cause.isSure || s.isGiven {
-			reason := fmt.Sprintf("%s could not be measured: %s.", s.changes[i].Name, cause.explain(i))
-			return (&stop{safetext.Printable(reason), "Mend that, and tune into another --out."}).judgement(), false
+
+	for _, d := range s.blame.Drops {
+		if d.MayBeInnocent || s.isGiven {
+			return estimate.Doubtf("Mend that, and tune into another --out.", "%s could not be measured: %s.",
+				nameMix(s.changes, mix{d.Candidate}), safetext.Printable(explainDrop(d)))
 		}
 	}
-	return optimize.Judgement{Verdict: optimize.NoGain}, false
+	return nil
 }
 
 // isCoarse reports whether the minimum gain could hide in the figure's last digit.
 func (s study) isCoarse() bool { return finestResolution(s.history) > s.minGain }
 
-func (s study) tooCoarse() *stop {
-	return &stop{
-		fmt.Sprintf("The figure is too coarse to show a gain of %.3g%%: its last digit is %.3g%% of it.",
-			100*s.minGain, 100*finestResolution(s.history)),
-		"Have the job print more digits, and tune into another --out.",
-	}
+func (s study) tooCoarse() *estimate.Doubt {
+	return estimate.Doubtf("Have the job print more digits, and tune into another --out.",
+		"The figure is too coarse to show a gain of %.3g%%: its last digit is %.3g%% of it.",
+		100*s.minGain, 100*finestResolution(s.history))
 }
 
-func (d drop) explain(change int) string {
-	if slices.Contains(d.launch.Overridden, change) {
+func explainDrop(d drop) string {
+	if slices.Contains(d.Launch.Overridden, d.Candidate) {
 		return "it did not reach the ranks, as the job sets that variable itself or its launcher does not forward it"
 	}
-	return fmt.Sprintf("%s in launch %d", d.launch.Failure, d.launch.Number)
+	return fmt.Sprintf("%s in launch %d", d.Launch.Failure, d.Launch.Number)
 }
 
 func (s study) addChanges(result *report.Tuning, belief estimate.Belief, kept mix) {
@@ -150,10 +150,11 @@ func (s study) addChanges(result *report.Tuning, belief estimate.Belief, kept mi
 		// The belief's gains are shares of the usual launch, which may well have had this change.
 		floats.Div(gains, belief.Levels)
 		c.Gain = estimate.Median(gains)
-		if cause, isDropped := s.dropped[i]; isDropped {
-			c.Failure = cause.explain(i)
-			result.Warnings = append(result.Warnings, fmt.Sprintf("dropped %s: %s", c.Name, c.Failure))
-		}
+	}
+	for _, d := range s.blame.Drops {
+		c := &result.Whole.Changes[d.Candidate]
+		c.Failure = explainDrop(d)
+		result.Warnings = append(result.Warnings, fmt.Sprintf("dropped %s: %s", c.Name, c.Failure))
 	}
 	for _, l := range s.history {
 		if l.Failure != "" && l.Phase == confirming && len(kept) > 0 && kept.without(l.Mix) == nil {
@@ -169,9 +170,9 @@ func (s *launcher) addContrast(result *report.Tuning, c estimate.Contrast) {
 	whole.Gain, whole.Margin = result.Gain, result.Margin
 	result.IsSlower = s.Given != nil && estimate.Once(0).ProvesLoss(c.Effect)
 	if result.IsSlower {
-		result.Judgement, result.WantsMore = optimize.Judgement{Verdict: optimize.NoGain}, false
+		result.Conclude(false, nil)
 	}
-	for side, times := range c.Calm {
+	for side, times := range c.Undisturbed {
 		whole.Figures[side] = s.figureOf(stat.GeometricMean(times, nil))
 		whole.Confirmed += len(times) + c.SetAside[side]
 	}
@@ -193,7 +194,7 @@ func join(bySettings, byRules *report.Tuning) *report.Tuning {
 	if bySettings.StoredAt.IsZero() {
 		both.StoredAt = time.Time{}
 	}
-	hasSettings, hasRules := bySettings.Verdict == optimize.FoundRules, byRules.Verdict == optimize.FoundRules
+	hasSettings, hasRules := bySettings.Verdict == estimate.FoundRules, byRules.Verdict == estimate.FoundRules
 	switch {
 	case hasSettings && hasRules:
 		left, leftOfThat := 1-*bySettings.Gain, 1-*byRules.Gain
@@ -201,7 +202,7 @@ func join(bySettings, byRules *report.Tuning) *report.Tuning {
 		both.Margin = new(math.Hypot(*bySettings.Margin*leftOfThat, *byRules.Margin*left))
 	case hasSettings:
 		both.Judgement, both.Gain, both.Margin = bySettings.Judgement, bySettings.Gain, bySettings.Margin
-	case byRules.Verdict == optimize.NoGain:
+	case byRules.Verdict == estimate.NoGain:
 		both.Judgement = bySettings.Judgement
 	}
 	return &both

@@ -10,8 +10,6 @@ import (
 const (
 	// A search takes at most a launch for each change, and some spare ones, which show what was only a disturbance.
 	spareLaunches = 15
-	// missRate is the chance allowed for some change that was passed over to gain what is sought.
-	missRate = 0.05
 	// Once there is a gain, the search seeks only what would add this part of it, if that is above the minimum.
 	worthwhilePart = 1.0 / 3
 	// A change is proposed if it gains with sureChance. The best one needs only leastChance.
@@ -47,7 +45,7 @@ func (s study) search() *order {
 func (s study) isSettled(belief estimate.Belief) bool {
 	favourites := s.favourites(belief)
 	sought := max(s.minGain, worthwhilePart*estimate.Median(gainsOf(belief, favourites)))
-	isUnsure := func(change int) bool { return s.chanceToGain(belief, change) < 1-missRate }
+	isUnsure := func(change int) bool { return s.chanceToGain(belief, change) < 1-estimate.SearchErrorRate }
 	return !slices.ContainsFunc(favourites, isUnsure) && s.rulesOutBetter(belief, favourites, sought)
 }
 
@@ -89,7 +87,7 @@ func (s study) rulesOutBetter(belief estimate.Belief, chosen mix, gain float64) 
 			beaten++
 		}
 	}
-	return float64(beaten) <= missRate*float64(len(belief.Draws))
+	return float64(beaten) <= estimate.SearchErrorRate*float64(len(belief.Draws))
 }
 
 // gainsOf returns the gain of a mix in each draw.
@@ -116,7 +114,9 @@ func (s study) propose() *proposal {
 	}
 	belief := s.believe()
 	chance := func(change int) float64 { return s.chanceToGain(belief, change) }
-	promise := func(change int) float64 { return estimate.Quantile(missRate, gainsOf(belief, mix{change})) }
+	promise := func(change int) float64 {
+		return estimate.Quantile(estimate.SearchErrorRate, gainsOf(belief, mix{change}))
+	}
 	bestFirst := func(a, b int) int { return cmp.Compare(promise(b), promise(a)) }
 
 	var finalists []int
@@ -139,5 +139,5 @@ func (s study) propose() *proposal {
 			rungs = append(rungs, mix{change})
 		}
 	}
-	return &proposal{Rungs: rungs, Scatter: belief.Scatter}
+	return &proposal{Rungs: rungs, StdDev: belief.StdDev}
 }

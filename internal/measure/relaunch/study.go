@@ -54,7 +54,7 @@ type (
 type study struct {
 	changes []change
 	history []*launchResult
-	dropped map[int]drop
+	blame   blame
 	minGain float64
 	guards  []string // their patterns
 	// runs is how many runs of the command have asked for launches. Each wants as many again.
@@ -66,7 +66,7 @@ type study struct {
 func (s *launcher) study(h []*launchResult) study {
 	m := &s.manifest
 	return study{
-		changes: m.Survey.Changes, history: h, dropped: findDropped(h),
+		changes: m.Survey.Changes, history: h, blame: findBlame(h),
 		minGain: s.MinGain, guards: m.Request.Guards, runs: 1 + m.Retries, isGiven: s.Given != nil,
 	}
 }
@@ -81,7 +81,7 @@ func (s study) newOrder(p phase, changes mix) *order {
 // subjects returns the changes that are not dropped, grouped by their subject.
 func (s study) subjects() (subjects [][]int) {
 	for i, c := range s.changes {
-		if _, isDropped := s.dropped[i]; isDropped {
+		if s.blame.IsDropped(i) {
 			continue
 		}
 		at := slices.IndexFunc(subjects, func(others []int) bool { return s.changes[others[0]].Subject == c.Subject })

@@ -9,6 +9,7 @@ import (
 	"gotuner/internal/job/settings"
 	"gotuner/internal/job/stats"
 	"gotuner/internal/job/tunerlib"
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/tune"
 	"gotuner/internal/text/plural"
 )
@@ -71,7 +72,7 @@ func (s *launcher) survey(h []*launchResult) (*order, error) {
 	return nil, s.folder.Save()
 }
 
-func (o *Options) notForwarded(reason string) *stop {
+func (o *Options) notForwarded(reason string) *estimate.Doubt {
 	keys := []string{
 		tunerlib.Key, settings.ConfigFile.Key, settings.Fallback.Key, settings.Fingerprint.Key, settings.StatsDir.Key,
 		settings.Survey.Key,
@@ -82,7 +83,7 @@ func (o *Options) notForwarded(reason string) *stop {
 	for _, try := range o.Tries {
 		keys = append(keys, try.Key)
 	}
-	return &stop{reason, o.HowToForward(keys)}
+	return &estimate.Doubt{Reason: reason, NextStep: o.HowToForward(keys)}
 }
 
 func (o *Options) newSurvey(got reading) *survey {

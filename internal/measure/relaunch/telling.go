@@ -81,6 +81,6 @@ func newAppraisal(belief estimate.Belief, changes []int) func(mix) float64 {
 			covariance := floats.Dot(stake, times)
 			worth += covariance * covariance
 		}
-		return worth / (stat.Variance(times, nil) + belief.Scatter*belief.Scatter)
+		return worth / (stat.Variance(times, nil) + belief.StdDev*belief.StdDev)
 	}
 }

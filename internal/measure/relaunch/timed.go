@@ -35,9 +35,6 @@ func (o *Options) timeSteps(ctx context.Context, next start) (got reading, err e
 	if err != nil {
 		return got, err
 	}
-	if obstacle := timed.Obstacle; obstacle != nil {
-		return got, &stop{obstacle.Reason, obstacle.NextStep}
-	}
 	got = reading{time: timed.Step.Seconds(), failure: timed.Failure, tail: timed.Tail}
 	got.traffic.Stopwatch = timed.Stopwatch
 	got.addTraces(timed.Files)

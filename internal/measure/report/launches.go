@@ -9,7 +9,6 @@ import (
 
 	"gotuner/internal/launch"
 	"gotuner/internal/measure/estimate"
-	"gotuner/internal/measure/optimize"
 	"gotuner/internal/text/plural"
 	"gotuner/internal/text/safetext"
 )
@@ -158,7 +157,7 @@ func verdictOfParts(result *Tuning) []string {
 	bySettings, byRules := result.Parts[0], result.Parts[1]
 	lines := slices.Concat([]string{"Of the settings:"}, indented(TuneVerdict(bySettings)),
 		[]string{"Of the rules, under those:"}, indented(TuneVerdict(byRules)))
-	if bySettings.Verdict == optimize.FoundRules && byRules.Verdict == optimize.FoundRules {
+	if bySettings.Verdict == estimate.FoundRules && byRules.Verdict == estimate.FoundRules {
 		lines = append(lines, fmt.Sprintf("Together, the job is %s.", gainWithMargin(*result.Gain, *result.Margin)))
 	}
 	return lines

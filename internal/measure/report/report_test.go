@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gotuner/config"
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report"
 	"gotuner/internal/measure/sample"
@@ -57,7 +58,7 @@ func TestNoGainDoesNotDenyTheGainOfAWrongCandidate(t *testing.T) {
 }
 
 func TestRuleFileGivesADoubtThatBelongsToNoSetup(t *testing.T) {
-	doubt := optimize.Doubt{Collective: config.AllGather, Reason: "It hung.\nBadly.", NextStep: "Try again."}
+	doubt := optimize.Doubt{Collective: config.AllGather, Doubt: estimate.Doubtf("Try again.", "It hung.\nBadly.")}
 	review := &optimize.Review{Fresh: &sample.Set{}, Doubts: []optimize.Doubt{doubt}}
 	text := report.RuleFile(summarize(t, review, withoutGain(8)))
 	assert.Contains(t, text, "\n# Inconclusive: It hung. Badly.\n# Next step: Try again.\n")

@@ -9,6 +9,7 @@ import (
 
 	"gotuner/config"
 	"gotuner/internal/job/origin"
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/sample"
 	"gotuner/internal/text/safetext"
@@ -19,7 +20,7 @@ import (
 func RuleFile(result *optimize.Result) string {
 	var text strings.Builder
 	comment(&text, "Measured rules, written by gotuner. They hold for this hardware and NCCL release.")
-	if result.Verdict == optimize.Inconclusive && inconclusiveSetups(result) == nil {
+	if result.Verdict == estimate.Inconclusive && inconclusiveSetups(result) == nil {
 		comment(&text, inconclusive(result.Judgement)...)
 	}
 	// The order of the setups is that of their rules, which matters.
@@ -33,7 +34,7 @@ func RuleFile(result *optimize.Result) string {
 			}
 		}
 		switch {
-		case s.Verdict != optimize.FoundRules:
+		case s.Verdict != estimate.FoundRules:
 			comment(&text, "No candidate was proven to beat the default.")
 			comment(&text, setupVerdict(s, result.MinGain)...)
 		case !hasOwnRules:
@@ -77,9 +78,9 @@ func TuneRuleFile(result *Tuning) string {
 	}
 	baseline := safetext.Printable(result.Baseline)
 	switch result.Verdict {
-	case optimize.FoundRules:
+	case estimate.FoundRules:
 		comment(&text, "Confirmed: "+confirmedGain(result)+".")
-	case optimize.NoGain:
+	case estimate.NoGain:
 		comment(&text, "No gain was found, so this is the baseline.")
 	default:
 		comment(&text, "The result was inconclusive, so this is the baseline.")

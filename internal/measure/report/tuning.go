@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/text/plural"
 	"gotuner/internal/text/safetext"
 )
@@ -26,13 +26,13 @@ func TuneVerdict(result *Tuning) (lines []string) {
 		subject = safetext.Printable(result.Given)
 	}
 	switch result.Verdict {
-	case optimize.FoundRules:
+	case estimate.FoundRules:
 		if result.Given == "" && result.Whole != nil {
 			subject = nameChanges(result)
 		} else if result.Given == "" {
 			subject = plural.Count(len(result.Rules), "new rule")
 		}
-	case optimize.NoGain:
+	case estimate.NoGain:
 		headline := fmt.Sprintf("No gain: nothing that was tried saves %s of the %s time.",
 			share(result.MinGain), result.Unit())
 		if result.IsSlower {
@@ -61,10 +61,10 @@ func TuneVerdict(result *Tuning) (lines []string) {
 	if result.LostSeconds != nil {
 		lines = append(lines, costOfTrials(result))
 	}
-	if result.BaseTuner != "" && result.Verdict != optimize.Inconclusive {
+	if result.BaseTuner != "" && result.Verdict != estimate.Inconclusive {
 		lines = append(lines, keepBaseTuner(result.BaseTuner, result.BaseTunerSetting))
 	}
-	if result.Incomplete && result.Verdict == optimize.FoundRules {
+	if result.Incomplete && result.Verdict == estimate.FoundRules {
 		lines = append(lines, "The time budget ran out, so there may be more to find.")
 	}
 	if !result.StoredAt.IsZero() {

@@ -4,12 +4,12 @@ import (
 	"time"
 
 	"gotuner/internal/job/origin"
-	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/estimate"
 )
 
 // A Tuning is the end of one run of gotuner tune. It has a verdict, the next launch, or only an observation.
 type Tuning struct {
-	optimize.Judgement
+	estimate.Judgement
 	NextLaunch    *NextLaunch `json:"next_launch,omitempty"`
 	IsObservation bool        `json:"observed_only,omitempty"`
 
@@ -143,4 +143,9 @@ type NextLaunch struct {
 	// Steps and Seconds are about how long the job needs to run, once it has started. The observation has no Seconds.
 	Steps   int     `json:"steps"`
 	Seconds float64 `json:"seconds,omitempty"`
+}
+
+// Conclude gives a tuning its verdict, as estimate.Conclude does.
+func (t *Tuning) Conclude(isProven bool, doubt *estimate.Doubt) {
+	t.Judgement, t.WantsMore = estimate.Conclude(isProven, doubt), !isProven && doubt != nil && doubt.NeedsMoreData
 }

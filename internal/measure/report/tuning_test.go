@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/report"
 )
 
@@ -17,7 +17,7 @@ const tunedRule = "allreduce,27M,38M,tree,simple,*,2,16"
 // tunedJob returns a tuning that confirmed one rule.
 func tunedJob() *report.Tuning {
 	return &report.Tuning{
-		Judgement: optimize.Judgement{Verdict: optimize.FoundRules},
+		Judgement: estimate.Judgement{Verdict: estimate.FoundRules},
 		Gain:      new(0.031), Margin: new(0.004), ConfirmedSteps: 150,
 		Rules: []report.TunedRule{{Text: tunedRule}}, RuleFile: tunedRule + "\n",
 		MinGain: 0.01, Baseline: "NCCL's choice",
@@ -65,7 +65,7 @@ func TestTuningReportsOnlyTheConfirmedGain(t *testing.T) {
 
 func TestTuningSaysThatAGivenFileIsSlower(t *testing.T) {
 	result := tunedJob()
-	result.Verdict, result.Given, result.Gain = optimize.NoGain, "mine.conf", new(-0.02)
+	result.Verdict, result.Given, result.Gain = estimate.NoGain, "mine.conf", new(-0.02)
 	assert.Equal(t, []string{
 		"No gain: nothing that was tried saves 1% of the step time.",
 		"With mine.conf, a step is 2.0% slower (+/- 0.4) than with NCCL's choice, over 150 fresh steps.",
@@ -79,7 +79,7 @@ func TestTuningThatWasCutShortSaysSo(t *testing.T) {
 }
 
 func TestTuningThatObservedNothingShowsNoFigure(t *testing.T) {
-	judgement := optimize.Judgement{Verdict: optimize.Inconclusive, Reason: "No step.", NextStep: "Use sweep."}
+	judgement := estimate.Judgement{Verdict: estimate.Inconclusive, Reason: "No step.", NextStep: "Use sweep."}
 	result := &report.Tuning{Judgement: judgement}
 	assert.Equal(t, []string{"Inconclusive: No step.", "Next step: Use sweep."}, report.TuneVerdict(result))
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"gotuner/internal/job/settings"
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report/bytesize"
 	"gotuner/internal/measure/sample"
@@ -22,9 +23,9 @@ func Verdict(result *optimize.Result) (lines []string) {
 	switch {
 	case len(result.Setups) == 0 && result.Settings != nil:
 		lines = []string{"No rule follows, because the runs differ only in their settings."}
-	case result.Verdict == optimize.FoundRules:
+	case result.Verdict == estimate.FoundRules:
 		lines = foundRules(result)
-	case result.Verdict == optimize.NoGain:
+	case result.Verdict == estimate.NoGain:
 		lines = []string{"The default is already best: " + ruledOut(result.MinGain, result.Setups...)}
 	default:
 		const headline = "Inconclusive: no rule was proven, and a gain is not ruled out."
@@ -134,19 +135,19 @@ func keepBaseTuner(name, value string) string {
 // setupVerdict says why a setup has no rule. It is empty for one that has.
 func setupVerdict(s *optimize.SetupResult, minGain float64) []string {
 	switch s.Verdict {
-	case optimize.FoundRules:
+	case estimate.FoundRules:
 		return nil
-	case optimize.NoGain:
+	case estimate.NoGain:
 		return []string{"No gain: " + ruledOut(minGain, s)}
 	}
 	return inconclusive(s.Judgement)
 }
 
-func inconclusive(j optimize.Judgement) []string {
+func inconclusive(j estimate.Judgement) []string {
 	return []string{"Inconclusive: " + safetext.Printable(j.Reason), nextStep(j)}
 }
 
-func nextStep(j optimize.Judgement) string { return "Next step: " + safetext.Printable(j.NextStep) }
+func nextStep(j estimate.Judgement) string { return "Next step: " + safetext.Printable(j.NextStep) }
 
 func ruledOut(minGain float64, setups ...*optimize.SetupResult) string {
 	candidates := "the candidates that were measured"
@@ -171,7 +172,7 @@ func inconclusiveSetups(result *optimize.Result) (names []string) {
 	}
 	for _, s := range result.Setups {
 		switch {
-		case s.Verdict != optimize.Inconclusive:
+		case s.Verdict != estimate.Inconclusive:
 		case setupsOf[s.Setup.Target()] > 1:
 			names = append(names, s.Setup.String())
 		default:
@@ -183,7 +184,7 @@ func inconclusiveSetups(result *optimize.Result) (names []string) {
 
 // rulesFirst orders the setups for a reader: those with rules, the inconclusive ones, and the rest.
 func rulesFirst(result *optimize.Result) []*optimize.SetupResult {
-	order := []optimize.Conclusion{optimize.FoundRules, optimize.Inconclusive, optimize.NoGain}
+	order := []estimate.Conclusion{estimate.FoundRules, estimate.Inconclusive, estimate.NoGain}
 	return slices.SortedStableFunc(slices.Values(result.Setups), func(a, b *optimize.SetupResult) int {
 		return cmp.Compare(slices.Index(order, a.Verdict), slices.Index(order, b.Verdict))
 	})

@@ -27,7 +27,7 @@ func (t *Table) BestAdvantage(curve *Curve, i int) float64 {
 type Comparison struct {
 	estimate.Effect            // the mean over the sizes
 	LeastAdvantage             float64
-	Launches, BaselineLaunches int // the fewest calm ones at any of the sizes
+	Launches, BaselineLaunches int // the fewest undisturbed ones at any of the sizes
 }
 
 // Compare compares a candidate with the baseline over a span that it covers.

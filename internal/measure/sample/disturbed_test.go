@@ -62,12 +62,12 @@ func mixed(forcedSizes int, slowdown float64) *sample.Launch {
 	return launch
 }
 
-func TestCalmLeavesOutSlowLaunchesEvenIfTheyAgree(t *testing.T) {
-	calm := []*sample.Launch{mixed(0, 1), mixed(0, 1), mixed(2, 1)}
+func TestUndisturbedLeavesOutSlowLaunchesEvenIfTheyAgree(t *testing.T) {
+	undisturbed := []*sample.Launch{mixed(0, 1), mixed(0, 1), mixed(2, 1)}
 	slow := []*sample.Launch{mixed(12, 1.3), mixed(10, 1.3)}
-	assert.Equal(t, calm, sample.Calm(slices.Concat(slow, calm)))
+	assert.Equal(t, undisturbed, sample.Undisturbed(slices.Concat(slow, undisturbed)))
 
 	withOutlier := mixed(10, 1)
 	withOutlier.Samples[11].Micros *= 3
-	assert.Len(t, sample.Calm(append(calm, withOutlier)), 4)
+	assert.Len(t, sample.Undisturbed(append(undisturbed, withOutlier)), 4)
 }

@@ -11,7 +11,7 @@ import (
 // Whatever shifts a whole launch moves all its sizes together, so more sizes do not average it out. The noise
 // therefore comes from how the launches' means over the span differ.
 func (t *Table) Noise(curve *Curve, span Span) estimate.Noise {
-	if !t.Baseline.IsRepeated() || t.scatter[span.First] == 0 || t.scatter[span.Last] == 0 {
+	if !t.Baseline.IsRepeated() || t.stdDev[span.First] == 0 || t.stdDev[span.Last] == 0 {
 		return estimate.Noise{}
 	}
 	variance := t.varianceOfMean(t.Baseline, span) + t.varianceOfMean(curve, span)
@@ -19,11 +19,11 @@ func (t *Table) Noise(curve *Curve, span Span) estimate.Noise {
 }
 
 // varianceOfMean does not trust a curve's own few launches alone, because they can agree or differ by luck.
-// It meets the median curve half way, and takes no less than the scatter of the single sizes must cause.
+// It meets the median curve half way, and takes no less than the standard deviation of the single sizes must cause.
 func (t *Table) varianceOfMean(curve *Curve, span Span) float64 {
 	measured := (curve.sums.variance(span) + t.typicalVariance(span)) / 2
-	fromScatter := curve.sums.scatterSquared.mean(span) / float64(span.Len())
-	betweenLaunches := max(measured, fromScatter, minScatter*minScatter)
+	fromSizes := curve.sums.timeVariance.mean(span) / float64(span.Len())
+	betweenLaunches := max(measured, fromSizes, minStdDev*minStdDev)
 	return betweenLaunches / curve.sums.launches(span)
 }
 
@@ -69,14 +69,14 @@ type noiseSums struct {
 	// deviations has an entry per launch. The k-th times at all sizes count as the k-th launch.
 	deviations      []runningSum
 	inverseLaunches runningSum
-	scatterSquared  runningSum
-	repeated        runningSum // 1 for a size with two calm launches or more
+	timeVariance    runningSum
+	repeated        runningSum // 1 for a size with two undisturbed launches or more
 }
 
 func newNoiseSums(points []Point) noiseSums {
 	sums := noiseSums{
 		inverseLaunches: sumOver(points, func(p *Point) float64 { return 1 / float64(max(p.Launches, 1)) }),
-		scatterSquared:  sumOver(points, func(p *Point) float64 { return p.scatter * p.scatter }),
+		timeVariance:    sumOver(points, func(p *Point) float64 { return p.stdDev * p.stdDev }),
 		repeated:        sumOver(points, func(p *Point) float64 { return float64(min(p.Launches/2, 1)) }),
 	}
 	launches := 0
@@ -92,13 +92,13 @@ func newNoiseSums(points []Point) noiseSums {
 // deviation returns how far the k-th time is from the mean, or 0 if it does not count. It is scaled so that the
 // squares of all deviations add up to the variance of that mean.
 func (p *Point) deviation(k int) float64 {
-	if p.Launches < 2 || k >= len(p.logTimes) || !p.calm.contains(p.logTimes[k]) {
+	if p.Launches < 2 || k >= len(p.logTimes) || !p.inlierRange.contains(p.logTimes[k]) {
 		return 0
 	}
 	return (p.logTimes[k] - p.level.low) / math.Sqrt(float64(p.Launches*(p.Launches-1)))
 }
 
-// launches returns the harmonic mean of the sizes' calm launches.
+// launches returns the harmonic mean of the sizes' undisturbed launches.
 func (s noiseSums) launches(span Span) float64 { return 1 / s.inverseLaunches.mean(span) }
 
 // variance returns the variance between launches of their mean over a span.

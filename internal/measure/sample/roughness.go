@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	// roughnessReach is how many sizes on each side of a span count towards its roughness.
-	roughnessReach = 4
+	// roughnessNeighbours is how many sizes on each side of a span count towards its roughness.
+	roughnessNeighbours = 4
 
 	// A difference of two values has sqrt(2) times their deviation, and a second difference of three has sqrt(6).
 	jumpDeviation = math.Sqrt2
@@ -19,7 +19,7 @@ const (
 // True curves are smooth, so their unevenness from size to size is taken for noise.
 func (t *Table) Roughness(curve *Curve, span Span) float64 {
 	var jumps, bends []float64
-	for i := max(1, span.First-roughnessReach); i <= min(len(t.Sizes)-1, span.Last+roughnessReach); i++ {
+	for i := max(1, span.First-roughnessNeighbours); i <= min(len(t.Sizes)-1, span.Last+roughnessNeighbours); i++ {
 		// The jumps at the span's ends are the gain itself.
 		if i != span.First && i != span.Last+1 {
 			jumps = append(jumps, t.Advantage(curve, i)-t.Advantage(curve, i-1))

@@ -3,9 +3,9 @@
 // A source, such as the log reader, turns what it reads into Launches, and adds them to a Set. The Set keeps the times
 // of each Setup apart, in a Table with a Curve for the baseline and for each candidate. The method has three steps:
 //
-//  1. Measure how far apart two calm launches usually are (scatter.go).
-//  2. Set aside the times that are far slower than their fellows, because something disturbed them (disturbed.go).
-//     A sweep also leaves out whole launches that were disturbed (calm.go).
+//  1. Measure how far apart two undisturbed launches usually are (stddev.go).
+//  2. Set aside the times that are far slower than the others, because something disturbed them (outliers.go).
+//     A sweep also leaves out whole launches that were disturbed (undisturbed.go).
 //  3. Compare a candidate's remaining times with the baseline's over a Span of sizes (compare.go), and work out from
 //     the differences between launches how far that can be trusted (noise.go).
 //

@@ -18,7 +18,7 @@ type Table struct {
 	IsControlled bool
 
 	byCandidate map[Candidate]*Curve
-	scatter     []float64 // per size; 0 where nothing near it was launched twice
+	stdDev      []float64 // per size; 0 where nothing near it was launched twice
 	freedom     float64   // the degrees of freedom behind the noise
 	typical     map[Span]float64
 }
@@ -55,9 +55,9 @@ type Point struct {
 	Fastest, Slowest float64
 	NCCLChoice       MaybeCell
 
-	logTimes []float64 // in the order of the launches
-	calm     interval  // holds the times that count
-	scatter  float64
+	logTimes    []float64 // in the order of the launches
+	inlierRange interval  // holds the times that count
+	stdDev      float64
 	// level is where the true time lies, but for noise. It is one value, unless most launches were disturbed.
 	level interval
 }
@@ -81,13 +81,13 @@ func (set *Set) Table(setup Setup) *Table {
 	for _, candidate := range slices.SortedFunc(maps.Keys(byCandidate), compareCandidates) {
 		t.addCurve(candidate, byCandidate[candidate], set.origins[setup][candidate])
 	}
-	t.scatter = t.measureScatter(amongAllTimes)
+	t.stdDev = t.measureStdDev(amongAllTimes)
 	for _, curve := range t.Curves() {
 		for i := range curve.Points {
 			curve.Points[i].setAsideDisturbed()
 		}
 	}
-	t.measureScatter(amongCalmTimes)
+	t.measureStdDev(amongInliers)
 	for _, curve := range t.Curves() {
 		curve.sums = newNoiseSums(curve.Points)
 		t.freedom += float64(max(0, curve.mostLaunches()-1))

@@ -10,7 +10,7 @@ import (
 const (
 	// shortestTimed is the least that is worth timing by itself.
 	shortestTimed = 10 * time.Millisecond
-	// The scatter of fewer pairs of steps is often small by chance.
+	// The standard deviation of fewer pairs of steps is often small by chance.
 	leastPairs = 20
 )
 
@@ -22,7 +22,7 @@ func (pattern Pattern) ForTiming(p *Process) Pattern {
 	// Pairs of independent steps scatter 0.7 times as much as single ones.
 	singles := TypicalNanos(cut)
 	if pairs := sumsOfPairs(singles); len(pairs) >= leastPairs &&
-		3*estimate.SuccessiveScatter(pairs) < estimate.SuccessiveScatter(singles) {
+		3*estimate.SuccessiveStdDev(pairs) < estimate.SuccessiveStdDev(singles) {
 		joined += joined % 2
 	}
 	joined = max(1, min(joined, len(cut)/Opening))

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"gotuner/config"
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/experiment"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/sample"
@@ -36,8 +37,7 @@ func (c *caveats) doubtf(target sample.Target, format string, args ...any) {
 	c.doubts = append(c.doubts, optimize.Doubt{
 		Collective: target.Collective,
 		Shape:      target.Comm(),
-		Reason:     fmt.Sprintf(format, args...),
-		NextStep:   sweepAgain,
+		Doubt:      estimate.Doubtf(sweepAgain, format, args...),
 	})
 }
 
@@ -57,8 +57,7 @@ func (c *caveats) endPhase(p phase, err error) error {
 	c.warnf("%s; the same command goes on from here", cause)
 	c.doubts = append(c.doubts, optimize.Doubt{
 		Collective: config.AnyCollective,
-		Reason:     fmt.Sprintf("No rule was verified: %s.", cause),
-		NextStep:   "Run the same command again, which goes on from here.",
+		Doubt:      estimate.Doubtf(experiment.GoOn, "No rule was verified: %s.", cause),
 	})
 	return nil
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gotuner/internal/launch"
-	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/sweep"
 )
 
@@ -50,15 +50,15 @@ func TestNoGainNeedsEveryCandidateUnlessItFailsInTwoRuns(t *testing.T) {
 	c.factor = oneWinner(0, 0.2)
 	c.fail = failIf(errLost, func(l *simulated) bool { return l.forces("tree/ll") })
 	first := mustSweep(t, options)
-	assert.Equal(t, optimize.Inconclusive, first.Verdict)
+	assert.Equal(t, estimate.Inconclusive, first.Verdict)
 	assert.Contains(t, first.Reason, "tree/ll could not be measured")
-	assert.Equal(t, optimize.NoGain, mustSweep(t, options).Verdict)
+	assert.Equal(t, estimate.NoGain, mustSweep(t, options).Verdict)
 }
 
 func TestWrongValuesAreNeverForgotten(t *testing.T) {
 	c, options := newSweep(t, 1)
 	c.factor, c.noise, c.wrong, options.Repeats = oneWinner(0.15, 0), 0.3, winner, 2
-	require.Equal(t, optimize.Inconclusive, mustSweep(t, options).Verdict)
+	require.Equal(t, estimate.Inconclusive, mustSweep(t, options).Verdict)
 
 	c.noise, c.wrong, options.Repeats = 0.01, "", 0
 	rules, outcome := rulesOf(t, options)
@@ -86,7 +86,7 @@ func TestVerificationThatKeepsFailingIsInconclusive(t *testing.T) {
 			c, options := newSweep(t, 1)
 			c.fail = failIf(err, fails)
 			outcome := mustSweep(t, options)
-			assert.Equal(t, optimize.Inconclusive, outcome.Verdict, name)
+			assert.Equal(t, estimate.Inconclusive, outcome.Verdict, name)
 			assert.Contains(t, outcome.Reason, err.Error(), name)
 
 			c.fail = nil
@@ -108,7 +108,7 @@ func TestSweepThatRunsOutOfTimeIsInconclusiveAndGoesOn(t *testing.T) {
 	c, options := newSweep(t, 1)
 	options.Budget = 4 * time.Minute
 	outcome := mustSweep(t, options)
-	assert.Equal(t, optimize.Inconclusive, outcome.Verdict)
+	assert.Equal(t, estimate.Inconclusive, outcome.Verdict)
 	assert.True(t, outcome.Incomplete)
 	assert.Empty(t, outcome.RulesPath, "it must not pass for a result, and replace one")
 

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/experiment"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report"
@@ -81,7 +82,7 @@ func (p *Plan) fits(l *launchLog) bool {
 // save prepares the folder for the rule file, and for the next run of the command.
 func (s *launcher) save(outcome *Outcome, measured scope, h history, warnings []string) (err error) {
 	var ofFile []string
-	if !outcome.Incomplete || outcome.Verdict == optimize.FoundRules {
+	if !outcome.Incomplete || outcome.Verdict == estimate.FoundRules {
 		old, _ := os.ReadFile(s.folder.Path(experiment.RuleFileName)) // placing the file reports any error
 		if s.manifest.RuleFiles == nil && isFromVersion1(string(old), h) {
 			s.manifest.AddRuleFile(string(old))
@@ -102,14 +103,14 @@ func (s *launcher) save(outcome *Outcome, measured scope, h history, warnings []
 
 // isConcluded reports whether a benchmark's target has a rule, or was measured and has no gain in any setup.
 func isConcluded(result *optimize.Result, b Benchmark) bool {
-	var verdicts []optimize.Conclusion
+	var verdicts []estimate.Conclusion
 	for _, setup := range result.Setups {
 		if b.measures(setup.Setup.Target()) {
 			verdicts = append(verdicts, setup.Verdict)
 		}
 	}
-	if slices.Contains(verdicts, optimize.FoundRules) {
+	if slices.Contains(verdicts, estimate.FoundRules) {
 		return true
 	}
-	return verdicts != nil && !slices.Contains(verdicts, optimize.Inconclusive)
+	return verdicts != nil && !slices.Contains(verdicts, estimate.Inconclusive)
 }

@@ -84,11 +84,11 @@ func (h history) isToBlame(l *launchLog) bool {
 	return l.hasWrongValues() || slices.Contains(h.failedTwice(), l)
 }
 
-// calmRuns returns the runs of the launches that ended well, without those that were disturbed as a whole.
-func (h history) calmRuns() []*sample.Launch {
+// undisturbedRuns returns the runs of the launches that ended well, without those that were disturbed as a whole.
+func (h history) undisturbedRuns() []*sample.Launch {
 	var runs []*sample.Launch
 	for _, l := range h.endedWell() {
 		runs = append(runs, l.runs...)
 	}
-	return sample.Calm(runs)
+	return sample.Undisturbed(runs)
 }

@@ -13,24 +13,24 @@ const (
 
 // limits bound the launches of one candidate at one size.
 type limits struct {
-	calm     int // launches that count
-	attempts int // those, and the ones that were disturbed or failed
+	undisturbed int // launches that count
+	attempts    int // those, and the ones that were disturbed or failed
 }
 
 func (o *Options) limits() limits {
 	if o.Repeats == 0 {
-		return limits{calm: patientRepeats, attempts: patientRepeats}
+		return limits{undisturbed: patientRepeats, attempts: patientRepeats}
 	}
 	return limitsFor(o.Repeats)
 }
 
 // limitsFor allows as many launches again to replace lost ones, within what a patient sweep would take.
 func limitsFor(repeats int) limits {
-	return limits{calm: repeats, attempts: max(repeats, min(2*repeats, patientRepeats))}
+	return limits{undisturbed: repeats, attempts: max(repeats, min(2*repeats, patientRepeats))}
 }
 
 func (o *Options) contestLimits() limits {
-	if o.limits().calm < confirmRepeats {
+	if o.limits().undisturbed < confirmRepeats {
 		return limitsFor(confirmRepeats)
 	}
 	return o.limits()

@@ -6,9 +6,9 @@ import (
 	"math"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
+	"gotuner/internal/measure/estimate"
 
-	"gotuner/internal/measure/optimize"
+	"github.com/stretchr/testify/assert"
 )
 
 var simulations = flag.Int("simulations", 40, "how many sweeps to simulate for each case")
@@ -45,9 +45,9 @@ func simulate(t *testing.T, count int, factor func(row) float64, disturb func(*c
 		rules, outcome := rulesOf(t, options)
 		s.launches += share * float64(len(c.launches))
 		switch outcome.Verdict {
-		case optimize.FoundRules:
+		case estimate.FoundRules:
 			s.rules += share
-		case optimize.NoGain:
+		case estimate.NoGain:
 			s.noGain += share
 		}
 		if fmt.Sprint(rules) == "[allreduce,368K,5888K,ring,simple,*,1,2]" {

@@ -21,8 +21,8 @@ const (
 
 // A planner chooses a benchmark's next launch. It keeps nothing from one launch to the next.
 //
-// It first works out how many calm launches each slot should have. The baseline runs first, and shows what NCCL offers.
-// Then each candidate runs once. After that, a slot runs again only while that could change the result.
+// It first works out how many undisturbed launches each slot should have. The baseline runs first, and shows what NCCL
+// offers. Then each candidate runs once. After that, a slot runs again only while that could change the result.
 // A launch has room for one slot at each size, so the slots of different candidates share launches.
 type planner struct {
 	*tally
@@ -40,7 +40,7 @@ func (p *planner) want(s slot, launches int) {
 	if !slices.Contains(p.candidates, s.candidate) || !p.isWorthTrying(s) {
 		return
 	}
-	launches = min(launches, p.limits.calm)
+	launches = min(launches, p.limits.undisturbed)
 	baseline := slot{sample.Baseline, s.size}
 	p.wanted[s] = max(p.wanted[s], launches)
 	// The baseline keeps in step, but only as far as the candidate can go.
@@ -99,7 +99,7 @@ func (p *planner) launchesFor(miss optimize.Miss, i int, hasWin bool) int {
 	case miss.Cause == optimize.SingleLaunch && advantage < p.minAdvantage/2:
 		return 0
 	case !hasWin:
-		return p.limits.calm
+		return p.limits.undisturbed
 	case advantage >= p.minAdvantage:
 		return DefaultRepeats
 	}
@@ -113,8 +113,8 @@ func (p *planner) wantChecks() {
 	if len(p.sizes) < manySizes {
 		needed = 1
 	}
-	isChecked := func(s slot) bool { return p.calm[s] > 1 || p.wanted[s] > 1 }
-	for _, run := range p.calmRuns {
+	isChecked := func(s slot) bool { return p.undisturbed[s] > 1 || p.wanted[s] > 1 }
+	for _, run := range p.undisturbedRuns {
 		unchecked := slices.DeleteFunc(slices.Clone(run), isChecked)
 		missing := needed - (len(run) - len(unchecked))
 		// The emptiest sizes cost no launch of their own. The largest have the steadiest times.
@@ -122,7 +122,7 @@ func (p *planner) wantChecks() {
 			return cmp.Or(cmp.Compare(len(p.pendingAt(a.size)), len(p.pendingAt(b.size))), cmp.Compare(b.size, a.size))
 		})
 		for _, s := range unchecked[:max(0, min(missing, len(unchecked)))] {
-			p.wanted[s] = min(2, p.limits.calm)
+			p.wanted[s] = min(2, p.limits.undisturbed)
 		}
 	}
 }
@@ -130,12 +130,12 @@ func (p *planner) wantChecks() {
 // mayTry reports whether a slot has attempts left. The baseline fills free slots, so only its lost attempts count.
 func (p *planner) mayTry(s slot) bool {
 	if s.candidate == sample.Baseline {
-		return p.attempts[s]-p.calm[s] < p.limits.attempts
+		return p.attempts[s]-p.undisturbed[s] < p.limits.attempts
 	}
 	return p.attempts[s] < p.limits.attempts
 }
 
-func (p *planner) isPending(s slot) bool { return p.calm[s] < p.wanted[s] && p.mayTry(s) }
+func (p *planner) isPending(s slot) bool { return p.undisturbed[s] < p.wanted[s] && p.mayTry(s) }
 
 // pendingAt returns the slots that wait for a launch at a size, those with the fewest launches first.
 //
@@ -151,7 +151,7 @@ func (p *planner) pendingAt(size int) (pending []slot) {
 			pending = append(pending, s)
 		}
 	}
-	slices.SortStableFunc(pending, func(a, b slot) int { return cmp.Compare(p.calm[a], p.calm[b]) })
+	slices.SortStableFunc(pending, func(a, b slot) int { return cmp.Compare(p.undisturbed[a], p.undisturbed[b]) })
 	return pending
 }
 
@@ -190,10 +190,10 @@ func (p *planner) assignmentsAlone() (assignments []assignment) {
 	return assignments
 }
 
-// lacksFirstLaunch reports whether some slot has no calm time at all.
+// lacksFirstLaunch reports whether some slot has no undisturbed time at all.
 func (p *planner) lacksFirstLaunch() bool {
 	for s, launches := range p.wanted {
-		if launches > 0 && p.calm[s] == 0 {
+		if launches > 0 && p.undisturbed[s] == 0 {
 			return true
 		}
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/experiment"
-	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report"
 	"gotuner/internal/measure/sweep"
 )
@@ -94,7 +94,7 @@ func TestInconclusiveSweepMeasuresMore(t *testing.T) {
 	c, options := newSweep(t, 1)
 	c.noise, options.Repeats = 0.3, 3
 	outcome := mustSweep(t, options)
-	require.Equal(t, optimize.Inconclusive, outcome.Verdict)
+	require.Equal(t, estimate.Inconclusive, outcome.Verdict)
 	assert.Contains(t, outcome.NextStep, "same command")
 
 	c.noise = 0.01
@@ -106,7 +106,7 @@ func TestRunsThatAreInconclusiveAloneAddUp(t *testing.T) {
 	c, options := newSweep(t, 1)
 	c.factor, c.noise, options.Repeats = oneWinner(0, 0.03), 0.04, 2
 	runs := 1
-	for mustSweep(t, options).Verdict == optimize.Inconclusive {
+	for mustSweep(t, options).Verdict == estimate.Inconclusive {
 		runs++
 		require.Less(t, runs, 10)
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"gotuner/internal/measure/estimate"
+	"gotuner/internal/measure/experiment"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/sample"
 )
@@ -70,11 +71,11 @@ func (l assignment) name() string {
 // review judges the search's launches that count.
 func (s search) review(h history, counts func(*launchLog) bool) (*searchState, error) {
 	launches := h.of(searching).where(counts)
-	calm := launches.calmRuns()
-	dropped := s.droppedCandidates(h, s.counts)
+	undisturbed := launches.undisturbedRuns()
+	dropped := s.findBlame(h, s.counts)
 
 	state := &searchState{}
-	samples := searchSamples(h, launches, calm, dropped)
+	samples := searchSamples(h, launches, undisturbed, dropped)
 	options := optimize.Options{MinGain: s.MinGain, IsProvisional: true, MeasureMore: sweepAgain}
 	findings, err := optimize.Search(samples, options)
 	switch {
@@ -91,7 +92,7 @@ func (s search) review(h history, counts func(*launchLog) bool) (*searchState, e
 		}
 		own := launches.where(func(l *launchLog) bool { return l.benchmark == i })
 		p := &planner{
-			tally:        newTally(b, own, calm, h.failedTwice()),
+			tally:        newTally(b, own, undisturbed, h.failedTwice()),
 			benchmark:    b,
 			index:        i,
 			sizes:        b.sizes(),
@@ -116,17 +117,17 @@ func (s search) review(h history, counts func(*launchLog) bool) (*searchState, e
 
 // searchSamples leaves out the dropped candidates, so that they earn no rule. It adds the launches with wrong values,
 // and those that convict a candidate never expire.
-func searchSamples(h, launches history, calm []*sample.Launch, dropped []drop) *sample.Set {
+func searchSamples(h, launches history, undisturbed []*sample.Launch, dropped blame) *sample.Set {
 	samples := &sample.Set{IsControlled: true}
 	for _, l := range h.surveys() {
 		for _, run := range l.runs {
 			samples.NoteChannels(run)
 		}
 	}
-	for _, run := range calm {
+	for _, run := range undisturbed {
 		kept := *run
 		kept.Samples = slices.DeleteFunc(slices.Clone(run.Samples), func(timed sample.Sample) bool {
-			return isDropped(dropped, run.Setup.Target(), timed.Candidate)
+			return dropped.drops(run.Setup.Target(), timed.Candidate)
 		})
 		samples.Add(&kept)
 	}
@@ -141,14 +142,14 @@ func searchSamples(h, launches history, calm []*sample.Launch, dropped []drop) *
 }
 
 func (s search) usableCandidates(
-	b Benchmark, channels sample.Channels, samples *sample.Set, dropped []drop,
+	b Benchmark, channels sample.Channels, samples *sample.Set, dropped blame,
 ) []sample.Candidate {
 	wrong := samples.WrongValues()
 	return slices.DeleteFunc(b.candidates(s.Channels), func(c sample.Candidate) bool {
 		isDisqualified := slices.ContainsFunc(wrong, func(w sample.WrongValues) bool {
 			return b.measures(w.Target) && samples.Disqualified(w.Target, c)
 		})
-		return isDisqualified || isDropped(dropped, b.target(), c) || !channels.Allow(c)
+		return isDisqualified || dropped.drops(b.target(), c) || !channels.Allow(c)
 	})
 }
 
@@ -161,27 +162,31 @@ func isFinishedByVersion1(findings *optimize.Findings, h history) bool {
 	})
 }
 
-// A drop is a candidate that failed twice while it ran alone.
-type drop struct {
-	benchmark Benchmark
+// A suspect is a candidate on one benchmark's target.
+type suspect struct {
+	target    sample.Target
 	candidate sample.Candidate
-	launch    *launchLog
 }
 
-func (s search) droppedCandidates(h history, counts func(*launchLog) bool) (dropped []drop) {
+type blame struct {
+	experiment.Blame[suspect, *launchLog]
+}
+
+// findBlame drops the candidates that failed twice while they ran alone.
+func (s search) findBlame(h history, counts func(*launchLog) bool) (found blame) {
 	for _, l := range h.failedTwice() {
-		forced := assignmentOf(l).forced()
-		if l.phase == searching && counts(l) && len(forced) == 1 {
-			dropped = append(dropped, drop{s.Benchmarks[l.benchmark], forced[0], l})
+		if forced := assignmentOf(l).forced(); l.phase == searching && counts(l) && len(forced) == 1 {
+			accused := suspect{s.Benchmarks[l.benchmark].target(), forced[0]}
+			found.Accuse(experiment.Drop[suspect, *launchLog]{Candidate: accused, Launch: l}, true)
 		}
 	}
-	return dropped
+	return found
 }
 
-func isDropped(dropped []drop, target sample.Target, candidate sample.Candidate) bool {
-	return slices.ContainsFunc(dropped, func(d drop) bool {
-		return d.benchmark.measures(target) && d.candidate == candidate
-	})
+// drops also covers a benchmark that takes the allocation as it is, whose target has no shape.
+func (b blame) drops(target sample.Target, candidate sample.Candidate) bool {
+	onAnyShape := sample.Target{Collective: target.Collective}
+	return b.IsDropped(suspect{target, candidate}) || b.IsDropped(suspect{onAnyShape, candidate})
 }
 
 // withEarlierRuns falls back on all launches, with those of earlier inconclusive runs, if this run's decide nothing.
@@ -195,17 +200,17 @@ func (s search) withEarlierRuns(state *searchState, h history) (*searchState, er
 
 // doubt notes what keeps the search from ruling a gain out.
 func (s search) doubt(state *searchState, h history, notes *caveats) {
-	droppedBefore := s.droppedCandidates(h, func(l *launchLog) bool { return !s.counts(l) })
-	for _, d := range s.droppedCandidates(h, s.counts) {
+	droppedBefore := s.findBlame(h, func(l *launchLog) bool { return !s.counts(l) })
+	for _, d := range s.findBlame(h, s.counts).Drops {
 		notes.warnf("dropped %s for %s: %s; see %s",
-			d.candidate, d.benchmark, d.launch.Failure, d.launch.path)
+			d.Candidate.candidate, s.Benchmarks[d.Launch.benchmark], d.Launch.Failure, d.Launch.path)
 		// A candidate that fails in two runs of the command is of no use, however fast it might be.
-		if !isDropped(droppedBefore, d.benchmark.target(), d.candidate) {
-			notes.doubtf(d.benchmark.target(), "%s could not be measured (%s).", d.candidate, d.launch.Failure)
+		if !droppedBefore.IsDropped(d.Candidate) {
+			notes.doubtf(d.Candidate.target, "%s could not be measured (%s).", d.Candidate.candidate, d.Launch.Failure)
 		}
 	}
 	for _, p := range state.planners {
-		if b := p.benchmark; p.lacksFirstLaunch() || p.calmRuns == nil {
+		if b := p.benchmark; p.lacksFirstLaunch() || p.undisturbedRuns == nil {
 			notes.doubtf(b.target(), "Too many launches of %s were slow, failed or gave no rows.", b)
 		}
 	}

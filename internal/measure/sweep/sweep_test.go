@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gotuner/internal/job/record"
-	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/sweep"
 )
 
@@ -60,7 +60,7 @@ func TestGainThatVanishesIsDropped(t *testing.T) {
 	c, options = newSweep(t, 1)
 	vanishesInVerification(c, "tree/ll", "ring/simple")
 	outcome = mustSweep(t, options)
-	assert.Equal(t, optimize.Inconclusive, outcome.Verdict)
+	assert.Equal(t, estimate.Inconclusive, outcome.Verdict)
 	assert.Contains(t, outcome.Reason, "did not hold up")
 }
 
@@ -69,7 +69,7 @@ func TestRepeatsLimitsAnOpenVerdict(t *testing.T) {
 		c, options := newSweep(t, 1)
 		c.factor, c.noise, options.Repeats = oneWinner(0, 0), 0.3, repeats
 		outcome := mustSweep(t, options)
-		assert.Equal(t, optimize.Inconclusive, outcome.Verdict)
+		assert.Equal(t, estimate.Inconclusive, outcome.Verdict)
 		most := 0
 		for _, curve := range outcome.Setups[0].Table.Candidates {
 			for _, point := range curve.Points {

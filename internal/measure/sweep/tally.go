@@ -15,20 +15,20 @@ type slot struct {
 
 // A tally is what the search's launches of one benchmark have covered.
 type tally struct {
-	attempts map[slot]int
-	calm     map[slot]int // the launches that timed the slot, and were not disturbed
-	calmRuns [][]slot
-	costs    []sample.Sample // per size, a sample that tells what NCCL offers and picks
-	started  bool            // some launch ended well
+	attempts        map[slot]int
+	undisturbed     map[slot]int // the launches that timed the slot, and were not disturbed
+	undisturbedRuns [][]slot
+	costs           []sample.Sample // per size, a sample that tells what NCCL offers and picks
+	started         bool            // some launch ended well
 
 	// A trusted candidate may share a launch with others. The rest run alone, so that a failure has one suspect.
 	trusted map[sample.Candidate]bool
 }
 
-// newTally takes the benchmark's launches, the calm runs of all benchmarks, and the launches that failed twice.
-func newTally(b Benchmark, launches []*launchLog, calm []*sample.Launch, failedTwice []*launchLog) *tally {
+// newTally takes the benchmark's launches, the undisturbed runs of all benchmarks, and the launches that failed twice.
+func newTally(b Benchmark, launches []*launchLog, undisturbed []*sample.Launch, failedTwice []*launchLog) *tally {
 	sizes := b.sizes()
-	t := &tally{attempts: map[slot]int{}, calm: map[slot]int{}, trusted: map[sample.Candidate]bool{}}
+	t := &tally{attempts: map[slot]int{}, undisturbed: map[slot]int{}, trusted: map[sample.Candidate]bool{}}
 	t.costs = make([]sample.Sample, len(sizes))
 	suspects := map[sample.Candidate]bool{}
 	for _, l := range launches {
@@ -39,7 +39,7 @@ func newTally(b Benchmark, launches []*launchLog, calm []*sample.Launch, failedT
 			suspects[candidate] = suspects[candidate] || slices.Contains(failedTwice, l)
 		}
 		for _, run := range l.runs {
-			t.addRun(run, sizes, slices.Contains(calm, run))
+			t.addRun(run, sizes, slices.Contains(undisturbed, run))
 		}
 	}
 	for candidate, isSuspect := range suspects {
@@ -48,7 +48,7 @@ func newTally(b Benchmark, launches []*launchLog, calm []*sample.Launch, failedT
 	return t
 }
 
-func (t *tally) addRun(run *sample.Launch, sizes []uint64, isCalm bool) {
+func (t *tally) addRun(run *sample.Launch, sizes []uint64, isUndisturbed bool) {
 	var slots []slot
 	for _, s := range run.Samples {
 		size, isOurs := indexOfSize(sizes, s.Bytes)
@@ -63,10 +63,10 @@ func (t *tally) addRun(run *sample.Launch, sizes []uint64, isCalm bool) {
 			slots = append(slots, timed)
 		}
 	}
-	if isCalm {
-		t.calmRuns = append(t.calmRuns, slots)
+	if isUndisturbed {
+		t.undisturbedRuns = append(t.undisturbedRuns, slots)
 		for _, timed := range slots {
-			t.calm[timed]++
+			t.undisturbed[timed]++
 		}
 	}
 }

@@ -9,21 +9,23 @@ import (
 // A contest is the kinds of launch that are compared on one benchmark. The baseline's comes first.
 type contest struct {
 	kinds  []order
-	rounds int  // the fewest calm launches of each kind
+	rounds int  // the fewest undisturbed launches of each kind
 	isOpen bool // its result is undecided, so it gets another round
 }
 
 // A scoreboard is the launches that some contests have had.
 type scoreboard struct {
-	launches history
-	calm     []*sample.Launch
+	launches    history
+	undisturbed []*sample.Launch
 }
 
-func newScoreboard(launches history) scoreboard { return scoreboard{launches, launches.calmRuns()} }
+func newScoreboard(launches history) scoreboard {
+	return scoreboard{launches, launches.undisturbedRuns()}
+}
 
-// samples returns the calm times, and all rows of the launches that had wrong values.
+// samples returns the undisturbed times, and all rows of the launches that had wrong values.
 func (b scoreboard) samples() *sample.Set {
-	samples := sample.NewSet(b.calm...)
+	samples := sample.NewSet(b.undisturbed...)
 	for _, l := range b.launches {
 		if l.hasWrongValues() {
 			for _, run := range l.runs {
@@ -47,7 +49,7 @@ func (b scoreboard) next(contests []contest, limits limits) *order {
 // pending returns the launches that are sure to be needed, in their order. The kinds take turns at going first, which
 // cancels a steady drift.
 func (b scoreboard) pending(contests []contest, limits limits) (orders []order) {
-	for round := range limits.calm {
+	for round := range limits.undisturbed {
 		for _, c := range contests {
 			if round >= b.roundsFor(c) {
 				continue
@@ -57,7 +59,7 @@ func (b scoreboard) pending(contests []contest, limits limits) (orders []order) 
 				slices.Reverse(kinds)
 			}
 			for _, o := range kinds {
-				if calm, attempts := b.count(o); calm <= round && attempts < limits.attempts {
+				if undisturbed, attempts := b.count(o); undisturbed <= round && attempts < limits.attempts {
 					orders = append(orders, o)
 				}
 			}
@@ -66,28 +68,28 @@ func (b scoreboard) pending(contests []contest, limits limits) (orders []order) 
 	return orders
 }
 
-// roundsFor returns how many calm launches of each kind a contest should have.
+// roundsFor returns how many undisturbed launches of each kind a contest should have.
 func (b scoreboard) roundsFor(c contest) int {
 	if !c.isOpen {
 		return c.rounds
 	}
-	var calms []int
+	var counts []int
 	for _, o := range c.kinds {
-		calm, _ := b.count(o)
-		calms = append(calms, calm)
+		undisturbed, _ := b.count(o)
+		counts = append(counts, undisturbed)
 	}
-	return max(c.rounds, slices.Min(calms)+1)
+	return max(c.rounds, slices.Min(counts)+1)
 }
 
-func (b scoreboard) count(o order) (calm, attempts int) {
-	isCalm := func(run *sample.Launch) bool { return slices.Contains(b.calm, run) }
+func (b scoreboard) count(o order) (undisturbed, attempts int) {
+	isUndisturbed := func(run *sample.Launch) bool { return slices.Contains(b.undisturbed, run) }
 	for _, l := range b.launchesOf(o) {
 		attempts++
-		if slices.ContainsFunc(l.runs, isCalm) {
-			calm++
+		if slices.ContainsFunc(l.runs, isUndisturbed) {
+			undisturbed++
 		}
 	}
-	return calm, attempts
+	return undisturbed, attempts
 }
 
 func (b scoreboard) launchesOf(o order) history {

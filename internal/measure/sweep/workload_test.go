@@ -10,7 +10,7 @@ import (
 
 	"gotuner/config"
 	"gotuner/internal/job/stats"
-	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/sweep"
 	"gotuner/match"
 )
@@ -80,7 +80,7 @@ func TestEachShapeGetsItsOwnRulesAndVerdict(t *testing.T) {
 	c, options := fourNodes(t)
 	rules, outcome := rulesOf(t, options)
 	assert.Equal(t, rulesOfShapes, rules)
-	assert.Equal(t, optimize.NoGain, outcome.Setups[2].Verdict)
+	assert.Equal(t, estimate.NoGain, outcome.Setups[2].Verdict)
 	assert.InDelta(t, 0.2*2/3, *outcome.WorkloadGain, 0.015)
 	assert.Empty(t, outcome.Warnings)
 	assert.Empty(t, outcome.Unswept)
@@ -131,7 +131,7 @@ func TestCandidateIsDroppedOnlyOnTheShapeWhereItFails(t *testing.T) {
 	c.fail = failIf(assert.AnError, func(l *simulated) bool { return l.shape == whole && l.forces("tree/ll") })
 	rules, outcome := rulesOf(t, options)
 	assert.Equal(t, rulesOfShapes, rules)
-	assert.Equal(t, optimize.Inconclusive, outcome.Setups[2].Verdict)
+	assert.Equal(t, estimate.Inconclusive, outcome.Setups[2].Verdict)
 }
 
 func TestChannelsAreCountedForEachShape(t *testing.T) {

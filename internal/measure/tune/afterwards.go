@@ -10,7 +10,7 @@ import (
 
 	"gotuner/internal/control"
 	"gotuner/internal/job/trial"
-	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/report"
 )
 
@@ -18,7 +18,7 @@ import (
 // they have ended, or if the tuning is to go on.
 func (s *session) keepOn(ctx context.Context, result *report.Tuning) (*report.Tuning, error) {
 	var plan trial.Plan
-	if result.Verdict == optimize.FoundRules {
+	if result.Verdict == estimate.FoundRules {
 		plan.Standing = result.RuleFile
 	}
 	g := s.control.Workers()

@@ -15,13 +15,10 @@ import (
 // maxFruitless is how many launches in a row may teach nothing.
 const maxFruitless = 3
 
-// A drop is a candidate that is blamed for a launch's failure, and does not run again.
-type drop struct {
-	candidate
-	launch *segment
-	// mayBeInnocent says that it was only one of several suspects, which a real run does not tell apart.
-	mayBeInnocent bool
-}
+type (
+	blame = experiment.Blame[candidate, *segment]
+	drop  = experiment.Drop[candidate, *segment]
+)
 
 // A failure is a launch that may have failed, and the candidates that can be the cause.
 type failure struct {
@@ -88,12 +85,11 @@ func ownFailures(h history) (own failures) {
 // findBlame drops a candidate at once if a launch failed at its first use, and no other candidate can be the cause. Any
 // other suspect gets a strike. A failure that is like the job's own counts against nobody. A real run must not
 // fail again only to tell suspects apart, so there all of a first use are dropped.
-func findBlame(h history, isRealRun bool) (drops []drop, suspicion *experiment.Suspicion[candidate]) {
-	suspicion = &experiment.Suspicion[candidate]{}
+func findBlame(h history, isRealRun bool) (found blame) {
 	all, own := failuresIn(h), ownFailures(h)
 	for _, l := range h.of(searching) {
 		for c := range l.Proven {
-			suspicion.Clear(c)
+			found.Clear(c)
 		}
 		for _, f := range all {
 			if f.launch != l || own.haveEndedLike(f.steps) {
@@ -101,13 +97,12 @@ func findBlame(h history, isRealRun bool) (drops []drop, suspicion *experiment.S
 			}
 			for _, c := range f.suspects {
 				isTooRisky := isRealRun && f.isAtFirstUse
-				if suspicion.Accuse(c, f.isCertain || isTooRisky) {
-					drops = append(drops, drop{c, l, isTooRisky && len(f.suspects) > 1})
-				}
+				suspect := drop{Candidate: c, Launch: l, MayBeInnocent: isTooRisky && len(f.suspects) > 1}
+				found.Accuse(suspect, f.isCertain || isTooRisky)
 			}
 		}
 	}
-	return drops, suspicion
+	return found
 }
 
 // suspects returns the candidates that may have made a launch fail.
@@ -143,10 +138,10 @@ const leastStepsBeforeFailure = 60
 // findStandstill returns a problem if a phase's latest launches have all taught nothing, and we did not cut them short.
 func (s study) findStandstill(p phase, h history) error {
 	launches := h.of(p)
-	drops, _ := findBlame(h, s.isRealRun)
+	drops := findBlame(h, s.isRealRun).Drops
 	recent := launches[max(0, len(launches)-maxFruitless):]
 	hasTaught := func(l *segment) bool {
-		isDropped := slices.ContainsFunc(drops, func(d drop) bool { return d.launch == l })
+		isDropped := slices.ContainsFunc(drops, func(d drop) bool { return d.Launch == l })
 		enoughSteps := usualSearchBlock
 		if l.Ending.isFailure() {
 			enoughSteps = leastStepsBeforeFailure

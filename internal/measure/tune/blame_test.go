@@ -7,7 +7,7 @@ import (
 
 	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
-	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/steps"
 )
 
@@ -37,15 +37,15 @@ func TestACandidateWhoseBlockWasSkippedIsNotDue(t *testing.T) {
 
 func TestARealRunThatDroppedSeveralSuspectsDoesNotSayNoGain(t *testing.T) {
 	seen := &observation{Classes: []class{{Usual: &trial.Choice{}, Candidates: []trial.Choice{{Cell: 1}, {Cell: 2}}}}}
-	for suspects, want := range map[int]optimize.Conclusion{1: optimize.NoGain, 2: optimize.Inconclusive} {
+	for suspects, want := range map[int]estimate.Conclusion{1: estimate.NoGain, 2: estimate.Inconclusive} {
 		l := &segment{entry: entry{purpose: purpose{Phase: searching}, Ending: Ending{Kind: Crashed}}}
 		for number := range suspects {
 			l.Unfinished = append(l.Unfinished, candidate{number: 1 + number})
 		}
 		found := &searchFindings{study: study{seen: seen}}
-		found.dropped, _ = findBlame(history{l}, true)
-		assert.Len(t, found.dropped, suspects)
-		judgement, _ := outcome{found: found}.judge()
+		found.blame = findBlame(history{l}, true)
+		assert.Len(t, found.blame.Drops, suspects)
+		judgement := estimate.Conclude(false, outcome{found: found}.findDoubt())
 		assert.Equal(t, want, judgement.Verdict)
 	}
 }

@@ -11,9 +11,9 @@ import (
 	"gotuner/internal/measure/steps"
 )
 
-// A stray is ops that the observation does not know, of one target and about one size. A few are an evaluation or a
+// An unknownCall sums up the ops of one target and size that the observation lacks. A few are an evaluation or a
 // checkpoint. Much traffic means that the observation ended too soon, and took a micro-batch for the step.
-type stray struct {
+type unknownCall struct {
 	sample.Target
 	Smallest uint64  `json:"smallest"`
 	Largest  uint64  `json:"largest"`
@@ -21,9 +21,9 @@ type stray struct {
 	Nanos    float64 `json:"ns"`
 }
 
-type strays []stray
+type unknownCalls []unknownCall
 
-func (all *strays) add(more stray) {
+func (all *unknownCalls) add(more unknownCall) {
 	for i := range *all {
 		if s := &(*all)[i]; s.Target == more.Target && bits.Len64(s.Largest) == bits.Len64(more.Largest) {
 			s.Smallest, s.Largest = min(s.Smallest, more.Smallest), max(s.Largest, more.Largest)
@@ -35,7 +35,7 @@ func (all *strays) add(more stray) {
 }
 
 // asOmissions takes the time in which they came.
-func (all strays) asOmissions(nanos float64) (omissions []omission) {
+func (all unknownCalls) asOmissions(nanos float64) (omissions []omission) {
 	for _, s := range all {
 		left := omission{Target: s.Target, Share: s.Nanos / nanos, Reason: tooRare}
 		left.Min, left.Max = Widen(s.Smallest, s.Largest)
@@ -49,8 +49,8 @@ func (o *observation) knows(target sample.Target, bytes uint64) bool {
 		slices.ContainsFunc(o.Omissions, func(left omission) bool { return left.holds(target, bytes) })
 }
 
-// sortCalls returns the bytes that a step moves in its classes or just beside them, and its strays.
-func (o *observation) sortCalls(step steps.Step, p *steps.Process) (work float64, found strays) {
+// sortCalls returns the bytes that a step moves in its classes or just beside them, and its unknown calls.
+func (o *observation) sortCalls(step steps.Step, p *steps.Process) (work float64, found unknownCalls) {
 	for _, comm := range p.Comms {
 		for _, op := range opsOf(step, comm) {
 			target := targetOf(comm, op.Collective)
@@ -60,16 +60,16 @@ func (o *observation) sortCalls(step steps.Step, p *steps.Process) (work float64
 			}
 			if !isInClass && !op.Replayed && !o.knows(target, op.Bytes) {
 				nanos := max(op.End, op.Start) - op.Start
-				found.add(stray{target, op.Bytes, op.Bytes, float64(op.Bytes), float64(nanos)})
+				found.add(unknownCall{target, op.Bytes, op.Bytes, float64(op.Bytes), float64(nanos)})
 			}
 		}
 	}
 	return work, found
 }
 
-// unknown leaves out the strays that a class has since taken in.
-func (o *observation) unknown(all strays) strays {
-	return slices.DeleteFunc(slices.Clone(all), func(s stray) bool {
+// unknown leaves out the unknown calls that a class has since taken in.
+func (o *observation) unknown(all unknownCalls) unknownCalls {
+	return slices.DeleteFunc(slices.Clone(all), func(s unknownCall) bool {
 		return o.knows(s.Target, s.Smallest) && o.knows(s.Target, s.Largest)
 	})
 }
@@ -89,7 +89,7 @@ func (o *observation) classBeside(target sample.Target, bytes uint64) *class {
 // findOutgrown returns a class whose calls have moved beyond its sizes, as when sequences grow, and such a size.
 func (o *observation) findOutgrown(l *segment) (outgrown *class, bytes uint64) {
 	for _, step := range l.Steps {
-		for _, s := range step.Strays {
+		for _, s := range step.Unknown {
 			for _, bytes := range []uint64{s.Smallest, s.Largest} {
 				if c := o.classBeside(s.Target, bytes); c != nil {
 					return c, bytes
@@ -121,7 +121,7 @@ func (o *observation) followSizes(l *segment) {
 
 // addRareCalls notes those of the observed steps that are in no class.
 func (o *observation) addRareCalls(p *steps.Process, cut []steps.Step) {
-	var found strays
+	var found unknownCalls
 	nanos := 0.0
 	for _, step := range cut {
 		nanos += float64(step.Nanos)
@@ -133,14 +133,14 @@ func (o *observation) addRareCalls(p *steps.Process, cut []steps.Step) {
 	o.Omissions = append(o.Omissions, found.asOmissions(nanos)...)
 }
 
-// straysOfTrials returns the calls that only the trials had.
-func (o *observation) straysOfTrials(h history) []omission {
-	var found strays
+// unknownInTrials returns the calls that only the trials had.
+func (o *observation) unknownInTrials(h history) []omission {
+	var found unknownCalls
 	nanos := 0.0
 	for _, l := range h {
 		for _, step := range l.Steps {
 			nanos += step.Nanos
-			for _, s := range o.unknown(step.Strays) {
+			for _, s := range o.unknown(step.Unknown) {
 				found.add(s)
 			}
 		}
@@ -176,11 +176,11 @@ func (s study) findSurprise(l *segment) *reopening {
 	for _, step := range l.Steps {
 		stepsSoFar := float64(step.Index + 1)
 		after := time.Duration(stepsSoFar * s.seen.StepNanos)
-		for _, found := range s.seen.unknown(step.Strays) {
+		for _, found := range s.seen.unknown(step.Unknown) {
 			isHeavy := found.Largest >= s.seen.Pattern.LightBelow &&
 				found.Bytes >= steps.LeastTraffic*stepsSoFar*s.seen.bytesPerStep(found.Target)
 			if isHeavy && after <= steps.LongestStep(found.Collective, s.roughStep) {
-				calls := strays{found}.asOmissions(step.Nanos)[0]
+				calls := unknownCalls{found}.asOmissions(step.Nanos)[0]
 				return &reopening{After: after, cause: "the step does not explain " + calls.String()}
 			}
 		}
@@ -188,14 +188,15 @@ func (s study) findSurprise(l *segment) *reopening {
 	return nil
 }
 
-// A job has changed for good if changedShare of its last changedSteps have strays that could hide the minimum gain.
+// A job has changed for good if changedShare of its last changedSteps have unknown calls that could hide the minimum
+// gain.
 const changedSteps, changedShare = 32, 0.8
 
 func (s study) findChange(l *segment) *reopening {
 	changed := 0.0
 	for _, step := range l.Steps[max(0, len(l.Steps)-changedSteps):] {
 		nanos := 0.0
-		for _, found := range s.seen.unknown(step.Strays) {
+		for _, found := range s.seen.unknown(step.Unknown) {
 			nanos += found.Nanos
 		}
 		if nanos > s.policy.MinAdvantage*step.Nanos {

@@ -17,10 +17,10 @@ import (
 )
 
 const (
-	// Sizes belong to one class unless they are classGap times apart. A class reaches classReach beyond the sizes that
+	// Sizes belong to one class unless they are classGap times apart. A class reaches classMargin beyond the sizes that
 	// were seen, since those may vary. Its square is below classGap, so classes do not overlap.
-	classGap   = 1.5
-	classReach = 1.18
+	classGap    = 1.5
+	classMargin = 1.18
 	// A class is always searched if its collectives take this part of the minimum gain.
 	leastPartOfGain = 0.25
 )
@@ -143,8 +143,8 @@ func splitBySize(calls []call) (clusters [][]call) {
 
 // Widen returns the range of a rule for some sizes that were seen.
 func Widen(smallest, largest uint64) (low, high uint64) {
-	low = optimize.RoundSize(float64(smallest) / classReach)
-	high = optimize.RoundSize(float64(largest) * classReach)
+	low = optimize.RoundSize(float64(smallest) / classMargin)
+	high = optimize.RoundSize(float64(largest) * classMargin)
 	return min(low, smallest), max(high, largest)
 }
 

@@ -24,8 +24,8 @@ const (
 	// A search ends after so many times the longest of those, in case NCCL never lets a candidate run.
 	mostRounds = 3
 
-	// A step of this length is dear: no steps are spent on what can be told without them.
-	dearStep = time.Second
+	// From this length of a step on, kernel durations decide whatever they can, which saves steps.
+	longStep = time.Second
 
 	// A candidate is looked at after each of its blocks, from the first number to at most the second.
 	firstLook, lastLook = 3, 100
@@ -38,8 +38,8 @@ const (
 
 func (o *observation) stepsIn(d time.Duration) int { return int(math.Ceil(float64(d) / o.StepNanos)) }
 
-func (s study) areStepsDear() bool {
-	return s.seen.StepNanos >= float64(dearStep)
+func (s study) areStepsLong() bool {
+	return s.seen.StepNanos >= float64(longStep)
 }
 
 // searchLengths returns for how many steps a candidate can stay, with something to confirm and without.
@@ -106,7 +106,7 @@ func (f *searchFindings) withRefinements() []candidate {
 		}
 	}
 	slices.SortFunc(all, compareCandidates)
-	return slices.DeleteFunc(slices.Compact(all), f.isDropped)
+	return slices.DeleteFunc(slices.Compact(all), f.blame.IsDropped)
 }
 
 // toSchedule adds the stage's winners to its contenders, which costs no step, and tells luck from small gains.
@@ -118,7 +118,7 @@ func (f *searchFindings) toSchedule(stage int) []candidate {
 }
 
 // likelySearchSteps returns about how many steps it takes to settle some candidates, if none leaves early.
-func (s study) likelySearchSteps(candidates []candidate, scatter float64) int {
+func (s study) likelySearchSteps(candidates []candidate, stdDev float64) int {
 	candidatesByClass := map[int]int{}
 	mostCandidates := 0
 	for _, c := range candidates {
@@ -127,7 +127,7 @@ func (s study) likelySearchSteps(candidates []candidate, scatter float64) int {
 	}
 	// With n steps for a candidate and 2n for the baseline, their difference has 1.5 times the variance of n steps'
 	// mean.
-	perCandidate := max(1.5*s.countForPrecision(scatter, searchPrecision), leastStepsPerCandidate)
+	perCandidate := max(1.5*s.countForPrecision(stdDev, searchPrecision), leastStepsPerCandidate)
 	_, long := s.searchLengths()
 	wanted := min(perCandidate*float64((mostCandidates+2)*s.runs), float64(long))
 	// Each candidate costs a step or two when it is first used, and one unknown in the fit.

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"gotuner/internal/measure/estimate"
-	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report"
 )
 
@@ -24,7 +23,7 @@ func (s study) forecast(options *Options, h history) *report.Forecast {
 	least, most := blocks.stepsIn(estimate.LeastPairs+1), blocks.stepsIn(blocks.count)
 	if options.Given == nil {
 		ample, _ := s.searchLengths()
-		searching := s.likelySearchSteps(s.seen.candidates(), s.seen.Scatter)
+		searching := s.likelySearchSteps(s.seen.candidates(), s.seen.StdDev)
 		least, most = least+min(searching, ample), most+(searching+min(searching, ample))*len(s.seen.stages())
 		f.StepsWithoutGain = searching * s.seen.Pattern.JobSteps
 	}
@@ -52,7 +51,7 @@ func (o outcome) addCosts(result *report.Tuning, seen *observation, h history) {
 		result.Timeline = append(result.Timeline, seen.timelineOf(l))
 	}
 	result.LostSeconds = new(max(0, lost/1e9))
-	if result.Verdict == optimize.FoundRules {
+	if result.Verdict == estimate.FoundRules {
 		result.RepaidAfterSeconds = new(*result.LostSeconds / *result.Gain)
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"gotuner/config"
 	"gotuner/internal/job/trial"
 	"gotuner/internal/measure/estimate"
-	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report"
 	"gotuner/internal/measure/sample"
 )
@@ -46,34 +45,34 @@ func TestJudge(t *testing.T) {
 	lacksEvaluation.UsualWork, lacksEvaluation.MostCompared, lacksEvaluation.MostWork = 1, 1, 10
 	for name, c := range map[string]struct {
 		outcome
-		want optimize.Conclusion
+		want estimate.Conclusion
 	}{
-		"a confirmed gain": {outcome{found: searched(gain), confirmed: confirmed(gain)}, optimize.FoundRules},
+		"a confirmed gain": {outcome{found: searched(gain), confirmed: confirmed(gain)}, estimate.FoundRules},
 		"a gain that noise explains": {
-			outcome{found: searched(gain), confirmed: confirmed(noise)}, optimize.Inconclusive,
+			outcome{found: searched(gain), confirmed: confirmed(noise)}, estimate.Inconclusive,
 		},
 		"a gain that was the search's luck": {
-			outcome{found: searched(gain), confirmed: confirmed(nothing), ruledOut: []candidate{only}}, optimize.NoGain,
+			outcome{found: searched(gain), confirmed: confirmed(nothing), ruledOut: []candidate{only}}, estimate.NoGain,
 		},
-		"a sure gain below the minimum": {outcome{confirmed: confirmed(effectOf(0.005, 0.001))}, optimize.NoGain},
-		"given rules that lose":         {outcome{confirmed: confirmed(effectOf(-0.05, 0.002))}, optimize.NoGain},
+		"a sure gain below the minimum": {outcome{confirmed: confirmed(effectOf(0.005, 0.001))}, estimate.NoGain},
+		"given rules that lose":         {outcome{confirmed: confirmed(effectOf(-0.05, 0.002))}, estimate.NoGain},
 		"another candidate is still open": {
-			outcome{found: searched(noise), confirmed: confirmed(nothing)}, optimize.Inconclusive,
+			outcome{found: searched(noise), confirmed: confirmed(nothing)}, estimate.Inconclusive,
 		},
-		"the search rules all gain out":   {outcome{found: searched(nothing)}, optimize.NoGain},
-		"the search alone proves nothing": {outcome{found: searched(gain)}, optimize.Inconclusive},
-		"no gain beside untried calls":    {outcome{found: searched(nothing), untried: untried}, optimize.Inconclusive},
+		"the search rules all gain out":   {outcome{found: searched(nothing)}, estimate.NoGain},
+		"the search alone proves nothing": {outcome{found: searched(gain)}, estimate.Inconclusive},
+		"no gain beside untried calls":    {outcome{found: searched(nothing), untried: untried}, estimate.Inconclusive},
 		"a gain beside untried calls": {
-			outcome{found: searched(gain), confirmed: confirmed(gain), untried: untried}, optimize.FoundRules,
+			outcome{found: searched(gain), confirmed: confirmed(gain), untried: untried}, estimate.FoundRules,
 		},
 		"given rules for untried calls": {
-			outcome{confirmed: confirmed(gain), untried: untried}, optimize.Inconclusive,
+			outcome{confirmed: confirmed(gain), untried: untried}, estimate.Inconclusive,
 		},
-		"an effect that is still fading": {outcome{confirmed: fading}, optimize.Inconclusive},
-		"a gain before the first look":   {outcome{confirmed: early}, optimize.Inconclusive},
-		"an evaluation on only one side": {outcome{confirmed: lacksEvaluation}, optimize.Inconclusive},
+		"an effect that is still fading": {outcome{confirmed: fading}, estimate.Inconclusive},
+		"a gain before the first look":   {outcome{confirmed: early}, estimate.Inconclusive},
+		"an evaluation on only one side": {outcome{confirmed: lacksEvaluation}, estimate.Inconclusive},
 	} {
-		got, _ := c.judge()
+		got := estimate.Conclude(c.isProven(), c.findDoubt())
 		assert.Equal(t, c.want, got.Verdict, name)
 	}
 }

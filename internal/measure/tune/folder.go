@@ -15,8 +15,8 @@ import (
 
 	"gotuner/internal/control"
 	"gotuner/internal/job/trace"
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/experiment"
-	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report"
 )
 
@@ -251,7 +251,7 @@ func (s *session) placeResult(result *report.Tuning) error {
 		result.OwnDir = s.tuningDir(t)
 	}
 	proven := s.manifest.latestProven()
-	isLatest := proven == nil || proven == t || result.Verdict == optimize.FoundRules && result.StoredAt.IsZero()
+	isLatest := proven == nil || proven == t || result.Verdict == estimate.FoundRules && result.StoredAt.IsZero()
 	switch {
 	case result.RuleFile == "" || s.leavesVerdict:
 	case isLatest:

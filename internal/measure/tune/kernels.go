@@ -12,9 +12,6 @@ import (
 // The durations of its own kernels show within a few calls which cell is fastest. A faster kernel need not make a
 // faster step, though. So it only guides the search, whole steps can overrule it, and no verdict rests on it.
 
-// kernelRate is the chance allowed for the kernels of some candidate to seem faster or slower when they are not.
-const kernelRate = 0.05
-
 // A kernelSample sums up the ops of one step and candidate whose durations were measured.
 type kernelSample struct {
 	Nanos float64 `json:"ns"`
@@ -98,7 +95,7 @@ func kernelSpeeds(launches history, seen *observation) map[candidate]estimate.Ef
 }
 
 func (f *searchFindings) hasFasterKernels(c, than candidate) bool {
-	return estimate.Screening(0, kernelRate).Among(len(f.candidates)).ProvesGain(f.kernels[c].Over(f.kernels[than]))
+	return estimate.Screening(0, estimate.SearchErrorRate).Among(len(f.candidates)).ProvesGain(f.kernels[c].Over(f.kernels[than]))
 }
 
 // fastestKernel returns the candidate of a class whose kernels are fastest, if they surely beat the baseline's, and

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"gotuner/internal/job/trial"
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/experiment"
-	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report"
 )
 
@@ -153,7 +153,7 @@ func (m *manifest) remove(t *tuning) {
 // latestProven returns nil if no tuning has found rules.
 func (m *manifest) latestProven() (latest *tuning) {
 	for _, t := range m.Tunings {
-		isProven := t.Verdict != nil && t.Verdict.Result.Verdict == optimize.FoundRules
+		isProven := t.Verdict != nil && t.Verdict.Result.Verdict == estimate.FoundRules
 		if isProven && (latest == nil || !t.Verdict.At.Before(latest.Verdict.At)) {
 			latest = t
 		}
@@ -178,10 +178,10 @@ func (t *tuning) hasVerdictFor(o *Options) bool {
 	if stored.IsWithdrawn {
 		return true
 	}
-	if stored.Verdict == optimize.FoundRules && stored.Gain != nil && o.MinGain > stored.MinGain {
+	if stored.Verdict == estimate.FoundRules && stored.Gain != nil && o.MinGain > stored.MinGain {
 		return *stored.Gain >= o.MinGain
 	}
-	return stored.Verdict == optimize.FoundRules || o.MinGain >= stored.MinGain
+	return stored.Verdict == estimate.FoundRules || o.MinGain >= stored.MinGain
 }
 
 func (t *tuning) storedResult() *report.Tuning {

@@ -15,8 +15,8 @@ import (
 	"gotuner/internal/control"
 	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/experiment"
-	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/steps"
 )
 
@@ -178,8 +178,8 @@ func (s *session) observeOldLaunch(launch int) *observation {
 	if log.readOn(); log.process == nil || evidence.Conflict != nil {
 		return nil
 	}
-	got := sighting{process: callsBefore(log.process, evidence.Until()), ranks: ranks}
-	seen, _ := lookout{roughStep: s.StepTime}.review(got, s.MinGain) // the next launch is then observed
+	got := observedCalls{process: callsBefore(log.process, evidence.Until()), ranks: ranks}
+	seen, _ := watchGoal{roughStep: s.StepTime}.review(got, s.MinGain) // the next launch is then observed
 	return seen
 }
 
@@ -285,7 +285,7 @@ func (s *session) readOldVerdict(t *tuning, proven Rules, at time.Time) *storedV
 
 	switch {
 	case proven.Lines != nil:
-		result.Verdict = optimize.FoundRules
+		result.Verdict = estimate.FoundRules
 		if c := reviewConfirmation(st, &proposal{rules: proven}, t.history); c.Known() {
 			addConfirmation(result, c)
 		}
@@ -303,7 +303,7 @@ func (s *session) readOldVerdict(t *tuning, proven Rules, at time.Time) *storedV
 		}
 		AddRules(result, proven.Lines, own)
 	case strings.Contains(string(text), oldNoGain):
-		result.Verdict = optimize.NoGain
+		result.Verdict = estimate.NoGain
 		AddRules(result, options.Baseline.Lines, 0)
 	default:
 		return nil

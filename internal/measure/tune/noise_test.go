@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/report"
 )
 
@@ -35,7 +35,7 @@ func TestGainOfThreePercentIsFoundWithAnHonestMargin(t *testing.T) {
 	found, covered, steps := 0, 0, 0
 	simulate(t, 0.03, func(j *job, result *report.Tuning) {
 		steps += j.steps
-		if result.Verdict != optimize.FoundRules {
+		if result.Verdict != estimate.FoundRules {
 			return
 		}
 		for _, rule := range result.Rules {
@@ -57,12 +57,12 @@ func TestGainOfThreePercentIsFoundWithAnHonestMargin(t *testing.T) {
 
 func TestNoGainYieldsNoRule(t *testing.T) {
 	t.Parallel()
-	verdicts := map[optimize.Conclusion]int{}
+	verdicts := map[estimate.Conclusion]int{}
 	simulate(t, 0, func(_ *job, result *report.Tuning) { verdicts[result.Verdict]++ })
 	t.Logf("a rule in %.1f%%, no-gain in %.1f%%",
-		100*shareOf(verdicts[optimize.FoundRules]), 100*shareOf(verdicts[optimize.NoGain]))
-	assert.LessOrEqual(t, shareOf(verdicts[optimize.FoundRules]), 0.05)
-	assert.GreaterOrEqual(t, shareOf(verdicts[optimize.NoGain]), 0.8)
+		100*shareOf(verdicts[estimate.FoundRules]), 100*shareOf(verdicts[estimate.NoGain]))
+	assert.LessOrEqual(t, shareOf(verdicts[estimate.FoundRules]), 0.05)
+	assert.GreaterOrEqual(t, shareOf(verdicts[estimate.NoGain]), 0.8)
 }
 
 // simulateWandering tunes jobs that are as noisy as an H200 under load: a step differs little from the one before it,
@@ -83,7 +83,7 @@ func TestWanderingStepsGetAnHonestMargin(t *testing.T) {
 	t.Parallel()
 	covered := 0
 	simulateWandering(t, 0.03, func(_ *job, result *report.Tuning) {
-		require.Equal(t, optimize.FoundRules, result.Verdict)
+		require.Equal(t, estimate.FoundRules, result.Verdict)
 		if math.Abs(*result.Gain-0.03) <= *result.Margin {
 			covered++
 		}

@@ -22,7 +22,7 @@ type observation struct {
 	Hosts     []string `json:"hosts"`
 	Steps     int      `json:"steps"`
 	StepNanos float64  `json:"step_ns"`
-	Scatter   float64  `json:"scatter"`
+	StdDev    float64  `json:"scatter"`
 	// LongestStall and MostWork are as in estimate.Known.
 	LongestStall float64 `json:"longest_stall_ns,omitempty"`
 	MostWork     float64 `json:"most_work,omitempty"`
@@ -65,7 +65,7 @@ func newObservation(leader *steps.Process, files []*trace.File, found steps.Find
 	seen.describeCluster(files)
 	seen.CapturedCalls, _ = leader.Captured()
 	seen.CollectiveShare, _, _ = steps.BusyShares(cut, leader)
-	seen.Scatter = estimate.SuccessiveScatter(steps.TypicalNanos(cut))
+	seen.StdDev = estimate.SuccessiveStdDev(steps.TypicalNanos(cut))
 	for _, step := range cut {
 		seen.Times = append(seen.Times, float32(step.Nanos))
 	}

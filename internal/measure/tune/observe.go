@@ -24,20 +24,20 @@ const (
 	capturePatience = 30 * time.Second
 )
 
-// A lookout is what one observation is to find.
-type lookout struct {
+// A watchGoal is what one observation is to find.
+type watchGoal struct {
 	// seats name the process to watch. They are nil for the leader.
 	seats []seat
 	// roughStep is as for steps.Find. The job is watched for leastTime of its own clock, if its log has room.
 	roughStep, leastTime time.Duration
 	// isEnough, unless it is nil, ends the observation before the job has shown a step of its own.
-	isEnough func(sighting) bool
+	isEnough func(observedCalls) bool
 	// onlyThat leaves it to isEnough alone.
 	onlyThat bool
 }
 
-// A sighting is the calls of a process, as far as the ranks are proven to agree, and the records of all those.
-type sighting struct {
+// observedCalls are those of a process, as far as the ranks are proven to agree, and the records of all those.
+type observedCalls struct {
 	process *steps.Process // nil if its log has not come
 	ranks   []*trace.File
 	ending  Ending
@@ -47,13 +47,13 @@ type sighting struct {
 }
 
 // observe watches the job under its baseline, and holds the workers that it has seen.
-func (w *watcher) observe(ctx context.Context, sought lookout, budget time.Duration) (sighting, error) {
+func (w *watcher) observe(ctx context.Context, sought watchGoal, budget time.Duration) (observedCalls, error) {
 	o := &observer{
 		watcher:   w,
-		lookout:   sought,
+		watchGoal: sought,
 		showsStep: sought.newStepTest(w.World, min(capturePatience, w.Timeout/2)),
 	}
-	got := sighting{output: w.job.output}
+	got := observedCalls{output: w.job.output}
 	var err error
 	got.ending, err = w.await(budget, o.poll)
 	isGone := got.ending.Kind != Enough && got.ending.Kind != OutOfTime
@@ -86,7 +86,7 @@ func (w *watcher) observe(ctx context.Context, sought lookout, budget time.Durat
 	return got, nil
 }
 
-func (sought lookout) pick(ranks []*trace.File) *steps.Process {
+func (sought watchGoal) pick(ranks []*trace.File) *steps.Process {
 	if sought.seats == nil {
 		return findLeader(ranks)
 	}
@@ -96,7 +96,7 @@ func (sought lookout) pick(ranks []*trace.File) *steps.Process {
 // An observer is the state of one observation.
 type observer struct {
 	*watcher
-	lookout
+	watchGoal
 	showsStep   func(*steps.Process) bool
 	log         *processLog
 	isTimed     bool
@@ -125,7 +125,7 @@ func (o *observer) poll() (progress uint64, hasEnough bool, err error) {
 	if progress = o.log.progress(); progress == 0 {
 		return 0, false, nil
 	}
-	got := sighting{process: o.log.process, ranks: g.Ranks}
+	got := observedCalls{process: o.log.process, ranks: g.Ranks}
 	isKnown := o.isEnough != nil && o.isEnough(got)
 	if !isKnown && !o.log.isFull() && (o.onlyThat || !o.showsStep(got.process)) {
 		return progress, false, nil
@@ -165,7 +165,7 @@ func isTimed(p *steps.Process) bool {
 }
 
 // review returns the observation, or else a problem.
-func (sought lookout) review(got sighting, minGain float64) (*observation, error) {
+func (sought watchGoal) review(got observedCalls, minGain float64) (*observation, error) {
 	// A job that fails by itself may lack ranks for that reason alone.
 	if got.shortfall != nil && !got.ending.isFailure() {
 		return nil, problemOf(got.shortfall)
@@ -180,7 +180,7 @@ func (sought lookout) review(got sighting, minGain float64) (*observation, error
 	return nil, explainObservation(got, err)
 }
 
-func (sought lookout) findStep(p *steps.Process) (steps.Finding, error) {
+func (sought watchGoal) findStep(p *steps.Process) (steps.Finding, error) {
 	if p == nil {
 		return steps.Finding{}, steps.ErrTooShort
 	}
@@ -200,7 +200,7 @@ func (sought lookout) findStep(p *steps.Process) (steps.Finding, error) {
 
 // newStepTest returns a test of whether a process has shown its step, or that it has none. The test remembers since
 // when the job has been running, and when it last launched.
-func (sought lookout) newStepTest(clock control.Clock, capturePatience time.Duration) func(*steps.Process) bool {
+func (sought watchGoal) newStepTest(clock control.Clock, capturePatience time.Duration) func(*steps.Process) bool {
 	var since, lastLaunch time.Time
 	calls := -1
 	return func(p *steps.Process) bool {
@@ -223,7 +223,7 @@ func (sought lookout) newStepTest(clock control.Clock, capturePatience time.Dura
 const useMetric = "Give --metric a pattern for a figure that the job prints, such as its throughput. " +
 	"Whole launches are then compared, which needs no steps."
 
-func explainObservation(got sighting, err error) *problem {
+func explainObservation(got observedCalls, err error) *problem {
 	switch {
 	case got.ending.isFailure() && (got.ranks != nil || got.ending.Kind == Crashed):
 		reason := fmt.Sprintf(

@@ -57,7 +57,7 @@ func (o omission) String() string { return describeCalls(o.Target, o.Min, o.Max)
 
 // omissions returns all that a tuning left out, largest first. Rules that the user gave run for every class.
 func (o *observation) omissions(h history, areRulesGiven bool) []omission {
-	all := slices.Concat(o.Omissions, o.straysOfTrials(h))
+	all := slices.Concat(o.Omissions, o.unknownInTrials(h))
 	for _, c := range o.Classes {
 		switch {
 		case areRulesGiven, c.Candidates != nil:

@@ -51,7 +51,7 @@ func (s study) runPhases(ctx context.Context, e *loop, options *Options, t *tuni
 
 	result := describe(options, t)
 	o.untried = findUntried(options, s.seen, e.History)
-	result.Judgement, result.WantsMore = o.judge()
+	result.Conclude(o.isProven(), o.findDoubt())
 	result.Incomplete = o.wasCutShort
 	o.addEvidence(result, options.Baseline)
 	result.Forecast = s.forecast(options, history(e.History).of(observing))
@@ -97,7 +97,7 @@ func (s study) runTrials(
 }
 
 // countForPrecision returns how many measurements make the standard error of their mean a part of the minimum gain.
-func (s study) countForPrecision(scatter, parts float64) float64 {
-	ratio := scatter * parts / max(s.policy.MinAdvantage, math.SmallestNonzeroFloat32)
+func (s study) countForPrecision(stdDev, parts float64) float64 {
+	ratio := stdDev * parts / max(s.policy.MinAdvantage, math.SmallestNonzeroFloat32)
 	return ratio * ratio
 }

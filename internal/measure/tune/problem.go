@@ -5,8 +5,8 @@ import (
 
 	"gotuner/internal/control"
 	"gotuner/internal/launch"
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/experiment"
-	"gotuner/internal/measure/optimize"
 )
 
 // A problem is why tuning cannot go on, and what the user can do about it.
@@ -35,12 +35,11 @@ func problemOf(trouble *control.Trouble) *problem {
 const forwardAndShare = "Make sure that the launcher forwards the variables to every rank, that no script of the " +
 	"job sets NCCL_TUNER_PLUGIN itself, that every host has the plugin at the same path, and that the folder is shared."
 
-func (p *problem) judgement(options *Options) optimize.Judgement {
-	j := optimize.Judgement{Verdict: optimize.Inconclusive, Reason: p.reason, NextStep: p.nextStep}
+func (p *problem) doubt(options *Options) *estimate.Doubt {
 	if p.needsForwarding {
-		j.NextStep = options.HowToForward(options.VariableKeys())
+		return &estimate.Doubt{Reason: p.reason, NextStep: options.HowToForward(options.VariableKeys())}
 	}
-	return j
+	return &estimate.Doubt{Reason: p.reason, NextStep: p.nextStep}
 }
 
 // HowToForward says how some variables can reach the ranks of the job.
@@ -53,7 +52,7 @@ func (o *Options) HowToForward(keys []string) string {
 
 func outOfTime(during phase) *problem {
 	reason := fmt.Sprintf("The time budget ran out during the %s.", during.noun())
-	return &problem{reason: reason, nextStep: "Run the same command again, which goes on from here."}
+	return &problem{reason: reason, nextStep: experiment.GoOn}
 }
 
 var errInterrupted = fmt.Errorf("%w; the same command goes on from here", experiment.ErrInterrupted)

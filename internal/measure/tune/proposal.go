@@ -8,9 +8,6 @@ import (
 	"gotuner/internal/measure/estimate"
 )
 
-// finalistRate is the chance allowed for some candidate that gains nothing to become a finalist.
-const finalistRate = 0.05
-
 // A proposal is the rules that are to be confirmed.
 type proposal struct {
 	rules, baseline Rules
@@ -23,12 +20,12 @@ type proposal struct {
 
 func (f *searchFindings) surelyGains(c candidate) bool {
 	contenders := max(1, len(f.candidates)-len(f.outrun))
-	return estimate.Screening(0, finalistRate).Among(contenders).ProvesGain(f.effects[c])
+	return estimate.Screening(0, estimate.SearchErrorRate).Among(contenders).ProvesGain(f.effects[c])
 }
 
 // winningCell returns the best candidate of a class that has another cell than the usual, if that is worth a rule.
 func (f *searchFindings) winningCell(class int) (winner candidate, has bool) {
-	if f.areStepsDear() {
+	if f.areStepsLong() {
 		if fastest, has := f.fastestKernel(class); has {
 			return fastest, true
 		}

@@ -12,7 +12,6 @@ import (
 	"gotuner/internal/job/trial"
 	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/experiment"
-	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report"
 )
 
@@ -110,11 +109,9 @@ func (s *session) withdraw(rules Rules, latest estimate.Comparison) (*report.Tun
 	s.manifest.Withdrawals = append(s.manifest.Withdrawals, own)
 
 	result := describe(s.Options, t)
-	result.IsWithdrawn, result.Judgement = true, optimize.Judgement{
-		Verdict:  optimize.Inconclusive,
-		Reason:   "The rules passed their confirmation, but lose over longer blocks, and are withdrawn.",
-		NextStep: "Take them out of any job that you have deployed them to.",
-	}
+	result.IsWithdrawn = true
+	result.Conclude(false, estimate.Doubtf("Take them out of any job that you have deployed them to.",
+		"The rules passed their confirmation, but lose over longer blocks, and are withdrawn."))
 	addComparison(result, latest, t.Observation)
 	AddRules(result, s.Baseline.Lines, 0)
 	outcome{}.addCosts(result, t.Observation, t.history)

@@ -34,14 +34,14 @@ type workers struct {
 // identify watches the next generation of workers until it shows a job that the folder knows, or else a step of its
 // own. The present tuning is then that job's.
 func (s *session) identify(ctx context.Context) error {
-	sought := lookout{roughStep: s.StepTime, leastTime: s.manifest.timeToWatch()}
+	sought := watchGoal{roughStep: s.StepTime, leastTime: s.manifest.timeToWatch()}
 	known := slices.DeleteFunc(s.manifest.tuningsFor(s.Options), func(t *tuning) bool { return t == s.outgrown })
 	s.outgrown = nil
 	for _, t := range known {
 		// A part of a known step must not be taken for the step of another job.
 		sought.leastTime = max(sought.leastTime, 2*(recognizedSteps+1)*time.Duration(t.Observation.StepNanos))
 	}
-	sought.isEnough = func(got sighting) bool { return findTuning(known, got) != nil }
+	sought.isEnough = func(got observedCalls) bool { return findTuning(known, got) != nil }
 
 	for {
 		number, err := s.nextWorkers(ctx)
@@ -98,7 +98,7 @@ func (s *session) nextWorkers(ctx context.Context) (number int, err error) {
 }
 
 // mayObserveAgain reports whether the next generation could show the step that one has not.
-func (s *session) mayObserveAgain(stop *problem, got sighting) bool {
+func (s *session) mayObserveAgain(stop *problem, got observedCalls) bool {
 	hasEnded := got.ending.Kind != Enough && got.ending.Kind != OutOfTime
 	if s.job != nil && s.job.Running.Err() == nil {
 		return hasEnded // it was a health check, say, or the launcher restarts its workers
@@ -109,7 +109,7 @@ func (s *session) mayObserveAgain(stop *problem, got sighting) bool {
 }
 
 // adopt makes the tuning of the job that was sighted the present one, and begins it if need be.
-func (s *session) adopt(number int, sought lookout, known []*tuning, got sighting) error {
+func (s *session) adopt(number int, sought watchGoal, known []*tuning, got observedCalls) error {
 	w := &workers{launch: number, output: got.output}
 	hasEnded := got.ending.Kind != Enough && got.ending.Kind != OutOfTime
 	s.showEnding(entry{Ending: got.ending, Output: got.output})
@@ -139,7 +139,7 @@ func (s *session) adopt(number int, sought lookout, known []*tuning, got sightin
 	return s.save()
 }
 
-func (s *session) beginTuning(seen *observation, w *workers, got sighting) error {
+func (s *session) beginTuning(seen *observation, w *workers, got observedCalls) error {
 	if all := s.manifest.Tunings; len(all) > 0 {
 		last := all[len(all)-1]
 		difference := cmp.Or(last.Request.differenceFrom(s.Options), last.Observation.differenceFrom(got))
@@ -161,7 +161,7 @@ func (s *session) beginTuning(seen *observation, w *workers, got sighting) error
 }
 
 // findTuning returns the latest that is of the job, or nil.
-func findTuning(known []*tuning, got sighting) *tuning {
+func findTuning(known []*tuning, got observedCalls) *tuning {
 	for _, t := range slices.Backward(known) {
 		if got.process != nil && t.Observation.differenceFrom(got) == "" {
 			return t
@@ -170,7 +170,7 @@ func findTuning(known []*tuning, got sighting) *tuning {
 	return nil
 }
 
-func (o *observation) differenceFrom(got sighting) string {
+func (o *observation) differenceFrom(got observedCalls) string {
 	var now observation
 	now.describeCluster(got.ranks)
 	isMissing := func(c class) bool {
@@ -194,7 +194,7 @@ func (o *observation) differenceFrom(got sighting) string {
 
 func (o *observation) hasStepsOf(p *steps.Process) bool {
 	var typical int
-	var bytes, strayBytes float64
+	var bytes, unknownBytes float64
 	for _, step := range o.Pattern.Cut(p) {
 		if !step.Typical {
 			continue
@@ -207,8 +207,8 @@ func (o *observation) hasStepsOf(p *steps.Process) bool {
 		}
 		_, unknown := o.sortCalls(step, p)
 		for _, found := range unknown {
-			strayBytes += found.Bytes
+			unknownBytes += found.Bytes
 		}
 	}
-	return typical >= recognizedSteps && strayBytes <= (1-leastKnownTraffic)*bytes
+	return typical >= recognizedSteps && unknownBytes <= (1-leastKnownTraffic)*bytes
 }

@@ -16,9 +16,6 @@ import (
 	"gotuner/internal/measure/report"
 )
 
-// leastMarginShare allows for the gain of another launch, which no number of steps in this one can show.
-const leastMarginShare = 0.1
-
 // NewResult returns one that has only what the options tell.
 func (o *Options) NewResult() *report.Tuning {
 	result := &report.Tuning{
@@ -111,11 +108,11 @@ func (o outcome) addEvidence(result *report.Tuning, baseline Rules) {
 		addConfirmation(result, c)
 	}
 	switch {
-	case result.Verdict == optimize.FoundRules && c.finalists == nil:
+	case result.Verdict == estimate.FoundRules && c.finalists == nil:
 		AddRules(result, c.rules.Lines, len(c.rules.Lines))
-	case result.Verdict == optimize.FoundRules:
+	case result.Verdict == estimate.FoundRules:
 		AddRules(result, c.rules.Lines, len(c.finalists))
-	case result.Verdict == optimize.Inconclusive && result.Incomplete:
+	case result.Verdict == estimate.Inconclusive && result.Incomplete:
 		result.Reason = "The time budget ran out. " + result.Reason
 	default:
 		AddRules(result, baseline.Lines, 0)
@@ -136,13 +133,13 @@ func addTrials(result *report.Tuning, found *searchFindings) {
 		}
 		result.Classes[c.class].Tried = append(result.Classes[c.class].Tried, tried)
 	}
-	for _, d := range found.dropped {
-		class := &result.Classes[d.class]
-		choice := found.seen.choiceOf(d.candidate).String()
-		failure := cmp.Or(d.launch.Ending.Problem, "the job stopped at its first use")
+	for _, d := range found.blame.Drops {
+		class := &result.Classes[d.Candidate.class]
+		choice := found.seen.choiceOf(d.Candidate).String()
+		failure := cmp.Or(d.Launch.Ending.Problem, "the job stopped at its first use")
 		class.Tried = append(class.Tried, report.Trial{Choice: choice, Failure: failure})
 		result.Warnings = append(result.Warnings, fmt.Sprintf("dropped %s for %s: %s in launch %d",
-			choice, class.Description, failure, d.launch.Launch))
+			choice, class.Description, failure, d.Launch.Launch))
 	}
 }
 
@@ -157,7 +154,7 @@ func addConfirmation(result *report.Tuning, c *confirmation) {
 }
 
 func addComparison(result *report.Tuning, c estimate.Comparison, seen *observation) {
-	result.Gain, result.Margin = new(c.Gain()), new(max(c.Margin(), leastMarginShare*math.Abs(c.Gain())))
+	result.Gain, result.Margin = new(c.Gain()), new(max(c.Margin(), estimate.LeastMarginShare*math.Abs(c.Gain())))
 	jobSteps := seen.Pattern.JobSteps
 	result.ConfirmedSteps, result.SetAside, result.Confirmation = c.Steps*jobSteps, nil, nil
 	seen.addLongestBlock(result, c.LongestBlock)

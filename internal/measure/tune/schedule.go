@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// A search can use the steps in which a candidate changes, so its blocks are short. A dear step is a block by
+	// A search can use the steps in which a candidate changes, so its blocks are short. A long step is a block by
 	// itself.
 	usualSearchBlock = 3
 	// leastBlocksPerPlan is how long a search keeps to a plan that is out of date.
@@ -28,7 +28,7 @@ const (
 func spareSteps(wanted int) int { return 5 * wanted / 2 }
 
 func (s study) searchBlockSteps() int {
-	if s.areStepsDear() {
+	if s.areStepsLong() {
 		return 1
 	}
 	return usualSearchBlock
@@ -84,17 +84,17 @@ func shuffledRounds(random *rand.Rand, round []int, blocks int) (schedule []int)
 }
 
 // firstUses returns the blocks that bring in the candidates which have never run. Each gets a block of its own, so that
-// a failure has few suspects. The doubted ones come first, and far apart, so that it has only one. A dear step is long
-// enough to bring in a candidate of every class.
+// a failure has few suspects. The doubted ones come first, and far apart, so that it has only one. A long step has
+// the time to bring in a candidate of every class.
 func (f *searchFindings) firstUses(candidates []candidate) (blocks [][]candidate) {
 	var shared [][]candidate
 	for _, c := range candidates {
 		isFree := func(block []candidate) bool { return !slices.ContainsFunc(block, c.isOfSameClass) }
 		switch free := slices.IndexFunc(shared, isFree); {
-		case f.suspicion.Doubts(c):
+		case f.blame.Doubts(c):
 			blocks = slices.Concat(blocks, [][]candidate{{c}}, make([][]candidate, isolatingBlocks))
-		case f.suspicion.HasWorked(c):
-		case free >= 0 && f.areStepsDear():
+		case f.blame.HasWorked(c):
+		case free >= 0 && f.areStepsLong():
 			shared[free] = append(shared[free], c)
 		default:
 			shared = append(shared, []candidate{c})
@@ -108,7 +108,7 @@ func (f *searchFindings) pastPilot(candidates []candidate) []candidate {
 	return slices.DeleteFunc(slices.Clone(candidates), func(c candidate) bool {
 		return !slices.ContainsFunc(f.candidates, func(other candidate) bool {
 			isAlike := other.class == c.class && f.seen.choiceOf(other) == config.Choice{Cell: f.seen.choiceOf(c).Cell}
-			return (other == c || isAlike) && f.suspicion.HasWorked(other)
+			return (other == c || isAlike) && f.blame.HasWorked(other)
 		})
 	})
 }
@@ -122,7 +122,7 @@ func (f *searchFindings) schedules(candidates []candidate, random *rand.Rand, st
 	}
 	// A switch that comes late skips the first steps, so pilots come again among the others.
 	for _, c := range candidates {
-		if own := schedules[c.class]; own != nil && !slices.Contains(own, c.number) && !f.suspicion.Doubts(c) {
+		if own := schedules[c.class]; own != nil && !slices.Contains(own, c.number) && !f.blame.Doubts(c) {
 			schedules[c.class] = append(own, c.number+trial.Pilot)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 
 	"gotuner/internal/job/trial"
 	"gotuner/internal/measure/estimate"
-	"gotuner/internal/measure/experiment"
 )
 
 // searchFindings are what the search's launches show so far.
@@ -15,15 +14,14 @@ type searchFindings struct {
 	study
 	launches   history     // the segments of the search
 	candidates []candidate // that have run or are sure to, and are not dropped
-	dropped    []drop
-	suspicion  *experiment.Suspicion[candidate]
+	blame      blame
 	// effects are on whole steps, and kernels on the durations of a candidate's own class.
 	effects, kernels map[candidate]estimate.Effect
-	// outrun are the candidates that wait while a rival with faster kernels is tried, because steps are dear.
+	// outrun are the candidates that wait while a rival with faster kernels is tried, because steps are long.
 	outrun map[candidate]bool
 	// disasters are plain losers, which never run again.
 	disasters map[candidate]bool
-	scatter   float64
+	stdDev    float64
 	// ages count the steps among which each candidate ran, and steps those of the whole search, by stage.
 	ages  map[candidate]int
 	steps map[int]int
@@ -54,7 +52,7 @@ func (h history) hasSearchedAgain() bool {
 func reviewSearch(s study, h history) *searchFindings {
 	found := &searchFindings{study: s, launches: h.of(searching)}
 	found.effects, found.ages, found.steps = map[candidate]estimate.Effect{}, map[candidate]int{}, map[int]int{}
-	found.dropped, found.suspicion = findBlame(h, s.isRealRun)
+	found.blame = findBlame(h, s.isRealRun)
 
 	all := s.seen.candidates()
 	indexOf := func(c candidate) int {
@@ -79,17 +77,17 @@ func reviewSearch(s study, h history) *searchFindings {
 	for class := range s.seen.Classes {
 		found.effects[candidate{class, trial.StandingCandidate}] = estimate.NoEffect
 	}
-	found.candidates = slices.DeleteFunc(slices.Clone(all), found.isDropped)
+	found.candidates = slices.DeleteFunc(slices.Clone(all), found.blame.IsDropped)
 	slices.SortFunc(found.candidates, compareCandidates)
 	found.kernels, found.disasters = kernelSpeeds(found.launches, s.seen), findDisasters(found.launches, s.seen)
-	if s.areStepsDear() && !s.isThorough {
+	if s.areStepsLong() && !s.isThorough {
 		found.outrun = found.findOutrun()
 	}
 
-	// The fit's own scatter is the better one, once it has many more steps than candidates.
-	found.scatter = s.seen.Scatter
+	// The fit's own standard deviation is the better one, once it has many more steps than candidates.
+	found.stdDev = s.seen.StdDev
 	if len(steps) > 4*len(all) {
-		found.scatter = fit.Scatter
+		found.stdDev = fit.StdDev
 	}
 	return found
 }
@@ -105,10 +103,6 @@ func (f *searchFindings) addAges(steps []timedStep) {
 			lastRuns[c] = i
 		}
 	}
-}
-
-func (f *searchFindings) isDropped(c candidate) bool {
-	return slices.ContainsFunc(f.dropped, func(d drop) bool { return d.candidate == c })
 }
 
 // trialSteps returns the steps, without those before a launch's schedule began and after it ran out.
@@ -133,7 +127,7 @@ func (f *searchFindings) nextOrder(stage int, h history) *order {
 	t.Refines = !slices.ContainsFunc(f.contenders(stage, f.policy.MinAdvantage), func(c candidate) bool {
 		return slices.Contains(f.seen.candidates(), c)
 	})
-	wanted := f.likelySearchSteps(scheduled, f.scatter)
+	wanted := f.likelySearchSteps(scheduled, f.stdDev)
 	t.steps = stepsToRun(wanted)
 	t.hasEnough = func(l *segment) bool {
 		now = reviewSearch(f.study, append(slices.Clip(h), l))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"gotuner/internal/control"
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/experiment"
 	"gotuner/internal/measure/report"
 )
@@ -118,7 +119,7 @@ func (s *session) advance(ctx context.Context) (*report.Tuning, error) {
 func (s *session) stop(cause *problem) (*report.Tuning, error) {
 	t := s.current
 	result := describe(s.Options, t)
-	result.Judgement, result.Incomplete = cause.judgement(s.Options), true
+	result.Judgement, result.Incomplete = estimate.Conclude(false, cause.doubt(s.Options)), true
 	if len(s.Settings) > 0 {
 		AddRules(result, s.Baseline.Lines, 0) // the settings need a rule file to be deployed with
 	}

@@ -135,7 +135,7 @@ func (s *session) observeOtherStages(ctx context.Context, seen *observation) err
 		if s.workers == nil {
 			return errNeedsWorkers
 		}
-		sought := lookout{seats: seen.Omissions[next].Seats, roughStep: seen.step()}
+		sought := watchGoal{seats: seen.Omissions[next].Seats, roughStep: seen.step()}
 		fmt.Fprintf(
 			s.Progress,
 			"Launch %d goes on with the observation, on ranks that have other calls.\n",

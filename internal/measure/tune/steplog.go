@@ -83,7 +83,7 @@ type cutStep struct {
 	// Exposure has the share of its class's bytes that each candidate decided, the baseline included.
 	Exposure map[candidate]float64      `json:"exposure,omitempty"`
 	Kernels  map[candidate]kernelSample `json:"kernels,omitempty"`
-	Strays   strays                     `json:"strays,omitempty"`
+	Unknown  unknownCalls               `json:"unknown,omitempty"`
 
 	endGroup uint64
 	noted    trace.HostTime // of its last ask
@@ -123,7 +123,7 @@ func (h *stepLog) update(p *steps.Process) {
 	for _, step := range h.held {
 		if step.FirstGroup >= settledEnd {
 			summary := summarize(step, asksOf(step, asks))
-			summary.Work, summary.Strays = h.seen.sortCalls(step, p)
+			summary.Work, summary.Unknown = h.seen.sortCalls(step, p)
 			if h.steps = append(h.steps, summary); step.Typical {
 				h.settled = len(h.steps)
 			}

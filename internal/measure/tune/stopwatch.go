@@ -15,7 +15,6 @@ import (
 	"gotuner/internal/job/trace"
 	"gotuner/internal/launch"
 	"gotuner/internal/measure/experiment"
-	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/steps"
 )
 
@@ -63,23 +62,22 @@ type Start struct {
 	Budget    time.Duration
 }
 
-// A TimedLaunch has a step, a failure or an obstacle.
+// A TimedLaunch has a step or a failure.
 type TimedLaunch struct {
 	Step      time.Duration
 	Stopwatch *Stopwatch
 	Files     []*trace.File // of all ranks
 	Failure   string
 	Tail      launch.Tail
-	// Obstacle is why no launch of this job can be timed.
-	Obstacle *optimize.Judgement
 }
 
 // TimeLaunch launches the job, and ends it when it has enough steps. Nothing in it is switched.
+// The error is an *estimate.Doubt if no launch of this job can be timed.
 func (o *Options) TimeLaunch(ctx context.Context, next Start) (*TimedLaunch, error) {
 	timed := &TimedLaunch{Stopwatch: next.Stopwatch}
-	sought := lookout{roughStep: o.StepTime}
+	sought := watchGoal{roughStep: o.StepTime}
 	if watch := next.Stopwatch; watch != nil {
-		sought.isEnough, sought.onlyThat = func(got sighting) bool { return watch.read(got.process) > 0 }, true
+		sought.isEnough, sought.onlyThat = func(got observedCalls) bool { return watch.read(got.process) > 0 }, true
 	}
 
 	got, err := o.observeLaunch(ctx, next, sought)
@@ -103,14 +101,15 @@ func (o *Options) TimeLaunch(ctx context.Context, next Start) (*TimedLaunch, err
 		timed.Stopwatch, obstacle = sought.newStopwatch(got)
 	}
 	if obstacle != nil {
-		timed.Obstacle = new(obstacle.judgement(o))
-	} else if timed.Step = timed.Stopwatch.read(got.process); timed.Step == 0 {
+		return nil, obstacle.doubt(o)
+	}
+	if timed.Step = timed.Stopwatch.read(got.process); timed.Step == 0 {
 		timed.Failure = "the job made too few of its usual steps"
 	}
 	return timed, nil
 }
 
-func (sought lookout) newStopwatch(got sighting) (*Stopwatch, *problem) {
+func (sought watchGoal) newStopwatch(got observedCalls) (*Stopwatch, *problem) {
 	found, err := sought.findStep(got.process)
 	if err != nil {
 		return nil, explainObservation(got, err)
@@ -120,7 +119,7 @@ func (sought lookout) newStopwatch(got sighting) (*Stopwatch, *problem) {
 	return &Stopwatch{Pattern: found.Pattern, Steps: min(wanted, len(cut))}, nil
 }
 
-func (o *Options) observeLaunch(ctx context.Context, next Start, sought lookout) (got sighting, err error) {
+func (o *Options) observeLaunch(ctx context.Context, next Start, sought watchGoal) (got observedCalls, err error) {
 	if stop := findNewEnqueuePath(); stop != nil {
 		return got, stop
 	}

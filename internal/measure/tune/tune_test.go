@@ -14,15 +14,15 @@ import (
 
 	"gotuner/config"
 	"gotuner/internal/job/trace"
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/experiment"
-	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report"
 	"gotuner/internal/measure/tune"
 )
 
 func requireTrueRule(t *testing.T, result *report.Tuning) {
 	t.Helper()
-	require.Equal(t, optimize.FoundRules, result.Verdict, result.Reason)
+	require.Equal(t, estimate.FoundRules, result.Verdict, result.Reason)
 	require.Equal(t, []report.TunedRule{{Text: trueRule}}, result.Rules)
 }
 
@@ -97,7 +97,7 @@ func TestGivenRulesAreOnlyMeasured(t *testing.T) {
 		options.Given = new(rulesFrom(t, rule, config.FallbackNCCL))
 		result := mustTune(t, options)
 		assert.InDelta(t, gain, *result.Gain, 0.004)
-		assert.Equal(t, gain > 0, result.Verdict == optimize.FoundRules)
+		assert.Equal(t, gain > 0, result.Verdict == estimate.FoundRules)
 		assert.Equal(t, gain > 0, strings.Contains(result.RuleFile, rule))
 		assert.Equal(t, gain < 0, result.IsSlower)
 		assert.Equal(t, 1, j.launches)
@@ -136,7 +136,7 @@ func TestWhatCannotWorkIsRefusedBeforeAnyLaunch(t *testing.T) {
 func TestALowerMinimumGainSearchesTheClassesThatWereSkipped(t *testing.T) {
 	j, options := newJob(t, 1)
 	options.MinGain = 0.3 // the large allreduces take 5% of a step
-	require.Equal(t, optimize.NoGain, mustTune(t, options).Verdict)
+	require.Equal(t, estimate.NoGain, mustTune(t, options).Verdict)
 	options.MinGain = 0.01
 	requireTrueRule(t, mustTune(t, options))
 	assert.True(t, j.ran["tree/simple"])
@@ -203,7 +203,7 @@ func TestFailureCostsOnlyItsCandidate(t *testing.T) {
 }
 
 func TestRulesThatFailTwiceAreNotConfirmed(t *testing.T) {
-	for failures, want := range map[int]optimize.Conclusion{1: optimize.FoundRules, 2: optimize.Inconclusive} {
+	for failures, want := range map[int]estimate.Conclusion{1: estimate.FoundRules, 2: estimate.Inconclusive} {
 		j, options := newJob(t, 1)
 		options.Given = new(rulesFrom(t, trueRule, config.FallbackNCCL))
 		j.fails = func(choice string) tune.EndingKind {
@@ -245,7 +245,7 @@ func TestJobThatKeepsFailingByItselfStopsTheTuning(t *testing.T) {
 	mustTune(t, options)
 	options.ObserveOnly, j.lifetime = false, func() int { return 8 }
 	result := mustTune(t, options)
-	assert.Equal(t, optimize.Inconclusive, result.Verdict)
+	assert.Equal(t, estimate.Inconclusive, result.Verdict)
 	assert.Contains(t, result.Reason, "failed in 3 launches")
 	assert.Empty(t, result.RulesPath)
 
@@ -273,7 +273,7 @@ func TestNothingIsSwitchedUnlessAllRanksReportAlike(t *testing.T) {
 			return files
 		}
 		result := mustTune(t, options)
-		assert.Equal(t, optimize.Inconclusive, result.Verdict)
+		assert.Equal(t, estimate.Inconclusive, result.Verdict)
 		assert.Contains(t, result.Reason, says)
 		assert.Equal(t, map[string]bool{usual: true}, j.ran)
 
@@ -285,7 +285,7 @@ func TestNothingIsSwitchedUnlessAllRanksReportAlike(t *testing.T) {
 func TestInconclusiveTuningMeasuresMore(t *testing.T) {
 	j, options := newJob(t, 1)
 	j.effect, j.noise = gainOf(0), 0.1
-	require.Equal(t, optimize.Inconclusive, mustTune(t, options).Verdict)
+	require.Equal(t, estimate.Inconclusive, mustTune(t, options).Verdict)
 	before := j.steps
 	mustTune(t, options)
 	const stepsOfANoisySearch = 1800

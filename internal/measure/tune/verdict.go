@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"gotuner/config"
-	"gotuner/internal/measure/optimize"
+	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/report"
 	"gotuner/match"
 )
@@ -34,43 +34,41 @@ func (o outcome) isPartial() bool {
 	return o.found == nil && o.untried != nil
 }
 
-// judge also reports whether the verdict is open for want of steps.
-func (o outcome) judge() (judgement optimize.Judgement, wantsMore bool) {
+func (o outcome) isProven() bool {
+	return o.confirmed != nil && !o.isPartial() && o.confirmed.isApproved()
+}
+
+// findDoubt returns nil if the minimum gain is ruled out.
+func (o outcome) findDoubt() *estimate.Doubt {
 	const measureMore = "Run the same command again to measure more."
-	inconclusive := func(nextStep, format string, args ...any) optimize.Judgement {
-		reason := fmt.Sprintf(format, args...)
-		return optimize.Judgement{Verdict: optimize.Inconclusive, Reason: reason, NextStep: nextStep}
-	}
-	c := o.confirmed
-	switch {
-	case c == nil, o.isPartial():
-	case c.isApproved():
-		return optimize.Judgement{Verdict: optimize.FoundRules}, false
-	case !c.GainsTooLittle() && c.isFinal():
-		return inconclusive("Compare whole runs with and without the rules.", "%s", c.whatIsOpen()), false
-	case !c.GainsTooLittle():
-		return inconclusive(measureMore, "%s", c.whatIsOpen()), true
+	if c := o.confirmed; c != nil && !o.isPartial() && !c.GainsTooLittle() {
+		if c.isFinal() {
+			return estimate.Doubtf("Compare whole runs with and without the rules.", "%s", c.whatIsOpen())
+		}
+		return estimate.Doubtf(measureMore, "%s", c.whatIsOpen()).ForWantOfData()
 	}
 
-	if o.found != nil {
-		if open := o.found.openCandidates(o.ruledOut); len(open) > 0 {
-			return inconclusive(measureMore,
+	if f := o.found; f != nil {
+		if open := f.openCandidates(o.ruledOut); len(open) > 0 {
+			return estimate.Doubtf(measureMore,
 				"The steps are too few or too noisy to rule out the minimum gain for %s (%s).",
-				o.found.seen.choiceOf(open[0]), &o.found.seen.Classes[open[0].class]), true
+				f.seen.choiceOf(open[0]), &f.seen.Classes[open[0].class]).ForWantOfData()
 		}
-		if at := slices.IndexFunc(o.found.dropped, func(d drop) bool { return d.mayBeInnocent }); at >= 0 {
-			suspect := o.found.dropped[at].candidate
-			return inconclusive("Tune into another --out without --keep-running, which tells suspects apart.",
-				"Several candidates were dropped for one failure, such as %s (%s), and one of them may gain.",
-				o.found.seen.choiceOf(suspect), &o.found.seen.Classes[suspect.class]), false
+		for _, d := range f.blame.Drops {
+			if d.MayBeInnocent {
+				return estimate.Doubtf("Tune into another --out without --keep-running, which tells suspects apart.",
+					"Several candidates were dropped for one failure, such as %s (%s), and one of them may gain.",
+					f.seen.choiceOf(d.Candidate), &f.seen.Classes[d.Candidate.class])
+			}
 		}
 	}
+
 	if o.untried != nil {
-		return inconclusive("Measure those calls with gotuner sweep or gotuner verify.",
+		return estimate.Doubtf("Measure those calls with gotuner sweep or gotuner verify.",
 			"Nothing was tried for calls that could change the result, such as %s: %s.",
-			o.untried.Calls, o.untried.Reason), false
+			o.untried.Calls, o.untried.Reason)
 	}
-	return optimize.Judgement{Verdict: optimize.NoGain}, false
+	return nil
 }
 
 func (c *confirmation) whatIsOpen() string {

@@ -5,18 +5,18 @@ import (
 	"slices"
 )
 
-// Calm returns the launches that were not disturbed as a whole.
+// Undisturbed returns the launches that were not disturbed as a whole.
 //
 // A time can be checked only against other launches of its candidate and size. But a launch that was slow at those
 // times was probably slow at its others too, so a caller that can launch again should leave all of it out.
-func Calm(launches []*Launch) []*Launch {
+func Undisturbed(launches []*Launch) []*Launch {
 	// Two slow launches agree with each other, so leaving one out can expose the other.
 	for {
-		calm := withoutDisturbed(launches)
-		if len(calm) == len(launches) {
-			return calm
+		undisturbed := withoutDisturbed(launches)
+		if len(undisturbed) == len(launches) {
+			return undisturbed
 		}
-		launches = calm
+		launches = undisturbed
 	}
 }
 
@@ -87,7 +87,7 @@ func (c crossCheck) isOutOfLine(key seriesKey, micros float64) bool {
 	if !found {
 		return false
 	}
-	// The curve's own scatter would not do here, because this very launch may have raised it.
-	calm := calmInterval(table.Curve(key.candidate).Points[i].logTimes, table.scatter[i])
-	return !calm.contains(math.Log(micros))
+	// The curve's own standard deviation would not do here, because this very launch may have raised it.
+	undisturbed := inlierRange(table.Curve(key.candidate).Points[i].logTimes, table.stdDev[i])
+	return !undisturbed.contains(math.Log(micros))
 }

@@ -1,0 +1,52 @@
+package sample
+
+import (
+	"math"
+	"slices"
+
+	"gotuner/internal/measure/estimate"
+
+	"gonum.org/v1/gonum/stat"
+)
+
+// A busy network or a slow node makes a time longer, and hardly ever shorter. So the undisturbed times are those near
+// the lower quartile, which for up to four launches is the fastest.
+
+const (
+	lowerQuartile = 0.25
+	// outlierStdDevs is how far from the lower quartile a time still counts. Normal noise keeps three launches within
+	// that in 99.9% of cases.
+	outlierStdDevs = 5
+	// enoughInliers is how many launches that agree settle a time, however many others were disturbed.
+	enoughInliers = 3
+)
+
+func inlierRange(logTimes []float64, stdDev float64) interval {
+	reference := estimate.Quantile(lowerQuartile, logTimes)
+	return interval{reference - outlierStdDevs*stdDev, reference + outlierStdDevs*stdDev}
+}
+
+func (p *Point) setAsideDisturbed() {
+	if p.logTimes == nil {
+		return
+	}
+	p.inlierRange = inlierRange(p.logTimes, p.stdDev)
+	inliers := p.inliers()
+	p.Launches = len(inliers)
+	p.SetAside = len(p.logTimes) - p.Launches
+	mean := stat.Mean(inliers, nil)
+	p.Micros = math.Exp(mean)
+	p.level = interval{mean, mean}
+	if !p.IsSettled() {
+		sorted := slices.Sorted(slices.Values(p.logTimes))
+		p.level.high = max(mean, sorted[len(sorted)/2])
+	}
+}
+
+func (p *Point) inliers() []float64 {
+	return slices.DeleteFunc(slices.Clone(p.logTimes), func(logTime float64) bool { return !p.inlierRange.contains(logTime) })
+}
+
+// IsSettled reports whether enough launches agree. If not, either the few fast ones or the many slow ones may be
+// the usual case, and a claim must hold for both.
+func (p Point) IsSettled() bool { return p.Launches > p.SetAside || p.Launches >= enoughInliers }
