@@ -60,11 +60,11 @@ var scriptedJobs = []scriptedJob{
 	{name: "long-heat", stepMillis: 540, stepsPerSecond: 1000, isFaint: true},
 	{name: "long-debt", stepMillis: 540, stepsPerSecond: 1000},
 	{name: "long-loader", stepMillis: 540, stepsPerSecond: 1000},
-	{name: "dear-heat", stepMillis: 3600, stepsPerSecond: 200, isFaint: true},
-	{name: "dear-debt", stepMillis: 3600, stepsPerSecond: 200},
-	{name: "dear-short-debt", stepMillis: 3600, stepsPerSecond: 200, isFaint: true},
-	{name: "dear-stalls", stepMillis: 3600, stepsPerSecond: 200, isFaint: true},
-	{name: "dear-loader", stepMillis: 3600, stepsPerSecond: 200},
+	{name: "slow-step-heat", stepMillis: 3600, stepsPerSecond: 200, isFaint: true},
+	{name: "slow-step-debt", stepMillis: 3600, stepsPerSecond: 200},
+	{name: "slow-step-short-debt", stepMillis: 3600, stepsPerSecond: 200, isFaint: true},
+	{name: "slow-step-stalls", stepMillis: 3600, stepsPerSecond: 200, isFaint: true},
+	{name: "slow-step-loader", stepMillis: 3600, stepsPerSecond: 200},
 	{name: "uneven", stepsPerSecond: 1000},
 	{name: "uneven", given: "uneven.conf", stepsPerSecond: 1000},
 	{name: "eighth", possibleGain: 0.052, stepMillis: 36, stepsPerSecond: 1000},
@@ -88,8 +88,8 @@ var scriptedJobs = []scriptedJob{
 
 func (job scriptedJob) String() string { return strings.TrimSpace(job.name + " " + job.given) }
 
-// isDear reports whether its steps are long, and are played so slowly that the command's own delays take few of them.
-func (job scriptedJob) isDear() bool {
+// hasSlowSteps reports whether its steps are long, and are played so slowly that the command's own delays take few of them.
+func (job scriptedJob) hasSlowSteps() bool {
 	return job.stepMillis > 1000 && job.stepsPerSecond <= 10 && job.given == ""
 }
 
@@ -101,7 +101,7 @@ func inJobs(t *testing.T, name string) string {
 
 func (job scriptedJob) file(t *testing.T) string { return cmp.Or(job.path, inJobs(t, job.name+".job")) }
 
-// meanStep returns the job's mean step when it is calm, in microseconds, under a rule file or else NCCL's choice.
+// meanStep returns the job's mean step without noise, in microseconds, under a rule file or else NCCL's choice.
 func (job scriptedJob) meanStep(s *shell, rules string) float64 {
 	steps := "4000"
 	if job.stepsPerSecond < 200 {
@@ -122,7 +122,7 @@ type scriptedTuning struct {
 	said string
 	// trueGain is that of the rules that were written, and truthOfClaim that of the best that were confirmed.
 	trueGain, truthOfClaim float64
-	// lostSteps is all the time by which calls were slower than under NCCL's choice, exposed or not.
+	// lostSteps is all the time by which steps took longer than under NCCL's choice. Faster steps do not offset it.
 	lostSteps   float64
 	searchSteps int
 }
@@ -290,7 +290,7 @@ func TestRatesOnScriptedJobs(t *testing.T) {
 	if *seeds == 0 {
 		t.Skip("takes some minutes for each of -seeds")
 	}
-	var all, dear rates
+	var all, slow rates
 	for _, job := range scriptedJobs {
 		t.Run(job.String(), func(t *testing.T) {
 			t.Parallel()
@@ -300,31 +300,20 @@ func TestRatesOnScriptedJobs(t *testing.T) {
 					got := job.tune(t, seed)
 					own.add(got)
 					all.add(got)
-					t.Logf(
-						"%s %.2f%% +/- %.2f, truly %.2f%%, in %d steps (%d of the search) of %.4g ms; %s",
-						got.Verdict,
-						100*got.Gain,
-						100*got.Margin,
-						100*got.truthOfClaim,
-						got.Steps,
-						got.searchSteps,
-						got.StepMillis,
-						got.Reason,
-					)
+					t.Logf("%s %.2f%% +/- %.2f, truly %.2f%%, in %d steps (%d of the search, %.0f lost) of %.4g ms; %s",
+						got.Verdict, 100*got.Gain, 100*got.Margin, 100*got.truthOfClaim,
+						got.Steps, got.searchSteps, got.lostSteps, got.StepMillis, got.Reason)
 				})
 			}
 			t.Logf("%s, of a possible %.1f%%: %s", job, 100*job.possibleGain, &own)
 			assert.LessOrEqual(t, float64(own.harmful), 0.05*float64(own.runs))
-			if job.isDear() {
+			if job.hasSlowSteps() {
 				assert.Equal(t, own.runs, own.launches)
 				assert.LessOrEqual(t, own.mostLostSteps, 25.0)
-				dear.Lock()
-				defer dear.Unlock()
-				dear.allSteps, dear.searchSteps = append(
-					dear.allSteps,
-					own.allSteps...), append(
-					dear.searchSteps,
-					own.searchSteps...)
+				slow.Lock()
+				defer slow.Unlock()
+				slow.allSteps = append(slow.allSteps, own.allSteps...)
+				slow.searchSteps = append(slow.searchSteps, own.searchSteps...)
 			}
 			if job.possibleGain >= 0.02 {
 				assert.GreaterOrEqual(t, own.gain/float64(own.runs), 0.9*job.possibleGain)
@@ -333,12 +322,9 @@ func TestRatesOnScriptedJobs(t *testing.T) {
 	}
 	t.Cleanup(func() {
 		t.Logf("all: %s", &all)
-		t.Logf(
-			"steps of seconds: %.0f in the median, and %.0f of the search",
-			estimate.Median(dear.allSteps),
-			estimate.Median(dear.searchSteps),
-		)
-		assert.LessOrEqual(t, estimate.Median(dear.allSteps), 400.0)
+		steps, ofSearch := estimate.Median(slow.allSteps), estimate.Median(slow.searchSteps)
+		t.Logf("steps of seconds: %.0f in the median, and %.0f of the search", steps, ofSearch)
+		assert.LessOrEqual(t, steps, 400.0)
 		assert.GreaterOrEqual(t, float64(all.held), 0.9*float64(all.claims))
 	})
 }

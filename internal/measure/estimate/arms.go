@@ -74,7 +74,8 @@ func (a Arms) withoutDisturbed() (undisturbed [][]float64) {
 	stdDev := max(a.StdDev, a.Resolution, minStdDev, Quantile(0.25, gaps)/QuartileOfMagnitude)
 	for _, times := range a.Times {
 		limit := Median(times) * math.Exp(OutlierStdDevs*stdDev)
-		undisturbed = append(undisturbed, slices.DeleteFunc(slices.Clone(times), func(time float64) bool { return time > limit }))
+		isOutlier := func(time float64) bool { return time > limit }
+		undisturbed = append(undisturbed, slices.DeleteFunc(slices.Clone(times), isOutlier))
 	}
 	return undisturbed
 }

@@ -15,7 +15,7 @@ import (
 var seeds = flag.Int("seeds", 20, "how often each job is simulated")
 
 // These are the first blocks for steps of seconds, of half a second, and of less.
-const dear, medium, cheap = 16, 30, 60
+const slowSteps, mediumSteps, quickSteps = 16, 30, 60
 
 const saved = 0.056
 
@@ -36,36 +36,36 @@ func TestConfirmationsApproveGainsAndNoLosses(t *testing.T) {
 		first int
 		job
 	}{
-		{"a gain", dear, job{gain: 0.038}},
-		{"a gain", cheap, job{gain: 0.03}},
-		{"a small gain", dear, job{gain: 0.02}},
-		{"no gain", dear, job{}},
-		{"much noise", cheap, job{gain: 0.03, noise: 0.1}},
-		{"varying work", cheap, job{gain: 0.035, workSpread: 0.42, noise: 0.02}},
-		{"evaluations that lose", cheap, job{gain: saved, evaluation: 60}},
-		{"evaluations that lose", dear, job{gain: saved, evaluation: 60}},
-		{"evaluations that cost a little", cheap, job{gain: saved, evaluation: 10}},
-		{"checkpoints", cheap, job{gain: saved, stall: every(500, 83)}},
-		{"frequent checkpoints", cheap, job{gain: 0.1, stall: every(197, 100)}},
-		{"every eighth step slow", cheap, job{gain: saved, stall: every(8, 0.5)}},
-		{"the job's own random stalls", cheap, job{gain: 0.03, noise: 0.02, stall: randomStalls}},
-		{"heat over 30 steps", dear, job{gain: saved, heatSteps: 30}},
-		{"heat over 100 steps", medium, job{gain: saved, heatSteps: 100}},
-		{"heat over 200 steps", cheap, job{gain: saved, heatSteps: 200}},
-		{"a gain that outweighs quick heat", cheap, job{gain: 0.12, heatSteps: 10}},
-		{"a debt after 6 steps", dear, job{gain: saved, debtSteps: 6}},
-		{"a debt after 10 steps", dear, job{gain: saved, debtSteps: 10}},
-		{"a debt after 16 steps", medium, job{gain: saved, debtSteps: 16}},
-		{"a debt after 48 steps", cheap, job{gain: saved, debtSteps: 48}},
-		{"a loader of 8", dear, job{gain: saved, workers: 8}},
-		{"a loader of 32", medium, job{gain: saved, workers: 32}},
-		{"frequent stalls", dear, job{gain: saved, stall: causesStalls(0.15, 0.7)}},
-		{"stalls beside checkpoints", cheap, job{gain: saved, stall: both(causesStalls(0.01, 11), every(500, 83))}},
-		{"stalls like checkpoints", cheap, job{gain: saved, stall: both(causesStalls(0.003, 28), every(200, 28))}},
+		{"a gain", slowSteps, job{gain: 0.038}},
+		{"a gain", quickSteps, job{gain: 0.03}},
+		{"a small gain", slowSteps, job{gain: 0.02}},
+		{"no gain", slowSteps, job{}},
+		{"much noise", quickSteps, job{gain: 0.03, noise: 0.1}},
+		{"varying work", quickSteps, job{gain: 0.035, workSpread: 0.42, noise: 0.02}},
+		{"evaluations that lose", quickSteps, job{gain: saved, evaluation: 60}},
+		{"evaluations that lose", slowSteps, job{gain: saved, evaluation: 60}},
+		{"evaluations that cost a little", quickSteps, job{gain: saved, evaluation: 10}},
+		{"checkpoints", quickSteps, job{gain: saved, stall: every(500, 83)}},
+		{"frequent checkpoints", quickSteps, job{gain: 0.1, stall: every(197, 100)}},
+		{"every eighth step slow", quickSteps, job{gain: saved, stall: every(8, 0.5)}},
+		{"the job's own random stalls", quickSteps, job{gain: 0.03, noise: 0.02, stall: randomStalls}},
+		{"heat over 30 steps", slowSteps, job{gain: saved, heatSteps: 30}},
+		{"heat over 100 steps", mediumSteps, job{gain: saved, heatSteps: 100}},
+		{"heat over 200 steps", quickSteps, job{gain: saved, heatSteps: 200}},
+		{"a gain that outweighs quick heat", quickSteps, job{gain: 0.12, heatSteps: 10}},
+		{"a debt after 6 steps", slowSteps, job{gain: saved, debtSteps: 6}},
+		{"a debt after 10 steps", slowSteps, job{gain: saved, debtSteps: 10}},
+		{"a debt after 16 steps", mediumSteps, job{gain: saved, debtSteps: 16}},
+		{"a debt after 48 steps", quickSteps, job{gain: saved, debtSteps: 48}},
+		{"a loader of 8", slowSteps, job{gain: saved, workers: 8}},
+		{"a loader of 32", mediumSteps, job{gain: saved, workers: 32}},
+		{"frequent stalls", slowSteps, job{gain: saved, stall: causesStalls(0.15, 0.7)}},
+		{"stalls beside checkpoints", quickSteps, job{gain: saved, stall: both(causesStalls(0.01, 11), every(500, 83))}},
+		{"stalls like checkpoints", quickSteps, job{gain: saved, stall: both(causesStalls(0.003, 28), every(200, 28))}},
 	} {
 		t.Run(fmt.Sprint(c.name, ", from ", c.first), func(t *testing.T) {
 			t.Parallel()
-			truth, mostBlocks := c.truth(), map[int]int{dear: 19, medium: 20, cheap: 28}[c.first]
+			truth, mostBlocks := c.truth(), map[int]int{slowSteps: 19, mediumSteps: 20, quickSteps: 28}[c.first]
 			var approved, held float64
 			var steps []float64
 			for seed := range uint64(*seeds) {
@@ -97,7 +97,7 @@ func TestRechecksWithdrawWhatNoConfirmationSees(t *testing.T) {
 		"a small gain":           {gain: 0.02},
 		"a small gain and noise": {gain: 0.02, noise: 0.1, stall: every(500, 83)},
 	} {
-		for _, first := range []int{dear, cheap} {
+		for _, first := range []int{slowSteps, quickSteps} {
 			t.Run(fmt.Sprint(name, ", from ", first), func(t *testing.T) {
 				t.Parallel()
 				var approved, withdrawn float64

@@ -14,9 +14,9 @@ import (
 
 const (
 	lowerQuartile = 0.25
-	// outlierStdDevs is how far from the lower quartile a time still counts. Normal noise keeps three launches within
-	// that in 99.9% of cases.
-	outlierStdDevs = 5
+	// The limit is wider than elsewhere, because it is counted from the fastest times and not from the median. At the
+	// usual one, a simulated sweep without any disturbance throws good launches away.
+	outlierStdDevs = estimate.OutlierStdDevs + 1
 	// enoughInliers is how many launches that agree settle a time, however many others were disturbed.
 	enoughInliers = 3
 )
@@ -44,7 +44,8 @@ func (p *Point) setAsideDisturbed() {
 }
 
 func (p *Point) inliers() []float64 {
-	return slices.DeleteFunc(slices.Clone(p.logTimes), func(logTime float64) bool { return !p.inlierRange.contains(logTime) })
+	isOutlier := func(logTime float64) bool { return !p.inlierRange.contains(logTime) }
+	return slices.DeleteFunc(slices.Clone(p.logTimes), isOutlier)
 }
 
 // IsSettled reports whether enough launches agree. If not, either the few fast ones or the many slow ones may be

@@ -95,7 +95,8 @@ func kernelSpeeds(launches history, seen *observation) map[candidate]estimate.Ef
 }
 
 func (f *searchFindings) hasFasterKernels(c, than candidate) bool {
-	return estimate.Screening(0, estimate.SearchErrorRate).Among(len(f.candidates)).ProvesGain(f.kernels[c].Over(f.kernels[than]))
+	policy := estimate.Screening(0, estimate.SearchErrorRate).Among(len(f.candidates))
+	return policy.ProvesGain(f.kernels[c].Over(f.kernels[than]))
 }
 
 // fastestKernel returns the candidate of a class whose kernels are fastest, if they surely beat the baseline's, and

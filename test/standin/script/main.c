@@ -61,7 +61,7 @@ static void runAtSpeed(int process, double speed, uint64_t seed) {
   playerStart(seed ^ profilerSeedOfLaunch(), false, speed);
   for (long step = 0;; step++) {
     runStep(process, step);
-    if (process == 0 && step % reportEvery == 0) dprintf(1, "slower calls have lost %.0f us\n", playerLostMicros());
+    if (process == 0 && step % reportEvery == 0) dprintf(1, "slower steps have lost %.0f us\n", playerLostMicros());
   }
 }
 

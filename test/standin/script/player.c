@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -24,7 +25,7 @@ typedef struct {
 
 static callQueue queues[mostComms];
 static unsigned short randomState[3];
-static bool calm;
+static bool calm, isRehearsal;
 static double now = 1e6, slowdown, scale, mostSpeed, lostMicros;
 static long step;
 
@@ -117,12 +118,15 @@ static double endOfCall(const callQueue *queue, int back) {
 }
 
 static void launch(const instruction *call) {
-  keepPace();
-  callChoice choice = libraryDecide(call);
+  callChoice choice = {.cell = ringSimple, .channels = commChannels};
+  if (!isRehearsal) {
+    keepPace();
+    choice = libraryDecide(call);
+  }
   double micros = call->micros * slowdown * (1 + noise(callNoise));
-  double factor = call->bytes < smallBytes ? 1 : cellFactor(call, choice.cell) * channelFactor(call, choice.channels);
-  lostMicros += micros * fmax(0, factor - 1);
-  micros *= factor;
+  if (call->bytes >= smallBytes && !isRehearsal) {
+    micros *= cellFactor(call, choice.cell) * channelFactor(call, choice.channels);
+  }
 
   callQueue *queue = &queues[call->comm];
   double start = fmax(now, endOfCall(queue, 0));
@@ -131,7 +135,7 @@ static void launch(const instruction *call) {
   queued->start = start;
   queued->end = start + micros;
   queued->channels = choice.channels;
-  libraryLaunch(call, queued->start, queued->end);
+  if (!isRehearsal) libraryLaunch(call, queued->start, queued->end);
   if (!call->isOverlapped) now = queued->end;
 }
 
@@ -201,12 +205,32 @@ static void paySideEffects(void) {
   for (int i = 0; i < script.numBetterCells; i++) better[i].hasRun = false;
 }
 
+/* Returns when the step would end under NCCL's choice, with the same noise. It changes nothing. */
+static double rehearse(int stage) {
+  callQueue savedQueues[mostComms];
+  unsigned short savedRandom[3];
+  double start = now;
+  memcpy(savedQueues, queues, sizeof queues);
+  memcpy(savedRandom, randomState, sizeof randomState);
+  isRehearsal = true;
+  run(0, script.numInstructions, stage);
+  isRehearsal = false;
+
+  double end = now;
+  now = start;
+  memcpy(queues, savedQueues, sizeof queues);
+  memcpy(randomState, savedRandom, sizeof randomState);
+  return end;
+}
+
 double playerRunStep(int stage) {
   double start = now;
   setSlowdown();
   setScale();
   awaitBatch();
+  double usualEnd = rehearse(stage);
   run(0, script.numInstructions, stage);
+  lostMicros += fmax(0, now - usualEnd);
   now += sometimes(stallChance, stallShare * (now - start));
   paySideEffects();
   step++;
