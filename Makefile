@@ -41,6 +41,7 @@ COMMAND       := $(BUILD)/gotuner
 NOTICES       := $(BUILD)/THIRD_PARTY_NOTICES
 HOST          := $(BUILD)/gotuner-testhost
 FAKES         := $(addprefix $(BUILD)/fakes/,libnccl.so librccl.so libframework.so libcuda.so.1) \
+                 $(foreach abi,3 4 5,$(BUILD)/fakes/libnccl-profiler-v$(abi).so) \
                  $(foreach abis,2 3 4 5 6 7 36,$(BUILD)/fakes/libnccl-tuner-v$(abis).so)
 LIBRARY_TESTS := $(LIBRARY) $(BUILD)/libgotuner-testbuild.so $(HOST) $(FAKES)
 ALL_TESTS     := $(LIBRARY_TESTS) $(COMMAND) $(addprefix $(BUILD)/standin/,all_reduce_perf job script)
@@ -99,6 +100,10 @@ $(BUILD)/fakes/libcuda.so.1: test/host/fakes/cuda.c test/host/fakes/cuda.h
 $(BUILD)/fakes/libnccl-tuner-v%.so: test/host/fakes/tuner.c $(HEADERS)
 	@mkdir -p $(@D)
 	$(FAKE) -DABIS=$*
+
+$(BUILD)/fakes/libnccl-profiler-v%.so: test/host/fakes/profiler.c $(HEADERS)
+	@mkdir -p $(@D)
+	$(FAKE) -DABI=$*
 
 $(BUILD)/bench: test/bench/bench.c test/host/tuner.c test/host/tuner.h test/host/play.h $(HEADERS)
 	@mkdir -p $(@D)

@@ -13,7 +13,8 @@ import (
 
 // A Comm is the shape of a communicator.
 type Comm struct {
-	Nodes, Ranks int
+	Nodes int `json:"nodes"`
+	Ranks int `json:"ranks"`
 }
 
 // Compare orders shapes by their nodes, and then by their ranks.

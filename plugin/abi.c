@@ -1,5 +1,5 @@
 /* The exported structs. Every ABI version that NCCL speaks is adapted to the communicator here, and nowhere else. */
-#include "profiler/profiler.h"
+#include "profiler/baseprofiler.h"
 #include "tuner/basetuner.h"
 #include "tuner/decide.h"
 
@@ -52,13 +52,6 @@ static int getCollInfoV3(void *context, int collective, size_t bytes, int pipeOp
   return decideCall(context, collective, bytes, pipeOps, costs, algorithms, protocols, regBuff, channels);
 }
 
-static int initProfilerV5(void **context, uint64_t commId, int *mask, const char *commName, int nodes, int ranks,
-                          int rank, abiLogger logger) {
-  (void)commName;
-  communicatorIdentity identity = {.hasId = true, .id = commId, .nodes = nodes, .ranks = ranks};
-  return profilerInit(context, mask, identity, rank, logger);
-}
-
 #define NAME "gotuner"
 
 /* Each version is exported although NCCL has shims for older ones: after a failed init, a shim's finalize is NULL,
@@ -70,4 +63,6 @@ abiTunerV6 ncclTunerPlugin_v6 = {NAME, initV6, decideCall, communicatorFinalize,
 abiTunerV7 ncclTunerPlugin_v7 = {NAME, initV7, decideCall, communicatorFinalize, NULL};
 
 /* Later releases of NCCL load this version too. Earlier versions cannot tell an estimate from a launch. */
-const abiProfilerV5 ncclProfiler_v5 = {NAME, initProfilerV5, eventStart, eventStop, eventRecordState, profilerFinalize};
+const abiProfilerV5 ncclProfiler_v5 = {
+    NAME, bothProfilersInit, bothProfilersStartEvent, bothProfilersStopEvent, bothProfilersRecordState,
+    bothProfilersFinalize};

@@ -8,6 +8,7 @@ package main
 // #cgo CFLAGS: -I${SRCDIR}/../internal/job/trace
 // #cgo LDFLAGS: -Wl,--wrap=sigaction -ldl
 // #include "host.h"
+// #include "profiler/baseprofiler.h"
 // #include "profiler/profiler.h"
 // #include "query.h"
 // #include "switching/listener.h"
@@ -88,6 +89,13 @@ func goProfilerInit(argument unsafe.Pointer) (result C.int) {
 	defer leave(func(any) { result = C.abiInternalError })
 	debug.SetGCPercent(initGCPercent)
 	startTracing((*C.profilerRequest)(argument))
+	return C.abiSuccess
+}
+
+//export goFindBaseProfiler
+func goFindBaseProfiler(argument unsafe.Pointer) (result C.int) {
+	defer leave(func(any) { result = C.abiInternalError })
+	handOverBaseProfiler((*C.baseProfilerRequest)(argument))
 	return C.abiSuccess
 }
 

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"path/filepath"
 	"unsafe"
 
 	"gotuner/config"
@@ -72,10 +73,7 @@ func start(request *C.initRequest) (*loader.Policy, error) {
 	if launchDir() != "" {
 		startSteering(comm)
 	}
-	// The stats would credit the rank's own rules with what a switch decided. A survey has no switch.
-	if !comm.isSteered || state.SurveyedVariables() != nil {
-		startCounting(comm, policy)
-	}
+	startCounting(comm, policy)
 	return policy, nil
 }
 
@@ -153,6 +151,9 @@ func startCounting(comm *C.communicator, policy *loader.Policy) {
 	}
 	description := stats.Describe(policy, shape, uint64(comm.identity.id))
 	description.Library, description.Variables = nameLibrary(comm.caller), state.SurveyedVariables()
+	if comm.isSteered {
+		description.Folder = filepath.Dir(launchDir())
+	}
 	err := stats.Create(dir, description, func(file *os.File, bytes int) error {
 		mapped, errno := C.mapguardMap(C.int(file.Fd()), C.size_t(bytes))
 		if mapped == nil {

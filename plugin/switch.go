@@ -79,6 +79,7 @@ func offerSwitch(request *C.switchRequest) {
 	barriers, isNamed := proposed.Barriers[processID]
 	request.isRead, request.isNamed, request.hasBarriers = true, C.bool(isNamed), len(barriers) > 0
 	request.isTimed = C.bool(slices.Contains(proposed.Timed, processID))
+	request.isJobTimed = len(proposed.Timed) > 0
 
 	plans := map[steeredComm]*C.switchPlan{}
 	offer := func(named trial.Barrier) (isAccepted bool) {

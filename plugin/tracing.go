@@ -20,6 +20,7 @@ import (
 
 	"gotuner/internal/job/cenv"
 	"gotuner/internal/job/channels"
+	"gotuner/internal/job/loader"
 	"gotuner/internal/job/settings"
 	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
@@ -120,6 +121,9 @@ func addTrace(request *C.profilerRequest, isSteered bool) error {
 	added.timers.hasFewQueues = C.bool(hasFewQueues())
 	added.channelTimes.losesCount = C.bool(runsOnCUDA(request.caller))
 
+	if isSteered && !state.Settings.Read(settings.Timed).Bool() {
+		C.recorderSetTimed(false, false)
+	}
 	C.recorderAdd(added, C.bool(leadership.Join(description)))
 	request.prof.trace = added
 	if isSteered {
@@ -145,7 +149,8 @@ func describe(request *C.profilerRequest, isSteered bool) trace.Description {
 		GPU:     C.GoString(&request.gpu[0]),
 		Library: nameLibrary(request.caller),
 
-		Variables: state.SurveyedVariables(),
+		Variables:       state.SurveyedVariables(),
+		IsDeterministic: loader.AsksForDeterminism(),
 	}
 	if isSteered {
 		description.Pin = state.Settings.Read(settings.Fingerprint).Text // the tuner's init holds the rank to it

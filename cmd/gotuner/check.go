@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gotuner/config"
+	"gotuner/internal/deploy"
 	"gotuner/internal/job/origin"
 	"gotuner/internal/rules/lint"
 	"gotuner/internal/text/plural"
@@ -39,7 +40,7 @@ func checkCommand() *cobra.Command {
 }
 
 func checkFile(path string, fallback config.Fallback) []lint.Finding {
-	file, err := config.Read(path)
+	file, err := config.Read(deploy.RulesPath(path))
 	if err != nil {
 		// The finding names the path itself, so its message is only the cause.
 		cause := cmp.Or(errors.Unwrap(err), err)
@@ -56,7 +57,7 @@ func printLines[T any](w io.Writer, lines []T) {
 
 // readRules reads a rule file, and prints the lines that the plugin would skip.
 func readRules(c console, path string) (*config.File, error) {
-	file, err := config.Read(path)
+	file, err := config.Read(deploy.RulesPath(path))
 	if err == nil {
 		printLines(c.err, lint.Errors(file))
 	}
@@ -74,7 +75,7 @@ func readSoundRules(c console, path string) (*config.File, error) {
 
 // readComments returns a rule file's text, and the settings that it records.
 func readComments(path string) (lines []string, settings origin.Settings, err error) {
-	if lines, err = config.ReadLines(path); err != nil {
+	if lines, err = config.ReadLines(deploy.RulesPath(path)); err != nil {
 		return nil, nil, err
 	}
 	if settings, err = origin.FindSettings(lines); err != nil {

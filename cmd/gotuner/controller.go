@@ -13,6 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"gotuner/internal/control"
+	"gotuner/internal/control/desk"
 	"gotuner/internal/launch"
 	"gotuner/internal/measure/report"
 	"gotuner/internal/measure/tune"
@@ -23,12 +25,13 @@ const longestFarewell = 3 * time.Second
 
 // A controllerTask is what a controller's own process is told on its stdin.
 type controllerTask struct {
+	// Options are nil for a job that is not tuned.
 	Options *tune.Options
 	// Invocation is the command line that began it.
 	Invocation []string
-	// JobPID and Owner are those of a real run. Otherwise it waits for the user's launch, for at most LongestWait.
+	// JobPID and Companion are those of a real run. Otherwise it waits for the user's launch, for at most LongestWait.
 	JobPID      int
-	Owner       string
+	Companion   *control.Companion
 	LongestWait time.Duration
 	// IsDetached says that its parent has gone, so that it is no child of the job.
 	IsDetached bool
@@ -49,7 +52,7 @@ func (t controllerTask) start(stderr *os.File) error {
 }
 
 func controllerCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "controller", Short: "Steer a job for gotuner tune", Hidden: true, Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "controller", Short: "Steer a job for gotuner tune or run --live", Hidden: true, Args: cobra.NoArgs}
 	return withAction(cmd, func(c console, _ []string) error {
 		var task controllerTask
 		if err := json.NewDecoder(os.Stdin).Decode(&task); err != nil {
@@ -60,7 +63,6 @@ func controllerCommand() *cobra.Command {
 			return task.start(os.Stderr)
 		}
 
-		task.Options.World, task.Options.Progress = tune.RealWorld{}, c.err
 		reportReady := func() { os.Stdout.Close() }
 		if task.JobPID != 0 {
 			reportReady()
@@ -69,6 +71,7 @@ func controllerCommand() *cobra.Command {
 		}
 		ctx, stop := untilInterrupted()
 		defer stop()
+		showProgress(task.Options, c.err, task.Invocation)
 		return tune.AwaitLaunch(ctx, task.Options, task.LongestWait, reportReady)
 	})
 }
@@ -91,13 +94,26 @@ func (t controllerTask) accompany(c console) {
 	}()
 
 	marked := markedLines(c.err)
-	t.Options.Progress = marked
-	tune.Accompany(running, t.Options, t.Owner, func(result *report.Tuning) error {
-		err := deliverTuning(console{out: marked, err: marked}, result, t.Options, t.Invocation)
+	if t.Options == nil {
+		t.Companion.Progress = marked
+		t.Companion.Accompany(running, func(ctx context.Context, controller *control.Controller) error {
+			return controller.KeepApplied(ctx, marked, func(desk.Request) bool { return false })
+		})
+		return
+	}
+
+	// The job has the terminal, so no line is updated in place.
+	progress := showProgress(t.Options, marked, t.Invocation)
+	deliver := func(result *report.Tuning) error {
+		err := deliverTuning(console{out: progress, err: progress}, result, t.Options, t.Invocation)
 		if errors.Is(err, errReported) {
 			return nil
 		}
 		return err
+	}
+	t.Companion.Progress, t.Companion.OnStatus = progress, t.Options.OnStatus
+	t.Companion.Accompany(running, func(ctx context.Context, controller *control.Controller) error {
+		return t.Options.SteerRealRun(ctx, controller, deliver)
 	})
 }
 
@@ -107,14 +123,23 @@ func becomeRealRun(c console, options *tune.Options, environment []string) error
 		return err
 	}
 	options.Progress = markedLines(c.err)
-	variables, owner := options.PrepareRealRun()
-	if owner != "" {
-		task := controllerTask{Options: options, Invocation: os.Args, JobPID: os.Getpid(), Owner: owner}
-		if err := task.start(os.Stderr); err != nil {
-			fmt.Fprintln(options.Progress, "The job runs untuned, because its controller did not start:", err)
-		}
-	}
+	variables, companion := options.PrepareRealRun()
+	leaveCompanion(c, companion, options)
 	return launch.Become(options.Command, environment, variables)
+}
+
+// leaveCompanion starts the controller of the job that this process is about to become, unless the companion is nil.
+func leaveCompanion(c console, companion *control.Companion, options *tune.Options) {
+	if companion == nil {
+		return
+	}
+	if info, err := os.Stat(companion.Dir); err == nil && info.Mode()&0o002 != 0 {
+		fmt.Fprintf(markedLines(c.err), "warning: anyone can write to %s, and so can steer this job\n", companion.Dir)
+	}
+	task := controllerTask{Options: options, Invocation: os.Args, JobPID: os.Getpid(), Companion: companion}
+	if err := task.start(os.Stderr); err != nil {
+		fmt.Fprintln(markedLines(c.err), "The job keeps its rules, because its controller did not start:", err)
+	}
 }
 
 // leaveController starts one that waits for the user's launch.
@@ -124,5 +149,5 @@ func leaveController(options *tune.Options, longestWait time.Duration) error {
 		return err
 	}
 	defer log.Close()
-	return controllerTask{Options: options, LongestWait: longestWait, IsDetached: true}.start(log)
+	return controllerTask{Options: options, Invocation: os.Args, LongestWait: longestWait, IsDetached: true}.start(log)
 }

@@ -56,7 +56,8 @@ func run(args []string, stdout, stderr io.Writer) int {
 	}
 	root.AddCommand(checkCommand(), explainCommand(), fingerprintCommand(), settingsCommand(), selftestCommand(),
 		runCommand(), workerCommand(), optimizeCommand(), sweepCommand(), tuneCommand(), controllerCommand(),
-		statsCommand(), verifyCommand(), mergeCommand(), diffCommand(), versionCommand())
+		statsCommand(), verifyCommand(), mergeCommand(), diffCommand(), versionCommand(),
+		statusCommand(), stopCommand(), applyCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gotuner/config"
+	"gotuner/internal/control/desk"
 	"gotuner/internal/job/origin"
 	"gotuner/internal/job/settings"
 	"gotuner/internal/job/stats"
@@ -46,7 +47,7 @@ func statsCommand() *cobra.Command {
 		}
 		if *asMetrics {
 			dir, _ := filepath.Abs(args[0]) // it has been read
-			return metrics.Write(c.out, cmp.Or(*run, filepath.Base(dir)), summary.Summary, summary.Profile)
+			return metrics.Write(c.out, cmp.Or(*run, filepath.Base(dir)), summary.Summary, summary.Profile, summary.status)
 		}
 		if err := c.print(summary, summary.print); err != nil {
 			return err
@@ -64,6 +65,8 @@ func statsCommand() *cobra.Command {
 type jobSummary struct {
 	*stats.Summary
 	Profile *gputime.Summary `json:"profile,omitempty"`
+	// status is nil unless the job has a controller.
+	status *desk.Status
 }
 
 func readJob(c console, dir string) (jobSummary, error) {
@@ -71,13 +74,18 @@ func readJob(c console, dir string) (jobSummary, error) {
 	if err != nil {
 		return jobSummary{}, err
 	}
-	summary := jobSummary{counts, gputime.Summarize(dir)}
+	folder := dir
+	for _, file := range counts.CurrentFiles() {
+		folder = cmp.Or(file.Folder, folder)
+	}
+	status, _ := desk.ReadStatus(folder) // most jobs have none
+	summary := jobSummary{counts, gputime.Summarize(dir), status}
 	if summary.Profile != nil {
 		for _, skipped := range summary.Profile.Skipped {
 			printWarnings(c, []string{"skipped " + skipped})
 		}
 	}
-	if counts.Communicators == 0 && !summary.hasTraces() {
+	if counts.Communicators == 0 && !summary.hasTraces() && status == nil {
 		return jobSummary{}, noStats(dir)
 	}
 	return summary, nil
@@ -89,7 +97,7 @@ func (s jobSummary) print(w io.Writer) {
 	if s.Communicators > 0 {
 		printStats(w, s.Summary)
 	} else {
-		fmt.Fprintln(w, "The folder holds the profiler's traces, and no counts of the tuner.")
+		fmt.Fprintf(w, "The folder holds no counts of the tuner, which the ranks keep in %s.\n", settings.StatsDir.Key)
 	}
 	if s.hasTraces() {
 		printProfile(w, s.Profile)
@@ -164,6 +172,9 @@ func shareOfCalls(t stats.Traffic, calls uint64) string {
 func printOutcomes(w io.Writer, t stats.Traffic, baseTuner string) {
 	fmt.Fprintf(w, "Fell back: %d (%s). Differed from NCCL's choice: %d (%s).\n",
 		t.Fallbacks, shareOfCalls(t, t.Fallbacks), t.Differed, shareOfCalls(t, t.Differed))
+	if switched := t.DecidedBy.Switch; switched > 0 {
+		fmt.Fprintf(w, "Ran under a controller's rules or trials: %d (%s).\n", switched, shareOfCalls(t, switched))
+	}
 	if baseTuner != "" {
 		fmt.Fprintf(w, "Went to the base tuner %s: %d (%s). Its own choices do not count as differing.\n",
 			safetext.Printable(baseTuner), t.ToBaseTuner, shareOfCalls(t, t.ToBaseTuner))

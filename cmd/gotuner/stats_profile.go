@@ -22,6 +22,9 @@ func printProfile(w io.Writer, profile *gputime.Summary) {
 	shown := profile.Jobs[:min(len(profile.Jobs), statsShownHosts)]
 	for _, job := range shown {
 		printStep(w, job)
+		if job.SlowRank != nil {
+			fmt.Fprintln(w, job.SlowRank)
+		}
 	}
 	if rest := len(profile.Jobs) - len(shown); rest > 0 {
 		fmt.Fprintf(w, "--json has the step of %s.\n", plural.Count(rest, "more job"))

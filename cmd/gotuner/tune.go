@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"gotuner/config"
 	"gotuner/internal/control"
+	"gotuner/internal/deploy"
 	"gotuner/internal/job/loader"
 	"gotuner/internal/job/origin"
 	"gotuner/internal/job/settings"
@@ -41,7 +43,7 @@ run the same command again after the launch.`,
   gotuner tune --out tuned --next next.env`,
 		Args: launcherArgs,
 	}
-	options := &tune.Options{World: tune.RealWorld{}}
+	options := &tune.Options{}
 	flags := cmd.Flags()
 	flags.StringVarP(&options.Dir, "out", "o", "", "the `folder` for the rules, the report and the traces (required)")
 	givenPath := flags.String("rules", "", "skip the search, and measure this rule `file`; exit 1 if it is slower")
@@ -64,6 +66,8 @@ run the same command again after the launch.`,
 		"with --keep-running, go on comparing the rules with the baseline, and withdraw them if they lose")
 	flags.BoolVar(&options.ObserveOnly, "observe-only", false,
 		"stop after the observation; a later run goes on from it")
+	exact := flags.Bool("exact", false,
+		"try only allgather and broadcast, so that sums keep their bits (default: if the job asks for determinism)")
 	readLaunchFlags := addLaunchFlags(cmd, options)
 	must(cmd.MarkFlagRequired("out"))
 
@@ -84,7 +88,13 @@ run the same command again after the launch.`,
 		}
 		// The job reads nccl.conf itself, so it must not inherit what that adds here.
 		environment := os.Environ()
-		options.Progress = c.err
+		c.err = showProgress(options, c.err, os.Args)
+		if flags.Changed("exact") {
+			options.Exact = exact
+		}
+		if dir := os.Getenv(settings.StatsDir.Key); dir != "" {
+			options.StatsDir, _ = filepath.Abs(dir) // if that fails, the job has no counts
+		}
 		options.Patience = min(options.Timeout, control.LongestLateness)
 		if options.Plugin, err = launch.ChooseLibrary(*plugin); err != nil {
 			return err
@@ -95,11 +105,11 @@ run the same command again after the launch.`,
 		if options.BaseTuner, err = chooseBaseTuner(c); err != nil {
 			return err
 		}
-		if byLaunches == nil || byLaunches.Metric == nil {
-			printWarnings(c, tune.DisplacedProfiler())
-		}
 		if options.KeepsRunning {
 			return becomeRealRun(c, options, environment)
+		}
+		if err := launch.CheckSiteProfiler(); err != nil && (byLaunches == nil || byLaunches.Metric == nil) {
+			printWarnings(c, []string{"the tuning's launches lack the site's profiler: " + err.Error()})
 		}
 		ctx, stop := untilInterrupted()
 		defer stop()
@@ -135,6 +145,7 @@ func readTuneRules(c console, options *tune.Options, givenPath string) error {
 	ncclconf.Apply()
 	var registry settings.Registry
 	fallback := registry.ReadFallback()
+	options.Fallback = fallback
 	baseline, err := tune.FindBaseline(&registry, options.Dir)
 	if err != nil {
 		return err
@@ -148,7 +159,7 @@ func readTuneRules(c console, options *tune.Options, givenPath string) error {
 	if givenPath == "" {
 		return nil
 	}
-	given, err := config.Read(givenPath)
+	given, err := config.Read(deploy.RulesPath(givenPath))
 	if err != nil {
 		return err
 	}

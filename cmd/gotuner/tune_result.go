@@ -11,15 +11,42 @@ import (
 	"strings"
 	"time"
 
+	"gotuner/internal/control/desk"
 	"gotuner/internal/launch"
 	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/experiment"
 	"gotuner/internal/measure/report"
 	"gotuner/internal/measure/tune"
+	"gotuner/internal/text/statusline"
 )
 
 // resultName is the file that has what --json would print.
 const resultName = "result.json"
+
+// showProgress has a tuning write its lines and keep its report up to date. It returns the writer for all other lines.
+func showProgress(options *tune.Options, to io.Writer, invocation []string) io.Writer {
+	progress := statusline.New(to)
+	options.World, options.Progress = tune.RealWorld{}, progress
+	options.OnStatus = func(s desk.Status) {
+		// A job is rechecked for weeks, and each recheck has a line of its own.
+		if s.Phase == desk.Idle || s.Phase == desk.Ended || s.Phase == desk.Rechecking && s.Stalled == "" {
+			progress.Show("")
+		} else {
+			progress.Show(report.StatusLine(s))
+		}
+	}
+	options.OnReport = func(result *report.Tuning) {
+		result.RulesPath = filepath.Join(cmp.Or(result.OwnDir, options.Dir), experiment.RuleFileName)
+		result.Deployment = deployment(result)
+		page, err := pageOf(result, invocation)
+		for _, dir := range []string{options.Dir, result.OwnDir} {
+			if err == nil && dir != "" {
+				_ = writeAtomically(filepath.Join(dir, experiment.ReportName), page) // the verdict meets the cause
+			}
+		}
+	}
+	return progress
+}
 
 func deliverTuning(c console, result *report.Tuning, options *tune.Options, invocation []string) error {
 	if result.IsObservation {
@@ -29,7 +56,7 @@ func deliverTuning(c console, result *report.Tuning, options *tune.Options, invo
 			fmt.Fprintln(w, report.ForecastText(result))
 		})
 	}
-	result.Deployment = deployment(result)
+	result.Deployment, result.WrittenAt = deployment(result), cmp.Or(result.StoredAt, time.Now().Round(time.Second))
 	written, err := writeResult(result, options.Dir, invocation)
 	if err != nil {
 		return err

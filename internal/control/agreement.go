@@ -206,13 +206,17 @@ func nameRanks(ranks []int) string {
 	if len(ranks) == 1 {
 		return fmt.Sprint("rank ", ranks[0])
 	}
-	var numbers []string
-	for _, rank := range ranks[:min(len(ranks), maxRanksNamed)] {
-		numbers = append(numbers, fmt.Sprint(rank))
+	return "ranks " + listFirst(ranks)
+}
+
+func listFirst[T any](all []T) string {
+	var names []string
+	for _, item := range all[:min(len(all), maxRanksNamed)] {
+		names = append(names, fmt.Sprint(item))
 	}
-	text := "ranks " + strings.Join(numbers, ", ")
-	if len(ranks) > maxRanksNamed {
-		text += fmt.Sprintf(" and %d more", len(ranks)-maxRanksNamed)
+	text := strings.Join(names, ", ")
+	if len(all) > maxRanksNamed {
+		text += fmt.Sprintf(" and %d more", len(all)-maxRanksNamed)
 	}
 	return text
 }

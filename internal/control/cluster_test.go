@@ -143,7 +143,7 @@ func runningPair(t *testing.T) (*cluster, *Controller) {
 	w, c := newCluster()
 	w.join("world", "a", "b")
 	require.NoError(t, w.watch(c, 10*time.Second))
-	c.Hold(w.ranks[0])
+	c.Hold(w.ranks[:1])
 	return w, c
 }
 

@@ -11,6 +11,9 @@
 // and all go by what they then read (board.go).
 //
 // So a slow folder or a dead controller costs only a switch. No time limit here has any bearing on whether ranks agree.
+//
+// A [Companion] is a controller's life beside a real run (companion.go), which starts with certain variables and a
+// prepared folder (setup.go). The user can see its status (roster.go), and apply rules (standing.go).
 package control
 
 import (
@@ -19,6 +22,7 @@ import (
 	"slices"
 	"time"
 
+	"gotuner/internal/control/desk"
 	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
 )
@@ -97,6 +101,8 @@ type Controller struct {
 	OnWait func(lacking *Trouble)
 	// OnOwners, unless it is nil, is told the tags of the commands that started the workers, whenever those change.
 	OnOwners func(owners []string)
+	// Desk, unless it is nil, is told of the ranks and their rules.
+	Desk *desk.Desk
 	// IsIdle says that nothing is being measured, so that the ranks are left in peace.
 	IsIdle bool
 
@@ -157,6 +163,7 @@ func (c *Controller) look() error {
 		c.toldOwners = g.owners()
 		c.OnOwners(c.toldOwners)
 	}
+	c.reportRanks()
 	c.lookedAt = c.Clock.Now()
 	c.lookTook = c.lookedAt.Sub(began)
 	return nil

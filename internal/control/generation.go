@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"gotuner/internal/control/desk"
 	"gotuner/internal/job/trace"
 )
 
@@ -22,7 +23,8 @@ type Generation struct {
 	pin          string
 	wholeAt      time.Time // when it last lacked no rank
 	wasMentioned bool
-	switched     map[rankID]bool
+	// barriers are those of the latest switch that was committed.
+	barriers map[rankID]uint64
 }
 
 // A rankID names one process's side of one communicator.
@@ -36,8 +38,12 @@ func idOf(rank *trace.File) rankID { return rankID{rank.Process, rank.Number} }
 // Workers returns the present generation, or nil. Until that is held, each look takes the busiest.
 func (c *Controller) Workers() *Generation { return c.workers }
 
-// Hold keeps to the present generation for as long as one of its ranks lasts.
-func (c *Controller) Hold(rank *trace.File) { c.workers.anchor = new(idOf(rank)) }
+// Hold keeps to the present generation for as long as the busiest of some of its ranks lasts.
+func (c *Controller) Hold(ranks []*trace.File) {
+	c.workers.anchor = new(idOf(slices.MaxFunc(ranks, byLaunches)))
+}
+
+func byLaunches(a, b *trace.File) int { return cmp.Compare(a.LaunchedGroups, b.LaunchedGroups) }
 
 // Release lets the controller go on to the next generation.
 func (c *Controller) Release() {
@@ -51,6 +57,7 @@ func (c *Controller) Release() {
 		c.released[idOf(rank)] = true
 	}
 	c.workers = nil
+	c.Desk.NoteInForce(desk.Rules{})
 }
 
 func (c *Controller) findWorkers() {
@@ -167,7 +174,8 @@ func (g *Generation) WasSwitched() bool {
 // HasNewCommunicators reports whether it has some that the latest switch did not name.
 func (g *Generation) HasNewCommunicators() bool {
 	return slices.ContainsFunc(g.Evidence().openComms(), func(comm trace.Communicator) bool {
-		return !g.switched[idOf(comm[0])]
+		_, wasNamed := g.barriers[idOf(comm[0])]
+		return !wasNamed
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"gotuner/internal/control/desk"
 	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
 )
@@ -23,12 +24,13 @@ const (
 
 // A Request is a switch that is wanted.
 type Request struct {
-	Plan trial.Plan
+	// Standing are the rules that decide all calls which are not on trial. They have no lines for the baseline.
+	Standing desk.Rules
 	// Timed names the processes that are to log their calls.
 	Timed []string
 	// Step is how long one of the job's takes on its hosts' clocks, or 0 if that is unknown.
 	Step time.Duration
-	// Place, unless it is nil, gives the targets their clocks, and returns the plan that goes with those.
+	// Place, unless it is nil, gives the targets their clocks, and returns the trial that goes with those.
 	Place func(targets []Target) (trial.Plan, error)
 	// BeforeCommit, unless it is nil, is told of a switch that all ranks have accepted. It may still be aborted.
 	BeforeCommit func(number int) error
@@ -105,20 +107,23 @@ func (g *Generation) newSwitch(timed []string, targets []Target) trial.Switch {
 func (c *Controller) attempt(ctx context.Context, wanted Request, lead time.Duration) (int, trial.Outcome, error) {
 	g, now := c.workers, trace.HostTimeOf(c.Clock.Now())
 	var targets []Target
-	named := map[rankID]bool{}
+	named := map[rankID]uint64{}
 	for _, comm := range g.Evidence().openComms() {
 		targets = append(targets, Target{Ranks: comm, At: barrierOf(comm, now, lead, wanted.Step)})
 		for _, rank := range comm {
-			named[idOf(rank)] = true
+			named[idOf(rank)] = targets[len(targets)-1].At
 		}
 	}
 
-	plan := wanted.Plan
+	var plan trial.Plan
 	if wanted.Place != nil {
 		var err error
 		if plan, err = wanted.Place(targets); err != nil {
 			return 0, "", err
 		}
+	}
+	if wanted.Standing.Lines != nil {
+		plan.Standing = wanted.Standing.Text()
 	}
 	proposed := g.newSwitch(wanted.Timed, targets)
 	proposed.Plan = plan
@@ -138,13 +143,14 @@ func (c *Controller) attempt(ctx context.Context, wanted Request, lead time.Dura
 	// An open switch would make the job wait if the folder went away, so it is closed even after an interruption.
 	outcome, closingErr := c.decide(context.WithoutCancel(ctx), number, outcome)
 	if outcome == trial.Commit {
-		g.switched = named
+		g.barriers = named
+		c.Desk.NoteInForce(wanted.Standing)
 	}
 	return number, outcome, cmp.Or(err, closingErr)
 }
 
 func (c *Controller) awaitRanks(
-	ctx context.Context, number int, named map[rankID]bool, patience time.Duration,
+	ctx context.Context, number int, named map[rankID]uint64, patience time.Duration,
 ) (isAccepted bool, err error) {
 	g := c.workers
 	for began := c.Clock.Now(); c.Clock.Now().Sub(began) < patience && c.Folder.Outcome(number) == ""; {
@@ -159,7 +165,7 @@ func (c *Controller) awaitRanks(
 		}
 		accepted := 0
 		for _, rank := range g.Ranks {
-			if named[idOf(rank)] && rank.Steering != nil && rank.Steering.Accepted == number {
+			if _, isNamed := named[idOf(rank)]; isNamed && rank.Steering != nil && rank.Steering.Accepted == number {
 				accepted++
 			}
 		}

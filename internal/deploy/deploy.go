@@ -30,14 +30,21 @@ type Source struct {
 	folder string
 }
 
+// RulesPath lets the folder of a tuning or a sweep stand for its rule file. Any other path stays as it is.
+func RulesPath(path string) string {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return filepath.Join(path, experiment.RuleFileName)
+	}
+	return path
+}
+
 // Find takes a rule file, or the folder of a tuning or a sweep.
 func Find(path string) (Source, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return Source{}, err
 	}
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		rules := filepath.Join(path, experiment.RuleFileName)
+	if rules := RulesPath(path); rules != path {
 		if _, err := os.Stat(rules); errors.Is(err, os.ErrNotExist) {
 			return Source{}, fmt.Errorf("%s holds no %s, so no tuning has come to a result there",
 				path, experiment.RuleFileName)
@@ -154,7 +161,7 @@ func (o Options) statsVariables() (variables []string, err error) {
 		variables = append(variables, settings.StatsDir.Key+"="+dir)
 	}
 	if profiler := os.Getenv(tunerlib.ProfilerKey); launch.IsOurs(profiler) {
-		variables = append(variables, tunerlib.ProfilerKey+"="+profiler)
+		variables = append(variables, launch.ProfilerVariables(profiler)...)
 	}
 	return variables, err
 }

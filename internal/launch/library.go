@@ -64,8 +64,17 @@ func FindOnLibraryPath(plugin string) string {
 	if tunerlib.IsPath(plugin) {
 		return ""
 	}
-	for _, dir := range filepath.SplitList(os.Getenv(tunerlib.LibraryPathKey)) {
-		for _, name := range tunerlib.NamesToTry(plugin) {
+	return findLibrary(tunerlib.NamesToTry(plugin), filepath.SplitList(os.Getenv(tunerlib.LibraryPathKey)))
+}
+
+// findLibrary returns the file of the first name that is a path or lies in one of some folders, or "".
+func findLibrary(names, dirs []string) string {
+	for _, name := range names {
+		places := dirs
+		if tunerlib.IsPath(name) {
+			places = []string{""}
+		}
+		for _, dir := range places {
 			path, _ := filepath.Abs(filepath.Join(dir, name)) // a failure gives a path that does not exist
 			if _, err := os.Stat(path); err == nil {
 				return path

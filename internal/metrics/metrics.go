@@ -13,10 +13,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/common/expfmt"
 
+	"gotuner/internal/control/desk"
 	"gotuner/internal/job/origin"
 	"gotuner/internal/job/stats"
 	"gotuner/internal/measure/gputime"
 	"gotuner/internal/text/safetext"
+	"gotuner/match"
 )
 
 // These bound the series. What is beyond them is summed under the value other.
@@ -41,14 +43,16 @@ func (f family) counter(name, help string, labels ...string) *prometheus.Counter
 	return f.NewCounterVec(prometheus.CounterOpts{Name: "gotuner_" + name + "_total", Help: help}, labels)
 }
 
-// Write labels every series with a name for the run. The profile may be nil.
-func Write(w io.Writer, run string, counts *stats.Summary, profile *gputime.Summary) error {
+// Write labels every series with a name for the run. The profile and the status may be nil.
+func Write(w io.Writer, run string, counts *stats.Summary, profile *gputime.Summary, status *desk.Status) error {
 	registry := prometheus.NewRegistry()
 	f := family{promauto.With(prometheus.WrapRegistererWith(prometheus.Labels{"run": label(run)}, registry))}
 	f.addPolicies(counts)
 	f.addShapes(counts.Shapes)
 	f.addRules(counts.Policies)
-	f.addStep(profile)
+	f.addMeasuredShapes(counts)
+	f.addTimes(profile, status)
+	f.addStatus(status)
 	f.gauge("skipped_files", "Files in the folder that could not be read.").WithLabelValues().
 		Set(float64(len(counts.Skipped)))
 
@@ -89,15 +93,46 @@ func (f family) addPolicies(counts *stats.Summary) {
 	rules := f.gauge("rules", "Rules that ask NCCL for something.")
 	fingerprints, libraries := limit{most: mostPolicies}, limit{most: mostLibraries}
 	aged.WithLabelValues().Set(0)
-	for _, file := range counts.Files {
+	current := counts.CurrentFiles()
+	for _, file := range current {
 		library := libraries.of(cmp.Or(file.Library, "unknown"))
 		communicators.WithLabelValues(fingerprints.of(file.Fingerprint), library).Inc()
 		if origin.OtherLibraries(file.MeasuredUnder, file.Library) != nil {
 			aged.WithLabelValues().Set(1)
 		}
 	}
-	if len(counts.Policies) > 0 {
-		rules.WithLabelValues().Set(float64(counts.Policies[0].CountRules()))
+	for _, policy := range counts.Policies {
+		if slices.ContainsFunc(current, func(file stats.File) bool { return file.Fingerprint == policy.Fingerprint }) {
+			rules.WithLabelValues().Set(float64(policy.CountRules()))
+			break
+		}
+	}
+}
+
+// addMeasuredShapes has a series for each shape that the job has, or that its rules were measured for.
+func (f family) addMeasuredShapes(counts *stats.Summary) {
+	has := f.gauge("job_shape", "1 for each shape of communicator that the job has.", "nodes", "ranks")
+	measured := f.gauge("measured_shape", "1 for each shape that the job's rules were measured for.", "nodes", "ranks")
+	ofJob, ofRules := map[match.Comm]bool{}, map[match.Comm]bool{}
+	note := func(gauge *prometheus.GaugeVec, noted map[match.Comm]bool, shape match.Comm) {
+		if len(noted) < mostShapes && !noted[shape] {
+			noted[shape] = true
+			gauge.WithLabelValues(strconv.Itoa(shape.Nodes), strconv.Itoa(shape.Ranks)).Set(1)
+		}
+	}
+	current := counts.CurrentFiles()
+	for _, file := range current {
+		note(has, ofJob, match.Comm{Nodes: file.Nodes, Ranks: file.Ranks})
+	}
+	// A fleet's file can name more shapes than there is room for, so those of the job come first.
+	for _, isOfJob := range []bool{true, false} {
+		for _, file := range current {
+			for _, shape := range file.MeasuredFor {
+				if ofJob[shape] == isOfJob {
+					note(measured, ofRules, shape)
+				}
+			}
+		}
 	}
 }
 
@@ -114,6 +149,7 @@ func (f family) addShapes(shapes []stats.Shape) {
 		by := shape.DecidedBy
 		for decider, count := range map[string]uint64{
 			"rule": by.Rule, "fallback": by.Fallback, "base_tuner": by.BaseTuner, "nccl": by.NCCL,
+			"switch": by.Switch,
 		} {
 			calls.WithLabelValues(nodes, ranks, decider).Add(float64(count))
 		}
@@ -142,15 +178,48 @@ func (f family) addRules(policies []*stats.Policy) {
 	}
 }
 
-// addStep takes the last job that has a step, as a folder may also hold those of earlier starts.
-func (f family) addStep(profile *gputime.Summary) {
-	if profile == nil {
-		return
-	}
-	step := f.gauge("step_seconds", "The median of the job's latest steps, on the GPU's clock.")
-	for _, job := range profile.Jobs {
-		if job.Step != nil && !job.Step.IsBlock {
-			step.WithLabelValues().Set(float64(job.Step.MedianNanos) / 1e9)
+// addTimes takes the last job that has a step, as a folder may also hold those of earlier starts.
+func (f family) addTimes(profile *gputime.Summary, status *desk.Status) {
+	var seconds float64
+	var slow *desk.SlowRank
+	for _, job := range cmp.Or(profile, &gputime.Summary{}).Jobs {
+		if slow = job.SlowRank; job.Step != nil && !job.Step.IsBlock {
+			seconds = float64(job.Step.MedianNanos) / 1e9
 		}
 	}
+	if status != nil {
+		seconds, slow = cmp.Or(seconds, status.StepSeconds), cmp.Or(slow, status.SlowRank)
+	}
+
+	if seconds > 0 {
+		f.gauge("step_seconds", "The job's typical step, on the GPU's clock.").WithLabelValues().Set(seconds)
+	}
+	if slow != nil {
+		f.gauge("slow_rank_cost_ratio", "The share of the job's time in which the other ranks wait for one.",
+			"rank", "host").WithLabelValues(strconv.Itoa(slow.Rank), label(slow.Host)).Set(slow.Cost)
+	}
+}
+
+func (f family) addStatus(status *desk.Status) {
+	if status == nil {
+		return
+	}
+	phases := f.gauge("phase", "1 for the controller's phase, and 0 for the others.", "phase")
+	for _, phase := range desk.Phases {
+		phases.WithLabelValues(string(phase)).Set(0)
+	}
+	phases.WithLabelValues(label(string(status.Phase))).Set(1)
+	f.gauge("rules_in_force", "Rules that ask NCCL for something, among those that the job runs under now.",
+		"fingerprint", "name").WithLabelValues(label(status.InForce.Fingerprint), label(status.InForce.Name)).
+		Set(float64(status.InForce.Count))
+
+	set := func(name, help string, value *float64) {
+		if value != nil {
+			f.gauge(name, help).WithLabelValues().Set(*value)
+		}
+	}
+	set("gain_ratio", "The share of the baseline's time that the tuning's rules save.", status.Gain)
+	set("gain_margin_ratio", "The margin of that gain, at 95% confidence.", status.Margin)
+	set("lost_seconds", "The time that trials have lost against the baseline.", &status.LostSeconds)
+	set("saved_seconds", "About how much time the proven rules have saved.", &status.SavedSeconds)
 }

@@ -29,7 +29,7 @@ func TestSeriesAreBoundedAndLoseNoCall(t *testing.T) {
 	counts.Policies[0].Rules[many-1].Hits = 7
 
 	var text strings.Builder
-	require.NoError(t, Write(&text, hostile, counts, nil))
+	require.NoError(t, Write(&text, hostile, counts, nil, nil))
 	assert.Less(t, strings.Count(text.String(), "\n"), 450)
 	assert.Regexp(t, `gotuner_rule_hits_total\{.*line="499".*\} 7\n`, text.String())
 

@@ -27,7 +27,7 @@ commTraceTicket commTraceAddOp(commTrace *trace, uint64_t group, uint64_t bytes,
 }
 
 static unsigned flagsOf(const commTrace *trace) {
-  unsigned flags = 0;
+  unsigned flags = traceHasWaits;
   if (LOAD(trace->hasTuner)) flags |= traceHasTuner;
   if (LOAD(trace->leads)) flags |= traceLeads;
   if (LOAD(trace->gate.undecided) == gateIsClosed) flags |= traceHasLostEvents;
@@ -56,5 +56,6 @@ bool commTraceEncode(const commTrace *trace, commTraceParts parts, byteBuffer *t
     bufferAddNumber(to, 0);
   }
   if (parts.withGate) gateEncode(&trace->gate, parts.withTotals, to);
+  waitsEncode(&trace->waits, to);
   return true;
 }

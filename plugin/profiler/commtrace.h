@@ -11,6 +11,7 @@
 #include "switching/gate.h"
 #include "timerreader.h"
 #include "totals.h"
+#include "waits.h"
 
 /* Ops and transfers are numbered modulo this, which leaves room in a ticket. */
 enum { commTraceNumberBits = 28, commTraceNumbers = 1 << commTraceNumberBits };
@@ -24,11 +25,12 @@ typedef struct commTrace {
   bool hasOwnClock;  /* or else NCCL gives the times */
 
   bool hasTuner;
-  bool leads, isTimed; /* a switch can change them, and so can another communicator */
+  bool leads, isTimed, samplesWaits; /* a switch can change them, and so can another communicator */
 
   gate gate;
   checkpoints checkpoints;
   totals totals;
+  waits waits;
   uint64_t unlaunchedGroups, capturedCalls, capturedBytes, droppedTimes;
   uint64_t kernelLaunches, gpuProgress;
   uint64_t ops; /* that were offered to the log */

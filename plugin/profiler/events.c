@@ -129,9 +129,17 @@ static timingMethod sampleGroup(profiler *prof) {
   int kind = group->collectives ? __builtin_ctz(group->collectives) : timerPoolAllToAll;
   if (hasTransfers(group) && directionOf(group, prof->identity.ranks) != traceAllToAll) kind = timerPoolPointToPoint;
   timingMethod method = timerPoolSample(&prof->trace->timers, kind, group->bytes + transferredBytes(group));
-  if (method.standsFor == 0 && prof->launches.needsDuration) method.standsFor = 1;
+  if (prof->launches.needsDuration) method = timerPoolWithEnd(&prof->trace->timers, method);
   prof->launches.needsDuration = false;
   return method;
+}
+
+/* No rank ends an allreduce, an allgather or a reduce-scatter before all have arrived. */
+static bool showsWaits(const profiler *prof) {
+  enum { waitForAll = 1 << abiAllReduce | 1 << abiAllGather | 1 << abiReduceScatter };
+  const pendingGroup *group = &prof->launches.group;
+  return group->wasLaunched && group->collectives & waitForAll && !hasTransfers(group) &&
+         waitsAreDue(prof->launches.launchedGroups) && prof->trace->hasOwnClock && LOAD(prof->trace->samplesWaits);
 }
 
 static void *startKernel(profiler *prof, const void *parent, const abiKernelLaunch *launch) {
@@ -144,7 +152,12 @@ static void *startKernel(profiler *prof, const void *parent, const abiKernelLaun
   bool isTimed = trace->hasOwnClock && LOAD(trace->isTimed);
   if (isFirst) addTransfer(prof);
   if (isFirst && isTimed) group->timing = sampleGroup(prof);
-  if (!isTimed || !timerPoolStart(&trace->timers, launch->stream, group->number, group->timing)) return NULL;
+  if (isFirst && showsWaits(prof)) {
+    group->timing = timerPoolWithEnd(&trace->timers, group->timing);
+    group->timing.waitLaunch = prof->launches.launchedGroups;
+  }
+  if (!isTimed && !group->timing.waitLaunch) return NULL;
+  if (!timerPoolStart(&trace->timers, launch->stream, group->number, group->timing)) return NULL;
   return handleOf(tagKernel, (uintptr_t)trace);
 }
 
@@ -196,7 +209,11 @@ static void *start(profiler *prof, const abiEvent *event) {
   case abiEventCollApi: return startCall(prof, event->parent, &event->collApi);
   case abiEventP2pApi: return startTransferCall(prof, event->parent, &event->p2pApi);
   case abiEventKernelLaunch: return startKernel(prof, event->parent, &event->kernelLaunch);
-  case abiEventColl: return startOp(prof, event->parent, &event->coll);
+  case abiEventColl: {
+    /* Only NCCL's times refer to it. Without a handle of ours, NCCL keeps a base profiler's own. */
+    void *op = startOp(prof, event->parent, &event->coll);
+    return prof->trace->hasOwnClock ? NULL : op;
+  }
   case abiEventP2p: return startTransfer(prof, event->parent);
   case abiEventKernelCh: return startChannel(prof->trace, event->parent, &event->kernelCh);
   default: return NULL;

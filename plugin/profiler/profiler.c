@@ -34,10 +34,10 @@ static void removeFromUnclaimed(const profiler *prof) {
   if (*link) *link = prof->nextUnclaimed;
 }
 
-int profilerInit(void **context, int *mask, communicatorIdentity identity, int rank, abiLogger logger) {
-  if (!context || !mask) return abiInvalidArgument;
-  *context = NULL; /* NCCL sends it events even if init fails */
-  if (hostIsForkedChild()) return abiInvalidUsage;
+int profilerEvents(void) { return LOAD(wantedEvents); }
+
+int profilerInit(void **context, int *mask, int otherEvents, communicatorIdentity identity, int rank,
+                 abiLogger logger) {
   profiler *prof = calloc(1, sizeof *prof);
   if (!prof) return abiSystemError;
   prof->identity = identity;
@@ -55,14 +55,14 @@ int profilerInit(void **context, int *mask, communicatorIdentity identity, int r
 
   lock();
   if (isKept) {
-    wantedEvents = request.hasOwnClock ? ownClockEvents : ncclClockEvents;
+    STORE(wantedEvents, request.hasOwnClock ? ownClockEvents : ncclClockEvents);
     prof->mask = mask;
     prof->wantedEvents = wantedEvents;
     prof->nextUnclaimed = newestUnclaimed;
     newestUnclaimed = prof;
     *context = prof;
   }
-  STORE(*mask, wantedEvents);
+  STORE(*mask, wantedEvents | otherEvents);
   unlock();
   if (!isKept) profilerRelease(prof);
   return result;

@@ -36,8 +36,12 @@ typedef struct {
 
 int goProfilerInit(void *request);
 
-/* Stores a profiler in *context, or NULL if the process records nothing. Returns an NCCL result. */
-int profilerInit(void **context, int *mask, communicatorIdentity identity, int rank, abiLogger logger);
+/* Stores a profiler in *context, or NULL if the process records nothing. It sets NCCL's mask to its own events and
+ * some others. Returns an NCCL result. */
+int profilerInit(void **context, int *mask, int otherEvents, communicatorIdentity identity, int rank, abiLogger logger);
+
+/* Returns the mask of the events that this process's profilers want. */
+int profilerEvents(void);
 abiFinalize profilerFinalize;
 
 /* Returns the profiler of the rank whose tuner is starting on this thread, or NULL. The caller releases it. */

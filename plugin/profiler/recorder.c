@@ -32,6 +32,7 @@ static bool hasCollector, hasWriter, isSteered;
 static commTrace *traces;
 static uint64_t tracesEver;
 static bool isTimed, keepsLog, listens; /* the process */
+static bool samplesWaits = true;         /* as long as any process of its job is timed */
 static bool isTimedAsTold;    /* and no longer by whether it leads */
 static bool collectorMustEnd, writerMustEnd;
 
@@ -79,10 +80,10 @@ static void *keepCollecting(void *unused) {
     bool needsPolls = false;
     for (commTrace *trace = traces; trace; trace = trace->next) {
       timerReaderAdvance(trace, now - last);
-      needsPolls |= LOAD(trace->timers.hasPolled);
+      needsPolls |= LOAD(trace->timers.hasPolled) && (isTimed || trace->timerReader.oldest);
     }
     last = now;
-    if (traces && isTimed) {
+    if (traces && (isTimed || samplesWaits)) {
       waitAtMost(needsPolls ? pollingPause : collectorPause, &collectorHasWork, &collecting);
     } else {
       pthread_cond_wait(&collectorHasWork, &collecting);
@@ -229,6 +230,7 @@ static void chooseTimedTraces(bool leads) {
   for (commTrace *each = traces; each; each = each->next) {
     STORE(each->leads, leads && !holdsLowerRank(each));
     STORE(each->isTimed, each->leads || !isSteered);
+    STORE(each->samplesWaits, samplesWaits);
   }
   noteChange();
   pthread_cond_signal(&collectorHasWork);
@@ -243,8 +245,9 @@ void recorderAdd(commTrace *trace, bool leads) {
   unlockBoth();
 }
 
-void recorderSetTimed(bool isWanted) {
+void recorderSetTimed(bool isWanted, bool isJobTimed) {
   lockBoth();
+  samplesWaits = isJobTimed;
   if (isWanted && !isTimed) {
     collectNotes();
     callLogGap();

@@ -22,8 +22,9 @@ void recorderHurry(void);
 /* Has the states say that the process listens for switches. */
 void recorderListen(void);
 
-/* Says whether the process is timed from now on, whether or not it leads, and has the state written. */
-void recorderSetTimed(bool isWanted);
+/* Says whether the process is timed from now on, whether or not it leads, and whether any of its job is. Has the state
+ * written. */
+void recorderSetTimed(bool isWanted, bool isJobTimed);
 
 /* Offers a barrier to the trace that has a number. Returns false if it declines, or is gone. */
 bool recorderOffer(uint64_t number, barrier *offered);

@@ -29,6 +29,11 @@ timingMethod timerPoolSample(timerPool *pool, int kind, uint64_t bytes) {
   return (timingMethod){.standsFor = own->interval};
 }
 
+timingMethod timerPoolWithEnd(timerPool *pool, timingMethod method) {
+  if (method.standsFor > 0) return method;
+  return pool->hasFewQueues ? timerPoolSample(pool, 0, 0) : (timingMethod){.standsFor = 1};
+}
+
 static timer *takeTimer(timerPool *pool) {
   if (!pool->spare) pool->spare = __atomic_exchange_n(&pool->returned, NULL, __ATOMIC_ACQUIRE);
   timer *taken = pool->spare;

@@ -16,6 +16,7 @@
 typedef struct {
   uint32_t standsFor; /* how many launches, if it is in the sample; else 0, and its kernels get no end */
   bool isPolled;
+  uint64_t waitLaunch; /* its number, if waits.h wants it; else 0 */
 } timingMethod;
 
 /* The events of one kernel. They are made when they are first needed, and used again once they have been read. */
@@ -51,6 +52,9 @@ typedef struct {
 
 /* Counts a launch, and chooses how to time it. */
 timingMethod timerPoolSample(timerPool *pool, int kind, uint64_t bytes);
+
+/* Returns a method that measures a launch's duration, and that is otherwise like the given one. */
+timingMethod timerPoolWithEnd(timerPool *pool, timingMethod method);
 
 /* These come just before and just after the launch. The first returns false if the kernel cannot be timed. */
 bool timerPoolStart(timerPool *pool, void *stream, uint64_t group, timingMethod method);

@@ -136,6 +136,7 @@ static size_t readTimer(commTrace *trace, timer *passed, size_t done) {
   while (end < count && ops[end].group == reader->group) end++;
   int64_t nanos = isPolled ? reader->seenRunning : reader->clock->nanos + duration - reader->start;
   if (hasEnd && nanos >= 0) {
+    if (passed->method.waitLaunch) waitsAdd(&trace->waits, passed->method.waitLaunch, reader->start, nanos);
     shareDuration(trace, ops + first, end - first, nanos, passed->method);
   } else {
     for (size_t i = first; i < end; i++) callLogStart(trace, ops[i].number, reader->start);

@@ -61,7 +61,7 @@ static bool takePart(uint16_t number) {
   switchRequest request = {.outcome = own};
   hostRunInGo(goOfferSwitch, &request); /* if it fails midway, some ranks have not accepted */
   if (!request.hasBarriers) {
-    if (request.isNamed) recorderSetTimed(request.isTimed);
+    if (request.isNamed) recorderSetTimed(request.isTimed, request.isJobTimed);
     bool isOver = request.isRead || outcomeLook(own, false) == outcomeAbort;
     free(own);
     return isOver;
@@ -70,7 +70,7 @@ static bool takePart(uint16_t number) {
   own->seenBefore = lastSeen;
   lastSeen = own;
   if (request.isDeclined) outcomeDecline(own);
-  recorderSetTimed(request.isTimed); /* which also writes what was accepted */
+  recorderSetTimed(request.isTimed, request.isJobTimed); /* which also writes what was accepted */
   followToOutcome(own);
   return true;
 }
@@ -89,7 +89,7 @@ static void *keepListening(void *unused) {
       recorderListen(); /* so any change is also a roll call */
     } else if (!isAbandoned && began - lastHeard > longestTimedSilence) {
       isAbandoned = true;
-      recorderSetTimed(false);
+      recorderSetTimed(false, false);
     }
 
     uint64_t pause = pauseAfter(began, began - lastHeard);

@@ -12,7 +12,7 @@ typedef struct {
   outcome *outcome;
   bool isRead;  /* or else it has not arrived whole, and the rest is unset */
   bool isNamed; /* or else it is for another job */
-  bool isTimed, hasBarriers, isDeclined;
+  bool isTimed, isJobTimed, hasBarriers, isDeclined;
 } switchRequest;
 
 int goOfferSwitch(void *request);

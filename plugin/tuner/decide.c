@@ -43,7 +43,12 @@ static __attribute__((noinline)) bool decideAsSteered(communicator *comm, const 
     logFailure(&comm->caller, NULL, doubts[doubt]);
     return false;
   }
-  observeAsk(comm, call, choiceMake(&prof->launches, &comm->table, call, answer));
+  choiceLabel label = choiceMake(&prof->launches, &comm->table, call, answer);
+  observeAsk(comm, call, label);
+  const barrier *passed = prof->launches.passed;
+  if (label.candidate != planStandingCandidate || (passed && passed->plan->standing)) {
+    answer->choice = comm->numRules + statsSwitched;
+  }
   return true;
 }
 

@@ -6,7 +6,9 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"testing"
 	"time"
@@ -83,12 +85,12 @@ scrape_configs: [{job_name: node, static_configs: [{targets: [%q]}]}]`, alertsPa
 
 	const byRule, hits = `gotuner_calls_total{decided_by="rule",ranks="4"}`, `gotuner_rule_hits_total{line="2"}`
 	for expression, want := range map[string]float64{
-		fmt.Sprintf(`sum(gotuner_calls_total{run=%q})`, run):            counts.Calls,
-		"sum(" + byRule + ") / sum(" + hits + ")":                       1,
-		`sum(gotuner_communicators{nccl_release="NCCL 2.28.9"})`:        24,
-		`round(gotuner_step_seconds, 0.02)`:                             0.1,
-		`ALERTS{alertname="GotunerRanksDisagree",alertstate="firing"}`:  1,
-		`ALERTS{alertname="GotunerReleaseChanged",alertstate="firing"}`: 1,
+		fmt.Sprintf(`sum(gotuner_calls_total{run=%q})`, run):               counts.Calls,
+		"sum(" + byRule + ") / sum(" + hits + ")":                          1,
+		`sum(gotuner_communicators{nccl_release="NCCL 2.28.9"})`:           12,
+		`round(gotuner_step_seconds, 0.02)`:                                0.1,
+		`absent(ALERTS{alertname="GotunerRanksDisagree"}) and on() ALERTS`: 1, // a restart is no disagreement
+		`ALERTS{alertname="GotunerReleaseChanged",alertstate="firing"}`:    1,
 	} {
 		assert.EventuallyWithT(t, func(c *assert.CollectT) {
 			got, err := query(server, expression)
@@ -96,4 +98,28 @@ scrape_configs: [{job_name: node, static_configs: [{targets: [%q]}]}]`, alertsPa
 			assert.InDelta(c, want, got, 1e-9, expression)
 		}, time.Minute, pollEvery)
 	}
+}
+
+func TestEveryQueryOfTheDashboardIsValidAndNamesOurMetrics(t *testing.T) {
+	t.Parallel()
+	text, err := os.ReadFile(filepath.Join(harness.Root(), "configs/grafana.json"))
+	require.NoError(t, err)
+	dashboard := decode[struct {
+		Panels []struct{ Targets []struct{ Expr string } }
+	}](t, result{out: string(text)})
+	source, err := os.ReadFile(filepath.Join(harness.Root(), "internal/metrics/metrics.go"))
+	require.NoError(t, err)
+
+	require.NotEmpty(t, dashboard.Panels)
+	rules := "groups:\n- name: dashboard\n  rules:\n"
+	for _, panel := range dashboard.Panels {
+		for _, target := range panel.Targets {
+			rules += fmt.Sprintf("  - {record: panel, expr: %q}\n", target.Expr)
+			for _, name := range regexp.MustCompile(`gotuner_(\w+?)(?:_total)?\b`).FindAllStringSubmatch(target.Expr, -1) {
+				assert.Contains(t, string(source), strconv.Quote(name[1]))
+			}
+		}
+	}
+	s := newShell(t)
+	s.expect(0, harness.Need(t, "promtool"), "check", "rules", "--lint=none", s.write("rules.yml", rules))
 }

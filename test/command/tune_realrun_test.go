@@ -39,10 +39,13 @@ func (s tuneShell) keepRunning(job ...string) []string {
 }
 
 func (s tuneShell) startRealRun(flags ...string) realRun {
+	return s.start(slices.Insert(s.keepRunning(s.job), 2, flags...))
+}
+
+func (s tuneShell) start(argv []string) realRun {
 	log, err := os.CreateTemp(s.dir, "*.log")
 	require.NoError(s.t, err)
 	defer log.Close()
-	argv := slices.Insert(s.keepRunning(s.job), 2, flags...)
 	r := realRun{s, filepath.Base(log.Name()), s.command(argv[0], argv[1:]...)}
 	r.cmd.Stdout, r.cmd.Stderr, r.cmd.SysProcAttr = log, log, &syscall.SysProcAttr{Setpgid: true}
 	require.NoError(s.t, r.cmd.Start())
@@ -134,18 +137,10 @@ func TestARealRunKeepsItsInputOutputSignalsAndStatus(t *testing.T) {
 
 // controllers returns the process IDs of those that run in the shell's directory.
 func (s tuneShell) controllers() (pids []int) {
-	processes, _ := filepath.Glob("/proc/[0-9]*") // the pattern is valid
-	for _, process := range processes {
-		dir, _ := os.Readlink(process + "/cwd") // a process that has ended has none
-		line, _ := os.ReadFile(process + "/cmdline")
-		if pid, err := strconv.Atoi(
-			filepath.Base(process),
-		); err == nil && dir == s.dir &&
-			bytes.HasSuffix(line, []byte("\x00controller\x00")) {
-			pids = append(pids, pid)
-		}
-	}
-	return pids
+	return slices.DeleteFunc(s.processes(), func(pid int) bool {
+		line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)) // a process that has ended has none
+		return !bytes.HasSuffix(line, []byte("\x00controller\x00"))
+	})
 }
 
 func (s tuneShell) signalControllers(signal syscall.Signal) {
@@ -233,7 +228,7 @@ func TestOneOfTheCommandsOfAllNodesSteers(t *testing.T) {
 		}
 	}
 	require.Eventually(t, func() bool { return count(onProvenRules) == 2 }, patience, pollEvery, "another takes over")
-	assert.Equal(t, 1, count("goes on with the confirmation"))
+	assert.Equal(t, 1, count(": confirming rules"))
 }
 
 func TestARealRunThatSlurmRequeuesHalfwayEndsOnTheWinner(t *testing.T) {
@@ -244,7 +239,7 @@ func TestARealRunThatSlurmRequeuesHalfwayEndsOnTheWinner(t *testing.T) {
 	id := strings.TrimSpace(submitted.out)
 
 	r := realRun{tuneShell: s, log: "job.log"}
-	r.await("Launch 1 goes on with the confirmation")
+	r.await("Launch 1: confirming")
 	s.expect(0, "scontrol", "requeue", id)
 	// Slurm would hold it back for two minutes.
 	require.Eventually(t, func() bool {
@@ -254,7 +249,7 @@ func TestARealRunThatSlurmRequeuesHalfwayEndsOnTheWinner(t *testing.T) {
 
 	r.await(onProvenRules)
 	assert.InDelta(t, bestGain, r.awaitSteadyGain(), 1e-9)
-	assert.Contains(t, r.said(), "Launch 2 goes on with the confirmation")
+	assert.Contains(t, r.said(), "Launch 2: confirming")
 	assert.NotRegexp(t, "All ranks agree(?s:.*)All ranks agree|dropped|VIOLATION", r.said())
 	assert.Equal(t, 2, s.storedResult().Launches)
 }

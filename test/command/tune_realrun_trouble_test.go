@@ -90,7 +90,7 @@ func TestALostFolderIsNamedAndRestartedWorkersRunTheBaseline(t *testing.T) {
 	r.stopBetweenSwitches()
 	require.NoError(t, os.Rename(filepath.Join(r.dir, "tuned"), filepath.Join(r.dir, "gone")))
 	r.signalControllers(syscall.SIGCONT)
-	r.await("The tuning has stopped, and the job goes on")
+	r.await("The controller has stopped, and the job goes on")
 	assert.Zero(t, r.awaitSteadyGain())
 
 	r.restartWorkers()
@@ -118,9 +118,9 @@ func TestTheTuningAndItsResultOutlastRestartsOfTheWorkers(t *testing.T) {
 	s := newTuneShell(t, "STANDIN_PACE_MICROS=2000")
 	s.restartWorkersOnRequest()
 	r := s.startRealRun()
-	r.await("Launch 1 goes on with the confirmation")
+	r.await("Launch 1: confirming")
 	r.restartWorkers()
-	r.await("Launch 2 goes on with the confirmation")
+	r.await("Launch 2: confirming")
 	r.await(onProvenRules)
 	assert.Equal(t, 2, s.storedResult().Launches)
 	s.assertClaims(bestGain, s.storedResult())
@@ -135,9 +135,9 @@ func TestASecondJobInTheFolderRunsUntunedUntilTheFirstHasEnded(t *testing.T) {
 	t.Parallel()
 	s := newTuneShell(t, "STANDIN_PACE_MICROS=2000")
 	first := s.startRealRun()
-	first.await("Launch 1: the observation")
+	first.await("Launch 1: watching")
 	second := s.startRealRun()
-	second.await("gotuner: Another job is being tuned in tuned, so this one runs untuned")
+	second.await("gotuner: Another job is being steered through tuned, so this one keeps its rules")
 	first.await(onProvenRules)
 	assert.NotContains(t, second.said(), "switched")
 
@@ -171,7 +171,7 @@ func TestEachJobInAFolderFindsItsOwnResult(t *testing.T) {
 	assert.Equal(t, latest, s.read("tuned/tunings/4/nccl_tuner.conf"))
 
 	again := run("switched gradients to ring/simple on 8")
-	assert.NotContains(t, again, "goes on with")
+	assert.NotRegexp(t, ": (searching|confirming)", again)
 	assert.Equal(t, first, s.read("tuned/tunings/1/nccl_tuner.conf"))
 	assert.Equal(t, latest, s.read("tuned/nccl_tuner.conf"))
 }

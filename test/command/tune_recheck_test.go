@@ -38,7 +38,7 @@ func TestRulesThatLoseOverLongBlocksAreWithdrawnForGood(t *testing.T) {
 
 	again := r.startRealRun("--min-gain", "0.5%")
 	again.await(onTheBaseline)
-	assert.NotContains(t, again.said(), "goes on with")
+	assert.NotRegexp(t, ": (searching|confirming)", again.said())
 }
 
 func TestRulesThatGainSurviveTheirRechecks(t *testing.T) {
@@ -79,7 +79,7 @@ func TestAnInconclusiveRealRunGoesOnByItself(t *testing.T) {
 	t.Parallel()
 	rules := harness.WriteFile(t, t.TempDir(), "tree.conf", "allreduce,0,max,tree,simple,*,*,*\n"+otherwiseNCCL)
 	r := startScripted(t, "long-heat.job", 1000, "--rules", rules)
-	r.awaitTwice("goes on with the confirmation")
+	r.awaitTwice(": confirming rules")
 	first, _, _ := strings.Cut(r.said(), onTheBaseline)
 	assert.Contains(t, first, "Inconclusive")
 	assert.NotContains(t, r.said(), "Launch 2")

@@ -307,7 +307,7 @@ func TestUnfinishedTuningsOfVersion2KeepTheirRecordsAndGoOn(t *testing.T) {
 			require.Contains(t, result.stdout, `"confirmed_steps"`, result.stderr)
 			require.NotContains(t, result.stdout, `"incomplete"`)
 			require.Contains(t, result.stdout, `"launches": 2`)
-			require.NotContains(t, result.stderr, "the observation")
+			require.NotContains(t, result.stderr, "watching the job")
 		})
 	}
 }
@@ -332,4 +332,19 @@ func TestRuleLaunchesOfVersion1(t *testing.T) {
 	result := runInStoredFiles(t, use{args: "tune --out rule-launches-v1 --json -- ./job"})
 	require.Zero(t, result.exitCode, result.stderr)
 	require.Contains(t, result.stdout, `"rule": "allreduce,1728K,2432K,ring,simple,*,1,2"`)
+}
+
+// The folder is that of a job under run --live. It has stats of version 3, and a status and a request of version 1.
+func TestLiveFolderOfVersion1(t *testing.T) {
+	result := runInStoredFiles(t, use{args: "status live-v1 --json", packed: "live-v1"})
+	require.Contains(t, result.stdout, `"fingerprint": "e47afd57009e05e0"`, result.stderr)
+	result = runInStoredFiles(t, use{args: "stats live-v1", packed: "live-v1"})
+	require.Regexp(t, `(?s)Ran under a controller's rules.*Rank 3 `, result.stdout, result.stderr)
+
+	// A new start under the same rules is switched to those that were applied.
+	result = runInStoredFiles(t, use{
+		args: "run live-v1/live/baseline.conf --live live-v1 -- ./job",
+		env:  "STANDIN_STEPS=1000 STANDIN_PACE_MICROS=5000", packed: "live-v1", hasJob: true,
+	})
+	require.Contains(t, result.stdout, "switched gradients", result.stderr)
 }

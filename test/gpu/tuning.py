@@ -23,7 +23,7 @@ KEEP = os.environ.get("GOTUNER_KEEP", "")
 FIRST_RELEASE_THAT_SHARES_A_GPU = 23000
 
 # A real run says these as it leaves its observation, and after its verdict.
-SEARCHES, LET_GO = "goes on with the search", "The job runs on under"
+SEARCHES, LET_GO = ": searching for", "The job runs on under"
 SECONDS_AFTER_VERDICT = 10
 
 
@@ -147,7 +147,7 @@ class TuneTest(unittest.TestCase):
         out = self.folder() / "tuned"
         command = [str(BUILD / "gotuner"), "tune", "--keep-running", "--out", str(out), "--plugin", str(PLUGIN)]
         running = self.start([*command, *flags, "--", *job], seconds, **settings)
-        running.await_text(LET_GO, "was not switched", "The tuning has stopped", "runs untuned")
+        running.await_text(LET_GO, "was not switched", "The controller has stopped", "runs untuned")
         time.sleep(SECONDS_AFTER_VERDICT)
         running.end()
 

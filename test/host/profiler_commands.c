@@ -21,6 +21,7 @@ enum { numHandles = 1 << 16 };
 static void *contexts[numSlots];
 static void *handles[numHandles];
 static int mask;
+static void *latestGroup;
 
 /* Each slot has a stream, for the fake CUDA driver. */
 static fakeStream streams[numSlots];
@@ -83,6 +84,7 @@ static void startEvent(uint64_t type, void (*readDetails)(abiEvent *)) {
   abiEvent event = {.type = type, .parent = *handleSlot()};
   if (readDetails) readDetails(&event);
   profiler()->startEvent(context, handle, &event);
+  if (type == abiEventGroup) latestGroup = *handle;
   handles[0] = NULL;
 }
 
@@ -103,6 +105,7 @@ static void readColl(abiEvent *event) {
   event->coll.algorithm = name();
   event->coll.protocol = name();
   event->coll.channels = number();
+  event->coll.legacyGroup = latestGroup;
 }
 
 /* DIRECTION COUNT TYPE CAPTURED, or nothing */
@@ -127,6 +130,12 @@ static void startP2p(void) { startEvent(abiEventP2p, NULL); }
 static void startLaunch(void) { startEvent(abiEventKernelLaunch, NULL); }
 static void startColl(void) { startEvent(abiEventColl, readColl); }
 static void startKernelCh(void) { startEvent(abiEventKernelCh, readKernelCh); }
+
+/* event TYPE SLOT HANDLE PARENT: starts one without details. */
+static void startAny(void) { startEvent(number(), NULL); }
+
+/* foreign-context SLOT: makes it an address of another process. */
+static void setForeignContext(void) { contexts[number() % numSlots] = (void *)0x7e0000002000; }
 
 /* kernel-stop HANDLE NANOSECONDS */
 static void stopKernelCh(void) {
@@ -254,6 +263,8 @@ const command profilerCommands[] = {
     {"kernel-stop", stopKernelCh},
     {"stop", stopEvent},
     {"foreign-handle", setForeignHandle},
+    {"foreign-context", setForeignContext},
+    {"event", startAny},
     {"play", play},
     {"play-steps", playSteps},
     {"play-confined", playConfined},

@@ -3,10 +3,12 @@ package library_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -16,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gotuner/internal/control"
+	"gotuner/internal/control/desk"
 	"gotuner/internal/job/trial"
 	"gotuner/test/harness"
 )
@@ -112,11 +115,36 @@ func randomRequest(random *rand.Rand) control.Request {
 	}}
 }
 
-// command switches from plan to plan. It is often slow to commit, and at times dies just before.
+// obeyUser lets a controller carry out an apply, and then a stop, for a while each.
+func (j *steeredJob) obeyUser(ctx context.Context, c *control.Controller, random *rand.Rand) {
+	job := desk.Job{TakesRules: true}
+	rules := &desk.Rules{Lines: []string{fmt.Sprintf("allreduce,0,max,ring,ll128,%d,*,*", 1+random.IntN(64))}}
+	for _, request := range []desk.Request{{Rules: rules}, {IsStop: true}} {
+		request.ID = fmt.Sprint(random.Uint64())
+		assert.NoError(j.t, request.Write(j.dir))
+		c.Desk = desk.Open(j.dir, job, nil)
+		limited, end := context.WithTimeout(ctx, time.Duration(random.IntN(30))*longestDelay)
+		var user sync.WaitGroup
+		user.Go(func() {
+			_, _ = desk.AwaitAnswer(limited, j.dir, request.ID) // the controller may be ended first
+			end()
+		})
+		err := c.KeepApplied(limited, io.Discard, func(desk.Request) bool { return false })
+		assert.ErrorIs(j.t, err, limited.Err())
+		user.Wait()
+		c.Desk.Close("")
+	}
+}
+
+// command switches from plan to plan, and at times as the user asks. It is often slow to commit, and at times dies just before.
 func (j *steeredJob) command(ctx context.Context, random *rand.Rand) {
 	for ctx.Err() == nil {
 		c := &control.Controller{Folder: control.OpenFolder(j.dir), Clock: control.WallClock{}, Patience: time.Hour}
 		if c.LookNow(); c.Workers() == nil {
+			continue
+		}
+		if random.IntN(5) == 0 {
+			j.obeyUser(ctx, c, random)
 			continue
 		}
 		wanted := randomRequest(random)
@@ -195,7 +223,8 @@ func TestSteeredRanksAgree(t *testing.T) {
 			troubles.Go(func() { j.command(ctx, stream(steeredRanks+1)) })
 
 			random, distinct := stream(steeredRanks+2), map[string]bool{}
-			for len(distinct) < 2+switchesOfEachOutcome || j.countAborts() < switchesOfEachOutcome {
+			hasApplied := false
+			for len(distinct) < 2+switchesOfEachOutcome || j.countAborts() < switchesOfEachOutcome || !hasApplied {
 				if j.comms < mostSteeredComms && random.IntN(20) == 0 {
 					j.addCommunicator()
 				}
@@ -204,7 +233,7 @@ func TestSteeredRanksAgree(t *testing.T) {
 					require.Equal(t, answers[0], answers[rank], "rank %d", rank)
 				}
 				for _, answer := range answers[0] {
-					distinct[answer] = true
+					distinct[answer], hasApplied = true, hasApplied || strings.Contains(answer, "ring/ll128")
 				}
 			}
 		})

@@ -39,10 +39,7 @@ var patience = 10 * time.Second
 type term struct {
 	Version int    `json:"version"`
 	Holder  string `json:"holder"`
-	// PID holds only among processes with the same Place, which names a kernel and a namespace.
-	Place string `json:"place"`
-	PID   int    `json:"pid"`
-
+	Process
 	Beats      int    `json:"beats"`
 	Note       string `json:"note,omitempty"`
 	IsReleased bool   `json:"is_released,omitempty"`
@@ -50,18 +47,29 @@ type term struct {
 	Yields bool `json:"yields,omitempty"`
 }
 
-func placeOfThisProcess() string {
+// A Process is one that holds a folder.
+type Process struct {
+	// PID holds only among processes with the same Place, which names a kernel and a namespace.
+	Place string `json:"place"`
+	PID   int    `json:"pid"`
+}
+
+// ThisProcess returns the caller's.
+func ThisProcess() Process {
 	boot, bootErr := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	namespace, err := os.Readlink("/proc/self/ns/pid")
 	if cmp.Or(bootErr, err) != nil {
-		return rand.Text()
+		return Process{rand.Text(), os.Getpid()}
 	}
-	return fmt.Sprintf("%.36s %s", boot, namespace)
+	return Process{fmt.Sprintf("%.36s %s", boot, namespace), os.Getpid()}
 }
 
-func (t term) isOver() bool {
-	return t.IsReleased || t.Place == placeOfThisProcess() && errors.Is(syscall.Kill(t.PID, 0), syscall.ESRCH)
+// IsGone reports whether it is known to have ended, which only a process in the same place can tell.
+func (p Process) IsGone() bool {
+	return p.Place == ThisProcess().Place && errors.Is(syscall.Kill(p.PID, 0), syscall.ESRCH)
 }
+
+func (t term) isOver() bool { return t.IsReleased || t.IsGone() }
 
 func pathOf(dir string, number int) string {
 	return filepath.Join(dir, folderName, strconv.Itoa(number))
@@ -145,7 +153,7 @@ func Contend(dir string, yields bool) (held *Lease, note string, err error) {
 
 // claim returns nil if another command was faster.
 func claim(dir string, number int, yields bool) (*Lease, error) {
-	own := term{Version: formatVersion, Holder: rand.Text(), Place: placeOfThisProcess(), PID: os.Getpid(), Beats: 1}
+	own := term{Version: formatVersion, Holder: rand.Text(), Process: ThisProcess(), Beats: 1}
 	own.Yields = yields
 	draft := filepath.Join(dir, folderName, "draft-"+own.Holder)
 	defer os.Remove(draft) //nolint:errcheck // a leftover does no harm

@@ -61,16 +61,16 @@ func TestASilentHolderOnAnotherHostIsSucceeded(t *testing.T) {
 	patience = 100 * time.Millisecond
 	dir := t.TempDir()
 	mustHold(t, dir).Release()
-	silent := term{Version: formatVersion, Holder: "other", Place: "elsewhere", PID: os.Getpid(), Beats: 9, Note: "1"}
+	silent := term{Version: formatVersion, Holder: "other", Process: Process{"elsewhere", os.Getpid()}, Beats: 9, Note: "1"}
 	require.NoError(t, silent.writeTo(pathOf(dir, 2), os.O_CREATE))
 	assert.Equal(t, 3, mustHold(t, dir).number)
 }
 
 func TestOnlyAProcessOfThisPlaceIsKnownToBeDead(t *testing.T) {
 	const unused = 1<<22 + 1 // above Linux's limit
-	assert.True(t, term{Place: placeOfThisProcess(), PID: unused}.isOver())
-	assert.False(t, term{Place: placeOfThisProcess(), PID: os.Getpid()}.isOver())
-	assert.False(t, term{Place: "elsewhere", PID: unused}.isOver())
+	assert.True(t, term{Process: Process{ThisProcess().Place, unused}}.isOver())
+	assert.False(t, term{Process: Process{ThisProcess().Place, os.Getpid()}}.isOver())
+	assert.False(t, term{Process: Process{"elsewhere", unused}}.isOver())
 }
 
 func TestAHolderLearnsThatItWasSucceeded(t *testing.T) {

@@ -10,9 +10,11 @@ import (
 	"strings"
 
 	"gotuner/config"
+	"gotuner/internal/job/origin"
 	"gotuner/internal/job/record"
 	"gotuner/internal/job/settings"
 	"gotuner/internal/job/tunerlib"
+	"gotuner/match"
 )
 
 // A Policy is everything that decides. Equal policies are the same pointer.
@@ -24,6 +26,8 @@ type Policy struct {
 
 	// MeasuredUnder has the releases that the file's comments name.
 	MeasuredUnder []string
+	// MeasuredFor has the shapes that they name.
+	MeasuredFor []match.Comm
 }
 
 // HasRuleFile reports whether the rules came from anywhere. Rules in a variable count as a file.
@@ -97,6 +101,7 @@ func (l *Loader) policyFor(file *config.File, base *tunerlib.Base) *Policy {
 	}
 	lines := LinesOf(file.Name, l.Settings.Read(settings.Rules).Text)
 	policy := &Policy{File: file, Fallback: fallback, BaseTuner: base, MeasuredUnder: measuredUnder(file, lines)}
+	policy.MeasuredFor = origin.Shapes(origin.Find(lines))
 	policy.Fingerprint = config.Fingerprint(file.Rules, fallback)
 	if base != nil {
 		policy.Fingerprint = config.WithBaseTuner(policy.Fingerprint)

@@ -128,6 +128,15 @@ func newOrigin(collective, nodes, ranks string) (o Origin, ok bool) {
 	return o, cmp.Or(errs[:]...) == nil
 }
 
+// Shapes returns the different ones of some origins, in order.
+func Shapes(origins []Origin) (shapes []match.Comm) {
+	for _, o := range origins {
+		shapes = append(shapes, o.Comm)
+	}
+	slices.SortFunc(shapes, match.Comm.Compare)
+	return slices.Compact(shapes)
+}
+
 // Facts are the different values that some origins know of, each list sorted.
 type Facts struct {
 	GPUs       []string `json:"gpus,omitempty"`

@@ -47,6 +47,11 @@ var (
 		Description: "Another tuner's library, which decides the calls that the rules leave to NCCL; " +
 			"auto for the one that NCCL would have loaded.",
 	})
+	BaseProfiler = declare(Setting{
+		Key: Prefix + "BASE_PROFILER", Type: String, Default: "auto", Cached: true,
+		Description: "Another profiler's library, which runs behind ours; auto for the one that NCCL finds by itself, " +
+			"or none.",
+	})
 	MaxWarnings = declare(Setting{
 		Key: Prefix + "MAX_WARNINGS", Type: Uint16, Default: "20", Cached: true, Private: true,
 		Description: "How many warnings a process logs about its input, " +
@@ -59,6 +64,10 @@ var (
 	Owner = declare(Setting{
 		Key: Prefix + "OWNER", Type: String, Cached: true, Private: true,
 		Description: "A tag by which the command that started the job knows its ranks.",
+	})
+	Timed = declare(Setting{
+		Key: Prefix + "TIMED", Type: Bool, Default: trueText, Cached: true, Private: true,
+		Description: "Whether a job under a controller is timed. gotuner run --live turns that off.",
 	})
 	SwitchWait = declare(Setting{
 		Key: Prefix + "SWITCH_WAIT", Type: Uint16, Default: "90", Cached: true, Private: true,

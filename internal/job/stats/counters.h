@@ -31,8 +31,11 @@ typedef struct {
   statsBucket buckets[statsCollectives][statsBuckets];
   uint64_t registeredCalls; /* this and the cells are new in version 2 */
   statsCells cells[statsCollectives][statsBuckets];
-  statsChoice choices[]; /* each rule, then the fallback, then calls whose fallback was not offered */
+  statsChoice choices[]; /* each rule, and then those below */
 } statsCounters;
+
+/* The last is for all calls that a controller's rules or candidates decide. It is new in version 3. */
+enum { statsFallback, statsFallbackNotOffered, statsSwitched, statsExtraChoices };
 
 /* This is 63 - clz, in the form that compiles to one instruction. */
 static inline int statsBucketOf(uint64_t bytes) { return 63 ^ __builtin_clzll(bytes | 1); }

@@ -16,6 +16,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 	"unsafe"
 
 	"gotuner/config"
@@ -26,11 +27,11 @@ import (
 
 const (
 	magic         = "gotuner stats\n\x00\x00"
-	formatVersion = 2
+	formatVersion = 3
 	extension     = ".gtstats"
 
-	// extraChoices follow the rules' counters: the fallback, and calls whose fallback was not offered.
-	extraChoices = 2
+	extraChoices   = C.statsExtraChoices
+	switchedChoice = C.statsSwitched
 )
 
 type header struct {
@@ -98,6 +99,14 @@ type Description struct {
 	Library string `json:"library,omitempty"`
 	// MeasuredUnder has those that the rule file names.
 	MeasuredUnder []string `json:"measured_under,omitempty"`
+	// MeasuredFor has the shapes that it names.
+	MeasuredFor []match.Comm `json:"measured_for,omitempty"`
+	// Created is the zero time before version 3.
+	Created time.Time `json:"created,omitzero"`
+	// Folder is that of the controller which steers the job, or "".
+	Folder string `json:"folder,omitempty"`
+	// IsDeterministic says that the job asks its framework for results that repeat bit for bit.
+	IsDeterministic bool `json:"deterministic,omitempty"`
 	// Variables are those that a survey asked about. One that is not set is "".
 	Variables map[string]string `json:"variables,omitempty"`
 }
@@ -117,7 +126,10 @@ func Describe(policy *loader.Policy, shape match.Comm, commID uint64) Descriptio
 		Fallback:    policy.Fallback.String(),
 		BaseTuner:   policy.BaseTunerName(),
 
-		MeasuredUnder: policy.MeasuredUnder,
+		MeasuredUnder:   policy.MeasuredUnder,
+		MeasuredFor:     policy.MeasuredFor,
+		Created:         time.Now().UTC(),
+		IsDeterministic: loader.AsksForDeterminism(),
 	}
 	for _, rule := range policy.Rules {
 		d.Lines = append(d.Lines, rule.Line)

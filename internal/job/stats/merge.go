@@ -14,13 +14,16 @@ import (
 	"gotuner/config"
 	"gotuner/internal/job/origin"
 	"gotuner/internal/job/trace"
+	"gotuner/internal/job/trial"
 	"gotuner/match"
 )
 
 // Merge reads every file but traces in and below dir, which a job may still be writing.
+// The folder of a tuning holds many other files, so there it reads only those that are named as ours.
 func Merge(dir string) (*Summary, error) {
 	// An unreadable entry is only skipped, but an unreadable dir is an error.
-	if _, err := os.ReadDir(dir); err != nil {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
 		return nil, err
 	}
 	m := merger{
@@ -29,9 +32,12 @@ func Merge(dir string) (*Summary, error) {
 		shapes:    map[match.Comm]*tally{},
 		policies:  map[string]*Policy{},
 	}
-	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+	_, err = os.Stat(filepath.Join(dir, "live", trial.SwitchesFolder))
+	isOfTuning := err == nil || slices.ContainsFunc(entries, isManifest)
+	err = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		path := filepath.Join(dir, name)
-		if err == nil && !entry.IsDir() && !trace.IsTraceName(name) {
+		mayBeOurs := filepath.Ext(name) == extension || !isOfTuning && !trace.IsTraceName(name)
+		if err == nil && !entry.IsDir() && mayBeOurs {
 			err = m.addFile(path)
 		}
 		if err != nil {
@@ -40,6 +46,10 @@ func Merge(dir string) (*Summary, error) {
 		return nil
 	})
 	return m.finish(), err
+}
+
+func isManifest(entry fs.DirEntry) bool {
+	return entry.Name() == "tune.json" || strings.HasSuffix(entry.Name(), "-launches.json")
 }
 
 type process struct {
@@ -90,7 +100,7 @@ func (m *merger) addFile(path string) error {
 	m.shapes[shape].add(file, policy)
 	m.total.add(file, policy)
 	file.Lines, file.Rules = nil, nil
-	counted := File{Description: file.Description}
+	counted := File{Description: file.Description, modified: file.modified}
 	for _, counts := range file.choices {
 		counted.Calls += counts.Hits
 	}
@@ -106,6 +116,10 @@ func (t *tally) add(file *fileContents, policy *Policy) {
 	for i, counts := range file.choices {
 		t.Calls += counts.Hits
 		t.Differed += counts.Differed
+		if i == len(policy.Rules)+switchedChoice {
+			t.DecidedBy.Switch += counts.Hits
+			continue
+		}
 		if i >= len(policy.Rules) {
 			t.Fallbacks += counts.Hits
 		}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 )
 
 // A fileContents is what one rank counted on one communicator.
@@ -16,6 +17,7 @@ type fileContents struct {
 	histogram histogram
 	details   details
 	choices   []choiceCounts
+	modified  time.Time
 }
 
 func readFile(path string) (*fileContents, error) {
@@ -41,6 +43,7 @@ func readFile(path string) (*fileContents, error) {
 	if err != nil {
 		return nil, fmt.Errorf("damaged: %w", err)
 	}
+	contents.modified = info.ModTime()
 	return contents, nil
 }
 
@@ -85,6 +88,9 @@ func readBody(file io.Reader, h header) (*fileContents, error) {
 	}
 	if err := json.NewDecoder(file).Decode(&contents.Description); err != nil {
 		return nil, err
+	}
+	if h.Version < 3 {
+		contents.choices = append(contents.choices, choiceCounts{})
 	}
 	numRules := len(contents.Rules)
 	if len(contents.choices) != numRules+extraChoices || len(contents.Lines) != numRules {

@@ -132,7 +132,7 @@ func TestDamagedFilesAreSkippedWithTheirCause(t *testing.T) {
 		"cut in the header":  {good[:headerBytes-1], "truncated"},
 		"cut in the counts":  {good[:counterBytes-1], "truncated"},
 		"cut by a byte":      {good[:len(good)-1], "truncated"},
-		"newer":              {overwrite(versionAt, "\x03"), "format version 3 needs a newer gotuner"},
+		"newer":              {overwrite(versionAt, "\x63"), "format version 99 needs a newer gotuner"},
 		"too many choices":   {overwrite(numChoicesAt, "\xff\xff\xff\xff"), "truncated"},
 		"huge description":   {overwrite(descriptionBytesAt, "\xff\xff\xff\xff\xff\xff\xff\xff"), "truncated"},
 		"broken description": {overwrite(counterBytes, "?"), "damaged"},

@@ -1,6 +1,8 @@
 package stats
 
 import (
+	"time"
+
 	"gotuner/config"
 	"gotuner/match"
 )
@@ -37,6 +39,8 @@ type Deciders struct {
 	Fallback  uint64 `json:"fallback"`
 	BaseTuner uint64 `json:"base_tuner"`
 	NCCL      uint64 `json:"nccl"`
+	// Switch has all calls under rules or candidates that a controller gave the running job.
+	Switch uint64 `json:"switch"`
 }
 
 // A Shape is the traffic on communicators of one size.
@@ -122,5 +126,6 @@ type Skipped struct {
 // A File is one rank's side of one communicator.
 type File struct {
 	Description
-	Calls uint64
+	Calls    uint64
+	modified time.Time
 }

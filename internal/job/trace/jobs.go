@@ -1,8 +1,15 @@
 package trace
 
+import "slices"
+
 // ByProcess sorts files into lists of one process each, and keeps their order.
 func ByProcess(files []*File) [][]*File {
 	return groupBy(files, func(file *File) string { return file.Process })
+}
+
+// Outermost returns a process's file of its largest communicator, whose ranks are most likely the job's own numbers.
+func Outermost(ofProcess []*File) *File {
+	return slices.MaxFunc(ofProcess, func(a, b *File) int { return a.Ranks - b.Ranks })
 }
 
 // Jobs sorts files into lists of the processes that communicators connect.

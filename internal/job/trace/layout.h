@@ -17,10 +17,12 @@
  *                 living communicators
  *   communicator  number, text of its JSON description, flags, groups launched, groups not launched, progress,
  *                 dropped times, ops without a total, captured calls, their bytes, list of checkpoints, text with
- *                 a byte of the hash for each of the latest groups, list of totals, and if it listens, its steering
+ *                 a byte of the hash for each of the latest groups, list of totals, its steering if it listens, and
+ *                 a list of waits if it has that flag
  *   steering      the latest switch that it accepted, collectives launched, the latest group among them, list of
  *                 buckets of its tally. Version 2 differs only in that it lacks the group.
  *   bucket        collective, traceSizeBucket, collectives launched
+ *   wait          the low 24 bits of the count of launched groups, duration, time per launch since the wait before
  *   checkpoint    groups, the low 32 bits of their hash, time
  *   total         traits, smallest size, largest size, bytes, calls, replays, nanoseconds, calls that those stand for,
  *                 samples */
@@ -37,7 +39,7 @@ enum { traceIsExiting = 1 };
 /* The flags of a communicator. Version 2 used 4 for a log that had run out of room. */
 enum {
   traceHasTuner = 1, traceLeads = 2, traceHasOwnClock = 8, traceIsPolled = 16, traceListens = 32,
-  traceHasLostEvents = 64
+  traceHasLostEvents = 64, traceHasWaits = 128
 };
 
 /* An entry of the log begins with one of these bytes. A difference is signed, and from the last value of its kind since

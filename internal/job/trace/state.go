@@ -101,6 +101,9 @@ func (s *state) addCommunicator(d *decoder, path string, written HostTime) {
 	if flags&C.traceListens != 0 {
 		f.Steering = readSteering(d, s.version)
 	}
+	if flags&C.traceHasWaits != 0 {
+		d.list(func() { f.Waits = append(f.Waits, Wait{d.number(), d.number(), d.number()}) })
+	}
 }
 
 func (f *File) addTotal(d *decoder) {

@@ -65,6 +65,9 @@ type File struct {
 	// RecentHashes has the low byte of the hash for each of the latest groups, if the process was standing still.
 	RecentHashes []byte
 
+	// Waits are the latest of a sample that every rank takes while any process of its job is timed.
+	Waits []Wait
+
 	// Totals and TransferTotals cover the communicator's whole life. In a steered job, only rank 0 is sure to have
 	// them.
 	Totals, TransferTotals []Total
@@ -102,6 +105,8 @@ type Description struct {
 	GPU       string `json:"gpu,omitempty"`
 	Library   string `json:"library,omitempty"`
 	BaseTuner string `json:"base_tuner,omitempty"`
+	// IsDeterministic says that the job asks its framework for results that repeat bit for bit.
+	IsDeterministic bool `json:"deterministic,omitempty"`
 	// Variables are those that a survey asked about. One that is not set is "".
 	Variables map[string]string `json:"variables,omitempty"`
 }
@@ -112,6 +117,14 @@ type Checkpoint struct {
 	Groups uint64
 	Hash   uint64
 	Time   HostTime // of the last group's launch
+}
+
+// A Wait is the duration of a launch in which each rank waits for all others.
+type Wait struct {
+	// Launch names it alike on all ranks.
+	Launch, Nanos uint64
+	// NanosPerLaunch is the job's pace since the Wait before.
+	NanosPerLaunch uint64
 }
 
 // A DataType is NCCL's name for one, in lower case and without its prefix, such as bfloat16. It is "" if unknown.

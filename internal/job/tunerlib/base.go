@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"gotuner/internal/job/cenv"
 )
 
 // Auto stands for the tuner that NCCL would have loaded if Key did not name ours.
@@ -109,11 +107,7 @@ func openDefaultTuner() (*Library, error) { return Open(NamesToTry("")) }
 
 // openNetPlugin prefers a library that is loaded already, because of a list NCCL keeps only the one that works.
 func openNetPlugin() (*Library, error) {
-	list, _ := cenv.Lookup(netKey)
-	var names []string
-	for value := range strings.SplitSeq(list, ",") {
-		names = append(names, namesToTry(netPrefix, value)...)
-	}
+	names := NetNamesToTry()
 	if library, err := openLoaded(names); err == nil {
 		return library, nil
 	}

@@ -19,9 +19,10 @@ const (
 	// OurTunerName is what the tuner in it calls itself.
 	OurTunerName = "gotuner"
 
-	netKey      = "NCCL_NET_PLUGIN"
-	tunerPrefix = "libnccl-tuner"
-	netPrefix   = "libnccl-net"
+	netKey         = "NCCL_NET_PLUGIN"
+	tunerPrefix    = "libnccl-tuner"
+	profilerPrefix = "libnccl-profiler"
+	netPrefix      = "libnccl-net"
 )
 
 // NamesToTry returns what NCCL passes to dlopen for a value of Key, in order. The value "none" turns tuners off.

@@ -3,6 +3,7 @@ package gputime
 import (
 	"errors"
 
+	"gotuner/internal/control/desk"
 	"gotuner/internal/job/trace"
 	"gotuner/internal/measure/steps"
 )
@@ -13,7 +14,8 @@ type Job struct {
 	PID  int          `json:"pid"`
 	Step *StepSummary `json:"step,omitempty"`
 	// NoStep says why there is none.
-	NoStep string `json:"no_step,omitempty"`
+	NoStep   string         `json:"no_step,omitempty"`
+	SlowRank *desk.SlowRank `json:"slow_rank,omitempty"`
 }
 
 // A StepSummary describes the typical steps that a process's traces still hold.
@@ -34,8 +36,14 @@ type StepSummary struct {
 }
 
 func (s *Summary) addJobs(outlines []*trace.File) {
+	ranksOf := map[string][]*trace.File{} // by each of a job's processes
+	for _, ranks := range trace.Jobs(outlines) {
+		for _, rank := range ranks {
+			ranksOf[rank.Process] = ranks
+		}
+	}
 	for _, leader := range steps.Leaders(outlines) {
-		job := Job{Host: leader.Comms[0].Host, PID: leader.Comms[0].PID}
+		job := Job{Host: leader.Comms[0].Host, PID: leader.Comms[0].PID, SlowRank: FindSlowRank(ranksOf[leader.ID()])}
 		step, err := stepOf(leader)
 		if err != nil {
 			job.NoStep = err.Error()

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"gotuner/internal/control"
 	"gotuner/internal/launch"
 	"gotuner/internal/measure/experiment"
 	"gotuner/internal/measure/report"
@@ -55,6 +56,7 @@ type request struct {
 	Guards    []string `json:"guards,omitempty"`
 	Tries     []Try    `json:"tries,omitempty"`
 	Defaults  bool     `json:"try_defaults,omitempty"`
+	Exact     *bool    `json:"exact,omitempty"`
 	// Settings were proven before. If others win, the launches start over.
 	Settings map[string]string `json:"settings,omitempty"`
 }
@@ -62,7 +64,7 @@ type request struct {
 func (o *Options) request() request {
 	r := request{
 		Command: o.Command, Baseline: o.Baseline.Lines, BaseTuner: o.BaseTuner,
-		Tries: o.Tries, Defaults: o.TriesDefaults, Settings: o.Settings,
+		Tries: o.Tries, Defaults: o.TriesDefaults, Exact: o.Exact, Settings: o.Settings,
 	}
 	if o.Given != nil {
 		r.Given = o.Given.Lines
@@ -90,6 +92,7 @@ func (r request) differenceFrom(other request) string {
 		{"--guard", r.Guards, other.Guards},
 		{"--try", r.Tries, other.Tries},
 		{"--try-defaults", r.Defaults, other.Defaults},
+		{"--exact", r.Exact, other.Exact},
 	} {
 		if !reflect.DeepEqual(part.own, part.other) {
 			return part.name
@@ -130,6 +133,9 @@ func (l *launchResult) Exit() experiment.Exit {
 // openFolder refuses one that holds the launches of another request. The caller closes it.
 func (s *launcher) openFolder() (err error) {
 	m := &s.manifest
+	if err := control.MakePrivate(s.Dir); err != nil {
+		return err
+	}
 	if s.folder, err = experiment.OpenFolder(s.Dir, s.format(), m); err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"gotuner/config"
+	"gotuner/internal/control/desk"
 	"gotuner/internal/job/settings"
 	"gotuner/internal/launch"
 	"gotuner/internal/measure/experiment"
@@ -63,6 +64,7 @@ type launcher struct {
 	source   source
 	folder   *experiment.Folder
 	manifest manifest
+	desk     *desk.Desk
 	// latest is nil until this run has launched the job.
 	latest *reading
 }
@@ -104,6 +106,7 @@ func (s *launcher) Launch(
 		name = nameMix(next.seen.Changes, o.Task.Mix)
 	}
 	fmt.Fprintf(s.Progress, "Launch %d, of the %s: %s.\n", next.number, o.Task.Phase, name)
+	s.reportLaunch(o, next, name)
 	began := time.Now()
 	got, err := s.source(ctx, next)
 	if ctx.Err() != nil {
@@ -133,6 +136,14 @@ func (s *launcher) Launch(
 	}
 	s.manifest.Launches, s.manifest.JudgedAt = append(s.manifest.Launches, l), time.Time{}
 	return l, s.folder.Save()
+}
+
+func (s *launcher) reportLaunch(o order, next start, name string) {
+	phases := map[phase]desk.Phase{surveying: desk.Observing, searching: desk.Searching, confirming: desk.Confirming}
+	s.desk.Update(func(status *desk.Status) {
+		status.Progress = desk.Progress{Phase: phases[o.Task.Phase], OnTrial: []string{name}}
+		status.Activity, status.IsLaunching = fmt.Sprintf("Waiting for launch %d to end", next.number), true
+	})
 }
 
 func (s *launcher) prepare(o order, allowed experiment.Allowance, earlier []*launchResult) (start, error) {

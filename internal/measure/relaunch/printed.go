@@ -174,7 +174,7 @@ func (r *reading) addCounts(counts *stats.Summary) {
 		r.ranks = append(r.ranks, rank{file.Host, file.Variables})
 		t.Nodes, t.Ranks = max(t.Nodes, file.Nodes), max(t.Ranks, file.Ranks)
 		t.GPUs = max(t.Ranks, counts.Processes)
-		t.Library, t.BaseTuner = file.Library, file.BaseTuner
+		t.Library, t.BaseTuner, t.IsExact = file.Library, file.BaseTuner, t.IsExact || file.IsDeterministic
 	}
 	for _, b := range counts.Sizes {
 		t.Most, t.HasNVLS = max(t.Most, b.Largest), t.HasNVLS || hasNVLS(uint64(b.Cells.Offered))

@@ -21,6 +21,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"gotuner/internal/control/desk"
 	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/experiment"
 	"gotuner/internal/measure/report"
@@ -98,6 +99,11 @@ func compare(ctx context.Context, options *Options, from source) (*report.Tuning
 		return nil, err
 	}
 	defer s.folder.Close()
+	s.desk = options.OpenDesk()
+	defer s.desk.Close("The tuning has ended")
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	context.AfterFunc(s.desk.Stopped(), cancel)
 	e, err := experiment.Resume(ctx, s, experiment.NewBudget(options.Budget, time.Now))
 	if err != nil {
 		return nil, err
@@ -116,6 +122,7 @@ func compare(ctx context.Context, options *Options, from source) (*report.Tuning
 	if err != nil {
 		return nil, err
 	}
+	s.desk.Report(desk.Progress{Phase: desk.Idle, Gain: result.Gain, Margin: result.Margin})
 	return result, s.save(result)
 }
 
@@ -130,6 +137,10 @@ func (s *launcher) runPhases(ctx context.Context, e *comparison) (*report.Tuning
 		return nil, err
 	}
 	if len(m.Survey.Changes) == 0 && s.Metric != nil {
+		if m.Survey.IsExact {
+			return nil, estimate.Doubtf("Give --exact=false, or name settings with --try.",
+				"There is nothing to try that keeps the job's sums the same bit for bit.")
+		}
 		return nil, estimate.Doubtf(useNCCL, "There is nothing to try. %s", m.Survey.hardlyAsked())
 	}
 	if m.Proposal == nil || s.ObserveOnly {

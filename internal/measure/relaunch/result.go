@@ -29,6 +29,9 @@ func (s *launcher) describe() *report.Tuning {
 		return result
 	}
 	s.NameBaseTuner(result, seen.BaseTuner)
+	result.GPUs, result.Library = seen.GPUs, seen.Library
+	// What the user names to try is not ours to vouch for.
+	result.IsExact = seen.IsExact && s.Given == nil && s.Tries == nil
 	result.Hosts, result.Origins = optimize.NameHosts(seen.Hosts), origin.Find(seen.Origins)
 	if warning := seen.hardlyAsked(); warning != "" && len(seen.Changes) > 0 {
 		result.Warnings = append(result.Warnings, warning)

@@ -40,7 +40,7 @@ func ParseTry(text string) (Try, error) {
 // largeBytes is a call that fills NCCL's buffers and all its channels.
 const largeBytes = 16 << 20
 
-// defaults are the settings of --try-defaults. None can change a result. Those of one subject exclude each other.
+// defaults are the settings of --try-defaults. Those of one subject exclude each other.
 var defaults = []struct {
 	subject, setting string
 	fits             func(*survey) bool
@@ -56,6 +56,9 @@ var defaults = []struct {
 	{"transfers' chunks", "NCCL_P2P_NET_CHUNKSIZE=524288", (*survey).mayTransferOverNetwork},
 	{"queue pairs", "NCCL_IB_QPS_PER_CONNECTION=4", func(s *survey) bool { return s.Nodes > 1 }},
 }
+
+// orderOfSums has the subjects that change which elements a channel reduces, or by which path.
+var orderOfSums = []string{"buffers", "channels", "NVLS"}
 
 func (s *survey) mayTransferOverNetwork() bool { return s.MayTransfer && s.Nodes > 1 }
 
@@ -96,7 +99,8 @@ func (o *Options) settingsFor(seen *survey) (changes []change) {
 		}
 	}
 	for _, d := range defaults {
-		if o.TriesDefaults && !isTaken[d.subject] && d.fits(seen) {
+		isInexact := seen.IsExact && slices.Contains(orderOfSums, d.subject)
+		if o.TriesDefaults && !isTaken[d.subject] && !isInexact && d.fits(seen) {
 			add(d.subject, d.setting)
 		}
 	}

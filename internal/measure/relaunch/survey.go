@@ -10,6 +10,7 @@ import (
 	"gotuner/internal/job/stats"
 	"gotuner/internal/job/tunerlib"
 	"gotuner/internal/measure/estimate"
+	"gotuner/internal/measure/steps"
 	"gotuner/internal/measure/tune"
 	"gotuner/internal/text/plural"
 )
@@ -35,6 +36,8 @@ type traffic struct {
 	MayTransfer bool   `json:"may_transfer,omitempty"`
 	Library     string `json:"library,omitempty"`
 	BaseTuner   string `json:"base_tuner,omitempty"` // its name
+	// IsExact says that the ranks ask for determinism, and in a survey that their sums must keep their order.
+	IsExact bool `json:"is_exact,omitempty"`
 	// Stopwatch is how the step is timed, without a metric.
 	Stopwatch *tune.Stopwatch `json:"stopwatch,omitempty"`
 }
@@ -88,12 +91,15 @@ func (o *Options) notForwarded(reason string) *estimate.Doubt {
 
 func (o *Options) newSurvey(got reading) *survey {
 	seen := &survey{traffic: got.traffic, Own: got.ranks[0].variables}
+	seen.IsExact = o.IsExact(seen.IsExact)
 	for _, r := range got.ranks {
 		seen.Hosts = append(seen.Hosts, r.host)
 	}
 	seen.Hosts = slices.Compact(slices.Sorted(slices.Values(seen.Hosts)))
 	for _, c := range findClasses(got.traffic.shapes) {
-		seen.Changes = append(seen.Changes, c.changes()...)
+		if !seen.IsExact || !steps.Reduces(c.Collective) {
+			seen.Changes = append(seen.Changes, c.changes()...)
+		}
 		measured := origin.Origin{
 			Collective: c.Collective, Comm: c.Comm(), Library: seen.Library,
 			BaseTuner: cmp.Or(seen.BaseTuner, origin.NoBaseTuner),

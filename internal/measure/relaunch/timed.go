@@ -76,7 +76,7 @@ func (r *reading) addTraces(files []*trace.File) {
 		processes[file.Process] = true
 		t.Nodes, t.Ranks = max(t.Nodes, file.Nodes), max(t.Ranks, file.Ranks)
 		t.GPUs = max(t.Ranks, len(processes))
-		t.Library, t.BaseTuner = file.Library, file.BaseTuner
+		t.Library, t.BaseTuner, t.IsExact = file.Library, file.BaseTuner, t.IsExact || file.IsDeterministic
 		t.MayTransfer = t.MayTransfer || len(file.TransferTotals) > 0
 		for _, total := range slices.Concat(file.Totals, file.TransferTotals) {
 			t.Most = max(t.Most, total.Largest)

@@ -143,13 +143,13 @@ func gainOfLaunches(result *Tuning) string {
 	whole := result.Whole
 	figure := func(side int) string { return spellFigure(whole.Figures[side], whole.Metric == "") }
 	return fmt.Sprintf("the job is %s than with %s, over %d fresh launches: %s against %s",
-		gainWithMargin(*whole.Gain, *whole.Margin), safetext.Printable(result.Baseline), whole.Confirmed,
+		GainWithMargin(*whole.Gain, *whole.Margin), safetext.Printable(result.Baseline), whole.Confirmed,
 		figure(estimate.Treated), figure(estimate.Baseline))
 }
 
 func (d *Disturbed) sentence() string {
 	return fmt.Sprintf("Disturbed launches were set aside: %d of the baseline, and %d with the changes. "+
-		"With them, it is %s.", d.Baseline, d.Changed, gainWithMargin(d.Gain, d.Margin))
+		"With them, it is %s.", d.Baseline, d.Changed, GainWithMargin(d.Gain, d.Margin))
 }
 
 // verdictOfParts is for settings, and then rules that were searched under them.
@@ -158,7 +158,7 @@ func verdictOfParts(result *Tuning) []string {
 	lines := slices.Concat([]string{"Of the settings:"}, indented(TuneVerdict(bySettings)),
 		[]string{"Of the rules, under those:"}, indented(TuneVerdict(byRules)))
 	if bySettings.Verdict == estimate.FoundRules && byRules.Verdict == estimate.FoundRules {
-		lines = append(lines, fmt.Sprintf("Together, the job is %s.", gainWithMargin(*result.Gain, *result.Margin)))
+		lines = append(lines, fmt.Sprintf("Together, the job is %s.", GainWithMargin(*result.Gain, *result.Margin)))
 	}
 	return lines
 }

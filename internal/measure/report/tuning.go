@@ -18,6 +18,9 @@ func TuneVerdict(result *Tuning) (lines []string) {
 	if result.Parts != nil {
 		return verdictOfParts(result)
 	}
+	if result.InProgress != "" {
+		return []string{"No verdict yet. " + result.InProgress}
+	}
 	subject := "the best candidates"
 	if result.IsWithdrawn {
 		subject = "those rules"
@@ -49,11 +52,20 @@ func TuneVerdict(result *Tuning) (lines []string) {
 		lines = append(lines, fmt.Sprintf("The longest block behind this had %s (%s). A slower effect would not show.",
 			plural.Count(result.LongestBlock, "step"), duration(result.StretchSeconds)))
 	}
+	if result.LatestRecheck != "" {
+		lines = append(lines, result.LatestRecheck)
+	}
+	if result.IsExact {
+		lines = append(lines, "Reductions were left alone, so that the job's sums stay the same bit for bit.")
+	}
+	if result.SlowRank != nil {
+		lines = append(lines, result.SlowRank.String())
+	}
 	if aside := result.SetAside; aside != nil {
 		const format = "Rare stalls that both had alike were set aside, and count equally for both: " +
 			"%s of the time with the baseline, and %s with the rules. Left where they fell, they make it %s."
 		lines = append(lines, fmt.Sprintf(format, percent(aside.Baseline), percent(aside.Rules),
-			gainWithMargin(aside.Gain, aside.Margin)))
+			GainWithMargin(aside.Gain, aside.Margin)))
 	}
 	if result.Whole != nil {
 		lines = append(lines, result.Whole.caveats()...)
@@ -80,7 +92,7 @@ func TuneVerdict(result *Tuning) (lines []string) {
 // RecheckText says what the latest rechecks show of rules that stay.
 func RecheckText(gain, margin float64, longestBlock int) string {
 	return fmt.Sprintf("Recheck: the rules are %s, in blocks of up to %s. They stay.",
-		gainWithMargin(gain, margin), plural.Count(longestBlock, "step"))
+		GainWithMargin(gain, margin), plural.Count(longestBlock, "step"))
 }
 
 // AskForLaunch tells the user what to do about a launch.
@@ -98,7 +110,7 @@ func confirmedGain(result *Tuning) string {
 		return gainOfLaunches(result)
 	}
 	return fmt.Sprintf("a %s is %s than with %s, over %d fresh %[1]ss", result.Unit(),
-		gainWithMargin(*result.Gain, *result.Margin), safetext.Printable(result.Baseline), result.ConfirmedSteps)
+		GainWithMargin(*result.Gain, *result.Margin), safetext.Printable(result.Baseline), result.ConfirmedSteps)
 }
 
 func percent(part float64) string { return fmt.Sprintf("%.1f%%", 100*part) }
@@ -116,7 +128,7 @@ func perStep(calls float64) string {
 	return strconv.FormatFloat(math.Round(100*calls)/100, 'f', -1, 64)
 }
 
-func gainWithMargin(gain, margin float64) string {
+func GainWithMargin(gain, margin float64) string {
 	if gain < 0 {
 		return fmt.Sprintf("%.1f%% slower (+/- %.1f)", -100*gain, 100*margin)
 	}
@@ -179,7 +191,7 @@ func effort(result *Tuning) string {
 // TunePage returns the HTML page for the tuning of a job.
 func TunePage(result *Tuning, invocation Invocation) ([]byte, error) {
 	functions := template.FuncMap{
-		"verdict": TuneVerdict, "stepSummary": StepSummary, "effort": effort, "gainWithMargin": gainWithMargin,
+		"verdict": TuneVerdict, "stepSummary": StepSummary, "effort": effort, "gainWithMargin": GainWithMargin,
 		"stepFigure": stepFigure, "timelineFigure": timelineFigure, "duration": duration,
 		"percent": percent, "perStep": perStep,
 	}

@@ -3,6 +3,7 @@ package report
 import (
 	"time"
 
+	"gotuner/internal/control/desk"
 	"gotuner/internal/job/origin"
 	"gotuner/internal/measure/estimate"
 )
@@ -10,6 +11,11 @@ import (
 // A Tuning is the end of one run of gotuner tune. It has a verdict, the next launch, or only an observation.
 type Tuning struct {
 	estimate.Judgement
+	// InProgress, unless it is empty, says how far a tuning has come that has no verdict yet.
+	InProgress string `json:"-"`
+	// Job is the command line, and WrittenAt the date of the result.
+	Job           string      `json:"job,omitempty"`
+	WrittenAt     time.Time   `json:"date,omitzero"`
 	NextLaunch    *NextLaunch `json:"next_launch,omitempty"`
 	IsObservation bool        `json:"observed_only,omitempty"`
 
@@ -47,6 +53,15 @@ type Tuning struct {
 	// IsBlock says that the job's step could not be told. All that is given by the step is then by a block of calls.
 	IsBlock bool `json:"is_block,omitempty"`
 
+	// IsExact says that nothing was tried which could change the order of a sum.
+	IsExact  bool           `json:"exact,omitempty"`
+	SlowRank *desk.SlowRank `json:"slow_rank,omitempty"`
+	// LatestRecheck is a sentence, or "".
+	LatestRecheck string `json:"-"`
+
+	GPU             string  `json:"gpu,omitempty"`
+	GPUs            int     `json:"gpus,omitempty"`
+	Library         string  `json:"library,omitempty"`
 	Hosts           string  `json:"hosts,omitempty"` // of the observation, for people
 	StepMillis      float64 `json:"step_ms,omitempty"`
 	CollectiveShare float64 `json:"collective_share,omitempty"`

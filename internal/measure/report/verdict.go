@@ -97,7 +97,7 @@ func comparedSettings(c optimize.SettingsComparison) string {
 	}
 	gain := percent(c.Gain) + " faster"
 	if c.Margin > 0 {
-		gain = gainWithMargin(c.Gain, c.Margin)
+		gain = GainWithMargin(c.Gain, c.Margin)
 	}
 	text := fmt.Sprintf("%s was %s than %s (%s, %s).", faster, gain, slower, c.Target, c.Candidate)
 	if c.Least.Bytes != c.Most.Bytes {

@@ -89,7 +89,7 @@ func figureOf(f Finding) string {
 	case f.Margin == 0:
 		return "too few good launches"
 	}
-	text := gainWithMargin(f.Gain, f.Margin)
+	text := GainWithMargin(f.Gain, f.Margin)
 	if f.Sizes > 1 && f.LeastGain < 0 {
 		text += fmt.Sprintf("; at worst %.1f%% slower, at %s", -100*f.LeastGain, bytesize.Format(f.WorstBytes))
 	}

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"gotuner/internal/control"
+	"gotuner/internal/control/desk"
 	"gotuner/internal/control/lease"
-	"gotuner/internal/job/trial"
 	"gotuner/internal/measure/experiment"
 	"gotuner/internal/measure/report"
 	"gotuner/internal/measure/steps"
@@ -65,8 +65,8 @@ func (s *session) goOnByHand(ctx context.Context) (*report.Tuning, error) {
 // takeEndedLaunch returns the awaited launch if that has run without a controller. It can still be observed.
 func (s *session) takeEndedLaunch(ctx context.Context) (*job, error) {
 	awaited := s.manifest.Awaited
-	if stop := findNewEnqueuePath(); stop != nil {
-		return nil, stop
+	if err := control.CheckEnqueuePath(); err != nil {
+		return nil, err
 	}
 	if awaited == nil {
 		return nil, errNeedsLaunch
@@ -100,7 +100,7 @@ func (s *session) handOver() (*report.Tuning, error) {
 	m := &s.manifest
 	if m.Awaited == nil {
 		m.Starts++
-		m.Awaited = &awaitedLaunch{Number: m.Starts, Owner: newOwner(m.Starts), Settings: s.wanted.Settings}
+		m.Awaited = &awaitedLaunch{Number: m.Starts, Owner: control.NewOwner(m.Starts), Settings: s.wanted.Settings}
 	}
 	next := &report.NextLaunch{Phase: string(observing), Steps: observeSteps}
 	next.Variables = s.variables(s.Baseline, s.liveDir(), m.Awaited.Owner, m.Awaited.Settings)
@@ -134,7 +134,10 @@ func AwaitLaunch(ctx context.Context, options *Options, patience time.Duration, 
 	defer stop()
 	context.AfterFunc(held.Context(), stop)
 
-	s, err := openSession(options)
+	c := options.newController(options.liveDir(), options.Baseline)
+	c.Desk = options.OpenDesk()
+	defer c.Desk.Close("The controller has ended")
+	s, err := openSession(options, c)
 	if err != nil {
 		return err
 	}
@@ -153,7 +156,7 @@ func AwaitLaunch(ctx context.Context, options *Options, patience time.Duration, 
 		err = s.save()
 	}
 	if ctx.Err() == nil && s.control.Workers() != nil {
-		s.announce(trial.Plan{}, s.leave(trial.Plan{}))
+		s.announce(desk.Rules{}, s.leave(desk.Rules{}))
 	}
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"gotuner/internal/control/desk"
 	"gotuner/internal/job/trial"
 	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/experiment"
@@ -232,8 +233,10 @@ func (c *confirmation) nextOrder(h history) *order {
 	t.plan.Rival = &trial.Rival{Rules: c.rules.text(), Schedule: c.schedule(newRandom(h))}
 	likelyBlocks := max(estimate.LeastPairs+1, c.blocks.blocksWithin(c.stepsRun)+blocksPerRetry)
 	t.steps = stepsToRun(c.blocks.stepsIn(likelyBlocks) - c.stepsRun)
+	now := c
+	t.progress = func(*segment) desk.Progress { return now.progress() }
 	t.hasEnough = func(l *segment) bool {
-		now := reviewConfirmation(c.study, c.proposal, append(slices.Clip(h), l))
+		now = reviewConfirmation(c.study, c.proposal, append(slices.Clip(h), l))
 		return now.isOver() || now.needsOnlySteps() != c.needsOnlySteps()
 	}
 	return c.newOrder(t)

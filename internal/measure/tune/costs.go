@@ -38,6 +38,7 @@ func (s study) forecast(options *Options, h history) *report.Forecast {
 // addCosts says how much longer the trials took than the baseline would have, by the effects that they measured.
 func (o outcome) addCosts(result *report.Tuning, seen *observation, h history) {
 	lost := 0.0
+	result.Timeline = nil
 	for _, l := range h {
 		for _, step := range l.FirstUses {
 			lost += step.Nanos - seen.StepNanos

@@ -26,27 +26,20 @@ import (
 //	launches/N/  What a job printed, if this command launched it.
 //	tunings/N/   One job's result, and the findings of each of its segments.
 const (
-	liveName     = "live"
 	launchesName = "launches"
-	tuningsName  = "tunings"
+	TuningsName  = "tunings"
 
 	findingsVersion = 1
 )
 
-// liveDir is absolute, as the ranks need it.
-func (o *Options) liveDir() string {
-	dir, _ := filepath.Abs(
-		filepath.Join(o.Dir, liveName),
-	) // if that fails, the folder is not found either
-	return dir
-}
+func (o *Options) liveDir() string { return control.LiveDir(o.Dir) }
 
 func (o *Options) launchDir(launch int) string {
 	return filepath.Join(o.Dir, launchesName, fmt.Sprintf("%03d", launch))
 }
 
 func (o *Options) tuningDir(t *tuning) string {
-	return filepath.Join(o.Dir, tuningsName, fmt.Sprint(t.Number))
+	return filepath.Join(o.Dir, TuningsName, fmt.Sprint(t.Number))
 }
 
 func (o *Options) findingsPath(t *tuning, segment int) string {
@@ -56,27 +49,12 @@ func (o *Options) findingsPath(t *tuning, segment int) string {
 // relative returns the path of something in the live folder, as it stays valid if the folder is moved.
 func (o *Options) relative(path string) string {
 	inLive, _ := filepath.Rel(o.liveDir(), path) // both are absolute
-	return filepath.Join(liveName, inLive)
-}
-
-// prepareFolder makes the folder, and tries in it what the ranks will do there.
-func (o *Options) prepareFolder() error {
-	if err := os.MkdirAll(o.Dir, 0o777); err != nil {
-		return err
-	}
-	if err := trace.CheckFolder(o.Dir); err != nil {
-		return fmt.Errorf("the ranks could not keep their records in %s: %w; choose an --out on a shared file "+
-			"system such as NFS, Lustre or GPFS, with room to spare", o.Dir, err)
-	}
-	if err := control.CheckFolder(o.Dir); err != nil {
-		return fmt.Errorf("the job cannot be steered through %s: %w", o.Dir, err)
-	}
-	return control.MakeFolder(o.liveDir())
+	return filepath.Join(control.LiveName, inLive)
 }
 
 // openSession reads the manifest. The caller holds the folder's lease, and closes the session.
-func openSession(o *Options) (*session, error) {
-	s := &session{watcher: o.newWatcher(o.liveDir(), o.Baseline), budget: experiment.NewBudget(o.Budget, o.World.Now)}
+func openSession(o *Options, c *control.Controller) (*session, error) {
+	s := &session{watcher: o.newWatcher(c), budget: experiment.NewBudget(o.Budget, o.World.Now)}
 	var err error
 	if s.folder, err = experiment.OpenFolder(o.Dir, format, &s.manifest); err != nil {
 		return nil, err

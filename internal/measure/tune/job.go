@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"gotuner/internal/control"
 	"gotuner/internal/job/trace"
 	"gotuner/internal/launch"
 	"gotuner/internal/text/safetext"
@@ -110,8 +111,8 @@ func endingOf(err error) Ending {
 
 // launchJob starts the user's command, under the baseline.
 func (s *session) launchJob(ctx context.Context) (*job, error) {
-	if stop := findNewEnqueuePath(); stop != nil {
-		return nil, stop
+	if err := control.CheckEnqueuePath(); err != nil {
+		return nil, err
 	}
 	if err := s.awaitEarlierJobs(ctx); err != nil {
 		return nil, err
@@ -126,7 +127,7 @@ func (s *session) launchJob(ctx context.Context) (*job, error) {
 		fmt.Fprint(s.Progress, caution)
 	}
 	s.hasLaunched = true
-	j := &job{owner: newOwner(number), launch: number, settings: s.wanted.Settings}
+	j := &job{owner: control.NewOwner(number), launch: number, settings: s.wanted.Settings}
 	j.output = filepath.Join(dir, OutputName)
 	j.Job = s.World.Start(ctx, s.Command, s.variables(s.Baseline, s.liveDir(), j.owner, j.settings), j.output)
 	return j, nil

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"gotuner/internal/control/desk"
 	"gotuner/internal/job/trial"
 	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/experiment"
@@ -86,6 +87,10 @@ type tuning struct {
 
 	// Pause is how many steps a real run is still to make before it is measured again.
 	Pause float64 `json:"pause_steps,omitempty"`
+	// SavedSeconds is about how much time its rules have saved real runs. LatestRecheck is a sentence on those.
+	SavedSeconds  float64        `json:"saved_seconds,omitempty"`
+	LatestRecheck string         `json:"latest_recheck,omitempty"`
+	SlowRank      *desk.SlowRank `json:"slow_rank,omitempty"`
 
 	// history has the segments with their findings, once the tuning has been taken up.
 	history history
@@ -96,6 +101,7 @@ type storedVerdict struct {
 	Result   *report.Tuning `json:"result"`
 	RuleFile string         `json:"rule_file"`
 	At       time.Time      `json:"at"`
+	Pairs    [][2]float64   `json:"pairs,omitempty"` // as in the result's Confirmation
 }
 
 func (r request) differenceFrom(o *Options) string {
@@ -122,6 +128,8 @@ func (t *tuning) whyOutdated(o *Options) string {
 	switch {
 	case o.Given == nil && t.Observation.lacksCandidatesFor(o.MinGain):
 		return "More classes of calls matter at this minimum gain"
+	case o.Exact != nil && *o.Exact != t.Observation.IsExact:
+		return "The job was tuned with another --exact"
 	case 2*t.Observation.step() < o.StepTime:
 		return "The step that was observed is far below --step-time"
 	// The reason to ask is usually that something has changed. A real run asks only for its rules.
@@ -150,11 +158,14 @@ func (m *manifest) remove(t *tuning) {
 	m.Tunings = slices.DeleteFunc(m.Tunings, func(other *tuning) bool { return other == t })
 }
 
+func (t *tuning) hasProvenRules() bool {
+	return t.Verdict != nil && t.Verdict.Result.Verdict == estimate.FoundRules
+}
+
 // latestProven returns nil if no tuning has found rules.
 func (m *manifest) latestProven() (latest *tuning) {
 	for _, t := range m.Tunings {
-		isProven := t.Verdict != nil && t.Verdict.Result.Verdict == estimate.FoundRules
-		if isProven && (latest == nil || !t.Verdict.At.Before(latest.Verdict.At)) {
+		if t.hasProvenRules() && (latest == nil || !t.Verdict.At.Before(latest.Verdict.At)) {
 			latest = t
 		}
 	}
@@ -186,7 +197,7 @@ func (t *tuning) hasVerdictFor(o *Options) bool {
 
 func (t *tuning) storedResult() *report.Tuning {
 	result := *t.Verdict.Result
-	result.RuleFile, result.StoredAt = t.Verdict.RuleFile, t.Verdict.At
+	result.RuleFile, result.StoredAt, result.Confirmation = t.Verdict.RuleFile, t.Verdict.At, t.Verdict.Pairs
 	result.Warnings = slices.Clone(result.Warnings)
 	return &result
 }
@@ -207,7 +218,7 @@ func (t *tuning) judge(result *report.Tuning, now time.Time) {
 	default:
 		stored := *result
 		stored.Warnings = slices.Clone(result.Warnings)
-		t.Verdict = &storedVerdict{&stored, result.RuleFile, now.Round(time.Second)}
+		t.Verdict = &storedVerdict{&stored, result.RuleFile, now.Round(time.Second), result.Confirmation}
 	}
 }
 

@@ -313,5 +313,5 @@ func (s *session) readOldVerdict(t *tuning, proven Rules, at time.Time) *storedV
 	if isUnedited {
 		result.RuleFile = string(text)
 	}
-	return &storedVerdict{result, result.RuleFile, at}
+	return &storedVerdict{result, result.RuleFile, at, result.Confirmation}
 }

@@ -30,6 +30,8 @@ type observation struct {
 	HostStep time.Duration `json:"host_step_ns,omitempty"`
 	// IsTentative says that the launch ended while the step could still have been a micro-batch.
 	IsTentative bool `json:"is_tentative,omitempty"`
+	// IsExact says that its reductions are left alone.
+	IsExact bool `json:"is_exact,omitempty"`
 	// CollectiveShare is the part of a step in which some collective runs.
 	CollectiveShare float64     `json:"collective_share"`
 	Estimators      []estimator `json:"estimators,omitempty"`
@@ -55,12 +57,13 @@ type stage struct {
 	Pattern steps.Pattern `json:"pattern"`
 }
 
-func newObservation(leader *steps.Process, files []*trace.File, found steps.Finding, minGain float64) *observation {
+func newObservation(got observedCalls, found steps.Finding, minGain float64) *observation {
+	leader, files := got.process, got.ranks
 	cut := found.Cut(leader)
 	typical := slices.DeleteFunc(slices.Clone(cut), func(step steps.Step) bool { return !step.Typical })
 
 	seen := &observation{Steps: len(cut), StepNanos: steps.MedianNanos(cut), IsTentative: !found.IsSettled}
-	seen.Seats, seen.Pattern = seatsOf(leader), found.Pattern
+	seen.Seats, seen.Pattern, seen.IsExact = seatsOf(leader), found.Pattern, got.isExact
 	seen.HostStep = hostTimeOf(cut, leader) / time.Duration(len(cut))
 	seen.describeCluster(files)
 	seen.CapturedCalls, _ = leader.Captured()
@@ -73,7 +76,7 @@ func newObservation(leader *steps.Process, files []*trace.File, found steps.Find
 
 	classes := findClasses(leader, typical, seen.StepNanos)
 	for i := range classes {
-		if classes[i].matters(classes, minGain) {
+		if classes[i].matters(classes, minGain) && !seen.mustKeep(classes[i].Target) {
 			classes[i].chooseCandidates(files, seen.BaseTuner != "")
 		}
 	}
@@ -164,7 +167,7 @@ func (o *observation) lacksCandidatesFor(minGain float64) bool {
 	return slices.ContainsFunc(o.Classes, func(c class) bool {
 		// It was weighed against the classes of its own stage.
 		own := slices.DeleteFunc(slices.Clone(o.Classes), func(other class) bool { return other.Stage != c.Stage })
-		return c.matters(own, minGain) && !c.wasConsidered()
+		return c.matters(own, minGain) && !c.wasConsidered() && !o.mustKeep(c.Target)
 	})
 }
 

@@ -10,8 +10,10 @@ import (
 	"time"
 
 	"gotuner/internal/control"
+	"gotuner/internal/control/desk"
 	"gotuner/internal/job/trace"
 	"gotuner/internal/measure/steps"
+	"gotuner/internal/text/plural"
 )
 
 const (
@@ -34,6 +36,8 @@ type watchGoal struct {
 	isEnough func(observedCalls) bool
 	// onlyThat leaves it to isEnough alone.
 	onlyThat bool
+	// outlastsStop says that the job may have proven rules, which it gets even after the user's stop.
+	outlastsStop bool
 }
 
 // observedCalls are those of a process, as far as the ranks are proven to agree, and the records of all those.
@@ -42,6 +46,8 @@ type observedCalls struct {
 	ranks   []*trace.File
 	ending  Ending
 	output  string
+	// isExact says that no rule may change the order of its sums.
+	isExact bool
 	// shortfall says why some of the calls do not count, unless it is nil.
 	shortfall *control.Trouble
 }
@@ -65,7 +71,7 @@ func (w *watcher) observe(ctx context.Context, sought watchGoal, budget time.Dur
 		return got, err
 	}
 
-	got.ranks = g.Ranks
+	got.ranks, got.isExact = g.Ranks, w.isExactFor(g.Ranks)
 	evidence := g.Evidence()
 	log := w.logOf(sought.pick(g.Ranks))
 	if log.steps = nil; isGone {
@@ -108,7 +114,11 @@ type observer struct {
 
 func (o *observer) poll() (progress uint64, hasEnough bool, err error) {
 	g := o.control.Workers()
-	if g == nil {
+	switch {
+	case o.isStopped() && !o.outlastsStop && (g != nil || !o.KeepsRunning):
+		return 0, false, errStopped
+	case g == nil:
+		o.report("Waiting for the job to start NCCL")
 		return 0, false, nil
 	}
 	if !slices.Equal(o.ranks, g.Ranks) {
@@ -125,7 +135,8 @@ func (o *observer) poll() (progress uint64, hasEnough bool, err error) {
 	if progress = o.log.progress(); progress == 0 {
 		return 0, false, nil
 	}
-	got := observedCalls{process: o.log.process, ranks: g.Ranks}
+	got := observedCalls{process: o.log.process, ranks: g.Ranks, isExact: o.isExactFor(g.Ranks)}
+	o.report("Watching the job to find its step: " + plural.Count(countCalls(got.process), "record") + " so far")
 	isKnown := o.isEnough != nil && o.isEnough(got)
 	if !isKnown && !o.log.isFull() && (o.onlyThat || !o.showsStep(got.process)) {
 		return progress, false, nil
@@ -136,11 +147,11 @@ func (o *observer) poll() (progress uint64, hasEnough bool, err error) {
 	return progress, true, o.control.Prove(o.job.Running, o.provenUntil)
 }
 
-func (o *observer) hold() { o.control.Hold(busiest(o.watched.Comms)) }
-
-func busiest(ranks []*trace.File) *trace.File {
-	return slices.MaxFunc(ranks, func(a, b *trace.File) int { return cmp.Compare(a.LaunchedGroups, b.LaunchedGroups) })
+func (o *observer) report(activity string) {
+	o.control.Desk.Report(desk.Progress{Phase: desk.Observing, Activity: activity})
 }
+
+func (o *observer) hold() { o.control.Hold(o.watched.Comms) }
 
 // startTiming has the watched process log its calls, and brings workers that were switched back to the baseline.
 func (o *observer) startTiming(g *control.Generation) (err error) {
@@ -175,7 +186,7 @@ func (sought watchGoal) review(got observedCalls, minGain float64) (*observation
 	case got.ending.Kind == OutOfTime && (err != nil || !found.IsSettled):
 		return nil, outOfTime(observing)
 	case err == nil && got.shortfall == nil:
-		return newObservation(got.process, got.ranks, found, minGain), nil
+		return newObservation(got, found, minGain), nil
 	}
 	return nil, explainObservation(got, err)
 }

@@ -22,6 +22,7 @@ const (
 	onOtherStage omissionReason = "other-stage"
 	unreported   omissionReason = "unreported"
 	unconnected  omissionReason = "unconnected"
+	inexact      omissionReason = "inexact"
 )
 
 var omissionReasons = map[omissionReason]string{
@@ -31,6 +32,7 @@ var omissionReasons = map[omissionReason]string{
 	tooRare:      "they are no part of a usual step",
 	onOtherStage: "only ranks that were not timed have them, so the share is an estimate",
 	unreported:   "NCCL reports no launch of a broadcast, so the share is an estimate",
+	inexact:      "another choice would change the last bits of their sums; --exact=false allows that",
 	unconnected:  "the job estimates times, so other algorithms can be tried only under " + connectAtInit,
 }
 
@@ -61,6 +63,8 @@ func (o *observation) omissions(h history, areRulesGiven bool) []omission {
 	for _, c := range o.Classes {
 		switch {
 		case areRulesGiven, c.Candidates != nil:
+		case o.mustKeep(c.Target):
+			all = append(all, c.omission(inexact))
 		case c.Usual == nil || c.wasConsidered():
 			all = append(all, c.omission(noChoice))
 		default:

@@ -55,6 +55,8 @@ func outOfTime(during phase) *problem {
 	return &problem{reason: reason, nextStep: experiment.GoOn}
 }
 
+var errStopped = &problem{reason: "gotuner stop has ended the tuning.", nextStep: experiment.GoOn}
+
 var errInterrupted = fmt.Errorf("%w; the same command goes on from here", experiment.ErrInterrupted)
 
 // checkTrials stops the tuning unless the job still launches its collectives itself, and the observation explains them.

@@ -5,11 +5,10 @@ import (
 	"time"
 
 	"gotuner/internal/measure/report"
-	"gotuner/internal/text/plural"
 )
 
-// progressPause is the least time between two lines about the same launch.
-const progressPause = 5 * time.Second
+// reportPause is the time between two versions of the report of a tuning that goes on.
+const reportPause = 15 * time.Second
 
 const caution = `The job will be stopped, and may be started several times, so keep its checkpoints and logs apart
 from a real run's. Other algorithms round differently, and take GPU memory at their first use.
@@ -24,12 +23,12 @@ Other algorithms round differently, and take GPU memory at their first use. One 
 `
 
 func (p purpose) describe() string {
-	text := p.Phase.noun()
-	if p.Refines {
+	text := "searching for faster rules"
+	switch {
+	case p.Phase == confirming:
+		text = fmt.Sprintf("confirming rules against the baseline, in blocks that grow from %d steps", p.BlockSteps)
+	case p.Refines:
 		text += " among channel counts"
-	}
-	if p.BlockSteps > 0 {
-		text += fmt.Sprintf(", in blocks that grow from %d steps", p.BlockSteps)
 	}
 	if p.Stage > 0 {
 		text += ", on ranks that have other calls"
@@ -41,18 +40,6 @@ func (s *session) showObservation() {
 	result := describe(s.Options, s.current)
 	result.Forecast = newStudy(s.Options, s.current).forecast(s.Options, s.current.history)
 	fmt.Fprintf(s.Progress, "  All ranks agree. %s\n  %s\n", report.StepSummary(result), report.ForecastText(result))
-}
-
-// newStepCounter returns a function that shows a segment's progress from time to time.
-func (o *Options) newStepCounter() func(*segment) {
-	start := o.World.Now()
-	shown := start
-	return func(l *segment) {
-		if now := o.World.Now(); l.Steps != nil && now.Sub(shown) >= max(progressPause, now.Sub(start)/2) {
-			shown = now
-			fmt.Fprintf(o.Progress, "  %s so far\n", plural.Count(l.OwnSteps, "step"))
-		}
-	}
 }
 
 func (o *Options) showEnding(e entry) {

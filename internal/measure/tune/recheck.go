@@ -9,6 +9,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"gotuner/config"
+	"gotuner/internal/control/desk"
 	"gotuner/internal/job/trial"
 	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/experiment"
@@ -37,12 +38,13 @@ func firstRecheckBlock(result *report.Tuning, seen *observation) int {
 
 // recheck measures the present workers once more, and returns a result if that withdraws their rules. If their calls
 // have changed, there is no present tuning afterwards.
-func (s *session) recheck(ctx context.Context, plan trial.Plan) (withdrawn *report.Tuning, err error) {
+func (s *session) recheck(ctx context.Context, result *report.Tuning) (withdrawn *report.Tuning, err error) {
 	t := s.current
 	if err := s.readHistory(); err != nil {
 		return nil, err
 	}
-	st, rules := newStudy(s.Options, t), rulesOfText(plan.Standing)
+	st, proven := newStudy(s.Options, t), provenRules(result)
+	rules := Rules{Lines: proven.Lines}
 	digest := rules.digest()
 	var series []estimate.Series
 	for _, l := range t.history.of(rechecking) {
@@ -55,10 +57,10 @@ func (s *session) recheck(ctx context.Context, plan trial.Plan) (withdrawn *repo
 	_, pause := estimate.NextRecheck(first, len(series)+1)
 	t.Pause = float64(pause)
 
-	next := order{Task: st.recheckTask(plan, s.Baseline, block)}
+	next := order{Task: st.recheckTask(result, s.Baseline, block)}
 	next.Task.rival = digest
 	// On another stage of a pipeline, the timed process may have no call that the rules decide.
-	if confirmed := t.history.of(confirming); len(confirmed) > 0 && plan.Standing != "" {
+	if confirmed := t.history.of(confirming); len(confirmed) > 0 && proven.Lines != nil {
 		next.Task.Stage = confirmed[len(confirmed)-1].Stage
 	}
 	l, err := s.Launch(ctx, next, experiment.Allowance{Left: math.MaxInt64}, nil)
@@ -70,7 +72,7 @@ func (s *session) recheck(ctx context.Context, plan trial.Plan) (withdrawn *repo
 		fmt.Fprintln(s.Progress, "The job's calls have changed, so it is tuned anew.")
 		s.current, s.outgrown = nil, t
 		return nil, nil
-	case plan.Standing == "":
+	case proven.Lines == nil || s.isStopped():
 		return nil, nil
 	}
 
@@ -80,14 +82,20 @@ func (s *session) recheck(ctx context.Context, plan trial.Plan) (withdrawn *repo
 	}
 	if latest.Known() {
 		longestBlock := latest.LongestBlock * t.Observation.Pattern.JobSteps
-		fmt.Fprintln(s.Progress, report.RecheckText(latest.Gain(), latest.Margin(), longestBlock))
+		t.LatestRecheck = report.RecheckText(latest.Gain(), latest.Margin(), longestBlock)
+		fmt.Fprintln(s.Progress, t.LatestRecheck)
 	}
+	s.rewriteReport("")
 	return nil, nil
 }
 
-func (s study) recheckTask(plan trial.Plan, baseline Rules, block int) task {
-	t := task{purpose: purpose{Phase: rechecking, BlockSteps: block}, plan: plan}
-	if plan.Standing == "" {
+func (s study) recheckTask(result *report.Tuning, baseline Rules, block int) task {
+	t := task{purpose: purpose{Phase: rechecking, BlockSteps: block}, standing: provenRules(result)}
+	t.progress = func(l *segment) desk.Progress {
+		activity := fmt.Sprintf("Rechecking: %s so far", s.seen.countSteps(len(l.Steps)))
+		return desk.Progress{Activity: activity, Gain: result.Gain, Margin: result.Margin}
+	}
+	if t.standing.Lines == nil {
 		t.hasEnough = func(l *segment) bool { return len(l.Steps) >= changedSteps }
 		return t
 	}

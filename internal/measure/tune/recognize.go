@@ -38,6 +38,7 @@ func (s *session) identify(ctx context.Context) error {
 	known := slices.DeleteFunc(s.manifest.tuningsFor(s.Options), func(t *tuning) bool { return t == s.outgrown })
 	s.outgrown = nil
 	for _, t := range known {
+		sought.outlastsStop = sought.outlastsStop || s.KeepsRunning && t.hasProvenRules()
 		// A part of a known step must not be taken for the step of another job.
 		sought.leastTime = max(sought.leastTime, 2*(recognizedSteps+1)*time.Duration(t.Observation.StepNanos))
 	}
@@ -90,7 +91,7 @@ func (s *session) nextWorkers(ctx context.Context) (number int, err error) {
 	}
 	j.isUsed = true
 	if s.current == nil {
-		fmt.Fprintf(s.Progress, "Launch %d: the observation.\n", j.launch)
+		fmt.Fprintf(s.Progress, "Launch %d: watching the job to find its step. Nothing is changed yet.\n", j.launch)
 	} else {
 		fmt.Fprintf(s.Progress, "Launch %d: checking that the job is the one that was observed.\n", j.launch)
 	}
@@ -152,6 +153,12 @@ func (s *session) beginTuning(seen *observation, w *workers, got observedCalls) 
 	if s.KeepsRunning && s.Given == nil && seen.needsConnections(nil) {
 		seen.withholdUnconnected()
 	}
+	if seen.IsExact && s.Given != nil && s.Given.changesSums(s.Baseline, seen) {
+		return &problem{
+			reason:   "The given rules change the order of the job's sums, which must stay exact.",
+			nextStep: "Give --exact=false to measure them all the same.",
+		}
+	}
 	s.current = s.manifest.addTuning(s.Options, seen)
 	s.isObservationNew = true
 
@@ -182,6 +189,8 @@ func (o *observation) differenceFrom(got observedCalls) string {
 		return "another NCCL release"
 	case now.GPU != o.GPU && o.GPU != "":
 		return "another GPU"
+	case got.isExact != o.IsExact:
+		return "whether its sums must stay exact"
 	case now.BaseTuner != o.BaseTuner:
 		return "another base tuner"
 	case now.GPUs != o.GPUs && o.GPUs > 0, slices.ContainsFunc(o.Classes, isMissing):

@@ -11,6 +11,7 @@ import (
 
 	"gotuner/config"
 	"gotuner/internal/job/origin"
+	"gotuner/internal/launch"
 	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report"
@@ -19,6 +20,7 @@ import (
 // NewResult returns one that has only what the options tell.
 func (o *Options) NewResult() *report.Tuning {
 	result := &report.Tuning{
+		Job:       launch.Quote(o.Command),
 		MinGain:   o.MinGain,
 		Baseline:  o.Baseline.Name,
 		Inherited: o.Inherited,
@@ -61,6 +63,8 @@ func describe(options *Options, t *tuning) *report.Tuning {
 		result.Warnings = append(result.Warnings, warning)
 	}
 	result.LeftOut = seen.describeOmissions(seen.omissions(h, options.Given != nil))
+	result.GPU, result.GPUs, result.Library, result.SlowRank = seen.GPU, seen.GPUs, seen.Library, t.SlowRank
+	result.IsExact = seen.IsExact
 	result.Hosts = optimize.NameHosts(seen.Hosts)
 	result.StepMillis, result.IsBlock = 1000*seen.step().Seconds(), seen.Pattern.IsBlock
 	result.CollectiveShare = seen.CollectiveShare
@@ -121,6 +125,9 @@ func (o outcome) addEvidence(result *report.Tuning, baseline Rules) {
 
 func addTrials(result *report.Tuning, found *searchFindings) {
 	finalists := found.finalists()
+	for i := range result.Classes {
+		result.Classes[i].Tried = nil
+	}
 	for _, c := range found.byAdvantage() {
 		tried := report.Trial{
 			Choice:     found.seen.choiceOf(c).String(),
@@ -138,8 +145,10 @@ func addTrials(result *report.Tuning, found *searchFindings) {
 		choice := found.seen.choiceOf(d.Candidate).String()
 		failure := cmp.Or(d.Launch.Ending.Problem, "the job stopped at its first use")
 		class.Tried = append(class.Tried, report.Trial{Choice: choice, Failure: failure})
-		result.Warnings = append(result.Warnings, fmt.Sprintf("dropped %s for %s: %s in launch %d",
-			choice, class.Description, failure, d.Launch.Launch))
+		warning := fmt.Sprintf("dropped %s for %s: %s in launch %d", choice, class.Description, failure, d.Launch.Launch)
+		if !slices.Contains(result.Warnings, warning) {
+			result.Warnings = append(result.Warnings, warning)
+		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"gotuner/internal/control/desk"
 	"gotuner/internal/job/trial"
 	"gotuner/internal/measure/estimate"
 )
@@ -134,6 +135,7 @@ func (f *searchFindings) nextOrder(stage int, h history) *order {
 		isScheduled := func(c candidate) bool { return slices.Contains(scheduled, c) }
 		return !slices.ContainsFunc(now.contenders(stage, f.leastWorthwhile()), isScheduled)
 	}
+	t.progress = func(*segment) desk.Progress { return now.progress(stage, scheduled, h) }
 	var arePilotsAlone bool
 	t.revise = func(planned, left int) *trial.Plan {
 		next := now.toSchedule(stage)

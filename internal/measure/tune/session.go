@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"gotuner/internal/control"
 	"gotuner/internal/measure/estimate"
@@ -31,7 +32,8 @@ type session struct {
 	// outgrown, unless it is nil, is the tuning whose calls the present workers no longer make.
 	outgrown *tuning
 	// wanted is the latest order.
-	wanted order
+	wanted     order
+	reportedAt time.Time
 }
 
 // errObserved ends a run that is only to observe.
@@ -62,6 +64,7 @@ func (s *session) tune(ctx context.Context) (*report.Tuning, error) {
 	case err != nil:
 		return nil, err
 	}
+	s.reportIdle(result)
 	return result, s.placeResult(result)
 }
 

@@ -136,11 +136,7 @@ func (s *session) observeOtherStages(ctx context.Context, seen *observation) err
 			return errNeedsWorkers
 		}
 		sought := watchGoal{seats: seen.Omissions[next].Seats, roughStep: seen.step()}
-		fmt.Fprintf(
-			s.Progress,
-			"Launch %d goes on with the observation, on ranks that have other calls.\n",
-			s.workers.launch,
-		)
+		fmt.Fprintf(s.Progress, "Launch %d: watching ranks that have other calls.\n", s.workers.launch)
 		got, err := s.observe(ctx, sought, s.budget.Within(math.MaxInt64))
 		var other *observation
 		if err == nil && got.ending.Kind != Enough && got.ending.Kind != OutOfTime {

@@ -120,8 +120,8 @@ func (sought watchGoal) newStopwatch(got observedCalls) (*Stopwatch, *problem) {
 }
 
 func (o *Options) observeLaunch(ctx context.Context, next Start, sought watchGoal) (got observedCalls, err error) {
-	if stop := findNewEnqueuePath(); stop != nil {
-		return got, stop
+	if err := control.CheckEnqueuePath(); err != nil {
+		return got, err
 	}
 	if err := control.MakeFolder(next.Dir); err != nil {
 		return got, err
@@ -130,8 +130,8 @@ func (o *Options) observeLaunch(ctx context.Context, next Start, sought watchGoa
 	if !slices.Equal(next.Rules, rules.Lines) {
 		rules = Rules{Lines: next.Rules}
 	}
-	w := o.newWatcher(next.Dir, rules)
-	j := &job{owner: newOwner(next.Number), output: filepath.Join(next.Dir, OutputName)}
+	w := o.newWatcher(o.newController(next.Dir, rules))
+	j := &job{owner: control.NewOwner(next.Number), output: filepath.Join(next.Dir, OutputName)}
 	j.Job = o.World.Start(ctx, o.Command, o.variables(rules, next.Dir, j.owner, next.Variables), j.output)
 	w.watch(j)
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"gotuner/internal/control"
+	"gotuner/internal/control/desk"
 	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
 	"gotuner/internal/measure/experiment"
@@ -28,12 +29,15 @@ const (
 // A task is the plan that an order gives the job.
 type task struct {
 	purpose
-	plan  trial.Plan
-	rival string // as in entry
+	plan     trial.Plan
+	standing desk.Rules // as in control.Request
+	rival    string     // as in entry
 	// steps is about how many the job must make.
 	steps int
 	// hasEnough says whether the segment may end.
 	hasEnough func(l *segment) bool
+	// progress describes the segment, by what hasEnough saw last.
+	progress func(l *segment) desk.Progress
 	// revise, unless it is nil, returns the next plan, by what hasEnough saw last. It takes the steps of the present
 	// one, and how many are left. It returns nil while that will do.
 	revise func(planned, left int) *trial.Plan
@@ -60,6 +64,9 @@ func (s *session) Launch(
 	_ []*segment,
 ) (*segment, error) {
 	s.wanted = next
+	if s.isStopped() {
+		return nil, errStopped
+	}
 	if s.workers != nil && s.job != nil && next.Settings != nil && !slices.Equal(next.Settings, s.job.settings) {
 		if err := s.giveUpJob(); err != nil {
 			return nil, err
@@ -79,7 +86,7 @@ func (s *session) Launch(
 	before := s.current.history[l.number-2]
 	isSameTask := before.purpose == l.purpose && before.Rival == l.Rival && before.number > s.current.Judged
 	if l.Phase != rechecking && (!isSameTask || before.Launch != l.Launch) {
-		fmt.Fprintf(s.Progress, "Launch %d goes on with the %s.\n", l.Launch, l.describe())
+		fmt.Fprintf(s.Progress, "Launch %d: %s.\n", l.Launch, l.describe())
 	}
 	run, err := s.newTrialRun(l, next.Task)
 	if err != nil {
@@ -108,10 +115,9 @@ func (s *session) giveUpJob() error {
 type trialRun struct {
 	*session
 	*segment
-	task      task
-	log       *processLog
-	timed     string // the process's ID
-	showCount func(*segment)
+	task  task
+	log   *processLog
+	timed string // the process's ID
 
 	// The log is of use once it has so many gaps, which a process that was not timed begins with.
 	leastGaps int
@@ -129,14 +135,7 @@ func (s *session) newTrialRun(l *segment, t task) (*trialRun, error) {
 	if l.Stage > 0 {
 		process = findSeated(s.control.Workers().Ranks, seen.stages()[l.Stage].Seats)
 	}
-	r := &trialRun{
-		session:   s,
-		segment:   l,
-		task:      t,
-		log:       s.logOf(process),
-		timed:     process.ID(),
-		showCount: s.newStepCounter(),
-	}
+	r := &trialRun{session: s, segment: l, task: t, log: s.logOf(process), timed: process.ID()}
 	l.Trace = s.relative(r.log.path)
 	if r.log.steps == nil || r.log.steps.seen != seen {
 		r.log.steps = newStepLog(seen, l.Stage)
@@ -157,15 +156,12 @@ func (r *trialRun) poll() (progress uint64, hasEnough bool, err error) {
 	log := r.log.steps
 	isStuck := log.isLost || len(log.steps) > r.firstStep+overrunSteps
 	switch {
-	case r.log.gaps() < r.leastGaps:
+	case r.log.gaps() < r.leastGaps, r.log.process == nil:
 	case r.placed != nil:
 		r.read(log, trace.Forever)
-		if r.Phase != rechecking {
-			r.showCount(r.segment)
-		}
 		hasRunOut := len(log.steps) > r.firstStep+r.placed.Steps()+overrunSteps
 		hasEnough = r.task.hasEnough(r.segment) || r.captures != nil || hasRunOut || log.isLost || log.gaps != r.gaps
-		if !hasEnough {
+		if !hasEnough && !r.isStopped() {
 			err = r.keepUp()
 		}
 	case len(log.typicalHeld()) >= leastCalibratingSteps:
@@ -175,7 +171,8 @@ func (r *trialRun) poll() (progress uint64, hasEnough bool, err error) {
 		hasEnough = isStuck || r.captures != nil
 	}
 
-	if hasEnough {
+	r.reportTrial()
+	if hasEnough = hasEnough || r.isStopped(); hasEnough && err == nil {
 		r.provenUntil = r.log.latestCall() + 1
 		err = r.control.Prove(r.job.Running, r.provenUntil)
 	}
@@ -212,7 +209,7 @@ func (r *trialRun) place(next *trial.Plan) error {
 	var plan trial.Plan
 	var firstStep int
 	sentSteps := min(max(leastSentSteps, int(leastSentTime/max(log.hostStep(), 1))), trial.MaxSteps)
-	wanted := control.Request{Timed: []string{r.timed}, Step: log.hostStep()}
+	wanted := control.Request{Standing: r.task.standing, Timed: []string{r.timed}, Step: log.hostStep()}
 	wanted.Place = func(targets []control.Target) (trial.Plan, error) {
 		r.log.readOn()
 		for began := r.World.Now(); !log.hasReached(targets) && r.World.Now().Sub(began) < r.Patience; r.log.readOn() {

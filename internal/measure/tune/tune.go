@@ -19,7 +19,7 @@
 // job's run (trial.go, segment.go), whose schedules follow a clock on each communicator (clocks.go). The folder keeps
 // every job's segments (folder.go), so a tuning can resume.
 //
-// The modes differ only in where a job comes from. [Run] launches it and ends it (job.go), [Accompany] stays beside the
+// The modes differ only in where a job comes from. [Run] launches it and ends it (job.go), [Options.SteerRealRun] stays beside the
 // user's real run (realrun.go), and [AwaitLaunch] waits for the user to launch it (byhand.go).
 package tune
 
@@ -33,6 +33,7 @@ import (
 
 	"gotuner/config"
 	"gotuner/internal/control"
+	"gotuner/internal/control/desk"
 	"gotuner/internal/control/lease"
 	"gotuner/internal/job/origin"
 	"gotuner/internal/job/settings"
@@ -51,6 +52,10 @@ type Options struct {
 	// Baseline is what the job runs today. Given, unless it is nil, is compared with it in place of a search.
 	Baseline Rules
 	Given    *Rules
+	// Fallback is the environment's, which rules that the user applies get too.
+	Fallback config.Fallback
+	// StatsDir, unless it is empty, is where the ranks count their calls.
+	StatsDir string
 	// Settings are variables that are proven already, and so belong to every launch and to the result.
 	Settings map[string]string
 	// Inherited are the settings that the baseline's file or the given one records, and that the environment has.
@@ -66,9 +71,14 @@ type Options struct {
 	ObserveOnly, KeepsRunning bool
 	// Rechecks says that a real run is measured on after its verdict.
 	Rechecks bool
+	// Exact keeps the order of every sum. If it is nil, that holds for a job whose ranks ask for determinism.
+	Exact *bool
 
 	Progress io.Writer `json:"-"`
 	World    World     `json:"-"`
+	// OnStatus is as for desk.Open. OnReport gets a result for the report while a tuning goes on. Both may be nil.
+	OnStatus func(desk.Status)    `json:"-"`
+	OnReport func(*report.Tuning) `json:"-"`
 }
 
 // A World is the real one, or a simulation.
@@ -111,7 +121,7 @@ func Run(ctx context.Context, options *Options) (*report.Tuning, error) {
 	if err := options.Check(); err != nil {
 		return nil, err
 	}
-	if err := options.prepareFolder(); errors.Is(err, control.ErrNoLinks) {
+	if err := control.PrepareFolder(options.Dir); errors.Is(err, control.ErrNoLinks) {
 		return nil, &UnsteerableError{sentence(err)}
 	} else if err != nil {
 		return nil, err
@@ -125,7 +135,10 @@ func Run(ctx context.Context, options *Options) (*report.Tuning, error) {
 		return nil, fmt.Errorf("another gotuner is running in %s", options.Dir)
 	}
 	defer held.Release()
-	s, err := openSession(options)
+	c := options.newController(options.liveDir(), options.Baseline)
+	c.Desk = options.OpenDesk()
+	defer c.Desk.Close("The tuning has ended")
+	s, err := openSession(options, c)
 	if err != nil {
 		return nil, err
 	}

@@ -85,6 +85,7 @@ func (c *confirmation) whatIsOpen() string {
 // loss in those that it decides otherwise than the baseline.
 func findUntried(options *Options, seen *observation, h history) *report.LeftOut {
 	omissions := seen.omissions(h, options.Given != nil)
+	omissions = slices.DeleteFunc(omissions, func(left omission) bool { return seen.mustKeep(left.Target) })
 	if options.Given != nil {
 		omissions = slices.DeleteFunc(omissions, func(left omission) bool {
 			return slices.Equal(options.Given.choicesFor(left), options.Baseline.choicesFor(left))

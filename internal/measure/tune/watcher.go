@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"gotuner/internal/control"
+	"gotuner/internal/control/desk"
 	"gotuner/internal/launch"
+	"gotuner/internal/measure/gputime"
 )
 
 const (
@@ -42,10 +44,23 @@ type watcher struct {
 	longestStill time.Duration
 	// logs are those of the present workers, by the path of their traces.
 	logs map[string]*processLog
+
+	// These are as of the last look.
+	request     desk.Request
+	hasAnswered bool
+	slowRank    *desk.SlowRank
+	slowRankAt  time.Time
 }
 
-func (o *Options) newWatcher(launchDir string, rules Rules) *watcher {
-	c := &control.Controller{Folder: o.World.Open(launchDir), Clock: o.World, Pin: o.pinOf(rules), Patience: o.Patience}
+// slowRankPause is the time between two searches for a slow rank.
+const slowRankPause = 5 * time.Second
+
+func (o *Options) newController(launchDir string, rules Rules) *control.Controller {
+	return &control.Controller{Folder: o.World.Open(launchDir), Clock: o.World, Pin: o.pinOf(rules)}
+}
+
+func (o *Options) newWatcher(c *control.Controller) *watcher {
+	c.Patience = o.Patience
 	c.OnWait = func(lacking *control.Trouble) {
 		fmt.Fprintf(o.Progress, "  %s Waiting up to %s, in case that is only late.\n", lacking.Reason, o.Patience)
 	}
@@ -62,6 +77,7 @@ func (w *watcher) watch(j *job) {
 func (w *watcher) releaseWorkers() {
 	w.control.Release()
 	clear(w.logs)
+	w.slowRank = nil
 }
 
 // endJob stops the job if it is ours, and returns its last lines.
@@ -137,12 +153,23 @@ func (w *watcher) await(budget time.Duration, next poll) (ending Ending, err err
 }
 
 func (w *watcher) look() error {
+	if r := w.control.Desk.Request(); r.ID != w.request.ID {
+		w.request, w.hasAnswered = r, false
+	}
 	err := w.control.Look()
-	if g := w.control.Workers(); g != nil && g.IsOver {
+	g := w.control.Workers()
+	switch {
+	case w.request.Rules != nil:
+		return errApplied
+	case g != nil && g.IsOver:
 		return control.ErrOver
+	case g != nil && !w.control.IsIdle && w.World.Now().Sub(w.slowRankAt) >= slowRankPause:
+		w.slowRank, w.slowRankAt = gputime.FindSlowRank(g.Ranks), w.World.Now()
 	}
 	return err
 }
+
+func (w *watcher) isStopped() bool { return w.request.IsStop }
 
 // explain turns what has stopped a wait into an ending, given for how long the job had stood still.
 func (w *watcher) explain(cause error, still time.Duration) (Ending, error) {

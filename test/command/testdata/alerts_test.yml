@@ -31,12 +31,30 @@ tests:
       - {series: 'gotuner_calls_total{run="graphs",decided_by="rule"}', values: 500x60}
       - {series: 'gotuner_calls_total{run="graphs",decided_by="nccl"}', values: 0+100x60}
       - {series: 'gotuner_registered_calls_total{run="graphs"}', values: 500x60}
+
+      - {series: 'gotuner_communicators{run="restarted",instance="a",fingerprint="1"}', values: 8x27 stale}
+      - {series: 'gotuner_communicators{run="restarted",instance="b",fingerprint="1"}', values: 8x30 stale}
+      - {series: 'gotuner_communicators{run="restarted",instance="a",fingerprint="2"}', values: _x29 8x30}
+
+      - {series: 'gotuner_rules{run="switched"}', values: 2x60}
+      - {series: 'gotuner_calls_total{run="switched",decided_by="rule"}', values: 500x60}
+      - {series: 'gotuner_calls_total{run="switched",decided_by="switch"}', values: 0+100x60}
+
+      - {series: 'gotuner_measured_shape{run="rescaled",nodes="8",ranks="8"}', values: 1x60}
+      - {series: 'gotuner_job_shape{run="rescaled",nodes="16",ranks="16"}', values: 1x60}
+      - {series: 'gotuner_calls_total{run="rescaled",nodes="16",ranks="16",decided_by="nccl"}', values: 0+100x60}
+      - {series: 'gotuner_measured_shape{run="fleet",nodes="8",ranks="8"}', values: 1x60}
+      - {series: 'gotuner_measured_shape{run="fleet",nodes="16",ranks="16"}', values: 1x60}
+      - {series: 'gotuner_job_shape{run="fleet",nodes="16",ranks="16"}', values: 1x60}
+      - {series: 'gotuner_calls_total{run="fleet",nodes="16",ranks="16",decided_by="rule"}', values: 0+100x60}
+
     promql_expr_test:
       - expr: ALERTS{alertstate="firing"}
         eval_time: 30m
         exp_samples:
           - {value: 1, labels: 'ALERTS{alertname="GotunerRanksDisagree",alertstate="firing",run="split",severity="critical"}'}
           - {value: 1, labels: 'ALERTS{alertname="GotunerReleaseChanged",alertstate="firing",run="upgraded",severity="warning"}'}
+          - {value: 1, labels: 'ALERTS{alertname="GotunerShapeChanged",alertstate="firing",run="rescaled",severity="warning"}'}
       - expr: ALERTS{alertstate="firing",alertname="GotunerRulesDoNotHit"}
         eval_time: 55m
         exp_samples:

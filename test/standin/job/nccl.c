@@ -111,8 +111,10 @@ static double place(gpuKernel *kernel) {
   const decidedCall *decided = &kernel->decided;
   callTiming timing = timingOf(&decided->call, decided->choice);
   shareAdded += addedShare(&decided->call, decided->choice);
-  gpuPlace(kernel, timing.kernelMicros);
-  return timing.slotMicros - timing.kernelMicros;
+  /* The others wait in their kernels while a slow rank still computes. */
+  double late = variant.slowRank == none ? 0 : 400, wait = ownRank == variant.slowRank ? 0 : late;
+  gpuPlace(kernel, timing.kernelMicros + wait);
+  return timing.slotMicros - timing.kernelMicros + late - wait;
 }
 
 static void captureGroup(communicator *comm, void *group, const gpuKernel *kernels, int count) {

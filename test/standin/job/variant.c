@@ -40,6 +40,7 @@ void variantRead(void) {
       .uncountedRank = numberIn("STANDIN_UNCOUNTED_RANK", none),
       .bareRank = numberIn("STANDIN_BARE_RANK", none),
       .unmountedRank = numberIn("STANDIN_UNMOUNTED_RANK", none),
+      .slowRank = numberIn("STANDIN_SLOW_RANK", none),
       .eventsStopAt = numberIn("STANDIN_EVENTS_STOP_AT", none),
       .gradientMiB = numberIn("STANDIN_GRADIENT_MIB", 32),
       .ungroupedRank = numberIn("STANDIN_UNGROUPED_RANK", none),

@@ -22,6 +22,7 @@ typedef struct {
   int uncountedRank;  /* STANDIN_UNCOUNTED_RANK: a rank whose NCCL reports no launch of a collective */
   int bareRank;       /* STANDIN_BARE_RANK: a rank that gets no variables */
   int unmountedRank;  /* STANDIN_UNMOUNTED_RANK: a rank that has the variables, and not the folder */
+  int slowRank;       /* STANDIN_SLOW_RANK: a rank that arrives late at every collective */
   long eventsStopAt;  /* STANDIN_EVENTS_STOP_AT: the step from which the last rank's NCCL reports nothing */
   long gradientMiB;   /* STANDIN_GRADIENT_MIB: another size makes it another model */
   int ungroupedRank;  /* STANDIN_UNGROUPED_RANK: a rank that launches alone what the others group */
