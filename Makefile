@@ -11,6 +11,7 @@ RANKS    ?= 16
 TOOLS    ?= .tools/lint
 SYSROOTS ?= .tools/sysroots
 PACKERS  ?= .tools/packers
+CLUSTER  ?= .tools/cluster
 
 WARNINGS := -Wall -Wextra
 COMMIT   := $(shell git describe --always --dirty --exclude='*' 2>/dev/null)
@@ -47,7 +48,8 @@ LIBRARY_TESTS := $(LIBRARY) $(BUILD)/libgotuner-testbuild.so $(HOST) $(FAKES)
 ALL_TESTS     := $(LIBRARY_TESTS) $(COMMAND) $(addprefix $(BUILD)/standin/,all_reduce_perf job script)
 
 .PHONY: all run bench install install-test dist clean help library-tests \
-        test test-long test-verbose test-memory test-configs test-gpu test-gpu-tune test-dist coverage lint
+        test test-long test-verbose test-memory test-configs test-gpu test-gpu-tune test-dist test-containers \
+        dist-tools coverage lint
 
 all: $(LIBRARY) $(COMMAND) $(NOTICES) ## build the library, the command and their third-party notices
 
@@ -189,8 +191,8 @@ lint: | $(TOOLS)/bin ## lint all Go, C and Python; installs pinned linters with 
 	$(CHECK_C) $(addprefix -I,test/host test/standin/job) $(filter test/%.c,$(C_FILES))
 	@awk '{gsub(/\t/, "    ")} length > 120 {print FILENAME ":" FNR ": over 120 columns"; failed = 1} \
 		END {exit failed}' $(C_FILES)
-	$(TOOLS)/bin/ruff check --no-cache --line-length 120 --select E,F,W,B,I,UP test/gpu
-	$(TOOLS)/bin/mypy --cache-dir $(BUILD)/mypy --strict --ignore-missing-imports --python-version 3.11 test/gpu
+	$(TOOLS)/bin/ruff check --no-cache --line-length 120 --select E,F,W,B,I,UP scripts test/gpu test/standin
+	$(TOOLS)/bin/mypy --cache-dir $(BUILD)/mypy --strict --ignore-missing-imports --python-version 3.11 scripts test/gpu test/standin
 
 install: all ## install under PREFIX, staged in DESTDIR
 	install -D -m 755 $(COMMAND) '$(DESTDIR)$(PREFIX)/bin/gotuner'
@@ -206,24 +208,41 @@ install-test: $(HOST) ## install the test host and the library's tests, to run a
 	$(GO) test -c -o $(BUILD)/gotuner-library-tests ./test/library
 	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/libexec/gotuner' $(HOST) $(BUILD)/gotuner-library-tests
 
-$(SYSROOTS):
+# This machine's architecture, and any other that has a cross compiler here.
+NATIVE        := $(shell uname -m)
+ARCHITECTURES ?= $(sort $(NATIVE) $(foreach a,x86_64 aarch64,$(if $(shell command -v $(a)-linux-gnu-gcc),$(a))))
+DIST_TOOLS     = $(GO) gcc micromamba $(addsuffix -linux-gnu-gcc,$(filter-out $(NATIVE),$(ARCHITECTURES)))
+WITH_PACKERS   = PATH="$(abspath $(PACKERS))/bin:$$PATH"
+
+dist-tools:
+	@for tool in $(DIST_TOOLS); do command -v $$tool >/dev/null || { echo "make dist needs $$tool"; exit 1; }; done
+
+$(SYSROOTS): | dist-tools
 	micromamba create -qy -p $(abspath $@) -c conda-forge sysroot_linux-64=2.28 sysroot_linux-aarch64=2.28
 
-$(PACKERS)/bin/nfpm:
-	micromamba create -qy -p $(abspath $(PACKERS)) -c conda-forge wheel=0.45.1
+$(PACKERS)/bin/nfpm: | dist-tools
+	micromamba create -qy -p $(abspath $(PACKERS)) -c conda-forge wheel=0.45.1 pip
 	CGO_ENABLED=0 GOBIN=$(abspath $(@D)) $(GO) install github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.45.2
 
-dist: | $(SYSROOTS) $(PACKERS)/bin/nfpm ## build tarballs, wheels, debs and rpms for x86-64 and arm64, in dist
-	scripts/dist $(abspath $(SYSROOTS) $(PACKERS)/bin)
+dist: dist-tools | $(SYSROOTS) $(PACKERS)/bin/nfpm ## build a tarball, a wheel, a deb and an rpm for ARCHITECTURES, in dist
+	$(WITH_PACKERS) scripts/dist $(abspath $(SYSROOTS)) $(ARCHITECTURES)
 
+test-dist: ARCHITECTURES = x86_64 aarch64
 test-dist: dist $(BUILD)/standin/job ## install and try each package, and run the arm64 library's tests under qemu-user
-	$(GO) test -count=1 ./test/command -run TestPackage -args -dist $(abspath dist)
+	$(GO) test -count=1 ./test/command -run TestPackage -args -dist $(abspath dist) -packers $(abspath $(PACKERS))/bin
 	$(GO_TEST) ./test/library -args -build $(abspath $(BUILD)/dist/aarch64) \
 		-library $(abspath $(BUILD)/dist/aarch64/libgotuner.so) \
 		-emulator 'qemu-aarch64 -L $(abspath $(SYSROOTS))/aarch64-conda-linux-gnu/sysroot'
+
+$(CLUSTER)/bin:
+	micromamba create -qy -p $(abspath $(CLUSTER)) -c conda-forge \
+		apptainer=1.4.5 kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd
+
+test-containers: $(ALL_TESTS) | $(CLUSTER)/bin ## tune in Apptainer, and have Kubernetes validate the manual's manifests
+	$(GO) test -count=1 -v ./test/command -run TestContainers -args -cluster $(abspath $(CLUSTER))/bin
 
 clean: ## remove what was built
 	rm -rf $(BUILD) dist
 
 help: ## list these targets
-	@grep -h '^[a-z-]*:.*##' $(MAKEFILE_LIST) | sed 's/:.*## /\t/' | expand -t 15
+	@grep -h '^[a-z-]*:.*##' $(MAKEFILE_LIST) | sed 's/:.*## /\t/' | expand -t 17

@@ -24,6 +24,8 @@ func handOverBaseProfiler(request *C.baseProfilerRequest) {
 	}
 	if err != nil && !hasWarnedOfBaseProfiler {
 		hasWarnedOfBaseProfiler = true
-		request.warning = cLines(fmt.Sprintf("%s: %v; the job goes on without that profiler", settings.BaseProfiler.Key, err))
+		request.warning = cLines(
+			fmt.Sprintf("%s: %v; the job goes on without that profiler", settings.BaseProfiler.Key, err),
+		)
 	}
 }

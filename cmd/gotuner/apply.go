@@ -28,7 +28,7 @@ func applyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "apply DIR (RULES | --baseline)",
 		Short: "Switch a running job to other rules",
-		Long: `Switch the job of run --live DIR, or of tune --keep-running --out DIR, to a rule file or a tuning's result.
+		Long: `Switch the job of run --live DIR, or of tune --keep-running --out DIR, to other rules.
 Show what changes, and exit 0 only once every rank has switched. A file with errors is refused.
 The rules hold for restarted workers too, and suspend a tuning, until gotuner stop or another apply.`,
 		Example: "  gotuner apply control new.conf\n  gotuner apply control --baseline",

@@ -52,7 +52,12 @@ func (t controllerTask) start(stderr *os.File) error {
 }
 
 func controllerCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "controller", Short: "Steer a job for gotuner tune or run --live", Hidden: true, Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:    "controller",
+		Short:  "Steer a job for gotuner tune or run --live",
+		Hidden: true,
+		Args:   cobra.NoArgs,
+	}
 	return withAction(cmd, func(c console, _ []string) error {
 		var task controllerTask
 		if err := json.NewDecoder(os.Stdin).Decode(&task); err != nil {

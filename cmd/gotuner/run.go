@@ -53,7 +53,11 @@ With --live, gotuner apply can change the rules while the job runs. That needs N
 		"the plugin's `path` on the ranks (default: the one installed with this command)")
 	flags.BoolVar(&options.IsInline, "inline", false, "put the rules in a variable, so that the ranks need no file")
 	flags.StringVar(&options.StatsDir, "stats", "", "count the calls in this `folder`, for gotuner stats")
-	liveDir := flags.String("live", "", "take new rules through this `folder`, which every rank must be able to write to")
+	liveDir := flags.String(
+		"live",
+		"",
+		"take new rules through this `folder`, which every rank must be able to write to",
+	)
 	readFallback := addFallbackFlag(cmd)
 
 	return withAction(cmd, func(c console, args []string) error {
@@ -115,7 +119,9 @@ func goLive(c console, dir string, file *config.File, options deploy.Options, va
 	values := valuesOf(variables)
 	job := desk.Job{Fallback: options.Fallback.String(), BaseTuner: values[settings.BaseTuner.Key]}
 	job.Baseline = desk.Rules{
-		Name: file.Name, Fingerprint: values[settings.Fingerprint.Key], Lines: tune.NewRules(file, options.Fallback).Lines,
+		Name:        file.Name,
+		Fingerprint: values[settings.Fingerprint.Key],
+		Lines:       tune.NewRules(file, options.Fallback).Lines,
 	}
 	companion, err := control.NewCompanion(dir, job, func() error { return nil })
 	if err != nil {

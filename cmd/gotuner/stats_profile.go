@@ -119,7 +119,7 @@ func printStep(w io.Writer, job gputime.Job) {
 	}
 	heading, unit := "Step time", "step"
 	if step.IsBlock {
-		heading, unit = "The calls are too alike to tell a step. Block time", "block"
+		heading, unit = "The calls are too alike to tell a step. Cycle time", "cycle"
 	}
 	fmt.Fprintf(w, "%s: %s, the median of %s of one rank (%s).\n",
 		heading, formatNanos(step.MedianNanos), plural.Count(step.Count, unit), process)

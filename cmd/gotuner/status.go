@@ -1,10 +1,12 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"sync"
 	"time"
 
 	"github.com/charmbracelet/x/ansi"
@@ -19,6 +21,8 @@ import (
 // watchPause is the time between two looks of status --watch.
 const watchPause = time.Second
 
+var errNoStatus = errors.New("no folder of gotuner tune or run --live")
+
 func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status DIR...",
@@ -28,7 +32,11 @@ That works from any host that sees the folder. Given several folders, print a li
 		Example: "  gotuner status tuned --watch\n  gotuner status runs/*",
 		Args:    cobra.MinimumNArgs(1),
 	}
-	watches := cmd.Flags().Bool("watch", false, "go on showing one folder until its controller has ended")
+	watches := cmd.Flags().Bool(
+		"watch",
+		false,
+		"wait for one folder's job, and go on showing it until its controller has ended",
+	)
 	return withAction(cmd, func(c console, dirs []string) error {
 		switch {
 		case len(dirs) > 1 && *watches:
@@ -54,10 +62,15 @@ func readStatus(dir string) (*desk.Status, error) {
 	}
 	results := readResults(dir)
 	if results == nil {
-		return nil, fmt.Errorf("%s is no folder of gotuner tune or run --live", dir)
+		return nil, fmt.Errorf("%s is %w", dir, errNoStatus)
 	}
 	latest := results[len(results)-1]
-	ended := desk.Progress{Phase: desk.Ended, Activity: "The tuning has ended", Gain: latest.Gain, Margin: latest.Margin}
+	ended := desk.Progress{
+		Phase:    desk.Ended,
+		Activity: "The tuning has ended",
+		Gain:     latest.Gain,
+		Margin:   latest.Margin,
+	}
 	return &desk.Status{Progress: ended}, nil
 }
 
@@ -76,10 +89,25 @@ func printStatus(c console, status *desk.Status, dir string) error {
 	})
 }
 
+// awaitFolder lets a user watch a job that is still starting, or still in the queue.
+func awaitFolder(ctx context.Context, c console, dir string) {
+	say := sync.OnceFunc(func() { fmt.Fprintf(c.err, "Waiting for a job to use %s.\n", dir) })
+	for {
+		if _, err := readStatus(dir); !errors.Is(err, errNoStatus) {
+			return
+		}
+		say()
+		if (control.WallClock{}).Sleep(ctx, watchPause) != nil {
+			return
+		}
+	}
+}
+
 // watchStatus redraws a terminal. Elsewhere it prints the status again whenever its short form has changed.
 func watchStatus(c console, dir string) error {
 	ctx, stop := untilInterrupted()
 	defer stop()
+	awaitFolder(ctx, c, dir)
 	isTerminal := statusline.Columns(c.out) > 0 && !c.json
 	for shown := ""; ; {
 		status, err := readStatus(dir)

@@ -17,7 +17,8 @@ func BundledLibrary() string {
 		return ""
 	}
 	// A folder of its own can go on the loader's path without bringing other libraries along.
-	for _, dir := range []string{".", "../lib/gotuner", "../lib"} {
+	// Only the wheel's copy in libexec survives pip install --target.
+	for _, dir := range []string{".", "../lib/gotuner", "../libexec/gotuner", "../lib"} {
 		path := filepath.Join(filepath.Dir(self), dir, tunerlib.OurName)
 		if _, err := os.Stat(path); err == nil {
 			return path

@@ -94,7 +94,8 @@ int bothProfilersInit(void **context, uint64_t commId, int *mask, const char *co
   pair->bases = NULL;
   const abiProfilerV4 *older = (const abiProfilerV4 *)loadBase();
   int result = LOAD(baseAbi) == 4 ? older->init(&pair->bases, &baseMask, commName, commId, nodes, ranks, rank, logger)
-                                  : loadBase()->init(&pair->bases, commId, &baseMask, commName, nodes, ranks, rank, logger);
+                                  : loadBase()->init(&pair->bases, commId, &baseMask, commName, nodes, ranks, rank,
+                                                     logger);
   pair->hasBase = result == abiSuccess;
   STORE(passedMask, LOAD(baseMask));
 

@@ -78,15 +78,17 @@ func copyWorkingTree(t *testing.T, s *shell) {
 	}
 }
 
+// git works on the copy of the working tree.
+func (s *shell) git(args ...string) string {
+	options := []string{"-C", checkout, "-c", "user.name=test", "-c", "user.email=test@example.invalid"}
+	return strings.TrimSpace(s.expect(0, "git", append(options, args...)...).out)
+}
+
 func TestVersionFollowsTheCommit(t *testing.T) {
 	harness.SkipIfShort(t, "builds a checkout three times")
 	t.Parallel()
 	s := newShell(t, "GIT_CONFIG_GLOBAL="+os.DevNull)
 	copyWorkingTree(t, s)
-	git := func(args ...string) string {
-		options := []string{"-C", checkout, "-c", "user.name=test", "-c", "user.email=test@example.invalid"}
-		return strings.TrimSpace(s.expect(0, "git", append(options, args...)...).out)
-	}
 	// make -q exits 1 if it would build anything.
 	upToDate := func() bool { return s.run("make", "-q", "-C", checkout, "all").code == 0 }
 	buildAndExpect := func(commit string) {
@@ -100,20 +102,20 @@ func TestVersionFollowsTheCommit(t *testing.T) {
 		assert.Regexp(t, suffix, harness.StartHost(t, build+"/libgotuner.so").Open(0).Line("version"))
 	}
 
-	git("init", "-q")
-	git("add", ".")
-	git("commit", "-q", "-m", "first")
-	first := git("rev-parse", "--short", "HEAD")
+	s.git("init", "-q")
+	s.git("add", ".")
+	s.git("commit", "-q", "-m", "first")
+	first := s.git("rev-parse", "--short", "HEAD")
 	buildAndExpect(first)
 
-	git("tag", "-a", "-m", "a tag", "v9")
-	git("switch", "-q", "-c", "another-branch")
+	s.git("tag", "-a", "-m", "a tag", "v9")
+	s.git("switch", "-q", "-c", "another-branch")
 	assert.True(t, upToDate(), "neither a tag nor a branch is part of the version")
 
-	git("commit", "-q", "--allow-empty", "-m", "second")
-	buildAndExpect(git("rev-parse", "--short", "HEAD"))
+	s.git("commit", "-q", "--allow-empty", "-m", "second")
+	buildAndExpect(s.git("rev-parse", "--short", "HEAD"))
 
-	git("switch", "-q", "--detach", first)
+	s.git("switch", "-q", "--detach", first)
 	buildAndExpect(first)
 
 	s.write(checkout+"/README.md", "edited")

@@ -81,7 +81,10 @@ func TestALiveJobIsWatchedGivenRulesRolledBackAndStoppedUnderSlurm(t *testing.T)
 func TestALiveJobTimesNothingAndItsRestartedWorkersGetTheAppliedRules(t *testing.T) {
 	t.Parallel()
 	s := newTuneShell(t)
-	launcher := s.writeScript("launcher.sh", fmt.Sprintf(`while :; do %s & echo $! >pid; wait; echo again; done`, s.job))
+	launcher := s.writeScript(
+		"launcher.sh",
+		fmt.Sprintf(`while :; do %s & echo $! >pid; wait; echo again; done`, s.job),
+	)
 	r := s.start(s.liveLine(launcher))
 	s.awaitStatus("control", hasAllRanks)
 	info, err := os.Stat(filepath.Join(s.dir, "control"))
@@ -123,6 +126,26 @@ func TestStatusNamesRanksThatAreMissing(t *testing.T) {
 	s.start(s.liveLine(s.job))
 	s.awaitStatus("control", func(got status) bool { return strings.Contains(got.Ranks.Missing, "rank 2") })
 	assert.Contains(t, s.gotuner(1, "apply", "control", "new.conf", "--timeout", "2s").errOut, "not every rank")
+}
+
+func TestWatchingWaitsForAJobThatHasNotStarted(t *testing.T) {
+	t.Parallel()
+	s := newTuneShell(t)
+	watcher := s.start([]string{harness.Built(t, "gotuner"), "status", "control", "--watch"})
+	watcher.await("Waiting for a job")
+	s.start(s.liveLine(s.job))
+	watcher.await("In force")
+}
+
+func TestATuningsFolderServesAsItsRuleFile(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	file := s.write("tuned/nccl_tuner.conf", "# gotuner setting 1: NCCL_MAX_CTAS=16\n"+gradientsFile)
+	for _, args := range [][]string{{"check"}, {"fingerprint"}, {"explain", "--nodes", "1", "--ranks", "4"}} {
+		assert.Equal(t, s.gotuner(0, append(args, file)...).out, s.gotuner(0, append(args, "tuned")...).out, args)
+	}
+	s.gotuner(0, "merge", "tuned", s.write("other.conf", otherwiseNCCL), "-o", "merged.conf")
+	s.gotuner(0, "diff", "tuned", "merged.conf")
 }
 
 func TestATuningIsWatchedStoppedAndGoesOnLater(t *testing.T) {

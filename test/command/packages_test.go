@@ -4,6 +4,7 @@ import (
 	"debug/elf"
 	"flag"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -16,19 +17,26 @@ import (
 	"gotuner/test/harness"
 )
 
-var dist = flag.String("dist", "", "the `folder` that make dist wrote")
+var (
+	dist    = flag.String("dist", "", "the `folder` that make dist wrote")
+	packers = flag.String("packers", "", "the `folder` of the programs pip and wheel")
+)
 
 var architectures = []struct {
 	name, goName string
 	machine      elf.Machine
 }{{"x86_64", "amd64", elf.EM_X86_64}, {"aarch64", "arm64", elf.EM_AARCH64}}
 
-// eachPackage gives a test each architecture's file of a kind, and says whether this machine can run it.
-func eachPackage(t *testing.T, pattern string, install func(s *shell, path string, isNative bool) (prefix string)) {
+func skipUnlessPackagesAreBuilt(t *testing.T) {
 	t.Parallel()
 	if *dist == "" {
 		t.Skip("make test-dist runs this")
 	}
+}
+
+// eachPackage gives a test each architecture's file of a kind, and says whether this machine can run it.
+func eachPackage(t *testing.T, pattern string, install func(s *shell, path string, isNative bool) (prefix string)) {
+	skipUnlessPackagesAreBuilt(t)
 	for _, arch := range architectures {
 		t.Run(arch.name, func(t *testing.T) {
 			names := strings.NewReplacer("GOARCH", arch.goName, "ARCH", arch.name)
@@ -102,6 +110,40 @@ func TestPackageWheel(t *testing.T) {
 		s.expect(0, "env/bin/pip", "install", "--no-index", path)
 		return "env"
 	})
+}
+
+func TestPackageFromAGitURLKeepsItsLibraryUnderTarget(t *testing.T) {
+	skipUnlessPackagesAreBuilt(t)
+	s := newShell(t, "GIT_CONFIG_GLOBAL="+os.DevNull, "PATH="+os.Getenv("PATH")+":"+*packers)
+	copyWorkingTree(t, s)
+	s.git("init", "-q")
+	s.git("add", ".")
+	s.git("commit", "-q", "-m", "first")
+	location := url.URL{Scheme: "git+file", Path: filepath.Join(s.dir, checkout)}
+	s.expect(
+		0,
+		*packers+"/pip",
+		"install",
+		"--no-index",
+		"--no-build-isolation",
+		"--target",
+		"target",
+		location.String(),
+	)
+	require.NoError(t, os.RemoveAll(location.Path))
+	requireTuneAndRun(t, filepath.Join(s.dir, "target"))
+}
+
+func TestPackagesAreNotBegunWithoutTheirCompiler(t *testing.T) {
+	skipUnlessPackagesAreBuilt(t)
+	s := newShell(t)
+	copyWorkingTree(t, s)
+	assert.Contains(
+		t,
+		s.expect(2, "make", "-C", checkout, "dist", "ARCHITECTURES=none").out,
+		"needs none-linux-gnu-gcc",
+	)
+	assert.NoDirExists(t, filepath.Join(s.dir, checkout, ".tools"))
 }
 
 func TestPackageDeb(t *testing.T) {

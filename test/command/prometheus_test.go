@@ -115,7 +115,8 @@ func TestEveryQueryOfTheDashboardIsValidAndNamesOurMetrics(t *testing.T) {
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
 			rules += fmt.Sprintf("  - {record: panel, expr: %q}\n", target.Expr)
-			for _, name := range regexp.MustCompile(`gotuner_(\w+?)(?:_total)?\b`).FindAllStringSubmatch(target.Expr, -1) {
+			metricName := regexp.MustCompile(`gotuner_(\w+?)(?:_total)?\b`)
+			for _, name := range metricName.FindAllStringSubmatch(target.Expr, -1) {
 				assert.Contains(t, string(source), strconv.Quote(name[1]))
 			}
 		}

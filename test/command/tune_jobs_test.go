@@ -88,7 +88,8 @@ var scriptedJobs = []scriptedJob{
 
 func (job scriptedJob) String() string { return strings.TrimSpace(job.name + " " + job.given) }
 
-// hasSlowSteps reports whether its steps are long, and are played so slowly that the command's own delays take few of them.
+// hasSlowSteps reports whether its steps are long, and are played so slowly that the command's own delays take few of
+// them.
 func (job scriptedJob) hasSlowSteps() bool {
 	return job.stepMillis > 1000 && job.stepsPerSecond <= 10 && job.given == ""
 }

@@ -49,6 +49,8 @@ func TestLaunchesFindARuleAndASettingForAGraph(t *testing.T) {
 				[]string{"--try", "NCCL_MAX_CTAS=16,32,64", "--try", "BATCH=2", "--", s.job})...).out
 			assert.Contains(t, text, "With NCCL_MAX_CTAS=16 and 1 new rule, the job is")
 			assert.Contains(t, text, "stored verdict")
+			assert.Contains(t, s.gotuner(1, "tune", "--out", "tuned", "--", s.job).errOut,
+				"--metric 'throughput: ([0-9.]+)' --maximize --try NCCL_MAX_CTAS=16,32,64 --try BATCH=2")
 			assert.Len(t, s.launchOutputs(), got.Launches)
 		})
 	}

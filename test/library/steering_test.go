@@ -136,7 +136,8 @@ func (j *steeredJob) obeyUser(ctx context.Context, c *control.Controller, random
 	}
 }
 
-// command switches from plan to plan, and at times as the user asks. It is often slow to commit, and at times dies just before.
+// command switches from plan to plan, and at times as the user asks. It is often slow to commit, and at times dies just
+// before.
 func (j *steeredJob) command(ctx context.Context, random *rand.Rand) {
 	for ctx.Err() == nil {
 		c := &control.Controller{Folder: control.OpenFolder(j.dir), Clock: control.WallClock{}, Patience: time.Hour}

@@ -1,7 +1,7 @@
 // Package desk is how a user talks to the controller of a job, from any host that sees its folder.
 //
-// The controller keeps a small status up to date (status.go), so reading that takes the same time for a job of any size.
-// The user's commands leave a request beside it (request.go), and the status then has the answer.
+// The controller keeps a small status up to date (status.go), so reading that takes the same time for a job of any
+// size. The user's commands leave a request beside it (request.go), and the status then has the answer.
 package desk
 
 import (
@@ -81,7 +81,8 @@ func (d *Desk) attend() {
 		}
 		// A request can be large, and each is a new file.
 		info, err := os.Stat(filepath.Join(d.dir, requestName))
-		if err == nil && (requestFile == nil || !os.SameFile(info, requestFile) || info.ModTime() != requestFile.ModTime()) {
+		if err == nil &&
+			(requestFile == nil || !os.SameFile(info, requestFile) || info.ModTime() != requestFile.ModTime()) {
 			requestFile = info
 			d.readRequest()
 		}

@@ -16,7 +16,8 @@ const (
 	statusName    = "status.json"
 	statusVersion = 1
 
-	// A controller counts as gone once its status is this old, which allows for a slow folder and for clocks that differ.
+	// A controller counts as gone once its status is this old, which allows for a slow folder and for clocks that
+	// differ.
 	longestSilence = 2 * time.Minute
 	// mostRulesShown keeps the status small. The folder has the whole text.
 	mostRulesShown = 20

@@ -61,7 +61,13 @@ func TestASilentHolderOnAnotherHostIsSucceeded(t *testing.T) {
 	patience = 100 * time.Millisecond
 	dir := t.TempDir()
 	mustHold(t, dir).Release()
-	silent := term{Version: formatVersion, Holder: "other", Process: Process{"elsewhere", os.Getpid()}, Beats: 9, Note: "1"}
+	silent := term{
+		Version: formatVersion,
+		Holder:  "other",
+		Process: Process{"elsewhere", os.Getpid()},
+		Beats:   9,
+		Note:    "1",
+	}
 	require.NoError(t, silent.writeTo(pathOf(dir, 2), os.O_CREATE))
 	assert.Equal(t, 3, mustHold(t, dir).number)
 }

@@ -48,9 +48,12 @@ var (
 			"auto for the one that NCCL would have loaded.",
 	})
 	BaseProfiler = declare(Setting{
-		Key: Prefix + "BASE_PROFILER", Type: String, Default: "auto", Cached: true,
-		Description: "Another profiler's library, which runs behind ours; auto for the one that NCCL finds by itself, " +
-			"or none.",
+		Key:     Prefix + "BASE_PROFILER",
+		Type:    String,
+		Default: "auto",
+		Cached:  true,
+		Description: "Another profiler's library, which runs behind ours; auto for the one that NCCL finds by " +
+			"itself, or none.",
 	})
 	MaxWarnings = declare(Setting{
 		Key: Prefix + "MAX_WARNINGS", Type: Uint16, Default: "20", Cached: true, Private: true,

@@ -52,8 +52,8 @@ func ChooseProfilerABI(path string, exports func(symbol string) bool) (abi int, 
 
 func profilerSymbol(abi int) string { return fmt.Sprint("ncclProfiler_v", abi) }
 
-// FindProfiler loads the one that NCCL would for a value of ProfilerKey, which is Auto if that is not set. It returns nil
-// if there is none, or only ours.
+// FindProfiler loads the one that NCCL would for a value of ProfilerKey, which is Auto if that is not set. It returns
+// nil if there is none, or only ours.
 func FindProfiler(value string) (*Profiler, error) {
 	if isNone(value) {
 		return nil, nil

@@ -27,7 +27,7 @@ const (
 )
 
 const (
-	// steadyDigits is how many leading digits of a time can agree between calm launches.
+	// steadyDigits is how many leading digits of a time can agree between undisturbed launches.
 	steadyDigits = 3
 	// provingDigits is how many further digits must agree in a stretch. Chance does that once in a million.
 	provingDigits = 6

@@ -60,7 +60,10 @@ func TestConfirmationsApproveGainsAndNoLosses(t *testing.T) {
 		{"a loader of 8", slowSteps, job{gain: saved, workers: 8}},
 		{"a loader of 32", mediumSteps, job{gain: saved, workers: 32}},
 		{"frequent stalls", slowSteps, job{gain: saved, stall: causesStalls(0.15, 0.7)}},
-		{"stalls beside checkpoints", quickSteps, job{gain: saved, stall: both(causesStalls(0.01, 11), every(500, 83))}},
+		{
+			"stalls beside checkpoints", quickSteps,
+			job{gain: saved, stall: both(causesStalls(0.01, 11), every(500, 83))},
+		},
 		{"stalls like checkpoints", quickSteps, job{gain: saved, stall: both(causesStalls(0.003, 28), every(200, 28))}},
 	} {
 		t.Run(fmt.Sprint(c.name, ", from ", c.first), func(t *testing.T) {

@@ -91,6 +91,9 @@ func (f *Folder) Close() { f.lock.Close() }
 // Path returns the path of something in the folder.
 func (f *Folder) Path(names ...string) string { return filepath.Join(f.dir, filepath.Join(names...)) }
 
+// ErrForeignRules is the cause for refusing a folder whose rule file a new experiment would overwrite.
+var ErrForeignRules = errors.New("a " + RuleFileName + " that this command did not write")
+
 // ReadManifest accepts a folder without a manifest, unless it has someone else's rule file.
 func ReadManifest(dir string, format Format, manifest anyManifest) error {
 	f := &Folder{dir: dir, format: format, manifest: manifest}
@@ -98,8 +101,7 @@ func ReadManifest(dir string, format Format, manifest anyManifest) error {
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		if _, err := os.Lstat(f.Path(RuleFileName)); err == nil {
-			return fmt.Errorf("%s holds a %s that this command did not write; choose another --out",
-				f.Path(), RuleFileName)
+			return fmt.Errorf("%s holds %w; choose another --out", f.Path(), ErrForeignRules)
 		}
 		return nil
 	}

@@ -78,6 +78,24 @@ func (o *Options) request() request {
 	return r
 }
 
+// flags returns those that ask for a comparison of whole launches.
+func (r request) flags() []string {
+	flags := []string{"--metric", r.Metric}
+	if r.Maximize {
+		flags = append(flags, "--maximize")
+	}
+	for _, guard := range r.Guards {
+		flags = append(flags, "--guard", guard)
+	}
+	for _, try := range r.Tries {
+		flags = append(flags, "--try", try.String())
+	}
+	if r.Defaults {
+		flags = append(flags, "--try-defaults")
+	}
+	return flags
+}
+
 func (r request) differenceFrom(other request) string {
 	for _, part := range []struct {
 		name       string
@@ -147,6 +165,22 @@ func (s *launcher) openFolder() (err error) {
 		return s.folder.RefuseOther("a tuning with another " + difference)
 	}
 	return nil
+}
+
+// askForStoredFlags tells a user who left out the flags of a tuning by --metric what they were.
+// It returns nil if the folder holds no such tuning.
+func askForStoredFlags(dir string) error {
+	var stored manifest
+	err := experiment.ReadManifest(dir, (&Options{}).format(), &stored)
+	if isByMetric := err == nil && stored.Request.Metric != ""; !isByMetric {
+		return nil
+	}
+	return fmt.Errorf(
+		"%s holds a tuning by the job's own figure. Give its flags again to see its result or go on: %s. "+
+			"For another tuning, choose another --out",
+		dir,
+		launch.Quote(stored.Request.flags()),
+	)
 }
 
 func (s *launcher) launchDir(number int) string {

@@ -140,6 +140,13 @@ func (s *launcher) Launch(
 
 func (s *launcher) reportLaunch(o order, next start, name string) {
 	phases := map[phase]desk.Phase{surveying: desk.Observing, searching: desk.Searching, confirming: desk.Confirming}
+	if s.OnReport != nil && next.seen != nil {
+		interim := s.describe()
+		interim.InProgress = fmt.Sprintf("Launch %d, of the %s, is running.", next.number, o.Task.Phase)
+		st := s.study(s.manifest.Launches)
+		st.addChanges(interim, st.believe(), nil)
+		s.OnReport(interim)
+	}
 	s.desk.Update(func(status *desk.Status) {
 		status.Progress = desk.Progress{Phase: phases[o.Task.Phase], OnTrial: []string{name}}
 		status.Activity, status.IsLaunching = fmt.Sprintf("Waiting for launch %d to end", next.number), true

@@ -64,6 +64,8 @@ func TestTheManualsPatternsFindTheirFigures(t *testing.T) {
 	for job, output := range map[string]string{
 		"vllm bench serve": serving,
 		"Megatron":         " iteration 20/ 20 | elapsed time per iteration (ms): 41.5 | learning rate: 1.0E-04 |",
+		"NeMo":             "Training epoch 0, iteration 9/9 | train_step_timing in s: 41.5 | consumed_samples: 8",
+		"MaxText":          "completed step: 9, TFLOP/s/device: 9.000, Tokens/s/device: 41.500, loss: 3.1",
 		"torchtitan": "\x1b[31mstep: 20  \x1b[34mtps: 6,543  \x1b[36mtflops: 41.50  \x1b[35mmfu: 4.20%\x1b[39m\n" +
 			"\x1b[33mvalidate step: 20  \x1b[34mtps: 9,999\x1b[39m",
 	} {

@@ -14,6 +14,7 @@
 package relaunch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -71,6 +72,9 @@ func TuneRules(ctx context.Context, options *tune.Options) (*report.Tuning, erro
 	if hasBegun := err == nil; !hasBegun || options.Command == nil {
 		start := time.Now()
 		result, err := tune.Run(ctx, options)
+		if errors.Is(err, experiment.ErrForeignRules) {
+			return nil, cmp.Or(askForStoredFlags(options.Dir), err)
+		}
 		obstacle, isUnsteerable := errors.AsType[*tune.UnsteerableError](err)
 		if !isUnsteerable || options.Command == nil {
 			return result, err

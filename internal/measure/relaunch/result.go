@@ -39,8 +39,22 @@ func (s *launcher) describe() *report.Tuning {
 	for _, c := range seen.Changes {
 		whole.Changes = append(whole.Changes, report.Change{Name: c.Name})
 	}
+	whole.Runs, whole.GuardPatterns = s.describeRuns(), m.Request.Guards
 	result.Forecast = s.forecast()
 	return result
+}
+
+func (s *launcher) describeRuns() (runs []report.Run) {
+	for _, l := range s.manifest.Launches {
+		run := report.Run{Number: l.Number, Changes: l.Mix, Figures: append([]float64{s.figureOf(l.Time)}, l.Guards...)}
+		if l.Mix != nil {
+			run.Side = map[phase]report.Side{searching: report.UnderCandidates, confirming: report.UnderRules}[l.Phase]
+		}
+		if l.Time > 0 {
+			runs = append(runs, run)
+		}
+	}
+	return runs
 }
 
 func (s *launcher) forecast() *report.Forecast {

@@ -37,6 +37,13 @@ func ParseTry(text string) (Try, error) {
 	return Try{key, values}, nil
 }
 
+// String returns what ParseTry reads.
+func (t Try) String() string {
+	var list strings.Builder
+	_ = csv.NewWriter(&list).WriteAll([][]string{t.Values}) // a Builder does not fail
+	return t.Key + "=" + strings.TrimSuffix(list.String(), "\n")
+}
+
 // largeBytes is a call that fills NCCL's buffers and all its channels.
 const largeBytes = 16 << 20
 

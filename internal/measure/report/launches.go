@@ -33,7 +33,23 @@ type WholeLaunches struct {
 	// Guards are those of a proven result. Refused has a sentence for each winner that raised one.
 	Guards  []Guard  `json:"guards,omitempty"`
 	Refused []string `json:"refused,omitempty"`
+
+	// Runs are the launches that ended well, and GuardPatterns name the further figures of each.
+	Runs          []Run    `json:"-"`
+	GuardPatterns []string `json:"-"`
 }
+
+// A Run is one whole launch.
+type Run struct {
+	Number int
+	Side   Side
+	// Changes are indexes. Figures has the job's own, and then those of the guards.
+	Changes []int
+	Figures []float64
+}
+
+// Label describes it for people.
+func (r Run) Label() string { return fmt.Sprintf("Launch %d: %s", r.Number, Figure(r.Figures[0])) }
 
 // A Guard is a figure that must not rise.
 type Guard struct {
@@ -61,7 +77,7 @@ func (w *WholeLaunches) caveats() (sentences []string) {
 	return sentences
 }
 
-// Disturbed counts the fresh launches that were set aside as far slower than their fellows.
+// Disturbed counts the fresh launches that were set aside as outliers.
 type Disturbed struct {
 	Baseline int `json:"baseline"`
 	Changed  int `json:"changed"`
@@ -76,7 +92,7 @@ type Change struct {
 	Launches int    `json:"launches"`
 	IsKept   bool   `json:"kept,omitempty"`
 	Failure  string `json:"failure,omitempty"` // if it was dropped
-	// Gain is the best guess from all launches. Luck flatters the highest, so it is no part of the result.
+	// Gain is the estimate from all launches. The highest tend to be too high, so it is no part of the result.
 	Gain float64 `json:"-"`
 }
 
@@ -86,7 +102,7 @@ func (c Change) Outcome() string {
 	case c.Failure != "":
 		return "dropped"
 	case c.Launches == 0:
-		return "not measured"
+		return "not measured, as the search ended before its turn"
 	case c.Gain < 0:
 		return percent(-c.Gain) + " slower"
 	}
@@ -171,9 +187,10 @@ func indented(lines []string) []string {
 }
 
 func printChanges(w io.Writer, result *Tuning) {
-	fmt.Fprintf(w, "\nAfter %s, these are the best guesses. Luck flatters the highest, so they are not the result.\n",
+	fmt.Fprintf(w, "\nAfter %s, these are the search's estimates. It tends to overrate its winners, "+
+		"so the result below was measured afresh.\n",
 		plural.Count(result.Whole.Launches, "launch"))
-	fmt.Fprintln(w, "  CHANGE\tLAUNCHES\tGUESS")
+	fmt.Fprintln(w, "  CHANGE\tLAUNCHES\tESTIMATE")
 	for _, c := range result.Whole.Changes {
 		fmt.Fprintf(w, "  %s\t%d\t%s\n", safetext.Printable(c.Name), c.Launches, c.Outcome())
 	}

@@ -2,11 +2,11 @@ package report
 
 import (
 	"html/template"
-	"slices"
+	"image/color"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/plot"
-	"gonum.org/v1/plot/plotter"
+	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
 	"gotuner/internal/measure/estimate"
@@ -15,53 +15,113 @@ import (
 // mostDots keeps the page of a long tuning small.
 const mostDots = 600
 
-// A Phase is a part of a tuning, with the times of its steps. Each of those holds JobSteps of the job's own.
+// A Phase is a part of a tuning, with its steps. Each of those holds JobSteps of the job's own.
 type Phase struct {
-	Name     string
-	Nanos    []float64
-	JobSteps int
+	Name      string
+	IsRecheck bool
+	Steps     []Step
+	JobSteps  int
 }
 
-// timelineFigure draws all phases on one axis of the job's own time. A dot is a step, or the mean of a few.
-func timelineFigure(result *Tuning) (template.HTML, error) {
+// A Step is one that was timed.
+type Step struct {
+	Nanos float64
+	Side  Side
+	// FollowsSwitch says that the ranks took another plan just before it.
+	FollowsSwitch bool
+}
+
+// timelineChart draws all phases on one axis of the job's own time. A dot is a step, or the mean of a few.
+func timelineChart(result *Tuning) (template.HTML, error) {
 	var all []float64
 	for _, phase := range result.Timeline {
-		all = append(all, phase.Nanos...)
+		for _, step := range phase.Steps {
+			all = append(all, step.Nanos/1e9)
+		}
 	}
-	across, upwards := unitFor(floats.Sum(all)/1e9), unitFor(result.StepMillis/1e3)
-	p := emptyPanel("Time of a " + result.Unit() + " (" + upwards.name + ")")
-	p.X.Label.Text = "The job's time (" + across.name + ")"
-	p.X.Tick.Marker = plot.TickerFunc(roundTicks)
-	legend := emptyLegend()
+	across, upwards := unitFor(floats.Sum(all)), unitFor(result.StepMillis/1e3)
+	c := newChart(
+		"Time of a "+result.Unit()+" ("+upwards.name+")",
+		"The time of the steps that were timed ("+across.name+")",
+	)
+	c.radius = 1.3
 
-	var names []string
+	var axis timeAxis
 	var heights []float64
-	elapsed := 0.0
+	at := 0.0
 	for _, phase := range result.Timeline {
-		isNew := !slices.Contains(names, phase.Name)
-		if isNew {
-			names = append(names, phase.Name)
+		began := at
+		for _, steps := range dotsOf(phase.Steps, 1+len(all)/mostDots) {
+			seconds := 0.0
+			for _, step := range steps {
+				if step.FollowsSwitch {
+					axis.switches = append(axis.switches, at+seconds/across.seconds)
+				}
+				seconds += step.Nanos / 1e9
+			}
+			at, heights = at+seconds/across.seconds, append(
+				heights,
+				seconds/float64(len(steps)*phase.JobSteps)/upwards.seconds,
+			)
+			c.addDot(steps[0].Side, at, heights[len(heights)-1])
 		}
-		dots := &plotter.Scatter{GlyphStyle: dot(palette[slices.Index(names, phase.Name)])}
-		dots.Radius /= 2
-		for steps := range slices.Chunk(phase.Nanos, 1+len(all)/mostDots) {
-			seconds := floats.Sum(steps) / 1e9
-			height := seconds / float64(len(steps)*phase.JobSteps) / upwards.seconds
-			elapsed, heights = elapsed+seconds, append(heights, height)
-			dots.XYs = append(dots.XYs, plotter.XY{X: elapsed / across.seconds, Y: height})
+		axis.add(phase, began, at)
+	}
+	c.Add(axis)
+	// A checkpoint would flatten all else.
+	const mostRatio = 1.5
+	return c.draw(mostRatio * estimate.Median(heights))
+}
+
+// dotsOf joins up to so many steps in a row that ran one side.
+func dotsOf(steps []Step, most int) (dots [][]Step) {
+	for i, step := range steps {
+		if i == 0 || step.Side != steps[i-1].Side || len(dots[len(dots)-1]) == most {
+			dots = append(dots, nil)
 		}
-		if dots.XYs != nil {
-			p.Add(dots)
+		dots[len(dots)-1] = append(dots[len(dots)-1], step)
+	}
+	return dots
+}
+
+// A timeAxis names the phases, shades the rechecks, and has a tick for each switch.
+type timeAxis struct {
+	spans    []span
+	switches []float64
+}
+
+type span struct {
+	Phase
+	from, to float64
+}
+
+func (a *timeAxis) add(phase Phase, from, to float64) {
+	if last := len(a.spans) - 1; last >= 0 && a.spans[last].Name == phase.Name && !phase.IsRecheck {
+		a.spans[last].to = to
+	} else if to > from {
+		a.spans = append(a.spans, span{phase, from, to})
+	}
+}
+
+// Plot implements plot.Plotter.
+func (a timeAxis) Plot(canvas draw.Canvas, p *plot.Plot) {
+	const tickLength, padding = 7, 2
+	toX, _ := p.Transforms(&canvas)
+	line, label := draw.LineStyle{Color: color.Gray{Y: 150}, Width: 0.5}, p.X.Tick.Label
+	label.XAlign, label.YAlign = draw.XLeft, draw.YTop
+	bottom, top := canvas.Min.Y, canvas.Max.Y
+	for _, s := range a.spans {
+		from, to := toX(s.from), min(toX(s.to), canvas.Max.X)
+		if s.IsRecheck {
+			corners := []vg.Point{{X: from, Y: bottom}, {X: to, Y: bottom}, {X: to, Y: top}, {X: from, Y: top}}
+			canvas.FillPolygon(color.NRGBA{86, 180, 233, 40}, corners)
 		}
-		if isNew {
-			legend.Add(phase.Name, dots)
+		canvas.StrokeLine2(line, from, bottom, from, top)
+		if label.Width(s.Name)+2*padding < to-from {
+			canvas.FillText(label, vg.Point{X: from + padding, Y: top}, s.Name)
 		}
 	}
-	// A checkpoint would flatten all else.
-	p.X.Min, p.Y.Max = 0, min(p.Y.Max, 2*estimate.Median(heights))
-
-	svg, canvas := newFigure()
-	p.Draw(draw.Crop(canvas, border, -legendWidth-gap, border, -border))
-	legend.Draw(draw.Crop(canvas, figureWidth-legendWidth, 0, 0, 0))
-	return asElement(svg)
+	for _, at := range a.switches {
+		canvas.StrokeLine2(draw.LineStyle{Color: palette[0], Width: 1}, toX(at), bottom, toX(at), bottom+tickLength)
+	}
 }

@@ -2,9 +2,9 @@ package report
 
 import (
 	"fmt"
-	"html/template"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -49,8 +49,9 @@ func TuneVerdict(result *Tuning) (lines []string) {
 		lines = append(lines, fmt.Sprintf("With %s, %s.", subject, confirmedGain(result)))
 	}
 	if result.LongestBlock > 0 {
-		lines = append(lines, fmt.Sprintf("The longest block behind this had %s (%s). A slower effect would not show.",
-			plural.Count(result.LongestBlock, "step"), duration(result.StretchSeconds)))
+		lines = append(lines, fmt.Sprintf(
+			"The longest block had %s (%s), so an effect that builds up more slowly would not show.",
+			plural.Count(result.LongestBlock, result.Unit()), duration(result.StretchSeconds)))
 	}
 	if result.LatestRecheck != "" {
 		lines = append(lines, result.LatestRecheck)
@@ -161,23 +162,63 @@ func PrintTuning(w io.Writer, result *Tuning) {
 func printClasses(w io.Writer, result *Tuning) {
 	fmt.Fprintf(w, "\n%s %s\n  CALLS\tPER %s\tGPU TIME\tBASELINE RUNS\n",
 		StepSummary(result), effort(result), strings.ToUpper(result.Unit()))
-	for _, class := range result.Classes {
+	for _, class := range result.TunedClasses() {
 		fmt.Fprintf(w, "  %s\t%s\t%s\t%s\n",
 			class.Description, perStep(class.CallsPerStep), percent(class.Share), class.Usual)
 	}
-	if result.LeftOut != nil {
+	if result.NotableLeftOut() != nil {
 		fmt.Fprint(w, "\n  LEFT OUT\tGPU TIME\tBECAUSE\n")
 	}
-	for _, left := range result.LeftOut {
+	for _, left := range result.NotableLeftOut() {
 		fmt.Fprintf(w, "  %s\t%s\t%s\n", left.Calls, left.ShareText(), left.Reason)
 	}
+	if line := result.NegligibleCalls(); line != "" {
+		fmt.Fprintln(w, "  "+line)
+	}
+}
+
+// TunedClasses returns those that were not left out.
+func (t *Tuning) TunedClasses() []Class {
+	return slices.DeleteFunc(slices.Clone(t.Classes), func(class Class) bool {
+		isOwn := func(left LeftOut) bool { return left.Calls == class.Description }
+		return class.Tried == nil && slices.ContainsFunc(t.LeftOut, isOwn)
+	})
+}
+
+func (t *Tuning) isNegligible(left LeftOut) bool {
+	return left.Share != nil && *left.Share < t.MinGain/4
+}
+
+// NotableLeftOut returns the calls that were left out, and that deserve a line each.
+func (t *Tuning) NotableLeftOut() (notable []LeftOut) {
+	for _, left := range t.LeftOut {
+		if !t.isNegligible(left) {
+			notable = append(notable, left)
+		}
+	}
+	return notable
+}
+
+// NegligibleCalls sums the others up in a sentence, or is "".
+func (t *Tuning) NegligibleCalls() string {
+	count, total := 0, 0.0
+	for _, left := range t.LeftOut {
+		if t.isNegligible(left) {
+			count, total = count+1, total+*left.Share
+		}
+	}
+	if count == 0 {
+		return ""
+	}
+	return fmt.Sprintf("Nothing was tried for %s of call, with %s of the time in all.",
+		plural.Count(count, "negligible kind"), percent(total))
 }
 
 // StepSummary says what the observation took for the step.
 func StepSummary(result *Tuning) string {
 	subject := "A step"
 	if result.IsBlock {
-		subject = "The calls do not show where a step ends, so a block of them is timed. It"
+		subject = "The calls do not show where a step ends, so a cycle from one pause to the next is timed. It"
 	}
 	return fmt.Sprintf("%s takes %s, and collectives run during %.0f%% of it.",
 		subject, duration(result.StepMillis/1e3), 100*result.CollectiveShare)
@@ -186,17 +227,4 @@ func StepSummary(result *Tuning) string {
 func effort(result *Tuning) string {
 	return fmt.Sprintf("The tuning took %s in %s.",
 		plural.Count(result.Steps, result.Unit()), plural.Count(result.Launches, "launch"))
-}
-
-// TunePage returns the HTML page for the tuning of a job.
-func TunePage(result *Tuning, invocation Invocation) ([]byte, error) {
-	functions := template.FuncMap{
-		"verdict": TuneVerdict, "stepSummary": StepSummary, "effort": effort, "gainWithMargin": GainWithMargin,
-		"stepFigure": stepFigure, "timelineFigure": timelineFigure, "duration": duration,
-		"percent": percent, "perStep": perStep,
-	}
-	return render("tuning.html", functions, struct {
-		*Tuning
-		Invocation
-	}{result, invocation})
 }

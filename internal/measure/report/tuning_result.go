@@ -50,7 +50,7 @@ type Tuning struct {
 	StretchSeconds float64   `json:"stretch_seconds,omitempty"`
 	SetAside       *SetAside `json:"stalls_set_aside,omitempty"`
 	LeftOut        []LeftOut `json:"left_out,omitempty"`
-	// IsBlock says that the job's step could not be told. All that is given by the step is then by a block of calls.
+	// IsBlock says that the job's step could not be told. All that is given by the step is then by a cycle of calls.
 	IsBlock bool `json:"is_block,omitempty"`
 
 	// IsExact says that nothing was tried which could change the order of a sum.
@@ -105,7 +105,7 @@ type Tuning struct {
 func (t *Tuning) Unit() string {
 	switch {
 	case t.IsBlock:
-		return "block"
+		return "cycle"
 	case t.Whole != nil && t.Whole.Metric != "":
 		return "job's"
 	}
@@ -139,16 +139,17 @@ type Class struct {
 	CallsPerStep float64 `json:"calls_per_step"`
 	Share        float64 `json:"share"` // its GPU time, of the step's
 	Usual        string  `json:"baseline_choice,omitempty"`
-	// Tried is what the search saw. Its best figures are flattered by luck, so they are no part of the result.
+	// Tried is what the search saw. It tends to overrate its winners, so this is no part of the result.
 	Tried []Trial `json:"-"`
 }
 
 // A Trial is how a candidate fared in the search.
 type Trial struct {
-	Choice       string
-	Gain, Margin float64 // Margin is 0 if it was not measured
-	IsFinalist   bool
-	Failure      string // if it was dropped
+	Choice        string
+	Gain, Margin  float64 // Margin is 0 if it was not measured
+	IsFinalist    bool
+	Failure       string // if it was dropped
+	WhyUnmeasured string
 }
 
 // A NextLaunch is a launch that the user is to make.

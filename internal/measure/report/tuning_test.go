@@ -86,7 +86,7 @@ func TestTuningThatObservedNothingShowsNoFigure(t *testing.T) {
 	var text strings.Builder
 	report.PrintTuning(&text, result)
 	assert.Empty(t, text.String())
-	assert.NotContains(t, tunePageSource(t, result), "<h2")
+	assert.NotContains(t, tunePageSource(t, result), "<svg")
 }
 
 func TestTunePageKeepsUsersTextAsText(t *testing.T) {
@@ -109,7 +109,7 @@ func TestThePlotShowsBothSidesOfEachPair(t *testing.T) {
 func TestTuningSaysWhatItTimedSetAsideAndLeftOut(t *testing.T) {
 	result := tunedJob()
 	result.IsBlock, result.SetAside = true, &report.SetAside{Baseline: 0.101, Rules: 0.119}
-	result.LeftOut = []report.LeftOut{{Calls: "gathers", Share: new(0.002), Reason: "why"}, {Calls: "graphs"}}
+	result.LeftOut = []report.LeftOut{{Calls: "gathers", Share: new(0.042), Reason: "why"}, {Calls: "graphs"}}
 	result.Classes[0].CallsPerStep = 3840
 
 	var text strings.Builder
@@ -117,13 +117,25 @@ func TestTuningSaysWhatItTimedSetAsideAndLeftOut(t *testing.T) {
 	said := text.String() + strings.Join(report.TuneVerdict(result), " ")
 	for _, source := range []string{said, html.UnescapeString(tunePageSource(t, result))} {
 		for _, want := range []string{
-			"a block is 3.1% faster", "150 fresh blocks",
+			"a cycle is 3.1% faster", "150 fresh cycles",
 			"10.1% of the time with the baseline, and 11.9% with the rules",
-			`gathers\W+(td\W+)*0.2%\W+(td\W+)*why`, `graphs\W+(td\W+)*unknown`, "3840",
+			`gathers\W+(td\W+)*4.2%\W+(td\W+)*why`, `graphs\W+(td\W+)*unknown`, "3840",
 		} {
 			assert.Regexp(t, want, source)
 		}
 		assert.NotContains(t, source, "a step is")
+	}
+}
+
+func TestNegligibleCallsTakeOneLine(t *testing.T) {
+	result := tunedJob()
+	result.LeftOut = []report.LeftOut{{Calls: "gathers", Share: new(0.001)}, {Calls: "scatters", Share: new(0.002)}}
+
+	var text strings.Builder
+	report.PrintTuning(&text, result)
+	for _, source := range []string{text.String(), tunePageSource(t, result)} {
+		assert.Regexp(t, `2 negligible kinds.*0\.3%`, source)
+		assert.NotRegexp(t, "gathers|scatters", source)
 	}
 }
 
@@ -145,7 +157,10 @@ func TestTunePageShowsThePhasesOnOneAxisAndEndsWithTheDeployment(t *testing.T) {
 	result := tunedJob()
 	result.Deployment = "export NCCL_TUNER_PLUGIN=libgotuner.so\n"
 	for _, name := range []string{"observation", "search", "confirmation"} {
-		result.Timeline = append(result.Timeline, report.Phase{Name: name, Nanos: []float64{50e6, 51e6}, JobSteps: 1})
+		result.Timeline = append(
+			result.Timeline,
+			report.Phase{Name: name, Steps: []report.Step{{Nanos: 50e6}, {Nanos: 51e6}}, JobSteps: 1},
+		)
 	}
 	assert.Regexp(t, `(?s)time \(ms\)</text>.*>observation<.*>search<.*>confirmation<.*</details>.*export NCCL_TUNER`,
 		tunePageSource(t, result))

@@ -19,7 +19,7 @@ const (
 func (pattern Pattern) ForTiming(p *Process) Pattern {
 	cut := pattern.Cut(p)
 	joined := int(math.Ceil(float64(shortestTimed) / max(MedianNanos(cut), 1)))
-	// Pairs of independent steps scatter 0.7 times as much as single ones.
+	// Pairs of independent steps have 0.7 times the relative standard deviation of single ones.
 	singles := TypicalNanos(cut)
 	if pairs := sumsOfPairs(singles); len(pairs) >= leastPairs &&
 		3*estimate.SuccessiveStdDev(pairs) < estimate.SuccessiveStdDev(singles) {

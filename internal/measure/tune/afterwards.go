@@ -83,7 +83,9 @@ func (s *session) idle(result *report.Tuning, pause *countdown, failure error) e
 		err := cmp.Or(s.World.Sleep(s.job.Running, control.IdlePause), s.look())
 		trouble, _ := errors.AsType[*control.Trouble](err)
 		switch {
-		case s.job.Running.Err() != nil, errors.Is(err, errApplied), trouble != nil && trouble.Kind == control.LostFolder:
+		case s.job.Running.Err() != nil,
+			errors.Is(err, errApplied),
+			trouble != nil && trouble.Kind == control.LostFolder:
 			_ = s.save() // the next start then only waits longer
 			return err
 		case errors.Is(err, control.ErrOver), g == nil && s.control.Workers() != nil:

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"gotuner/internal/job/trial"
 	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/report"
 )
@@ -69,15 +70,40 @@ func (f *searchFindings) timeLostIn(l *segment) (nanos float64) {
 }
 
 func (o *observation) timelineOf(l *segment) report.Phase {
-	phase := report.Phase{Name: l.Phase.noun()}
+	phase := report.Phase{Name: l.Phase.noun(), IsRecheck: l.Phase == rechecking, JobSteps: o.Pattern.JobSteps}
 	if l.Phase == observing {
-		phase.Nanos = o.allNanos()
+		for _, nanos := range o.Times {
+			if nanos > 0 { // or else the step has no time
+				phase.Steps = append(phase.Steps, report.Step{Nanos: float64(nanos)})
+			}
+		}
 	}
 	all := slices.Concat(l.Steps, l.FirstUses)
 	slices.SortFunc(all, func(a, b timedStep) int { return a.Index - b.Index })
-	for _, step := range all {
-		phase.Nanos = append(phase.Nanos, step.Nanos)
+	for i, step := range all {
+		followsSwitch := i == 0 || step.NewestSwitch != all[i-1].NewestSwitch
+		phase.Steps = append(
+			phase.Steps,
+			report.Step{Nanos: step.Nanos, Side: l.sideOf(step), FollowsSwitch: followsSwitch},
+		)
 	}
-	phase.JobSteps = o.Pattern.JobSteps
 	return phase
+}
+
+func (l *segment) sideOf(step timedStep) report.Side {
+	rival, standing := candidate{
+		trial.RivalClass,
+		trial.RivalCandidate,
+	}, candidate{
+		trial.RivalClass,
+		trial.StandingCandidate,
+	}
+	switch {
+	case l.Phase == searching && step.isTrying():
+		return report.UnderCandidates
+	case l.Phase == confirming && step.Exposure[rival] > step.Exposure[standing],
+		l.Phase == rechecking && step.Exposure[standing] > step.Exposure[rival]:
+		return report.UnderRules
+	}
+	return report.UnderBaseline
 }

@@ -146,13 +146,6 @@ func (o *observation) step() time.Duration {
 	return time.Duration(o.StepNanos) / time.Duration(o.Pattern.JobSteps)
 }
 
-func (o *observation) allNanos() (nanos []float64) {
-	for _, step := range o.Times {
-		nanos = append(nanos, float64(step))
-	}
-	return nanos
-}
-
 func (o *observation) hasClassFor(target sample.Target, bytes uint64) bool {
 	for i := range o.Classes {
 		if o.Classes[i].holds(target, bytes) {

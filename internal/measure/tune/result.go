@@ -135,6 +135,14 @@ func addTrials(result *report.Tuning, found *searchFindings) {
 			Margin:     found.effects[c].Margin(),
 			IsFinalist: slices.Contains(finalists, c),
 		}
+		switch {
+		case found.outrun[c]:
+			tried.WhyUnmeasured = "another candidate's own calls were faster"
+		case !found.blame.HasWorked(c):
+			tried.WhyUnmeasured = "the search ended before it had run"
+		default:
+			tried.WhyUnmeasured = "it ran for too few whole steps"
+		}
 		if found.disasters[c] {
 			tried.Failure = "its calls alone take far longer than a step"
 		}
@@ -145,7 +153,13 @@ func addTrials(result *report.Tuning, found *searchFindings) {
 		choice := found.seen.choiceOf(d.Candidate).String()
 		failure := cmp.Or(d.Launch.Ending.Problem, "the job stopped at its first use")
 		class.Tried = append(class.Tried, report.Trial{Choice: choice, Failure: failure})
-		warning := fmt.Sprintf("dropped %s for %s: %s in launch %d", choice, class.Description, failure, d.Launch.Launch)
+		warning := fmt.Sprintf(
+			"dropped %s for %s: %s in launch %d",
+			choice,
+			class.Description,
+			failure,
+			d.Launch.Launch,
+		)
 		if !slices.Contains(result.Warnings, warning) {
 			result.Warnings = append(result.Warnings, warning)
 		}

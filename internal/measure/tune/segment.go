@@ -191,15 +191,15 @@ func (l *segment) addSteps(cut []cutStep) {
 		isUsable[i] = true
 		for _, first := range step.uses {
 			// A rival has the name of a candidate of the search.
-			if !used[first] && (l.Phase == searching || l.hasSwitch(step.newestSwitch)) {
+			if !used[first] && (l.Phase == searching || l.hasSwitch(step.NewestSwitch)) {
 				used[first] = true
 				isUsable[i], isUsable[max(i-1, 0)] = false, false
 			}
 		}
 	}
 	for i, step := range cut {
-		isMixed := step.oldestSwitch < step.newestSwitch && !l.hasSwitch(step.oldestSwitch)
-		if !l.hasSwitch(step.newestSwitch) {
+		isMixed := step.oldestSwitch < step.NewestSwitch && !l.hasSwitch(step.oldestSwitch)
+		if !l.hasSwitch(step.NewestSwitch) {
 			continue
 		}
 		l.OwnSteps++

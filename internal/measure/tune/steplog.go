@@ -84,12 +84,14 @@ type cutStep struct {
 	Exposure map[candidate]float64      `json:"exposure,omitempty"`
 	Kernels  map[candidate]kernelSample `json:"kernels,omitempty"`
 	Unknown  unknownCalls               `json:"unknown,omitempty"`
+	// NewestSwitch is the latest whose plan decided a call.
+	NewestSwitch int `json:"switch,omitempty"`
 
 	endGroup uint64
 	noted    trace.HostTime // of its last ask
-	// newestSwitch is the latest whose plan decided a call, and oldestSwitch the earliest that gave one a candidate.
-	newestSwitch, oldestSwitch int
-	uses                       []use
+	// oldestSwitch is the earliest that gave a call a candidate.
+	oldestSwitch int
+	uses         []use
 }
 
 // A use is a candidate other than the baseline on one communicator, which is known by when it was joined.
@@ -205,7 +207,7 @@ func summarize(step steps.Step, asks []placedAsk) cutStep {
 	}
 	for _, ask := range asks {
 		summary.noted = max(summary.noted, ask.Noted)
-		summary.newestSwitch = max(summary.newestSwitch, ask.Switch)
+		summary.NewestSwitch = max(summary.NewestSwitch, ask.Switch)
 		if ask.Candidate != trial.StandingCandidate {
 			summary.oldestSwitch = min(summary.oldestSwitch, ask.Switch)
 		}

@@ -19,8 +19,8 @@
 // job's run (trial.go, segment.go), whose schedules follow a clock on each communicator (clocks.go). The folder keeps
 // every job's segments (folder.go), so a tuning can resume.
 //
-// The modes differ only in where a job comes from. [Run] launches it and ends it (job.go), [Options.SteerRealRun] stays beside the
-// user's real run (realrun.go), and [AwaitLaunch] waits for the user to launch it (byhand.go).
+// The modes differ only in where a job comes from. [Run] launches it and ends it (job.go), [Options.SteerRealRun] stays
+// beside the user's real run (realrun.go), and [AwaitLaunch] waits for the user to launch it (byhand.go).
 package tune
 
 import (
