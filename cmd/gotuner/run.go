@@ -53,11 +53,8 @@ With --live, gotuner apply can change the rules while the job runs. That needs N
 		"the plugin's `path` on the ranks (default: the one installed with this command)")
 	flags.BoolVar(&options.IsInline, "inline", false, "put the rules in a variable, so that the ranks need no file")
 	flags.StringVar(&options.StatsDir, "stats", "", "count the calls in this `folder`, for gotuner stats")
-	liveDir := flags.String(
-		"live",
-		"",
-		"take new rules through this `folder`, which every rank must be able to write to",
-	)
+	liveDir := flags.String("live", "",
+		"take new rules through this `folder`, which every rank must be able to write to")
 	readFallback := addFallbackFlag(cmd)
 
 	return withAction(cmd, func(c console, args []string) error {

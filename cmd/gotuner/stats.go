@@ -47,13 +47,8 @@ func statsCommand() *cobra.Command {
 		}
 		if *asMetrics {
 			dir, _ := filepath.Abs(args[0]) // it has been read
-			return metrics.Write(
-				c.out,
-				cmp.Or(*run, filepath.Base(dir)),
-				summary.Summary,
-				summary.Profile,
-				summary.status,
-			)
+			return metrics.Write(c.out, cmp.Or(*run, filepath.Base(dir)), summary.Summary, summary.Profile,
+				summary.status)
 		}
 		if err := c.print(summary, summary.print); err != nil {
 			return err

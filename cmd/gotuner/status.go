@@ -32,11 +32,8 @@ That works from any host that sees the folder. Given several folders, print a li
 		Example: "  gotuner status tuned --watch\n  gotuner status runs/*",
 		Args:    cobra.MinimumNArgs(1),
 	}
-	watches := cmd.Flags().Bool(
-		"watch",
-		false,
-		"wait for one folder's job, and go on showing it until its controller has ended",
-	)
+	watches := cmd.Flags().Bool("watch", false,
+		"wait for one folder's job, and go on showing it until its controller has ended")
 	return withAction(cmd, func(c console, dirs []string) error {
 		switch {
 		case len(dirs) > 1 && *watches:

@@ -65,13 +65,8 @@ func readResult(dir string) (result storedResult, ok bool) {
 	lines, _ := config.ReadLines(rulesPath) // a tuning that was cut short has none
 	origins := origin.Find(lines)
 	facts := origin.Summarize(origins)
-	result.GPU, result.Library, result.Shapes = origin.List(
-		facts.GPUs,
-	), origin.List(
-		facts.Libraries,
-	), origin.Shapes(
-		origins,
-	)
+	result.GPU, result.Library = origin.List(facts.GPUs), origin.List(facts.Libraries)
+	result.Shapes = origin.Shapes(origins)
 	text, _ := os.ReadFile(resultPath)
 	_ = json.Unmarshal(text, &result) // what cannot be read stays unknown
 	result.Folder = dir

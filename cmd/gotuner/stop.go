@@ -47,11 +47,8 @@ A job that was launched only for the tuning is ended. The same tune line can go 
 			if status.Phase == desk.Ended {
 				fmt.Fprintln(w, safetext.Printable(status.Activity+"."))
 			} else {
-				fmt.Fprintf(
-					w,
-					"Nothing more is tried. The job runs under %s.\n",
-					safetext.Printable(status.InForce.Name),
-				)
+				fmt.Fprintf(w, "Nothing more is tried. The job runs under %s.\n",
+					safetext.Printable(status.InForce.Name))
 			}
 		})
 	})

@@ -107,11 +107,8 @@ func (c *Controller) apply(ctx context.Context, wanted desk.Request, progress io
 	case err != nil:
 		fmt.Fprintf(progress, "The job was not switched to %s. %v\n", name, err)
 	case wanted.Rules != nil:
-		fmt.Fprintf(
-			progress,
-			"The job runs under %s, as gotuner apply has asked. gotuner stop takes that back.\n",
-			name,
-		)
+		fmt.Fprintf(progress, "The job runs under %s, as gotuner apply has asked. gotuner stop takes that back.\n",
+			name)
 	default:
 		fmt.Fprintln(progress, "The job runs under the baseline.")
 	}

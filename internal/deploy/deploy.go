@@ -80,12 +80,11 @@ func (s Source) Variables(file *config.File, options Options) (variables, warnin
 	origins := origin.Find(lines)
 	tuned, warnings, tunedErr := s.settings(lines)
 	facts := origin.Summarize(origins)
-	isDeepSpeed := launch.Recognize(options.Job).Kind == launch.DeepSpeed
-	// DeepSpeed gives its other hosts the variables of NCCL, but not the loader's path.
-	needsPath := isDeepSpeed && !slices.Contains(facts.Libraries, releaseWithoutPaths)
-	if isDeepSpeed && !needsPath {
-		warnings = append(warnings, releaseWithoutPaths+" loads a plugin only by name, so DeepSpeed's other hosts "+
-			"need "+tunerlib.LibraryPathKey+" in .deepspeed_env; --print shows its value")
+	remedy, dropsLibraryPath := howToPassLibraryPath(options.Job)
+	needsPath := dropsLibraryPath && !slices.Contains(facts.Libraries, releaseWithoutPaths)
+	if dropsLibraryPath && !needsPath {
+		warnings = append(warnings, releaseWithoutPaths+" loads a plugin only by name, so pass "+
+			tunerlib.LibraryPathKey+" "+remedy+"; --print shows its value")
 	}
 	plugin, pluginErr := options.pluginVariables(tuned[tunerlib.LibraryPathKey], needsPath)
 	rules, rulesErr := s.ruleVariables(file, origins, options)
@@ -107,6 +106,20 @@ func (s Source) Variables(file *config.File, options Options) (variables, warnin
 	}
 	variables = slices.Concat(variables, []string{settings.Fingerprint.Key + "=" + pin}, stats, assignments(tuned))
 	return variables, append(warnings, baseWarnings...), nil
+}
+
+// howToPassLibraryPath knows the programs that give the ranks NCCL's variables, but not the loader's path.
+func howToPassLibraryPath(job []string) (remedy string, isNeeded bool) {
+	isApptainer := func(word string) bool {
+		return slices.Contains([]string{"apptainer", "singularity"}, filepath.Base(word))
+	}
+	switch {
+	case launch.Recognize(job).Kind == launch.DeepSpeed:
+		return "to DeepSpeed's other hosts in .deepspeed_env", true
+	case slices.ContainsFunc(job, isApptainer):
+		return "to the container with --env", true
+	}
+	return "", false
 }
 
 // pluginVariables takes the loader's path that the settings give the job, or "".

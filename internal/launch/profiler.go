@@ -18,9 +18,8 @@ func siteProfiler() string {
 	if IsOurs(named) {
 		named = ""
 	}
-	value, _ := absoluteIfPath(
-		cmp.Or(os.Getenv(settings.BaseProfiler.Key), named, tunerlib.Auto),
-	) // else it is not found
+	value := cmp.Or(os.Getenv(settings.BaseProfiler.Key), named, tunerlib.Auto)
+	value, _ = absoluteIfPath(value) // if that fails, the library is not found
 	return value
 }
 
@@ -53,10 +52,8 @@ func CheckSiteProfiler() error {
 	defer library.Close()
 	symbols, _ := library.DynamicSymbols() // without them, NCCL finds no profiler in it either
 	_, err = tunerlib.ChooseProfilerABI(path, func(name string) bool {
-		return slices.ContainsFunc(
-			symbols,
-			func(s elf.Symbol) bool { return s.Name == name && s.Section != elf.SHN_UNDEF },
-		)
+		return slices.ContainsFunc(symbols,
+			func(s elf.Symbol) bool { return s.Name == name && s.Section != elf.SHN_UNDEF })
 	})
 	if err != nil {
 		return fmt.Errorf("%w; set %s=none to do without it", err, tunerlib.ProfilerKey)

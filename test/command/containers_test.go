@@ -35,15 +35,15 @@ func (s *shell) isolated(script string) result {
 
 // apptainer makes an image of this machine's /usr, and returns the line that runs the stand-in job in it.
 func (s tuneShell) apptainer(flags ...string) string {
-	for _, name := range []string{"image/usr/.keep", "image/tmp/.keep", "image/etc/passwd", "image/etc/group"} {
-		s.write(name, "")
+	for _, name := range []string{"usr/.keep", "tmp/.keep", "dev/.keep", "proc/.keep", "etc/passwd", "etc/group"} {
+		s.write("image/"+name, "")
 	}
 	for _, name := range []string{"bin", "lib", "lib64"} {
 		_ = os.Symlink("usr/"+name, filepath.Join(s.dir, "image", name)) // an earlier call may have made it
 	}
 	binds := strings.Join([]string{"/usr", filepath.Dir(harness.Library(s.t)), s.dir}, ",")
 	job := []string{"image", "sh", "-c", `test -n "$APPTAINER_CONTAINER" && exec "$0"`, s.job}
-	return launch.Quote(slices.Concat([]string{"apptainer", "exec", "--bind", binds}, flags, job))
+	return launch.Quote(slices.Concat([]string{"apptainer", "exec", "--no-privs", "--bind", binds}, flags, job))
 }
 
 func TestContainersTuneAndDeployInApptainer(t *testing.T) {
@@ -56,7 +56,8 @@ func TestContainersTuneAndDeployInApptainer(t *testing.T) {
 	assert.GreaterOrEqual(t, lastStepsGain(t, deployed.out), gradientsGain)
 
 	// The manual's way for a container that inherits no variables.
-	clean := s.isolated(gotuner + " run tuned --print >gotuner.env\n" +
+	clean := s.isolated(gotuner + " run tuned --plugin " + launch.Quote([]string{harness.Library(t)}) +
+		" --print >gotuner.env\n" +
 		s.apptainer("--containall", "--env-file", "gotuner.env", "--env", "STANDIN_STEPS=20"))
 	assert.GreaterOrEqual(t, lastStepsGain(t, clean.out), gradientsGain)
 }
@@ -87,12 +88,8 @@ func TestContainersManifestsPassAKubernetesAPIServer(t *testing.T) {
 
 	out := s.isolated(startKubernetes + "validate manual.yaml\necho ======\n! validate broken.yaml").out
 	accepted, refused, _ := strings.Cut(out, "======")
-	assert.Equal(
-		t,
-		strings.Count(manifests, "apiVersion:"),
-		strings.Count(accepted, "created (server dry run)"),
-		accepted,
-	)
+	assert.Equal(t, strings.Count(manifests, "apiVersion:"), strings.Count(accepted, "created (server dry run)"),
+		accepted)
 	assert.NotContains(t, accepted, "Warning")
 	assert.Contains(t, refused, fmt.Sprintf("unknown field %q", "spec.template.spec.volume"))
 }

@@ -56,8 +56,7 @@ func TestDocsScriptTunesAServer(t *testing.T) {
 }
 
 func TestDocsScriptGuardsAServersSlowestRequests(t *testing.T) {
-	s, said := tuneServer(t, 0, "STANDIN_P99_RISES=1")
-	assert.Contains(t, said, "P99 TTFT")
-	assert.NotEqual(t, "rules", s.storedResult().Verdict)
+	s, said := tuneServer(t, 1, "STANDIN_P99_RISES=1")
+	assert.Regexp(t, `not written, because it raises .*P99 TTFT.* from 80 to 120`, said)
 	assert.NotContains(t, s.read("tuned/nccl_tuner.conf"), activationsRule)
 }

@@ -81,10 +81,8 @@ func TestALiveJobIsWatchedGivenRulesRolledBackAndStoppedUnderSlurm(t *testing.T)
 func TestALiveJobTimesNothingAndItsRestartedWorkersGetTheAppliedRules(t *testing.T) {
 	t.Parallel()
 	s := newTuneShell(t)
-	launcher := s.writeScript(
-		"launcher.sh",
-		fmt.Sprintf(`while :; do %s & echo $! >pid; wait; echo again; done`, s.job),
-	)
+	launcher := s.writeScript("launcher.sh",
+		fmt.Sprintf(`while :; do %s & echo $! >pid; wait; echo again; done`, s.job))
 	r := s.start(s.liveLine(launcher))
 	s.awaitStatus("control", hasAllRanks)
 	info, err := os.Stat(filepath.Join(s.dir, "control"))

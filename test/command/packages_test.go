@@ -120,16 +120,8 @@ func TestPackageFromAGitURLKeepsItsLibraryUnderTarget(t *testing.T) {
 	s.git("add", ".")
 	s.git("commit", "-q", "-m", "first")
 	location := url.URL{Scheme: "git+file", Path: filepath.Join(s.dir, checkout)}
-	s.expect(
-		0,
-		*packers+"/pip",
-		"install",
-		"--no-index",
-		"--no-build-isolation",
-		"--target",
-		"target",
-		location.String(),
-	)
+	s.expect(0, *packers+"/pip", "install", "--no-index", "--no-build-isolation", "--target", "target",
+		location.String())
 	require.NoError(t, os.RemoveAll(location.Path))
 	requireTuneAndRun(t, filepath.Join(s.dir, "target"))
 }
@@ -138,11 +130,8 @@ func TestPackagesAreNotBegunWithoutTheirCompiler(t *testing.T) {
 	skipUnlessPackagesAreBuilt(t)
 	s := newShell(t)
 	copyWorkingTree(t, s)
-	assert.Contains(
-		t,
-		s.expect(2, "make", "-C", checkout, "dist", "ARCHITECTURES=none").out,
-		"needs none-linux-gnu-gcc",
-	)
+	assert.Contains(t, s.expect(2, "make", "-C", checkout, "dist", "ARCHITECTURES=none").out,
+		"needs none-linux-gnu-gcc")
 	assert.NoDirExists(t, filepath.Join(s.dir, checkout, ".tools"))
 }
 

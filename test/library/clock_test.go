@@ -198,12 +198,8 @@ func TestInATrialOnlyTheLeaderCallsTheDriver(t *testing.T) {
 		h.Do("play 0 64 8")
 		assert.Equal(t, isTimed, h.Number("events") > 0)
 		if isTimed {
-			assert.Equal(
-				t,
-				5,
-				h.Number("hold-ups"),
-				"three samples, the first use of candidate 2, and one for the waits",
-			)
+			assert.Equal(t, 5, h.Number("hold-ups"),
+				"three samples, the first use of candidate 2, and one for the waits")
 		}
 		doAll(h, endRank)
 	}

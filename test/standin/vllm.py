@@ -15,7 +15,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 def measure_job() -> str:
     output = subprocess.check_output([os.environ["STANDIN_JOB"]], text=True)
-    (throughput,) = re.findall(r"throughput: (\S+)", output)
+    (throughput,) = re.findall(r"(\S+) steps/s", output)
     (gain,) = re.findall(r"true gain: (\S+)", output)
     p99_millis = 120 if "STANDIN_P99_RISES" in os.environ and float(gain) > 0 else 80
     return f"Successful requests: 500\nOutput token throughput (tok/s):  {throughput}\nP99 TTFT (ms):  {p99_millis:.2f}"

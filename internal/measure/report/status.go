@@ -49,10 +49,8 @@ func PrintStatus(w io.Writer, s *desk.Status) {
 	row("In force", describeRules(s.InForce)...)
 	row("On trial", s.OnTrial...)
 	if s.LostSeconds+s.SavedSeconds > 0 {
-		row(
-			"Time",
-			fmt.Sprintf("%s lost to trials, and about %s saved", duration(s.LostSeconds), duration(s.SavedSeconds)),
-		)
+		row("Time",
+			fmt.Sprintf("%s lost to trials, and about %s saved", duration(s.LostSeconds), duration(s.SavedSeconds)))
 	}
 	if s.SecondsLeft > 0 {
 		row("Time left", "at least "+duration(s.SecondsLeft))

@@ -40,10 +40,8 @@ func timelineChart(result *Tuning) (template.HTML, error) {
 		}
 	}
 	across, upwards := unitFor(floats.Sum(all)), unitFor(result.StepMillis/1e3)
-	c := newChart(
-		"Time of a "+result.Unit()+" ("+upwards.name+")",
-		"The time of the steps that were timed ("+across.name+")",
-	)
+	c := newChart("Time of a "+result.Unit()+" ("+upwards.name+")",
+		"The time of the steps that were timed ("+across.name+")")
 	c.radius = 1.3
 
 	var axis timeAxis
@@ -59,10 +57,8 @@ func timelineChart(result *Tuning) (template.HTML, error) {
 				}
 				seconds += step.Nanos / 1e9
 			}
-			at, heights = at+seconds/across.seconds, append(
-				heights,
-				seconds/float64(len(steps)*phase.JobSteps)/upwards.seconds,
-			)
+			at += seconds / across.seconds
+			heights = append(heights, seconds/float64(len(steps)*phase.JobSteps)/upwards.seconds)
 			c.addDot(steps[0].Side, at, heights[len(heights)-1])
 		}
 		axis.add(phase, began, at)

@@ -157,10 +157,8 @@ func TestTunePageShowsThePhasesOnOneAxisAndEndsWithTheDeployment(t *testing.T) {
 	result := tunedJob()
 	result.Deployment = "export NCCL_TUNER_PLUGIN=libgotuner.so\n"
 	for _, name := range []string{"observation", "search", "confirmation"} {
-		result.Timeline = append(
-			result.Timeline,
-			report.Phase{Name: name, Steps: []report.Step{{Nanos: 50e6}, {Nanos: 51e6}}, JobSteps: 1},
-		)
+		result.Timeline = append(result.Timeline,
+			report.Phase{Name: name, Steps: []report.Step{{Nanos: 50e6}, {Nanos: 51e6}}, JobSteps: 1})
 	}
 	assert.Regexp(t, `(?s)time \(ms\)</text>.*>observation<.*>search<.*>confirmation<.*</details>.*export NCCL_TUNER`,
 		tunePageSource(t, result))

@@ -82,10 +82,8 @@ func (o *observation) timelineOf(l *segment) report.Phase {
 	slices.SortFunc(all, func(a, b timedStep) int { return a.Index - b.Index })
 	for i, step := range all {
 		followsSwitch := i == 0 || step.NewestSwitch != all[i-1].NewestSwitch
-		phase.Steps = append(
-			phase.Steps,
-			report.Step{Nanos: step.Nanos, Side: l.sideOf(step), FollowsSwitch: followsSwitch},
-		)
+		phase.Steps = append(phase.Steps,
+			report.Step{Nanos: step.Nanos, Side: l.sideOf(step), FollowsSwitch: followsSwitch})
 	}
 	return phase
 }

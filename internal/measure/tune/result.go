@@ -153,13 +153,8 @@ func addTrials(result *report.Tuning, found *searchFindings) {
 		choice := found.seen.choiceOf(d.Candidate).String()
 		failure := cmp.Or(d.Launch.Ending.Problem, "the job stopped at its first use")
 		class.Tried = append(class.Tried, report.Trial{Choice: choice, Failure: failure})
-		warning := fmt.Sprintf(
-			"dropped %s for %s: %s in launch %d",
-			choice,
-			class.Description,
-			failure,
-			d.Launch.Launch,
-		)
+		warning := fmt.Sprintf("dropped %s for %s: %s in launch %d", choice, class.Description, failure,
+			d.Launch.Launch)
 		if !slices.Contains(result.Warnings, warning) {
 			result.Warnings = append(result.Warnings, warning)
 		}
