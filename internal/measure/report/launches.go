@@ -187,8 +187,8 @@ func indented(lines []string) []string {
 }
 
 func printChanges(w io.Writer, result *Tuning) {
-	fmt.Fprintf(w, "\nAfter %s, these are the search's estimates. It tends to overrate its winners, "+
-		"so the result below was measured afresh.\n",
+	fmt.Fprintf(w, "\nAfter %s, these are rough estimates, which tend to overrate the winners. "+
+		"The result below rests on fresh launches alone.\n",
 		plural.Count(result.Whole.Launches, "launch"))
 	fmt.Fprintln(w, "  CHANGE\tLAUNCHES\tESTIMATE")
 	for _, c := range result.Whole.Changes {
