@@ -18,6 +18,7 @@ import (
 	"gotuner/internal/job/trial"
 	"gotuner/internal/measure/tune"
 	"gotuner/internal/rules/diff"
+	"gotuner/internal/rules/explain"
 	"gotuner/internal/rules/lint"
 	"gotuner/internal/rules/region"
 	"gotuner/internal/text/plural"
@@ -46,7 +47,7 @@ The rules hold for restarted workers too, and suspend a tuning, until gotuner st
 		case err != nil:
 			return err
 		case status.Phase == desk.Ended:
-			return fmt.Errorf("no job is steered through %s. %s", dir, safetext.Printable(status.Activity))
+			return fmt.Errorf("no job with a controller is running in %s. %s", dir, safetext.Printable(status.Activity))
 		case !status.TakesRules:
 			return fmt.Errorf("the job in %s runs only for its tuning, so it takes no other rules", dir)
 		}
@@ -121,13 +122,14 @@ func previewApply(c console, dir string, rules desk.Rules, status *desk.Status) 
 		case differences == nil:
 			fmt.Fprintln(w, "These rules decide every call as those in force do.")
 		default:
-			printDifferences(w, differences, []string{"NOW", "THEN"})
+			// The rules have lost their comments, so their line numbers are not those of the user's files.
+			printDifferences(w, differences, []string{"BEFORE", "AFTER"}, explain.Option.Choice)
 		}
-		graphs := "any collectives in CUDA graphs"
+		graphs := "collectives in CUDA graphs"
 		if captured := status.Ranks.CapturedCalls; captured > 0 {
-			graphs = "the " + plural.Count(captured, "collective") + " in its CUDA graphs"
+			graphs = "the " + plural.Count(captured, "collective") + " in this job's CUDA graphs"
 		}
-		fmt.Fprintf(w, "The job keeps its settings, its base tuner, and the choices of %s.\n", graphs)
+		fmt.Fprintf(w, "Only a restart can change NCCL's settings, a base tuner, or %s.\n", graphs)
 	})
 }
 

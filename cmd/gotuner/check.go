@@ -68,7 +68,7 @@ func readRules(c console, path string) (*config.File, error) {
 func readSoundRules(c console, path string) (*config.File, error) {
 	file, err := readRules(c, path)
 	if err == nil && file.BadLines > 0 {
-		return nil, fmt.Errorf("%s has %s; mend the file first", path, plural.Count(file.BadLines, "bad line"))
+		return nil, fmt.Errorf("%s has %s; fix the file first", path, plural.Count(file.BadLines, "bad line"))
 	}
 	return file, err
 }

@@ -64,7 +64,7 @@ func diffCommand() *cobra.Command {
 			if differences == nil {
 				printAlike(w, calls)
 			} else {
-				printDifferences(w, differences, paths)
+				printDifferences(w, differences, paths, explain.Option.String)
 			}
 			printSettingDifferences(w, settings, paths)
 		})
@@ -81,7 +81,7 @@ func printAlike(w io.Writer, calls region.Region) {
 		conditions[0], conditions[1])
 }
 
-func printDifferences(w io.Writer, differences []diff.Difference, paths []string) {
+func printDifferences(w io.Writer, differences []diff.Difference, paths []string, name func(explain.Option) string) {
 	// The last two conditions are shown only where they matter, which is rare.
 	headings := []string{"NODES", "RANKS"}
 	if slices.ContainsFunc(differences, func(d diff.Difference) bool { return d.Region.NarrowsCalls() }) {
@@ -92,7 +92,7 @@ func printDifferences(w io.Writer, differences []diff.Difference, paths []string
 	for _, d := range differences {
 		conditions := d.Region.Conditions()
 		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\t%s\n", d.Collective, strings.Join(conditions[:len(headings)], "\t"),
-			d.From, d.To, describeOptions(d.Options[0]), describeOptions(d.Options[1]))
+			d.From, d.To, describeOptions(d.Options[0], name), describeOptions(d.Options[1], name))
 	}
 }
 
@@ -113,10 +113,10 @@ func printSettingDifferences(w io.Writer, differences []diff.SettingDifference, 
 	}
 }
 
-func describeOptions(options []explain.Option) string {
+func describeOptions(options []explain.Option, name func(explain.Option) string) string {
 	var texts []string
 	for _, option := range options {
-		texts = append(texts, option.String())
+		texts = append(texts, name(option))
 	}
 	return strings.Join(texts, "; if not offered, ")
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gotuner/config"
+	"gotuner/internal/rules/explain"
 	"gotuner/internal/rules/merge"
 	"gotuner/internal/text/plural"
 	"gotuner/internal/text/safetext"
@@ -125,7 +126,8 @@ func printConflicts(w io.Writer, conflicts []merge.Conflict, verb string) {
 		fmt.Fprintln(w, safetext.Printable(
 			fmt.Sprintf("%s:%d %s %s:%d", c.Files[0], c.Lines[0], verb, c.Files[1], c.Lines[1])))
 		fmt.Fprintf(w, "  %s from %s to %s, nodes %s, ranks %s: %s against %s\n", d.Collective, d.From, d.To,
-			conditions[0], conditions[1], describeOptions(d.Options[0]), describeOptions(d.Options[1]))
+			conditions[0], conditions[1],
+			describeOptions(d.Options[0], explain.Option.String), describeOptions(d.Options[1], explain.Option.String))
 	}
 	if rest := len(conflicts) - mergeShownConflicts; rest > 0 {
 		fmt.Fprintf(w, "--json has %s.\n", plural.Count(rest, "more pair"))

@@ -97,7 +97,7 @@ func (s jobSummary) hasTraces() bool { return s.Profile != nil && len(s.Profile.
 func (s jobSummary) print(w io.Writer) {
 	if s.Communicators > 0 {
 		printStats(w, s.Summary)
-	} else {
+	} else if s.status == nil || !s.hasTraces() {
 		fmt.Fprintf(w, "The folder holds no counts of the tuner, which the ranks keep in %s.\n", settings.StatsDir.Key)
 	}
 	if s.hasTraces() {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/charmbracelet/x/ansi"
@@ -21,7 +22,7 @@ import (
 // watchPause is the time between two looks of status --watch.
 const watchPause = time.Second
 
-var errNoStatus = errors.New("no folder of gotuner tune or run --live")
+var errNoStatus = errors.New("not the folder of a gotuner tune or run --live that has started")
 
 func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -54,7 +55,7 @@ That works from any host that sees the folder. Given several folders, print a li
 // readStatus also takes the folder of an older release, which has only a result.
 func readStatus(dir string) (*desk.Status, error) {
 	status, err := desk.ReadStatus(dir)
-	if !errors.Is(err, fs.ErrNotExist) {
+	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
 		return status, err
 	}
 	results := readResults(dir)

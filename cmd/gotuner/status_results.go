@@ -88,11 +88,11 @@ func listResults(c console, dirs []string) error {
 func printResults(w io.Writer, results []storedResult) {
 	// The end of a command names the script and its settings, which tell jobs apart.
 	const mostJobRunes = 50
-	fmt.Fprintln(w, "FOLDER\tJOB\tNODES x RANKS\tGPU\tNCCL\tVERDICT\tDATE")
+	fmt.Fprintln(w, "FOLDER\tJOB\tNODES/RANKS\tGPU\tNCCL\tVERDICT\tDATE")
 	for _, r := range results {
 		var shapes []string
 		for _, shape := range r.Shapes {
-			shapes = append(shapes, fmt.Sprintf("%dx%d", shape.Nodes, shape.Ranks))
+			shapes = append(shapes, fmt.Sprintf("%d/%d", shape.Nodes, shape.Ranks))
 		}
 		verdict := string(r.Verdict)
 		if r.Verdict == estimate.FoundRules && r.Gain != nil && r.Margin != nil {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -33,6 +34,7 @@ A job that was launched only for the tuning is ended. The same tune line can go 
 		if err != nil {
 			return err
 		}
+		earlier, _ := desk.ReadRequest(dir) // one that cannot be read holds for no job
 		if err := request.Write(dir); err != nil {
 			return err
 		}
@@ -44,11 +46,14 @@ A job that was launched only for the tuning is ended. The same tune line can go 
 			}
 		}
 		return c.print(status, func(w io.Writer) {
+			if earlier.Rules != nil {
+				fmt.Fprintf(w, "This has undone gotuner apply %s, for later jobs too.\n",
+					safetext.Printable(cmp.Or(earlier.Rules.Name, "--baseline")))
+			}
 			if status.Phase == desk.Ended {
 				fmt.Fprintln(w, safetext.Printable(status.Activity+"."))
 			} else {
-				fmt.Fprintf(w, "Nothing more is tried. The job runs under %s.\n",
-					safetext.Printable(status.InForce.Name))
+				fmt.Fprintf(w, "The job runs on under %s, without trials.\n", safetext.Printable(status.InForce.Name))
 			}
 		})
 	})

@@ -64,7 +64,11 @@ func (c *Controller) KeepApplied(ctx context.Context, progress io.Writer, isOver
 	var served *Generation
 	var given desk.Request
 	for wanted := c.Desk.Request(); !isOver(wanted); wanted = c.Desk.Request() {
-		c.Desk.Report(desk.Progress{Phase: desk.Idle, Activity: "Nothing is measured"})
+		activity := "Nothing is measured"
+		if wanted.Rules != nil {
+			activity = "The rules of gotuner apply hold until gotuner stop, and nothing is tuned or rechecked"
+		}
+		c.Desk.Report(desk.Progress{Phase: desk.Idle, Activity: activity})
 		err := c.Look()
 		if trouble, ok := errors.AsType[*Trouble](err); ok && trouble.Kind == LostFolder {
 			return err

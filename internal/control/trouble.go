@@ -46,7 +46,7 @@ func Refused(why string) *Trouble {
 	return &Trouble{
 		Kind:     NotForwarded,
 		Reason:   fmt.Sprintf("A rank cannot take part: %s.", safetext.Printable(why)),
-		NextStep: "Mend that, or compare whole launches with --metric.",
+		NextStep: "Fix that, or compare whole launches with --metric.",
 	}
 }
 
@@ -55,6 +55,6 @@ func Lost(cause error) *Trouble {
 	return &Trouble{
 		Kind:     LostFolder,
 		Reason:   fmt.Sprintf("The folder is lost, or takes no more writes: %v.", cause),
-		NextStep: "Mend that, and run the same command again.",
+		NextStep: "Fix that, and run the same command again.",
 	}
 }

@@ -60,7 +60,7 @@ func TestALiveJobIsWatchedGivenRulesRolledBackAndStoppedUnderSlurm(t *testing.T)
 	started := s.awaitStatus("control", hasAllRanks)
 	assert.Equal(t, "idle", started.Phase)
 
-	assert.Regexp(t, `allreduce .* 16M +64M .*ring/simple(?s:.*)Every rank has switched to new.conf`,
+	assert.Regexp(t, `allreduce .* 16M +64M .*ring/simple \(8 ch\)\n(?s:.*)Every rank has switched to new.conf`,
 		s.gotuner(0, "apply", "control", "new.conf").out)
 	assert.InDelta(t, gradientsGain, r.awaitSteadyGain(), 1e-9)
 	pin := strings.TrimSpace(s.gotuner(0, "fingerprint", "new.conf").out)
@@ -69,7 +69,7 @@ func TestALiveJobIsWatchedGivenRulesRolledBackAndStoppedUnderSlurm(t *testing.T)
 	s.gotuner(0, "apply", "control", "--baseline")
 	assert.Zero(t, r.awaitSteadyGain())
 	s.gotuner(0, "apply", "control", "new.conf")
-	s.gotuner(0, "stop", "control")
+	assert.Contains(t, s.gotuner(0, "stop", "control").out, "undone gotuner apply new.conf")
 	assert.Equal(t, started.InForce, s.awaitStatus("control", hasAllRanks).InForce)
 	assert.Zero(t, r.awaitSteadyGain())
 
@@ -114,7 +114,7 @@ func TestApplyFailsUnlessEveryRankSwitches(t *testing.T) {
 	assert.Contains(t, s.gotuner(1, "apply", "control", "new.conf").errOut, "rank 3 launched other collectives")
 	assert.NotContains(t, r.said(), "switched gradients")
 	r.terminate()
-	assert.Contains(t, s.gotuner(1, "apply", "control", "new.conf").errOut, "no job is steered")
+	assert.Contains(t, s.gotuner(1, "apply", "control", "new.conf").errOut, "no job with a controller is running")
 	assert.Contains(t, s.gotuner(1, "apply", "elsewhere", "new.conf").errOut, "no folder of gotuner")
 }
 

@@ -206,6 +206,13 @@ func TestRanksNeverDifferOnceTheEventsOfOneStop(t *testing.T) {
 	})
 }
 
+func (r *realRun) requeue() {
+	require.NoError(r.t, syscall.Kill(-r.cmd.Process.Pid, syscall.SIGKILL))
+	_ = r.cmd.Wait() // it was killed
+	*r = r.startRealRun()
+	r.await("will be tuned as it runs")
+}
+
 // A mishap is something that a cluster does to a real run.
 type mishap func(r *realRun, random *rand.Rand)
 
@@ -219,10 +226,7 @@ var mishaps = map[string]mishap{
 	"the controller is killed, and the job requeued": func(r *realRun, random *rand.Rand) {
 		r.signalControllers(syscall.SIGKILL)
 		sleepUpTo(random, 2*time.Second)
-		require.NoError(r.t, syscall.Kill(-r.cmd.Process.Pid, syscall.SIGKILL))
-		_ = r.cmd.Wait() // it was killed
-		*r = r.startRealRun()
-		r.await("will be tuned as it runs")
+		r.requeue()
 	},
 	"the folder is away": func(r *realRun, random *rand.Rand) {
 		switches := filepath.Join(r.dir, "tuned/live/switches")
@@ -280,13 +284,13 @@ func TestNoMixOfMishapsSplitsTheRanksOrFailsTheJob(t *testing.T) {
 				sleepUpTo(random, 5*time.Second)
 			}
 			r.restartWorkers()
-			require.Eventually(
-				t,
-				func() bool { return r.awaitSteadyGain() > 0 },
-				3*patience,
-				pollEvery,
-				"the tuning goes on",
-			)
+			for began := time.Now(); r.awaitSteadyGain() <= 0; {
+				require.Less(t, time.Since(began), 3*patience, "the tuning goes on")
+				// Workers that keep dying under some rules, if only by chance, end the trials until the next start.
+				if strings.Contains(r.said(), "while the rules were running") {
+					r.requeue()
+				}
+			}
 
 			logs, err := filepath.Glob(filepath.Join(s.dir, "*.log"))
 			require.NoError(t, err)

@@ -80,7 +80,7 @@ func (j *largeJob) tune(t testing.TB) (said string, memory int64) {
 type launchCost struct {
 	files, diskBytes, memoryBytes int64
 	polledFiles                   int // of ranks
-	poll, reading                 time.Duration
+	poll, reading, status         time.Duration
 }
 
 func (j *largeJob) measureLaunch(t testing.TB) (cost launchCost, said string) {
@@ -98,6 +98,11 @@ func (j *largeJob) measureLaunch(t testing.TB) (cost launchCost, said string) {
 	start := time.Now()
 	said, cost.memoryBytes = j.tune(t)
 	cost.reading = time.Since(start)
+
+	start = time.Now()
+	status := exec.CommandContext(t.Context(), harness.Built(t, "gotuner"), "status", filepath.Join(j.dir, "tuned"))
+	require.NoError(t, status.Run())
+	cost.status = time.Since(start)
 
 	logs, err := filepath.Glob(filepath.Join(records, "calls", "*"))
 	require.NoError(t, err)
@@ -145,6 +150,7 @@ func BenchmarkTuneOf4096Ranks(b *testing.B) {
 		b.ReportMetric(float64(cost.diskBytes)/1e6, "disk-MB")
 		b.ReportMetric(float64(cost.memoryBytes)/1e6, "memory-MB")
 		b.ReportMetric(cost.reading.Seconds(), "reading-s")
+		b.ReportMetric(cost.status.Seconds()*1000, "status-ms")
 		b.ReportMetric(cost.poll.Seconds()*1000, "poll-ms")
 	}
 }

@@ -1,7 +1,7 @@
 // Package compat_test holds the built artefacts to what each release promised.
 //
 // Each folder of testdata/released was recorded from that commit's build, and testdata/stored holds files that a
-// release wrote. Both stand for users' programs and files, so a failure here is mended in the product and never in
+// release wrote. Both stand for users' programs and files, so a failure here is fixed in the product and never in
 // testdata.
 package compat_test
 

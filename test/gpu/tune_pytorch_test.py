@@ -86,5 +86,12 @@ class PyTorchJobs(TuneTest):
         """The job itself fails if a sum of that group is wrong."""
         self.check("ddp", "--inner-group")
 
+    def test_exact_changes_only_allgathers_and_no_bit_of_a_loss(self) -> None:
+        """Two ranks add in the same way under any algorithm, so the losses alone would show nothing."""
+        output = self.tune([*FLAGS, "--exact"], torchrun("fsdp2"), TUNE_SECONDS, **LOG_DECISIONS).outputs[0]
+        self.assertEqual({call.partition(":")[0] for call in switched_calls(output)}, {"AllGather"})
+        untuned = self.launch(torchrun("fsdp2", f"--steps={len(losses(output))}"), TUNE_SECONDS)
+        self.assertEqual(losses(output), losses(untuned))
+
     def test_fsdp2(self) -> None:
         self.check("fsdp2")

@@ -94,9 +94,11 @@ type Job struct {
 type Rules struct {
 	Name        string `json:"name"`
 	Fingerprint string `json:"fingerprint"`
-	// Count leaves out the rules that ask NCCL for nothing. In a status, Lines has only the first of the others.
-	Count int      `json:"count"`
-	Lines []string `json:"lines"`
+	// Count leaves out the catch-all, and the rules that ask NCCL for nothing. In a status, Lines has only the first of
+	// the others, and Otherwise is what the catch-all asks for, if anything.
+	Count     int      `json:"count"`
+	Lines     []string `json:"lines"`
+	Otherwise string   `json:"otherwise,omitempty"`
 }
 
 // Text returns them as a rule file.
@@ -108,9 +110,13 @@ func (r Rules) summary() Rules {
 	if err != nil {
 		return short // the lines were written from rules
 	}
-	for _, rule := range file.Rules {
+	for i, rule := range file.Rules {
 		if rule.Choice.AsksNothing() {
 			continue
+		}
+		if i == len(file.Rules)-1 {
+			short.Otherwise = rule.Choice.String()
+			break
 		}
 		if short.Count++; short.Count <= mostRulesShown {
 			short.Lines = append(short.Lines, rule.String())

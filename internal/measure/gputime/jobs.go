@@ -80,6 +80,9 @@ func stepOf(outline *steps.Process) (*StepSummary, error) {
 		return nil, err
 	}
 	found, err := steps.Find(process, 0)
+	if errors.Is(err, steps.ErrTooShort) && process.Comms[0].Steering != nil {
+		return nil, errors.New("its controller reads its calls, so ask gotuner status")
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -131,7 +131,7 @@ func compare(ctx context.Context, options *Options, from source) (*report.Tuning
 }
 
 func failsUnchanged(failure *experiment.Failure) *estimate.Doubt {
-	return estimate.Doubtf("Mend that, and run this again.",
+	return estimate.Doubtf("Fix that, and run this again.",
 		"With nothing changed, %s; see %s.%s", failure.Message, failure.Output, failure.Quote())
 }
 

@@ -137,7 +137,7 @@ func (s study) findDoubt(c *confirmation, belief estimate.Belief) *estimate.Doub
 
 	for _, d := range s.blame.Drops {
 		if d.MayBeInnocent || s.isGiven {
-			return estimate.Doubtf("Mend that, and tune into another --out.", "%s could not be measured: %s.",
+			return estimate.Doubtf("Fix that, and tune into another --out.", "%s could not be measured: %s.",
 				nameMix(s.changes, mix{d.Candidate}), safetext.Printable(explainDrop(d)))
 		}
 	}

@@ -48,9 +48,10 @@ func PrintStatus(w io.Writer, s *desk.Status) {
 
 	row("In force", describeRules(s.InForce)...)
 	row("On trial", s.OnTrial...)
-	if s.LostSeconds+s.SavedSeconds > 0 {
-		row("Time",
-			fmt.Sprintf("%s lost to trials, and about %s saved", duration(s.LostSeconds), duration(s.SavedSeconds)))
+	if s.StepSeconds > 0 {
+		row("Step", duration(s.StepSeconds)+" under the baseline")
+		row("Time", fmt.Sprintf("the trials have cost %s net, and the rules have since saved about %s",
+			duration(s.LostSeconds), duration(s.SavedSeconds)))
 	}
 	if s.SecondsLeft > 0 {
 		row("Time left", "at least "+duration(s.SecondsLeft))
@@ -59,6 +60,8 @@ func PrintStatus(w io.Writer, s *desk.Status) {
 	if s.Ranks.Processes > 0 {
 		heard := fmt.Sprintf("%s, last heard from %s", plural.Count(s.Ranks.Processes, "process"), ago(s.Ranks.HeardAt))
 		row("Ranks", heard, s.Ranks.Missing, s.Ranks.Late)
+	} else if s.Phase != desk.Ended && !s.IsLaunching {
+		row("Ranks", "not heard from yet")
 	}
 	if s.SlowRank != nil {
 		row("Slow rank", s.SlowRank.String())
@@ -70,6 +73,9 @@ func describeRules(rules desk.Rules) []string {
 	lines := append([]string{heading}, rules.Lines...)
 	if more := rules.Count - len(rules.Lines); more > 0 {
 		lines = append(lines, fmt.Sprintf("and %d more", more))
+	}
+	if rules.Otherwise != "" {
+		lines = append(lines, "Other calls get "+rules.Otherwise+".")
 	}
 	return lines
 }

@@ -160,6 +160,6 @@ func TestTunePageShowsThePhasesOnOneAxisAndEndsWithTheDeployment(t *testing.T) {
 		result.Timeline = append(result.Timeline,
 			report.Phase{Name: name, Steps: []report.Step{{Nanos: 50e6}, {Nanos: 51e6}}, JobSteps: 1})
 	}
-	assert.Regexp(t, `(?s)time \(ms\)</text>.*>observation<.*>search<.*>confirmation<.*</details>.*export NCCL_TUNER`,
+	assert.Regexp(t, `(?s)step \(ms\)</text>.*>observation<.*>search<.*>confirmation<.*</details>.*export NCCL_TUNER`,
 		tunePageSource(t, result))
 }

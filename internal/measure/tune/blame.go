@@ -159,7 +159,7 @@ func (s study) findStandstill(p phase, h history) error {
 	if last.Ending.isFailure() {
 		reason := fmt.Sprintf("The job failed in %d launches of the %s in a row %s",
 			maxFruitless, p.noun(), last.describeFailure())
-		return &problem{reason: reason, nextStep: "Mend the job, and run the same command again."}
+		return &problem{reason: reason, nextStep: "Fix the job, and run the same command again."}
 	}
 	reason := fmt.Sprintf("%d launches of the %s in a row had almost no steps like those that were observed.",
 		maxFruitless, p.noun())

@@ -242,7 +242,7 @@ func explainObservation(got observedCalls, err error) *problem {
 			entry{Ending: got.ending, Output: got.output}.describeFailure(),
 		)
 		return &problem{
-			reason: reason, nextStep: "Mend the job. Tuning needs NCCL 2.28 or later, and a shared folder.",
+			reason: reason, nextStep: "Fix the job. Tuning needs NCCL 2.28 or later, and a shared folder.",
 			mayBeChance: got.ranks != nil,
 		}
 	case got.ranks == nil:

@@ -90,9 +90,12 @@ func (s *session) nextWorkers(ctx context.Context) (number int, err error) {
 		}
 	}
 	j.isUsed = true
-	if s.current == nil {
+	switch {
+	case s.isStopped():
+		fmt.Fprintln(s.Progress, "Watching the job to find its stored result.")
+	case s.current == nil:
 		fmt.Fprintf(s.Progress, "Launch %d: watching the job to find its step. Nothing is changed yet.\n", j.launch)
-	} else {
+	default:
 		fmt.Fprintf(s.Progress, "Launch %d: checking that the job is the one that was observed.\n", j.launch)
 	}
 	return j.launch, nil

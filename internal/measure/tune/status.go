@@ -71,8 +71,14 @@ func (r *trialRun) reportTrial() {
 	}
 }
 
+var afterVerdict = map[estimate.Conclusion]string{
+	estimate.FoundRules:   "The tuning has proven faster rules",
+	estimate.NoGain:       "The tuning has found no gain",
+	estimate.Inconclusive: "The tuning was inconclusive",
+}
+
 func (s *session) reportIdle(result *report.Tuning) {
-	p := desk.Progress{Phase: desk.Idle, Activity: "The verdict is " + string(result.Verdict)}
+	p := desk.Progress{Phase: desk.Idle, Activity: afterVerdict[result.Verdict]}
 	if result.Verdict != estimate.NoGain {
 		p.Gain, p.Margin = result.Gain, result.Margin
 	}
