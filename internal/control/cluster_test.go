@@ -120,10 +120,8 @@ func (w *cluster) Propose(proposed trial.Switch) (number int, _ error) {
 	w.switches = append(w.switches, proposed)
 	number = len(w.switches)
 	for _, rank := range w.ranks {
-		isNamed := slices.ContainsFunc(
-			proposed.Barriers[rank.Process],
-			func(b trial.Barrier) bool { return b.Comm == rank.Number },
-		)
+		isNamed := slices.ContainsFunc(proposed.Barriers[rank.Process],
+			func(b trial.Barrier) bool { return b.Comm == rank.Number })
 		if isNamed && !w.dead[rank.Process] && (w.accepts == nil || w.accepts(rank, number)) {
 			rank.Steering.Accepted = number
 		}

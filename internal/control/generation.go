@@ -89,10 +89,8 @@ func (c *Controller) follow(g *Generation, jobs [][]*trace.File) {
 		if at := slices.IndexFunc(ranks, isAnchor); at >= 0 {
 			g.Ranks, g.evidence = ranks, nil
 			isOfAnchor := func(rank *trace.File) bool { return rank.CommID == ranks[at].CommID }
-			g.IsOver = !slices.ContainsFunc(
-				ranks,
-				func(rank *trace.File) bool { return isOfAnchor(rank) && !rank.HasEnded() },
-			)
+			g.IsOver = !slices.ContainsFunc(ranks,
+				func(rank *trace.File) bool { return isOfAnchor(rank) && !rank.HasEnded() })
 			return
 		}
 	}
@@ -165,10 +163,8 @@ func (g *Generation) Evidence() *Evidence {
 
 // WasSwitched reports whether any controller may have changed its rules.
 func (g *Generation) WasSwitched() bool {
-	return slices.ContainsFunc(
-		g.Ranks,
-		func(rank *trace.File) bool { return rank.Steering != nil && rank.Steering.Accepted > 0 },
-	)
+	return slices.ContainsFunc(g.Ranks,
+		func(rank *trace.File) bool { return rank.Steering != nil && rank.Steering.Accepted > 0 })
 }
 
 // HasNewCommunicators reports whether it has some that the latest switch did not name.

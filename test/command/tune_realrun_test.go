@@ -208,12 +208,8 @@ func TestOneOfTheCommandsOfAllNodesSteers(t *testing.T) {
 		[ $(wc -l <owners) = 3 ] && mkdir last && STANDIN_OWNERS=$(cat owners) exec `+s.job+"\nexec sleep 600")
 	nodes := []realRun{s.startRealRun(), s.startRealRun(), s.startRealRun()}
 	count := func(text string) int { return strings.Count(nodes[0].said()+nodes[1].said()+nodes[2].said(), text) }
-	require.Eventually(
-		t,
-		func() bool { return count(onProvenRules) == 1 && count("this node joins it") == 2 },
-		patience,
-		pollEvery,
-	)
+	require.Eventually(t, func() bool { return count(onProvenRules) == 1 && count("this node joins it") == 2 },
+		patience, pollEvery)
 	assert.Zero(t, count("untuned"))
 	s.assertClaims(bestGain, s.storedResult())
 

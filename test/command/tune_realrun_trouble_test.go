@@ -26,10 +26,8 @@ const untuned = "gotuner: The job runs untuned"
 
 // restartWorkersOnRequest makes the job a launcher that starts its workers again whenever they end.
 func (s *tuneShell) restartWorkersOnRequest() {
-	s.job = s.writeScript(
-		"launcher.sh",
-		`while :; do `+s.job+` & echo $! >workers.pid; wait $!; echo "workers ended: $?"; done`,
-	)
+	s.job = s.writeScript("launcher.sh",
+		`while :; do `+s.job+` & echo $! >workers.pid; wait $!; echo "workers ended: $?"; done`)
 }
 
 // restartWorkers kills them, and returns once the next have been started.
@@ -38,12 +36,8 @@ func (r realRun) restartWorkers() {
 	pid, err := strconv.Atoi(strings.TrimSpace(earlier))
 	require.NoError(r.t, err)
 	_ = syscall.Kill(pid, syscall.SIGKILL) // they may have failed by themselves
-	require.Eventually(
-		r.t,
-		func() bool { return !slices.Contains([]string{"", earlier}, r.read("workers.pid")) },
-		patience,
-		pollEvery,
-	)
+	require.Eventually(r.t, func() bool { return !slices.Contains([]string{"", earlier}, r.read("workers.pid")) },
+		patience, pollEvery)
 }
 
 func (r realRun) awaitTwice(text string) {
@@ -206,13 +200,6 @@ func TestRanksNeverDifferOnceTheEventsOfOneStop(t *testing.T) {
 	})
 }
 
-func (r *realRun) requeue() {
-	require.NoError(r.t, syscall.Kill(-r.cmd.Process.Pid, syscall.SIGKILL))
-	_ = r.cmd.Wait() // it was killed
-	*r = r.startRealRun()
-	r.await("will be tuned as it runs")
-}
-
 // A mishap is something that a cluster does to a real run.
 type mishap func(r *realRun, random *rand.Rand)
 
@@ -226,7 +213,10 @@ var mishaps = map[string]mishap{
 	"the controller is killed, and the job requeued": func(r *realRun, random *rand.Rand) {
 		r.signalControllers(syscall.SIGKILL)
 		sleepUpTo(random, 2*time.Second)
-		r.requeue()
+		require.NoError(r.t, syscall.Kill(-r.cmd.Process.Pid, syscall.SIGKILL))
+		_ = r.cmd.Wait() // it was killed
+		*r = r.startRealRun()
+		r.await("will be tuned as it runs")
 	},
 	"the folder is away": func(r *realRun, random *rand.Rand) {
 		switches := filepath.Join(r.dir, "tuned/live/switches")
@@ -263,13 +253,8 @@ func TestNoMixOfMishapsSplitsTheRanksOrFailsTheJob(t *testing.T) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			t.Parallel()
 			random := rand.New(rand.NewPCG(seed, 0))
-			s := newTuneShell(
-				t,
-				"STANDIN_PACE_MICROS=3000",
-				"STANDIN_RELEASE=23203",
-				"STANDIN_BROADCASTS=1",
-				"NCCL_GOTUNER_SWITCH_WAIT=2",
-			)
+			s := newTuneShell(t, "STANDIN_PACE_MICROS=3000", "STANDIN_RELEASE=23203", "STANDIN_BROADCASTS=1",
+				"NCCL_GOTUNER_SWITCH_WAIT=2")
 			s.write("variables", "")
 			s.job = s.writeScript("workers.sh", ". ./variables; exec "+s.job)
 			s.behindSlowFolder(func(string) time.Duration { return time.Duration(seed%3) * 200 * time.Millisecond })
@@ -284,23 +269,18 @@ func TestNoMixOfMishapsSplitsTheRanksOrFailsTheJob(t *testing.T) {
 				sleepUpTo(random, 5*time.Second)
 			}
 			r.restartWorkers()
-			for began := time.Now(); r.awaitSteadyGain() <= 0; {
+			// If three kills happen to come under the rules, nothing tells them from crashes, and giving up is right.
+			hasGivenUp := func() bool { return strings.Contains(r.said(), "launches while the rules were running") }
+			for began := time.Now(); !hasGivenUp() && r.awaitSteadyGain() <= 0; {
 				require.Less(t, time.Since(began), 3*patience, "the tuning goes on")
-				// Workers that keep dying under some rules, if only by chance, end the trials until the next start.
-				if strings.Contains(r.said(), "while the rules were running") {
-					r.requeue()
-				}
 			}
 
 			logs, err := filepath.Glob(filepath.Join(s.dir, "*.log"))
 			require.NoError(t, err)
 			for _, log := range logs {
 				said := s.read(filepath.Base(log))
-				assert.LessOrEqual(
-					t,
-					strings.Count(said, "workers ended: 1\n"),
-					strings.Count(said, "could not reach the folder"),
-				)
+				assert.LessOrEqual(t, strings.Count(said, "workers ended: 1\n"),
+					strings.Count(said, "could not reach the folder"))
 			}
 		})
 	}

@@ -13,10 +13,8 @@ import (
 // startScripted plays a job at some multiple of its own clock's pace, as a real run.
 func startScripted(t *testing.T, name string, speed int, flags ...string) realRun {
 	s := newTuneShell(t)
-	s.job = s.writeScript(
-		"job.sh",
-		fmt.Sprintf("exec %s %s %d 1", harness.Built(t, "standin/script"), inJobs(t, name), speed),
-	)
+	s.job = s.writeScript("job.sh",
+		fmt.Sprintf("exec %s %s %d 1", harness.Built(t, "standin/script"), inJobs(t, name), speed))
 	return s.startRealRun(flags...)
 }
 
@@ -27,11 +25,8 @@ func TestRulesThatLoseOverLongBlocksAreWithdrawnForGood(t *testing.T) {
 	r.await(onProvenRules)
 	assert.Contains(t, r.read("tuned/nccl_tuner.conf"), "tree,simple")
 	r.await(onTheBaseline)
-	assert.Regexp(
-		t,
-		`(?s)They stay.*are withdrawn.*With those rules, a step is [\d.]+% slower.*The longest block`,
-		r.said(),
-	)
+	assert.Regexp(t, `(?s)They stay.*are withdrawn.*With those rules, a step is [\d.]+% slower.*The longest block`,
+		r.said())
 	assert.NotContains(t, r.read("tuned/nccl_tuner.conf"), "tree,simple")
 	assert.Contains(t, r.read("tuned/result.json"), `"withdrawn": true`)
 	r.terminate()

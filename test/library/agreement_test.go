@@ -79,10 +79,8 @@ func randomPlan(random *rand.Rand) (plan trial.Plan, clocks []trial.Clock) {
 	}
 	for range jobShapes {
 		calls := trial.Calls{Collective: pick(random, jobCollectives), Min: random.Uint64N(largestCount / 2), Max: 700}
-		clocks = append(
-			clocks,
-			trial.Clock{Calls: calls, Offset: random.Uint64N(3), CallsPerStep: 1 + 2*random.Float64()},
-		)
+		clocks = append(clocks,
+			trial.Clock{Calls: calls, Offset: random.Uint64N(3), CallsPerStep: 1 + 2*random.Float64()})
 	}
 	for range 12 {
 		shape := pick(random, jobShapes)

@@ -52,11 +52,8 @@ func steeredHost(t testing.TB, env ...string) *harness.Host {
 func switchNew(t *testing.T, h *harness.Host, comms int, plan trial.Plan, clocks ...trial.Clock) {
 	t.Helper()
 	isDeaf := func(file *trace.File) bool { return file.Steering == nil && !file.HasEnded() }
-	files := awaitTraces(
-		t,
-		h,
-		func(files []*trace.File) bool { return len(files) == comms && !slices.ContainsFunc(files, isDeaf) },
-	)
+	files := awaitTraces(t, h,
+		func(files []*trace.File) bool { return len(files) == comms && !slices.ContainsFunc(files, isDeaf) })
 
 	process := files[0].Process
 	proposed := trial.Switch{Plan: plan, Clocks: clocks, Barriers: map[string][]trial.Barrier{}}

@@ -21,10 +21,8 @@ func prefixOf(owner string) string {
 // HasOwnFiles reports whether some rank of an owner has left a trace or a refusal in dir.
 func HasOwnFiles(dir, owner string) bool {
 	entries, _ := os.ReadDir(dir) // a folder that cannot be read shows no ranks
-	return slices.ContainsFunc(
-		entries,
-		func(e os.DirEntry) bool { return strings.HasPrefix(e.Name(), prefixOf(owner)) },
-	)
+	return slices.ContainsFunc(entries,
+		func(e os.DirEntry) bool { return strings.HasPrefix(e.Name(), prefixOf(owner)) })
 }
 
 // Refuse tells an owner why one of its ranks cannot be steered, if dir can be reached.

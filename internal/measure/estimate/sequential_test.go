@@ -114,12 +114,8 @@ func TestRechecksWithdrawWhatNoConfirmationSees(t *testing.T) {
 						}
 					}
 				}
-				t.Logf(
-					"approved in %.0f%%, and withdrawn in %.1f%% after %.0f steps",
-					100*approved,
-					100*withdrawn,
-					estimate.Median(steps),
-				)
+				t.Logf("approved in %.0f%%, and withdrawn in %.1f%% after %.0f steps", 100*approved, 100*withdrawn,
+					estimate.Median(steps))
 				if j.truth() < 0 {
 					assert.LessOrEqual(t, approved-withdrawn, 0.0501)
 				} else {

@@ -37,10 +37,8 @@ func findStalls(blocks []block) (stalls []stall) {
 				expected *= max(1, step.Work/usualWork)
 			}
 			if step.Nanos > stallRatio*expected {
-				stalls = append(
-					stalls,
-					stall{step.Nanos - expected, b.series, step.Index, i, place, b.side, place < b.washOut()},
-				)
+				stalls = append(stalls,
+					stall{step.Nanos - expected, b.series, step.Index, i, place, b.side, place < b.washOut()})
 			}
 		}
 	}

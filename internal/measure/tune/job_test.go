@@ -335,13 +335,8 @@ func (j *job) choiceUnder(rules string, call simulatedCall) config.Choice {
 		costs[0] = []float32{9, 9, 9}
 	}
 	question := match.Call{Collective: call.collective, Bytes: call.bytes, PipeOps: 1}
-	choice, _ := match.Decide(
-		j.parsed[rules].Rules,
-		config.FallbackNCCL,
-		match.Comm{Nodes: 2, Ranks: 4},
-		question,
-		costs,
-	)
+	choice, _ := match.Decide(j.parsed[rules].Rules, config.FallbackNCCL, match.Comm{Nodes: 2, Ranks: 4}, question,
+		costs)
 	if choice.Cell == config.LeaveToNCCL() {
 		choice.Cell = config.FallbackRingSimple.Cell()
 	}

@@ -100,10 +100,8 @@ func (s *session) migrate() error {
 	t.Request, t.Retries, t.Judged = old.request, old.Retries, max(0, old.Judged-old.Discarded)
 	for i, e := range old.Launches[old.Discarded:] {
 		// In version 1, each entry was a launch.
-		l := t.addSegment(
-			entry{purpose: e.purpose, Ending: e.Ending.Ending},
-			&workers{launch: cmp.Or(e.Launch, old.Discarded+i+1)},
-		)
+		l := t.addSegment(entry{purpose: e.purpose, Ending: e.Ending.Ending},
+			&workers{launch: cmp.Or(e.Launch, old.Discarded+i+1)})
 		l.Ending.Kind = cmp.Or(l.Ending.Kind, Ended)
 	}
 	if err := m.validate(); err != nil {
@@ -198,10 +196,8 @@ func (s *session) readOldSegment(l *segment, old oldEntry, seen *observation) {
 	dir := s.launchDir(l.Launch)
 	var plan oldPlan
 	if l.Switches = old.Switches; len(l.Switches) > 0 {
-		_ = readJSON(
-			filepath.Join(trial.SwitchDir(dir, slices.Max(l.Switches)), trial.SwitchName),
-			&struct{ Plan *oldPlan }{&plan},
-		)
+		_ = readJSON(filepath.Join(trial.SwitchDir(dir, slices.Max(l.Switches)), trial.SwitchName),
+			&struct{ Plan *oldPlan }{&plan})
 	} else if !old.Joins {
 		_ = readJSON(filepath.Join(dir, "plan.json"), &plan)
 	}

@@ -237,10 +237,8 @@ const useMetric = "Give --metric a pattern for a figure that the job prints, suc
 func explainObservation(got observedCalls, err error) *problem {
 	switch {
 	case got.ending.isFailure() && (got.ranks != nil || got.ending.Kind == Crashed):
-		reason := fmt.Sprintf(
-			"The job fails with nothing changed %s",
-			entry{Ending: got.ending, Output: got.output}.describeFailure(),
-		)
+		reason := fmt.Sprintf("The job fails with nothing changed %s",
+			entry{Ending: got.ending, Output: got.output}.describeFailure())
 		return &problem{
 			reason: reason, nextStep: "Fix the job. Tuning needs NCCL 2.28 or later, and a shared folder.",
 			mayBeChance: got.ranks != nil,

@@ -147,11 +147,9 @@ func (s *session) beginTuning(seen *observation, w *workers, got observedCalls) 
 	if all := s.manifest.Tunings; len(all) > 0 {
 		last := all[len(all)-1]
 		difference := cmp.Or(last.Request.differenceFrom(s.Options), last.Observation.differenceFrom(got))
-		fmt.Fprintf(
-			s.Progress,
+		fmt.Fprintf(s.Progress,
 			"The job differs from the last one that was tuned here, by %s. So it gets a tuning of its own.\n",
-			cmp.Or(difference, "its options"),
-		)
+			cmp.Or(difference, "its options"))
 	}
 	if s.KeepsRunning && s.Given == nil && seen.needsConnections(nil) {
 		seen.withholdUnconnected()

@@ -330,11 +330,8 @@ func TestAJobThatEstimatesIsLaunchedOnceMoreToConnectAtItsStart(t *testing.T) {
 	}
 	requireTrueRule(t, mustTune(t, options))
 	require.Len(t, j.runs, 2)
-	assert.Equal(
-		t,
-		[]string{"", "0"},
-		[]string{j.runs[0].variables["NCCL_RUNTIME_CONNECT"], j.runs[1].variables["NCCL_RUNTIME_CONNECT"]},
-	)
+	assert.Equal(t, []string{"", "0"},
+		[]string{j.runs[0].variables["NCCL_RUNTIME_CONNECT"], j.runs[1].variables["NCCL_RUNTIME_CONNECT"]})
 }
 
 func TestADamagedFolderIsNamed(t *testing.T) {
