@@ -145,7 +145,8 @@ func (s tuneShell) assertGains(want float64, got tuning) {
 func (s tuneShell) assertClaims(want float64, got tuning) {
 	s.t.Helper()
 	fromMiddle := math.Abs(want) * (1 - calmShare) / 2
-	assert.InDelta(s.t, want*(1+calmShare)/2, got.Gain, fromMiddle+gainTolerance)
+	// A launch that ends within a block can leave one side a stall of its own. The margin must then show that.
+	assert.InDelta(s.t, want*(1+calmShare)/2, got.Gain, fromMiddle+max(gainTolerance, 1.5*got.Margin))
 }
 
 // assertJobHasEnded checks that no process is left in the shell's directory.

@@ -149,5 +149,5 @@ func TestAFileThatComesTooLateCostsOnlyItsLaunch(t *testing.T) {
 	s.requireNothingSwitched()
 
 	_, said := s.tune("rules")
-	assert.NotContains(t, said, "the observation")
+	assert.NotContains(t, said, "watching the job")
 }

@@ -122,7 +122,7 @@ func TestTheTuningAndItsResultOutlastRestartsOfTheWorkers(t *testing.T) {
 	r.restartWorkers()
 	r.awaitTwice(onProvenRules)
 	assert.InDelta(t, bestGain, r.awaitSteadyGain(), 1e-9)
-	assert.NotRegexp(t, "Waiting up to|Launch 3 goes on", r.said())
+	assert.NotRegexp(t, "Waiting up to|Launch 3: checking", r.said())
 }
 
 func TestASecondJobInTheFolderRunsUntunedUntilTheFirstHasEnded(t *testing.T) {
@@ -179,7 +179,7 @@ func TestAJobIsTunedAfterHealthChecksAndALongPreparation(t *testing.T) {
 		r := s.startRealRun("--timeout", "3s")
 		r.await(onProvenRules)
 		assert.InDelta(t, bestGain, r.awaitSteadyGain(), 1e-9)
-		assert.Equal(t, isFirst, strings.Contains(r.said(), "the confirmation"))
+		assert.Equal(t, isFirst, strings.Contains(r.said(), "confirming rules"))
 		r.terminate()
 	}
 }

@@ -45,7 +45,7 @@ func TestALaterRunGoesOnFromAnObservation(t *testing.T) {
 
 	got, said := s.tune("rules")
 	s.assertGains(bestGain, got)
-	assert.NotContains(t, said, "the observation")
+	assert.NotContains(t, said, "watching the job")
 }
 
 func TestTuneWritesNoRuleWhereNothingGains(t *testing.T) {
