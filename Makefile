@@ -145,11 +145,11 @@ SLOW_UNDER_VALGRIND := Forms|Refused|SteeredRanks|EveryWidth/[IU](8|16|32)|Agree
 
 library-tests: $(LIBRARY_TESTS)
 
-# Most of the command's tests wait, so more of them run at once than a small machine has cores.
+# Most of the command's tests wait, so more of them run at once than a small machine has cores. They also start first.
 PARALLEL ?= 8
 
 test: $(ALL_TESTS) ## run the quick tests that need no GPU; TEST_CASE=name picks tests
-	$(GO_TEST) -parallel $(PARALLEL) -short ./...
+	$(GO_TEST) -parallel $(PARALLEL) -p 3 -short ./test/command ./...
 
 test-long: $(ALL_TESTS) ## run those and the long ones: simulations, Slurm and whole builds
 	$(GO_TEST) -parallel $(PARALLEL) ./...

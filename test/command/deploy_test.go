@@ -13,6 +13,7 @@ import (
 func withCTAs(count string) string { return "# gotuner setting 1: NCCL_MAX_CTAS=" + count + "\n" }
 
 func TestSettingsTravelWithACopyOfTheRules(t *testing.T) {
+	harness.SkipIfShort(t, "runs a whole tuning")
 	s := newGraphShell(t, "NCCL_MAX_CTAS=32")
 	s.tuneByThroughput("rules", "--try", "NCCL_MAX_CTAS=16")
 	s.write("copy.conf", s.read("tuned/nccl_tuner.conf"))

@@ -7,11 +7,9 @@ import (
 	"encoding/json"
 	"os"
 	"os/exec"
-	"syscall"
 	"testing"
 	"time"
 
-	"github.com/prometheus/procfs"
 	"github.com/stretchr/testify/require"
 
 	"gotuner/test/harness"
@@ -38,33 +36,10 @@ func newShell(t *testing.T, env ...string) *shell {
 		"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1",
 		"OMPI_MCA_orte_tmpdir_base=" + sessions, "PRTE_MCA_prte_tmpdir_base=" + sessions,
 	}
-	s := &shell{t, t.TempDir(), harness.Env(append(forOpenMPI, env...)...)}
-	t.Cleanup(s.endProcesses)
-	return s
+	return &shell{t, harness.WorkDir(t), harness.Env(append(forOpenMPI, env...)...)}
 }
 
-// processes returns the IDs of those that run in the shell's folder, all of which the test has started.
-func (s *shell) processes() (pids []int) {
-	all, err := procfs.AllProcs()
-	require.NoError(s.t, err)
-	for _, process := range all {
-		if dir, _ := process.Cwd(); dir == s.dir { // a process that has ended has none
-			pids = append(pids, process.PID)
-		}
-	}
-	return pids
-}
-
-// endProcesses comes before the folder is removed, as a job or its controller may still be writing there.
-func (s *shell) endProcesses() {
-	require.Eventually(s.t, func() bool {
-		pids := s.processes()
-		for _, pid := range pids {
-			_ = syscall.Kill(pid, syscall.SIGKILL) // it may just have ended
-		}
-		return pids == nil
-	}, patience, pollEvery)
-}
+func (s *shell) processes() []int { return harness.ProcessesIn(s.t, s.dir) }
 
 func (s *shell) write(name, text string) string { return harness.WriteFile(s.t, s.dir, name, text) }
 

@@ -115,7 +115,7 @@ func TestApplyFailsUnlessEveryRankSwitches(t *testing.T) {
 	assert.NotContains(t, r.said(), "switched gradients")
 	r.terminate()
 	assert.Contains(t, s.gotuner(1, "apply", "control", "new.conf").errOut, "no job with a controller is running")
-	assert.Contains(t, s.gotuner(1, "apply", "elsewhere", "new.conf").errOut, "no folder of gotuner")
+	assert.Contains(t, s.gotuner(1, "apply", "elsewhere", "new.conf").errOut, "not the folder of a gotuner")
 }
 
 func TestStatusNamesRanksThatAreMissing(t *testing.T) {
@@ -147,12 +147,13 @@ func TestATuningsFolderServesAsItsRuleFile(t *testing.T) {
 }
 
 func TestATuningIsWatchedStoppedAndGoesOnLater(t *testing.T) {
+	harness.SkipIfShort(t, "tunes a job several times")
 	t.Parallel()
 	s := newTuneShell(t, "STANDIN_PACE_MICROS=2000")
 	first := s.startRealRun()
 	assert.NotEmpty(t, s.awaitStatus("tuned", inPhase("search")).OnTrial)
 	assert.Contains(t, s.read("tuned/report.html"), "No verdict yet")
-	assert.Contains(t, s.gotuner(0, "stop", "tuned").out, "runs under NCCL's choice")
+	assert.Contains(t, s.gotuner(0, "stop", "tuned").out, "runs on under NCCL's choice")
 	assert.Zero(t, first.awaitSteadyGain())
 	assert.Contains(t, s.storedResult().Reason, "gotuner stop")
 	first.terminate()
@@ -167,7 +168,7 @@ func TestATuningIsWatchedStoppedAndGoesOnLater(t *testing.T) {
 	s.write("new.conf", gradientsFile)
 	s.gotuner(0, "apply", "tuned", "new.conf")
 	assert.InDelta(t, gradientsGain, second.awaitSteadyGain(), 1e-9)
-	assert.Contains(t, s.gotuner(0, "stop", "tuned").out, "runs under the proven rules")
+	assert.Contains(t, s.gotuner(0, "stop", "tuned").out, "runs on under the proven rules")
 	assert.InDelta(t, bestGain, second.awaitSteadyGain(), 1e-9)
 
 	s.gotuner(0, "apply", "tuned", "--baseline")
@@ -176,7 +177,7 @@ func TestATuningIsWatchedStoppedAndGoesOnLater(t *testing.T) {
 	third.await("runs under the baseline, as gotuner apply has asked")
 	assert.NotContains(t, third.said(), "switched", "a restart does not undo a rollback")
 
-	assert.Regexp(t, `tunings/1 .*standin/job +1x2 1x4 .* NCCL 2.28.9 +rules, \d.\d% faster`,
+	assert.Regexp(t, `tunings/1 .*standin/job +1/2 1/4 .* NCCL 2.28.9 +rules, \d.\d% faster`,
 		s.gotuner(0, "status", "tuned", "tuned").out)
 }
 

@@ -29,6 +29,7 @@ func sweepArgs(t *testing.T, flags string) []string {
 }
 
 func TestSweepUnderOpenMPISurvivesBadCandidates(t *testing.T) {
+	harness.SkipIfShort(t, "waits for launches that hang")
 	t.Parallel()
 	s := newShell(t, "STANDIN_HANG=0", "STANDIN_WRONG=1", "STANDIN_CRASH=2",
 		"NCCL_GOTUNER_FINGERPRINT=0000000000000000")

@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"gotuner/test/harness"
+
 	"github.com/stretchr/testify/assert"
 )
 
@@ -96,6 +98,7 @@ func randomDelays(seed uint64) func(string) time.Duration {
 }
 
 func TestTuneWaitsForFilesThatArriveLateAndOutOfOrder(t *testing.T) {
+	harness.SkipIfShort(t, "waits for files that come late")
 	t.Parallel()
 	for seed, variable := range []string{
 		"STANDIN_SEED=1", "STANDIN_STEPS=6000", "STANDIN_NESTING_RANK=2",
@@ -113,6 +116,7 @@ func TestTuneWaitsForFilesThatArriveLateAndOutOfOrder(t *testing.T) {
 }
 
 func TestLateFilesHideNoDisagreementAndBlameNoInnocent(t *testing.T) {
+	harness.SkipIfShort(t, "waits for files that come late")
 	t.Parallel()
 	t.Run("a disagreement in a hang", func(t *testing.T) {
 		t.Parallel()
@@ -134,6 +138,7 @@ func TestLateFilesHideNoDisagreementAndBlameNoInnocent(t *testing.T) {
 
 // It runs alone, because all other files must arrive within the short timeout.
 func TestAFileThatComesTooLateCostsOnlyItsLaunch(t *testing.T) {
+	harness.SkipIfShort(t, "waits for files that come late")
 	s := newTuneShell(t, "STANDIN_PACE_MICROS=2000")
 	var isNextLate atomic.Bool
 	s.behindSlowFolder(func(name string) time.Duration {

@@ -70,6 +70,7 @@ func TestAPatternWithoutAFigureStopsAfterOneLaunch(t *testing.T) {
 }
 
 func TestValuesThatCrashOrHangCostOnlyThemselves(t *testing.T) {
+	harness.SkipIfShort(t, "waits for launches that hang")
 	s := newGraphShell(t, "NCCL_MAX_CTAS=32")
 	s.job = s.writeScript("job", fmt.Sprintf(
 		`case $NCCL_MAX_CTAS in 1) kill -9 $$;; 2) sleep 600;; 4) echo out of memory; exit 0;; esac; exec %s`, s.job))
@@ -115,6 +116,7 @@ func TestLaunchesNameThePluginIfItsPathIsNotLoaded(t *testing.T) {
 }
 
 func TestABudgetEndsTheLaunchesAndTheNextRunGoesOn(t *testing.T) {
+	harness.SkipIfShort(t, "tunes a job several times")
 	s := newGraphShell(t)
 	s.job = s.writeScript("job", `[ -f fast ] || [ ! -d tuned/whole-launches/003 ] || sleep 600; exec `+s.job)
 	first, _ := s.tuneByThroughput("inconclusive", "--budget", "10s")
@@ -126,6 +128,7 @@ func TestABudgetEndsTheLaunchesAndTheNextRunGoesOn(t *testing.T) {
 }
 
 func TestSettingsAreComparedByTheStepAndRulesAreSearchedUnderThem(t *testing.T) {
+	harness.SkipIfShort(t, "runs a whole tuning")
 	t.Parallel()
 	s := newTuneShell(t, "NCCL_MAX_CTAS=32")
 	s.job = s.writeScript("job", `echo "CTAs: $NCCL_MAX_CTAS"; exec `+s.job)
@@ -140,6 +143,7 @@ func TestSettingsAreComparedByTheStepAndRulesAreSearchedUnderThem(t *testing.T) 
 }
 
 func TestAGraphIsSentToTheMetricWhichTakesItsFolder(t *testing.T) {
+	harness.SkipIfShort(t, "tunes a job several times")
 	s := newGraphShell(t, "STANDIN_STEPS=200")
 	_, said := s.tune("inconclusive", "--try", "BATCH=2")
 	assert.Contains(t, said, "--metric")
@@ -174,6 +178,7 @@ func TestASettingThatBreaksTheJobDoesNotWin(t *testing.T) {
 }
 
 func TestASettingThatGivesNaNDoesNotWinByTheStep(t *testing.T) {
+	harness.SkipIfShort(t, "runs a whole tuning")
 	t.Parallel()
 	s := newTuneShell(t, "NCCL_MAX_CTAS=32")
 	s.job = s.writeScript("job", `[ $NCCL_MAX_CTAS = 32 ] || echo "step 1 loss=-inf"; exec `+s.job)
@@ -183,6 +188,7 @@ func TestASettingThatGivesNaNDoesNotWinByTheStep(t *testing.T) {
 }
 
 func TestAWinnerThatRaisesAGuardIsNotWritten(t *testing.T) {
+	harness.SkipIfShort(t, "runs a whole tuning")
 	s := newGraphShell(t, "NCCL_MAX_CTAS=32")
 	s.job = s.writeScript("job", `echo "errors: 0, P99: $((1600 / NCCL_MAX_CTAS))"; exec `+s.job)
 	got, said := s.tuneByThroughput("rules", "--try", "NCCL_MAX_CTAS=16",
@@ -193,6 +199,7 @@ func TestAWinnerThatRaisesAGuardIsNotWritten(t *testing.T) {
 }
 
 func TestAWorkerThatDiesDuringInitDoesNotStopTheLaunches(t *testing.T) {
+	harness.SkipIfShort(t, "runs a whole tuning")
 	s := newGraphShell(t)
 	s.job = s.writeScript("job", fmt.Sprintf(`for rank in 1 2 3; do
   [ -d tuned/whole-launches/004 ] || printf 'open 0\ninit 0 1 4\n' | %s "$NCCL_TUNER_PLUGIN"

@@ -174,6 +174,7 @@ func TestARealRunEndsUpOnTheBaselineWithoutItsController(t *testing.T) {
 }
 
 func TestARealRunWhoseRanksComeToDifferReturnsToTheBaseline(t *testing.T) {
+	harness.SkipIfShort(t, "runs a whole tuning")
 	t.Parallel()
 	// That step comes after the observation, and before a confirmation can end.
 	s := newTuneShell(t, "STANDIN_UNGROUPED_RANK=3", "STANDIN_UNGROUPED_FROM=1500", "STANDIN_PACE_MICROS=2000")
@@ -185,6 +186,7 @@ func TestARealRunWhoseRanksComeToDifferReturnsToTheBaseline(t *testing.T) {
 }
 
 func TestACandidateThatCrashedARealRunIsNotTriedAgain(t *testing.T) {
+	harness.SkipIfShort(t, "runs a whole tuning")
 	t.Parallel()
 	// Two classes have that cell.
 	s := newTuneShell(t, "STANDIN_CRASH_IN=tree/ll128")
@@ -201,6 +203,7 @@ func TestACandidateThatCrashedARealRunIsNotTriedAgain(t *testing.T) {
 }
 
 func TestOneOfTheCommandsOfAllNodesSteers(t *testing.T) {
+	harness.SkipIfShort(t, "runs a whole tuning")
 	t.Parallel()
 	s := newTuneShell(t)
 	// The stand-in has all ranks on one node, so the last to come starts them, each with the tag of another node.

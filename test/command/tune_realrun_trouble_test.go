@@ -108,6 +108,7 @@ func TestARankWithoutTheMountIsNamedAndAllRunTheBaseline(t *testing.T) {
 }
 
 func TestTheTuningAndItsResultOutlastRestartsOfTheWorkers(t *testing.T) {
+	harness.SkipIfShort(t, "tunes a job several times")
 	t.Parallel()
 	s := newTuneShell(t, "STANDIN_PACE_MICROS=2000")
 	s.restartWorkersOnRequest()
@@ -122,10 +123,11 @@ func TestTheTuningAndItsResultOutlastRestartsOfTheWorkers(t *testing.T) {
 	r.restartWorkers()
 	r.awaitTwice(onProvenRules)
 	assert.InDelta(t, bestGain, r.awaitSteadyGain(), 1e-9)
-	assert.NotRegexp(t, "Waiting up to|Launch 3: checking", r.said())
+	assert.NotRegexp(t, "Waiting up to|Launch 3: (searching|confirming)", r.said())
 }
 
 func TestASecondJobInTheFolderRunsUntunedUntilTheFirstHasEnded(t *testing.T) {
+	harness.SkipIfShort(t, "tunes a job several times")
 	t.Parallel()
 	s := newTuneShell(t, "STANDIN_PACE_MICROS=2000")
 	first := s.startRealRun()
@@ -171,6 +173,7 @@ func TestEachJobInAFolderFindsItsOwnResult(t *testing.T) {
 }
 
 func TestAJobIsTunedAfterHealthChecksAndALongPreparation(t *testing.T) {
+	harness.SkipIfShort(t, "tunes a job several times")
 	t.Parallel()
 	s := newTuneShell(t)
 	s.job = s.writeScript("job.sh", fmt.Sprintf(

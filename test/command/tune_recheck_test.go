@@ -37,6 +37,7 @@ func TestRulesThatLoseOverLongBlocksAreWithdrawnForGood(t *testing.T) {
 }
 
 func TestRulesThatGainSurviveTheirRechecks(t *testing.T) {
+	harness.SkipIfShort(t, "runs a whole tuning")
 	t.Parallel()
 	r := newTuneShell(t).startRealRun()
 	r.awaitTwice("They stay.")
@@ -50,6 +51,7 @@ func TestRulesForALaterStageOfAPipelineAreRecheckedToo(t *testing.T) {
 }
 
 func TestWithoutRechecksTheVerdictIsTheEnd(t *testing.T) {
+	harness.SkipIfShort(t, "runs a whole tuning")
 	t.Parallel()
 	r := newTuneShell(t).startRealRun("--recheck=false")
 	r.await("is no longer timed")

@@ -121,7 +121,7 @@ func (j *largeJob) measureLaunch(t testing.TB) (cost launchCost, said string) {
 }
 
 func newLargeJob(t testing.TB, ranks, callsPerStep int) *largeJob {
-	j := &largeJob{ranks: ranks, steps: 20, callsPerStep: callsPerStep, dir: t.TempDir()}
+	j := &largeJob{ranks: ranks, steps: 20, callsPerStep: callsPerStep, dir: harness.WorkDir(t)}
 	j.host = harness.Built(t, "gotuner-testhost")
 	j.tune(t)
 	require.Eventually(t, func() bool {

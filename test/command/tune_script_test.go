@@ -15,6 +15,7 @@ import (
 )
 
 func TestAScriptTellsALaunchFromAVerdict(t *testing.T) {
+	harness.SkipIfShort(t, "tunes a job several times")
 	t.Parallel()
 	s := newTuneShell(t)
 	loop := s.writeScript("loop.sh", fmt.Sprintf(`
@@ -54,6 +55,7 @@ func (s tuneShell) launchByHand(exports string) string {
 }
 
 func TestOneLongLaunchByHandIsTunedAndReturnsToTheBaseline(t *testing.T) {
+	harness.SkipIfShort(t, "runs a whole tuning")
 	t.Parallel()
 	s := newTuneShell(t, "STANDIN_STEPS=20000")
 	exports := s.gotuner(0, "tune", "--out", "tuned").out

@@ -10,6 +10,7 @@ import (
 )
 
 func TestATuningKeepsTheSitesProfilerAndCountsItsCalls(t *testing.T) {
+	harness.SkipIfShort(t, "runs a whole tuning")
 	t.Parallel()
 	site := harness.Fake(t, "libnccl-profiler-v5.so")
 	s := newTuneShell(t, "NCCL_PROFILER_PLUGIN="+site, "FAKE_PROFILER_MASK=256", "NCCL_GOTUNER_STATS_DIR=stats")
@@ -36,6 +37,7 @@ func TestAProfilerThatCannotBeHostedStaysAndTheRealRunGoesUntuned(t *testing.T) 
 }
 
 func TestAJobThatAsksForDeterminismKeepsItsReductions(t *testing.T) {
+	harness.SkipIfShort(t, "runs a whole tuning")
 	t.Parallel()
 	s := newTuneShell(t)
 	s.job = s.writeScript("job.sh", "CUBLAS_WORKSPACE_CONFIG=:4096:8 exec "+s.job)

@@ -36,6 +36,7 @@ func TestTuneFindsTheFastestStepInOneLaunch(t *testing.T) {
 }
 
 func TestALaterRunGoesOnFromAnObservation(t *testing.T) {
+	harness.SkipIfShort(t, "runs a whole tuning")
 	t.Parallel()
 	s := newTuneShell(t)
 	observed := s.gotuner(0, "tune", "--out", "tuned", "--observe-only", "--", s.job)
@@ -57,6 +58,7 @@ func TestTuneWritesNoRuleWhereNothingGains(t *testing.T) {
 }
 
 func TestTuneCoversSizesThatVary(t *testing.T) {
+	harness.SkipIfShort(t, "runs a whole tuning")
 	t.Parallel()
 	s := newTuneShell(t, "STANDIN_VARYING_SIZES=1")
 	got, _ := s.tune("rules")
@@ -81,6 +83,7 @@ func TestTuneFindsTheSameRulesWhateverNCCLReports(t *testing.T) {
 }
 
 func TestABroadcastWithoutALaunchEventIsNoEstimate(t *testing.T) {
+	harness.SkipIfShort(t, "runs a whole tuning")
 	t.Parallel()
 	s := newTuneShell(t, "STANDIN_RELEASE=23203", "STANDIN_BROADCASTS=1")
 	got, said := s.tune("rules")
@@ -104,6 +107,7 @@ func TestAJobThatCannotBeSteeredIsComparedByWholeLaunches(t *testing.T) {
 }
 
 func TestTuneNeverTriesRingForFP8(t *testing.T) {
+	harness.SkipIfShort(t, "runs a whole tuning")
 	t.Parallel()
 	s := newTuneShell(t, "STANDIN_FP8=1", "STANDIN_NESTING_RANK=2")
 	got, _ := s.tune("rules")
@@ -111,6 +115,7 @@ func TestTuneNeverTriesRingForFP8(t *testing.T) {
 }
 
 func TestTuneLeavesAnOptInCellAlone(t *testing.T) {
+	harness.SkipIfShort(t, "runs a whole tuning")
 	t.Parallel()
 	s := newTuneShell(t, "STANDIN_OPT_IN=tree/simple")
 	s.tune("rules", "--min-gain", "3%")
@@ -137,6 +142,7 @@ func TestTuneMeasuresAHarmfulRuleFile(t *testing.T) {
 }
 
 func TestTuneBuildsOnTheRulesInTheEnvironment(t *testing.T) {
+	harness.SkipIfShort(t, "runs a whole tuning")
 	t.Parallel()
 	s := newTuneShell(t)
 	s.env = append(s.env, "NCCL_TUNER_CONFIG_FILE="+s.write("baseline.conf", gradientsRule+otherwiseNCCL))

@@ -16,6 +16,7 @@ import (
 const slowPace = "STANDIN_PACE_MICROS=50000"
 
 func TestTuneLaunchesAgainAJobThatEndsEarly(t *testing.T) {
+	harness.SkipIfShort(t, "tunes a job several times")
 	t.Parallel()
 	s := newTuneShell(t, "STANDIN_STEPS=1500")
 	got, _ := s.tune("rules")
@@ -24,6 +25,7 @@ func TestTuneLaunchesAgainAJobThatEndsEarly(t *testing.T) {
 }
 
 func TestTuneLosesOnlyTheCandidateThatFails(t *testing.T) {
+	harness.SkipIfShort(t, "waits for launches that hang")
 	t.Parallel()
 	for _, fault := range []string{"CRASH", "HANG"} {
 		t.Run(fault, func(t *testing.T) {
@@ -76,6 +78,7 @@ func (s *tuneShell) afterObservation(variables string) {
 }
 
 func TestTuneNoticesAJobThatCapturesOnlyAfterItsObservation(t *testing.T) {
+	harness.SkipIfShort(t, "runs a whole tuning")
 	t.Parallel()
 	s := newTuneShell(t)
 	s.afterObservation("STANDIN_GRAPH=1")
@@ -150,6 +153,7 @@ func TestTuneNamesTheReleaseThatTheProfilerNeeds(t *testing.T) {
 }
 
 func TestTuneResumesAfterCtrlC(t *testing.T) {
+	harness.SkipIfShort(t, "tunes a job several times")
 	t.Parallel()
 	// The search meets this cell and waits, so it cannot finish before the signal.
 	s := newTuneShell(t, "STANDIN_HANG_IN=tree/ll128")
@@ -176,6 +180,7 @@ func TestTuneResumesAfterCtrlC(t *testing.T) {
 }
 
 func TestTuneStopsAtItsBudgetAndGoesOnWithMore(t *testing.T) {
+	harness.SkipIfShort(t, "tunes a job several times")
 	t.Parallel()
 	s := newTuneShell(t, slowPace)
 	got, said := s.tune("inconclusive", "--budget", "2s")

@@ -160,7 +160,7 @@ func TestExitCodesJSONAndStoredFiles(t *testing.T) {
 }
 
 func runInStoredFiles(t *testing.T, use use) output {
-	dir := t.TempDir()
+	dir := harness.WorkDir(t)
 	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata/stored")))
 	if use.packed != "" {
 		require.Zero(t, run(t, dir, nil, "tar", "-xf", use.packed+".tar.xz").exitCode)
@@ -296,6 +296,7 @@ func TestSettingsInARuleFile(t *testing.T) {
 }
 
 func TestUnfinishedTuningsOfVersion2KeepTheirRecordsAndGoOn(t *testing.T) {
+	harness.SkipIfShort(t, "tunes a job several times")
 	for _, folder := range []string{"searching", "confirming", "inconclusive"} {
 		t.Run(folder, func(t *testing.T) {
 			t.Parallel()

@@ -89,6 +89,7 @@ func TestAFileSystemThatFailsAndRecoversLosesNothing(t *testing.T) {
 
 // It runs alone, because the recorder must keep up.
 func TestTheLogOfAStatsJobKeepsItsLatestStepsInBoundedRoom(t *testing.T) {
+	harness.SkipIfShort(t, "writes long traces")
 	harness.SkipUnlessNative(t)
 	const steps = 30
 	h := tracingHost(t)
@@ -108,6 +109,7 @@ func TestTheLogOfAStatsJobKeepsItsLatestStepsInBoundedRoom(t *testing.T) {
 
 // It runs alone, because the recorder must keep up.
 func TestALongTrialIsRecordedWholeInBoundedMemory(t *testing.T) {
+	harness.SkipIfShort(t, "writes long traces")
 	harness.SkipUnlessNative(t)
 	const steps, callsPerStep = 120, 20_000 // more than version 1 could hold
 	h := steeredHost(t)
@@ -136,6 +138,7 @@ func TestALongTrialIsRecordedWholeInBoundedMemory(t *testing.T) {
 
 // A host that plays without a pause outruns the recorder.
 func TestRecordsAreWholeWhileTheJobWritesAndLosesThem(t *testing.T) {
+	harness.SkipIfShort(t, "writes long traces")
 	t.Parallel()
 	harness.SkipUnlessNative(t)
 	const ops = 2_000_000

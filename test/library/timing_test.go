@@ -183,6 +183,7 @@ func TestRecordedCorners(t *testing.T) {
 }
 
 func TestRecordedJobsLoseNoTimes(t *testing.T) {
+	harness.SkipIfShort(t, "writes long traces")
 	t.Parallel()
 	for _, name := range []string{"nonblocking-2.28.9.rank0", "ddp.rank0", "ddp.rank1", "fsdp.rank0", "tp-dp.rank3"} {
 		t.Run(name, func(t *testing.T) {

@@ -18,6 +18,7 @@ import (
 	"gotuner/internal/measure/experiment"
 	"gotuner/internal/measure/report"
 	"gotuner/internal/measure/tune"
+	"gotuner/test/harness"
 )
 
 func requireTrueRule(t *testing.T, result *report.Tuning) {
@@ -363,6 +364,7 @@ func TestEditedRuleFileIsLeftAlone(t *testing.T) {
 }
 
 func TestAJobThatDiesWhateverRunsCostsNoCandidate(t *testing.T) {
+	harness.SkipIfShort(t, "simulates many tunings")
 	for seed := range uint64(5) {
 		for name, lifetime := range map[string]func(j *job) int{
 			"at one step":          func(*job) int { return 330 },
