@@ -75,6 +75,7 @@ func TestSelftestWarnsOfOtherGPUs(t *testing.T) {
 // The fake tuner runs tree/simple, which is slower than NCCL's own choice in the stand-in benchmark. So that choice
 // must be a candidate now, and wins wherever ring/simple does not.
 func TestSweepAndVerifyMeasureAgainstTheBaseTuner(t *testing.T) {
+	harness.SkipIfShort(t, "starts a launcher many times")
 	t.Parallel()
 	vendor := filepath.Join(t.TempDir(), "gotuner", "libvendor.so") // its folder does not make it ours
 	require.NoError(t, os.Mkdir(filepath.Dir(vendor), 0o755))
@@ -100,6 +101,7 @@ func TestSweepAndVerifyMeasureAgainstTheBaseTuner(t *testing.T) {
 }
 
 func TestVerifySaysWhyThereIsNoBaseTuner(t *testing.T) {
+	harness.SkipIfShort(t, "starts a launcher many times")
 	t.Parallel()
 	for setting, want := range map[string]string{
 		baseKey + "=ofi":              "the plugin refused to start: cannot use the base tuner: .*-ofi.so",
@@ -113,6 +115,7 @@ func TestVerifySaysWhyThereIsNoBaseTuner(t *testing.T) {
 }
 
 func TestTuneMeasuresAgainstTheBaseTuner(t *testing.T) {
+	harness.SkipIfShort(t, "runs a whole tuning")
 	t.Parallel()
 	s := newShell(t, baseKey+"="+harness.FakeTuner(t, 6))
 	job := []string{"--", harness.Built(t, "standin/job")}

@@ -49,6 +49,7 @@ func onEveryRank(command string) []string {
 }
 
 func TestSelftestComparesTheRanksWithTheShell(t *testing.T) {
+	harness.SkipIfShort(t, "starts a launcher many times")
 	t.Parallel()
 	const (
 		file     = fileKey + "=rules"

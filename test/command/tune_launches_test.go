@@ -163,6 +163,7 @@ func TestFlagsForLaunchesAreChecked(t *testing.T) {
 }
 
 func TestASettingThatBreaksTheJobDoesNotWin(t *testing.T) {
+	harness.SkipIfShort(t, "runs a whole tuning")
 	for cause, script := range map[string]string{
 		`"loss nan"`:              `[ $NCCL_MAX_CTAS = 16 ] && echo "loss: nan" || echo "loss: 2.5"`,
 		"200 successful requests": `echo "Successful requests:     $([ $NCCL_MAX_CTAS = 16 ] && echo 200 || echo 500)"`,

@@ -79,7 +79,8 @@ func (j *largeJob) tune(t testing.TB) (said string, memory int64) {
 // A launchCost is what one launch of a large job costs.
 type launchCost struct {
 	files, diskBytes, memoryBytes int64
-	polledFiles                   int // of ranks
+	logBytes                      int64 // of the one process that logs its calls, however many there are
+	polledFiles                   int   // of ranks
 	poll, reading, status         time.Duration
 }
 
@@ -93,6 +94,9 @@ func (j *largeJob) measureLaunch(t testing.TB) (cost launchCost, said string) {
 		}
 		cost.files++
 		cost.diskBytes += stat.Blocks * 512
+		if strings.HasSuffix(path, ".calls0") {
+			cost.logBytes += stat.Blocks * 512
+		}
 		return err
 	}))
 	start := time.Now()
@@ -137,7 +141,7 @@ func TestRecordsOfALargeJobTakeLittleRoomAndOneProcessIsPolled(t *testing.T) {
 	cost, said := newLargeJob(t, ranks, 101).measureLaunch(t)
 	assert.Contains(t, said, "All ranks agree")
 	assert.LessOrEqual(t, cost.files, int64(3*ranks+3))
-	assert.Less(t, float64(cost.diskBytes), ranks*bytesPerRank)
+	assert.Less(t, float64(cost.diskBytes-cost.logBytes), ranks*bytesPerRank)
 	assert.Equal(t, 8, cost.polledFiles)
 }
 

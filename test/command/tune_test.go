@@ -124,6 +124,7 @@ func TestTuneLeavesAnOptInCellAlone(t *testing.T) {
 }
 
 func TestTuneMeasuresAGoodRuleFile(t *testing.T) {
+	harness.SkipIfShort(t, "runs a whole tuning")
 	t.Parallel()
 	s := newTuneShell(t)
 	got, _ := s.tune("rules", "--rules", s.write("good.conf", gradientsRule+otherwiseNCCL))

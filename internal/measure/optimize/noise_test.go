@@ -10,6 +10,7 @@ import (
 
 	"gotuner/config"
 	"gotuner/internal/measure/sample"
+	"gotuner/test/harness"
 )
 
 func gainAtFourSizes(gain float64) map[int]float64 {
@@ -36,6 +37,7 @@ func sometimes(share, factor float64) func(*rand.Rand, int, int) float64 {
 
 // This is the table in docs/performance.md.
 func TestDisturbancesNeitherHideAGainNorInventOne(t *testing.T) {
+	harness.SkipIfShort(t, "simulates many jobs")
 	for name, c := range map[string]struct {
 		world
 		found, foundOrInconclusive, noGain float64

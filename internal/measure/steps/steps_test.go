@@ -13,6 +13,7 @@ import (
 	"gotuner/config"
 	"gotuner/internal/job/trace"
 	"gotuner/internal/measure/steps"
+	"gotuner/test/harness"
 )
 
 // observe runs a job until its pattern is settled, as a command that watches it would. The pattern goes through JSON.
@@ -131,6 +132,7 @@ func TestPatternFromOneLaunchCutsTheNext(t *testing.T) {
 
 // A command looks at a running job at any moment, so no stretch of its start may settle on a part of the step.
 func TestNothingSettlesButTheOptimizersStep(t *testing.T) {
+	harness.SkipIfShort(t, "simulates many jobs")
 	reduceOn := func(comm int, bytes uint64) func(*job, int) {
 		return func(j *job, _ int) { j.allreduce(comm, bytes) }
 	}

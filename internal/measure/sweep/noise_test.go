@@ -82,6 +82,7 @@ func manySlowLaunches(c *cluster) {
 
 // This is the table in docs/performance.md.
 func TestDisturbancesNeitherHideAGainNorInventOne(t *testing.T) {
+	harness.SkipIfShort(t, "simulates many jobs")
 	if testing.Short() {
 		t.Skip("a long simulation, which make test-long runs")
 	}

@@ -284,6 +284,7 @@ func TestNothingIsSwitchedUnlessAllRanksReportAlike(t *testing.T) {
 }
 
 func TestInconclusiveTuningMeasuresMore(t *testing.T) {
+	harness.SkipIfShort(t, "simulates many jobs")
 	j, options := newJob(t, 1)
 	j.effect, j.noise = gainOf(0), 0.1
 	require.Equal(t, estimate.Inconclusive, mustTune(t, options).Verdict)
@@ -387,6 +388,7 @@ func TestAJobThatDiesWhateverRunsCostsNoCandidate(t *testing.T) {
 }
 
 func TestACandidateThatFailsOnlyLaterIsDropped(t *testing.T) {
+	harness.SkipIfShort(t, "simulates many jobs")
 	j, options := newJob(t, 1)
 	uses := 0
 	j.effect, j.noise, options.MinGain = gainOf(0), 0.02, 0.005 // so that the search lasts
