@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"gotuner/internal/measure/estimate"
+	"gotuner/test/harness"
 
 	"github.com/stretchr/testify/assert"
 )
