@@ -39,15 +39,35 @@ func Weigh(files []*trace.File, pin string) *Evidence {
 	lists := trace.Namesakes(files)
 	// The largest communicator comes first, because its ranks are most likely the job's own numbers.
 	slices.SortStableFunc(lists, func(a, b []*trace.File) int { return b[0].Ranks - a[0].Ranks })
+	mayBeMispaired := sharesIDsAndLacksRanks(lists)
 	for _, namesakes := range lists {
 		comms, conflict := pairAndCompare(namesakes)
-		e.Conflict = cmp.Or(e.Conflict, checkTuners(namesakes, pin), checkEvents(namesakes), conflict)
+		isInDoubt := conflict != nil && mayBeMispaired
 		for _, comm := range comms {
-			e.proofs = append(e.proofs, proof{comm, provenUntil(comm)})
+			p := proof{comm: comm}
+			if !isInDoubt {
+				p.until = provenUntil(comm)
+			}
+			e.proofs = append(e.proofs, p)
 		}
+		if isInDoubt {
+			conflict = nil
+		}
+		e.Conflict = cmp.Or(e.Conflict, checkTuners(namesakes, pin), checkEvents(namesakes), conflict)
 		e.hasNamesakes = e.hasNamesakes || len(trace.Pair(slices.DeleteFunc(namesakes, (*trace.File).HasEnded))) > 1
 	}
 	return e
+}
+
+// sharesIDsAndLacksRanks reports whether ranks of different communicators could pass for those of one. That happens
+// under NCCL_COMM_ID, until the records of all processes have come.
+func sharesIDsAndLacksRanks(lists [][]*trace.File) bool {
+	ids, lacksRanks := map[string]bool{}, false
+	for _, namesakes := range lists {
+		ids[namesakes[0].CommID] = true
+		lacksRanks = lacksRanks || missingRanks(trace.Pair(namesakes)[0]) != nil
+	}
+	return lacksRanks && len(ids) < len(lists)
 }
 
 func (e *Evidence) shortest() proof {

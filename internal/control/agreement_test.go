@@ -53,6 +53,22 @@ func TestRanksThatFinishAfterDifferentCountsDoNotAgree(t *testing.T) {
 	assert.Contains(t, Weigh(files, "").UnevenEnd().Reason, "the record of rank 1 ends early")
 }
 
+func TestRanksUnderOneIDAreNotComparedUntilAllProcessesHaveRecords(t *testing.T) {
+	ofOnePair, ofAnother := rankAt(0, 50, 32), rankAt(1, 50, 32)
+	ofAnother.Checkpoints[0].Hash++
+	aloneInWorld := rankAt(1, 50, 32)
+	aloneInWorld.Ranks = 4
+	files := []*trace.File{ofOnePair, ofAnother, aloneInWorld}
+
+	evidence := Weigh(files, "")
+	assert.Nil(t, evidence.Conflict)
+	assert.Zero(t, evidence.Until())
+	assert.Contains(t, evidence.Shortfall().Reason, "no trace came from ranks 0, 2, 3")
+
+	aloneInWorld.CommID = "its own"
+	assert.NotNil(t, Weigh(files, "").Conflict, "with IDs that differ, the pair is one communicator")
+}
+
 func TestARankThatStoppedAtOnceIsComparedByItsLastGroup(t *testing.T) {
 	stopped, ahead := rankAt(0, 900, 64, 67), rankAt(1, 900, 64, 512, 600)
 	for groups := range uint64(600) {

@@ -75,9 +75,16 @@ func TestAnInconclusiveRealRunGoesOnByItself(t *testing.T) {
 	harness.SkipIfShort(t, "plays a long confirmation")
 	t.Parallel()
 	rules := harness.WriteFile(t, t.TempDir(), "tree.conf", "allreduce,0,max,tree,simple,*,*,*\n"+otherwiseNCCL)
-	r := startScripted(t, "long-heat.job", 1000, "--rules", rules)
-	r.awaitTwice(": confirming rules")
-	first, _, _ := strings.Cut(r.said(), onTheBaseline)
-	assert.Contains(t, first, "Inconclusive")
-	assert.NotContains(t, r.said(), "Launch 2")
+	// The gain fades so slowly that noise now and then lets it pass, and this test is of what follows when it does not.
+	for range 4 {
+		r := startScripted(t, "long-heat.job", 1000, "--rules", rules)
+		r.await("The job runs on under")
+		if first, _, _ := strings.Cut(r.said(), "The job runs on under"); strings.Contains(first, "Inconclusive") {
+			r.awaitTwice(": confirming rules")
+			assert.NotContains(t, r.said(), "Launch 2")
+			return
+		}
+		r.terminate()
+	}
+	t.Fatal("no confirmation was inconclusive")
 }
