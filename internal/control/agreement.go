@@ -31,6 +31,8 @@ type Evidence struct {
 type proof struct {
 	comm  trace.Communicator
 	until trace.HostTime
+	// doubt is a conflict that later records may clear up. While it lasts, nothing is proven.
+	doubt *Trouble
 }
 
 // Weigh compares the records of ranks that are to have started under the rules of a fingerprint.
@@ -39,19 +41,16 @@ func Weigh(files []*trace.File, pin string) *Evidence {
 	lists := trace.Namesakes(files)
 	// The largest communicator comes first, because its ranks are most likely the job's own numbers.
 	slices.SortStableFunc(lists, func(a, b []*trace.File) int { return b[0].Ranks - a[0].Ranks })
-	mayBeMispaired := sharesIDsAndLacksRanks(lists)
+	mayBeMispaired := sharesIDs(lists)
 	for _, namesakes := range lists {
 		comms, conflict := pairAndCompare(namesakes)
-		isInDoubt := conflict != nil && mayBeMispaired
-		for _, comm := range comms {
-			p := proof{comm: comm}
-			if !isInDoubt {
-				p.until = provenUntil(comm)
-			}
-			e.proofs = append(e.proofs, p)
-		}
-		if isInDoubt {
+		if conflict != nil && mayBeMispaired {
+			e.proofs = append(e.proofs, proof{comm: comms[0], doubt: conflict})
 			conflict = nil
+		} else {
+			for _, comm := range comms {
+				e.proofs = append(e.proofs, proof{comm: comm, until: provenUntil(comm)})
+			}
 		}
 		e.Conflict = cmp.Or(e.Conflict, checkTuners(namesakes, pin), checkEvents(namesakes), conflict)
 		e.hasNamesakes = e.hasNamesakes || len(trace.Pair(slices.DeleteFunc(namesakes, (*trace.File).HasEnded))) > 1
@@ -59,15 +58,14 @@ func Weigh(files []*trace.File, pin string) *Evidence {
 	return e
 }
 
-// sharesIDsAndLacksRanks reports whether ranks of different communicators could pass for those of one. That happens
-// under NCCL_COMM_ID, until the records of all processes have come.
-func sharesIDsAndLacksRanks(lists [][]*trace.File) bool {
-	ids, lacksRanks := map[string]bool{}, false
+// sharesIDs reports whether communicators of different shapes have one ID, as under NCCL_COMM_ID. Until all records
+// have come, ranks of different communicators can then pass for those of one.
+func sharesIDs(lists [][]*trace.File) bool {
+	ids := map[string]bool{}
 	for _, namesakes := range lists {
 		ids[namesakes[0].CommID] = true
-		lacksRanks = lacksRanks || missingRanks(trace.Pair(namesakes)[0]) != nil
 	}
-	return lacksRanks && len(ids) < len(lists)
+	return len(ids) < len(lists)
 }
 
 func (e *Evidence) shortest() proof {
@@ -200,6 +198,9 @@ func timeOfLastCommonCheckpoint(comm trace.Communicator) trace.HostTime {
 func (p proof) shortfall() *Trouble {
 	if p.until == trace.Forever {
 		return nil
+	}
+	if p.doubt != nil {
+		return p.doubt
 	}
 	if missing := missingRanks(p.comm); missing != nil {
 		return &Trouble{Kind: NotForwarded, Reason: fmt.Sprintf(

@@ -53,7 +53,7 @@ func TestRanksThatFinishAfterDifferentCountsDoNotAgree(t *testing.T) {
 	assert.Contains(t, Weigh(files, "").UnevenEnd().Reason, "the record of rank 1 ends early")
 }
 
-func TestRanksUnderOneIDAreNotComparedUntilAllProcessesHaveRecords(t *testing.T) {
+func TestAConflictUnderOneIDProvesNothingAndMayClearUp(t *testing.T) {
 	ofOnePair, ofAnother := rankAt(0, 50, 32), rankAt(1, 50, 32)
 	ofAnother.Checkpoints[0].Hash++
 	aloneInWorld := rankAt(1, 50, 32)
@@ -65,6 +65,16 @@ func TestRanksUnderOneIDAreNotComparedUntilAllProcessesHaveRecords(t *testing.T)
 	assert.Zero(t, evidence.Until())
 	assert.Contains(t, evidence.Shortfall().Reason, "no trace came from ranks 0, 2, 3")
 
+	for _, rank := range []int{0, 2, 3} {
+		stale := rankAt(rank, 1)
+		stale.Ranks = 4
+		files = append(files, stale)
+	}
+	evidence = Weigh(files, "")
+	assert.Nil(t, evidence.Conflict)
+	assert.Contains(t, evidence.Shortfall().Reason, "launched other collectives", "if it lasts, it is the cause")
+
+	files = files[:3]
 	aloneInWorld.CommID = "its own"
 	assert.NotNil(t, Weigh(files, "").Conflict, "with IDs that differ, the pair is one communicator")
 }
