@@ -31,7 +31,7 @@ type Evidence struct {
 type proof struct {
 	comm  trace.Communicator
 	until trace.HostTime
-	// doubt is a conflict that later records may clear up. While it lasts, nothing is proven.
+	// doubt is a conflict that later records may clear up. While it lasts, until is 0, so nothing is proven.
 	doubt *Trouble
 }
 

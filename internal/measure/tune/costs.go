@@ -73,7 +73,7 @@ func (o *observation) timelineOf(l *segment) report.Phase {
 	phase := report.Phase{Name: l.Phase.noun(), IsRecheck: l.Phase == rechecking, JobSteps: o.Pattern.JobSteps}
 	if l.Phase == observing {
 		for _, nanos := range o.Times {
-			if nanos > 0 { // or else the step has no time
+			if nanos > 0 { // a step that was not timed has 0
 				phase.Steps = append(phase.Steps, report.Step{Nanos: float64(nanos)})
 			}
 		}
@@ -89,18 +89,12 @@ func (o *observation) timelineOf(l *segment) report.Phase {
 }
 
 func (l *segment) sideOf(step timedStep) report.Side {
-	rival, standing := candidate{
-		trial.RivalClass,
-		trial.RivalCandidate,
-	}, candidate{
-		trial.RivalClass,
-		trial.StandingCandidate,
-	}
+	rival := step.Exposure[candidate{trial.RivalClass, trial.RivalCandidate}]
+	standing := step.Exposure[candidate{trial.RivalClass, trial.StandingCandidate}]
 	switch {
 	case l.Phase == searching && step.isTrying():
 		return report.UnderCandidates
-	case l.Phase == confirming && step.Exposure[rival] > step.Exposure[standing],
-		l.Phase == rechecking && step.Exposure[standing] > step.Exposure[rival]:
+	case l.Phase == confirming && rival > standing, l.Phase == rechecking && standing > rival:
 		return report.UnderRules
 	}
 	return report.UnderBaseline
