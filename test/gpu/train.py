@@ -4,6 +4,7 @@ Its data and first weights are fixed, so every launch prints the same losses but
 """
 
 import argparse
+import hashlib
 import itertools
 import os
 import signal
@@ -28,6 +29,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--steps", type=int, help="end after so many steps, and not only when terminated")
     parser.add_argument("--estimate-every", type=int, metavar="STEPS", help="estimate a collective on rank 0 alone")
     parser.add_argument("--all-to-all", action="store_true", help="exchange the inputs among the ranks in each step")
+    parser.add_argument("--all-gather", action="store_true", help="gather a weight from all ranks in each step")
+    parser.add_argument("--digest", action="store_true", help="print a hash of the weights after each step")
     parser.add_argument("--inner-group", action="store_true", help="add a group that only rank 0 nests another in")
     return parser.parse_args()
 
@@ -64,6 +67,16 @@ def exchange(inputs: torch.Tensor) -> torch.Tensor:
     received = torch.empty_like(inputs)
     dist.all_to_all_single(received, inputs)
     return received
+
+
+def gather(tensor: torch.Tensor) -> None:
+    gathered = tensor.new_empty(dist.get_world_size(), *tensor.shape)
+    dist.all_gather_into_tensor(gathered, tensor.detach())
+
+
+def digest(model: torch.nn.Module) -> str:
+    weights = torch.nn.utils.parameters_to_vector(model.parameters())
+    return hashlib.sha256(weights.detach().cpu().numpy()).hexdigest()
 
 
 class GroupedSums:
@@ -108,6 +121,8 @@ def train(arguments: argparse.Namespace) -> None:
         inputs = torch.randn(BATCH, WIDTH, device="cuda", generator=data)
         if arguments.all_to_all:
             inputs = exchange(inputs)
+        if arguments.all_gather:
+            gather(next(model.parameters()))
         if grouped:
             grouped.run()
         loss = (model(inputs) - inputs[:, :OUTPUTS]).square().sum() / BATCH
@@ -118,6 +133,8 @@ def train(arguments: argparse.Namespace) -> None:
         if rank == 0:
             say(f"step {step} took {1000 * (time.perf_counter() - start):.3f} ms")
             say(f"step {step} loss {value!r}")
+            if arguments.digest:
+                say(f"step {step} weights {digest(model)}")
 
 
 if __name__ == "__main__":

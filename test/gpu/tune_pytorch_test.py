@@ -4,7 +4,7 @@ import math
 import re
 from collections import defaultdict
 
-from tuning import LET_GO, Tuned, TuneTest, own_step_ms, torchrun
+from tuning import LET_GO, PLUGIN, Tuned, TuneTest, own_step_ms, torchrun
 
 # The observation takes more than these.
 OBSERVED_STEPS = 200
@@ -20,6 +20,7 @@ SLOW_BASELINE = {"NCCL_GOTUNER_RULES": "allreduce,0,max,tree,ll,1,*,*"}
 LOG_DECISIONS = {"NCCL_DEBUG": "INFO", "NCCL_DEBUG_SUBSYS": "TUNING"}
 DECISION = re.compile(r"(\w+: \d+) Bytes -> Algo (\w+ proto \w+) channel\S+=\{(\d+)\.\.(\d+)\}")
 LOSS = re.compile(r"step \d+ loss (\S+)\n")
+WEIGHTS = re.compile(r"step \d+ weights (\w+)\n")
 
 
 def losses(output: str) -> list[float]:
@@ -86,12 +87,22 @@ class PyTorchJobs(TuneTest):
         """The job itself fails if a sum of that group is wrong."""
         self.check("ddp", "--inner-group")
 
-    def test_exact_changes_only_allgathers_and_no_bit_of_a_loss(self) -> None:
-        """Two ranks add in the same way under any algorithm, so the losses alone would show nothing."""
-        output = self.tune([*FLAGS, "--exact"], torchrun("fsdp2"), TUNE_SECONDS, **LOG_DECISIONS).outputs[0]
+    def test_exact_changes_only_allgathers_and_no_bit_of_a_weight(self) -> None:
+        def job(*options: str) -> list[str]:
+            """Has three ranks, because two add in the same order under any algorithm."""
+            return torchrun("ddp", "--all-gather", "--digest", *options, ranks=3)
+
+        untuned = self.start(job(), REAL_RUN_SECONDS)
+        on_a_tree = self.launch(job("--steps=3"), TUNE_SECONDS, NCCL_TUNER_PLUGIN=str(PLUGIN), **SLOW_BASELINE)
+        output = self.tune(["--exact", "--min-gain", "10%"], job(), TUNE_SECONDS, **LOG_DECISIONS).outputs[0]
+        weights = WEIGHTS.findall(output)
+        untuned.await_text(f"step {len(weights) + 1} loss")
+        expected = WEIGHTS.findall(untuned.output())
+
+        print(f"{len(weights)} steps switched {switched_calls(output)}", flush=True)
         self.assertEqual({call.partition(":")[0] for call in switched_calls(output)}, {"AllGather"})
-        untuned = self.launch(torchrun("fsdp2", f"--steps={len(losses(output))}"), TUNE_SECONDS)
-        self.assertEqual(losses(output), losses(untuned))
+        self.assertEqual(weights, expected[: len(weights)])
+        self.assertNotEqual(WEIGHTS.findall(on_a_tree)[2], expected[2], "another algorithm must change the weights")
 
     def test_fsdp2(self) -> None:
         self.check("fsdp2")

@@ -35,8 +35,8 @@ def timed_step(kind: str, *options: str) -> list[str]:
     return [sys.executable, str(HERE / "timed_step.py"), kind, *options]
 
 
-def torchrun(*arguments: str, script: str = "train.py") -> list[str]:
-    launcher = [sys.executable, "-m", "torch.distributed.run", "--nnodes=1", "--nproc-per-node=2"]
+def torchrun(*arguments: str, script: str = "train.py", ranks: int = 2) -> list[str]:
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nnodes=1", f"--nproc-per-node={ranks}"]
     address = ["--master-addr=127.0.0.1", f"--master-port={free_port()}"]
     return [*launcher, *address, str(HERE / script), *arguments]
 
