@@ -41,6 +41,8 @@ linters:
           deny: [{pkg: gotuner/internal/preflight, desc: the preflight builds on the other parts}]
         estimates-know-no-nccl:
           files: ["**/internal/measure/estimate/**", "!$test"]
+          list-mode: lax
+          allow: [gotuner/internal/lists]
           deny: [{pkg: gotuner, desc: an effect is the same whatever was timed}]
         the-loop-knows-no-command:
           files: ["**/internal/measure/experiment/**", "!$test"]
@@ -51,8 +53,8 @@ linters:
         control-knows-no-statistic:
           files: ["**/internal/control/**", "!$test"]
           deny: [{pkg: gotuner/internal/measure, desc: the controller knows no statistic and no candidate}]
-        text-is-the-bottom:
-          files: ["**/internal/text/**", "!$test"]
+        plumbing-is-the-bottom:
+          files: ["**/internal/text/**", "**/internal/lists/**", "**/internal/jsonfile/**", "!$test"]
           deny: [{pkg: gotuner, desc: every part may use it}]
         flags-stay-in-cmd:
           files: ["**/internal/**"]

@@ -20,6 +20,9 @@ func (f Fallback) Cell() Cell {
 	return Cell{Ring, Simple}
 }
 
+// NumCells is the size of the cost table.
+const NumCells = NumAlgorithms * NumProtocols
+
 // CellAt returns the cell at an index of NCCL's flat cost table.
 func CellAt(index int) Cell {
 	return Cell{Algorithm(index / NumProtocols), Protocol(index % NumProtocols)}

@@ -37,6 +37,14 @@ func Fingerprint(rules []Rule, fallback Fallback) string {
 	return hex.EncodeToString(hash.Sum(nil))[:FingerprintDigits]
 }
 
+// Pin returns the fingerprint that a rank computes for its rules, its fallback and any base tuner.
+func Pin(rules []Rule, fallback Fallback, hasBaseTuner bool) string {
+	if hasBaseTuner {
+		return WithBaseTuner(Fingerprint(rules, fallback))
+	}
+	return Fingerprint(rules, fallback)
+}
+
 // WithBaseTuner returns the fingerprint of the same rules and fallback on top of a base tuner.
 // It does not say which one, because hosts can have the same tuner under different names.
 func WithBaseTuner(fingerprint string) string {

@@ -148,3 +148,11 @@ func (r Range) String() string {
 	}
 	return strconv.Itoa(r.Min) + ".." + strconv.Itoa(r.Max)
 }
+
+// Lines writes each rule as a line of a rule file.
+func Lines(rules []Rule) (lines []string) {
+	for i := range rules {
+		lines = append(lines, rules[i].String())
+	}
+	return lines
+}

@@ -97,7 +97,7 @@ func TestEverySmallSizeFindsItsRule(t *testing.T) {
 			rule := config.CatchAll()
 			rule.Min.Bytes = low
 			rule.Max.Bytes = low + width - 1
-			rule.Choice.Cell = config.CellAt(len(rules) % (config.NumAlgorithms * config.NumProtocols))
+			rule.Choice.Cell = config.CellAt(len(rules) % config.NumCells)
 			rule.Choice.Channels = uint8(len(rules) % config.MaxChannels)
 			rules = append(rules, rule)
 		}

@@ -21,7 +21,7 @@ func withCell(i int, low, high uint64) config.Rule {
 	rule := config.CatchAll()
 	rule.Min.Bytes = low
 	rule.Max.Bytes = high
-	rule.Choice.Cell = config.CellAt(i % (config.NumAlgorithms * config.NumProtocols))
+	rule.Choice.Cell = config.CellAt(i % config.NumCells)
 	return rule
 }
 

@@ -94,20 +94,14 @@ func readRulesToApply(c console, path string, status *desk.Status) (desk.Rules, 
 			"which only a restart can change", origin.List(baseTuners), cmp.Or(status.BaseTuner, origin.NoBaseTuner))})
 	}
 
-	fingerprint := config.Fingerprint(file.Rules, fallback)
-	if status.BaseTuner != "" {
-		fingerprint = config.WithBaseTuner(fingerprint)
-	}
+	fingerprint := config.Pin(file.Rules, fallback, status.BaseTuner != "")
 	return desk.Rules{Name: path, Fingerprint: fingerprint, Lines: tune.NewRules(file, fallback).Lines}, nil
 }
 
 // previewApply shows how some rules differ from those in force, and what no switch changes.
 func previewApply(c console, dir string, rules desk.Rules, status *desk.Status) {
 	before, beforeErr := config.Read(filepath.Join(dir, desk.InForceName))
-	after, err := config.Parse("", []byte(rules.Text()))
-	if rules.Lines == nil {
-		after, err = config.Read(filepath.Join(dir, desk.BaselineName))
-	}
+	after, err := rulesToCome(dir, rules)
 	var differences []diff.Difference
 	if err = cmp.Or(beforeErr, err); err == nil {
 		files := diff.Files{Fallback: trial.Fallback, HasBaseTuner: status.BaseTuner != ""}
@@ -133,9 +127,16 @@ func previewApply(c console, dir string, rules desk.Rules, status *desk.Status) 
 	})
 }
 
+func rulesToCome(dir string, applied desk.Rules) (*config.File, error) {
+	if applied.Lines == nil {
+		return config.Read(filepath.Join(dir, desk.BaselineName))
+	}
+	return config.Parse("", []byte(applied.Text()))
+}
+
 // sendRules takes a request back that the job has refused, so that it cannot take effect later.
 func sendRules(dir string, request desk.Request, timeout time.Duration) (*desk.Status, error) {
-	earlier, _ := desk.ReadRequest(dir) // one that cannot be read holds for no job
+	earlier := desk.StandingRequest(dir)
 	if err := request.Write(dir); err != nil {
 		return nil, err
 	}

@@ -29,14 +29,12 @@ Without a file, take the rules in NCCL_GOTUNER_RULES, or else the file in NCCL_T
 		if err != nil {
 			return err
 		}
-		fallback := readFallback()
-		fingerprint := config.Fingerprint(file.Rules, fallback)
-		result := map[string]any{"rules": len(file.Rules), "fallback": fallback.String()}
-		if base := readBaseTuner(c); base != "" {
-			fingerprint = config.WithBaseTuner(fingerprint)
+		fallback, base := readFallback(), readBaseTuner(c)
+		fingerprint := config.Pin(file.Rules, fallback, base != "")
+		result := map[string]any{"rules": len(file.Rules), "fallback": fallback.String(), "fingerprint": fingerprint}
+		if base != "" {
 			result["base_tuner"] = base
 		}
-		result["fingerprint"] = fingerprint
 		return c.report(result, file.BadLines > 0, func(w io.Writer) { fmt.Fprintln(w, fingerprint) })
 	})
 }

@@ -206,20 +206,16 @@ func printRuleCounts(w io.Writer, policy *stats.Policy) {
 			safetext.Printable(origin.List(policy.OtherLibraries)), safetext.Printable(origin.List(policy.Libraries)))
 	}
 	fmt.Fprintln(w, "LINE\tHITS\tDIFFERED\tNOT OFFERED\tRULE")
-	var neverHit []string
+	var neverHit []int
 	for _, r := range policy.Rules {
 		if r.Hits+r.PassedOver > 0 {
 			fmt.Fprintf(w, "%d\t%d\t%d\t%d\t%s\n", r.Line, r.Hits, r.Differed, r.PassedOver, safetext.Printable(r.Rule))
 		}
 		if r.Hits == 0 {
-			neverHit = append(neverHit, fmt.Sprint(r.Line))
+			neverHit = append(neverHit, r.Line)
 		}
 	}
-	if len(neverHit) > statsShownLines {
-		rest := fmt.Sprintf("and %d more", len(neverHit)-statsShownLines)
-		neverHit = append(neverHit[:statsShownLines], rest)
-	}
 	if neverHit != nil {
-		fmt.Fprintln(w, "Lines never hit:", strings.Join(neverHit, ", "))
+		fmt.Fprintln(w, "Lines never hit:", plural.FirstFew(neverHit, statsShownLines, ", "))
 	}
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -15,6 +14,7 @@ import (
 
 	"gotuner/config"
 	"gotuner/internal/job/origin"
+	"gotuner/internal/jsonfile"
 	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/experiment"
 	"gotuner/internal/measure/report"
@@ -67,8 +67,7 @@ func readResult(dir string) (result storedResult, ok bool) {
 	facts := origin.Summarize(origins)
 	result.GPU, result.Library = origin.List(facts.GPUs), origin.List(facts.Libraries)
 	result.Shapes = origin.Shapes(origins)
-	text, _ := os.ReadFile(resultPath)
-	_ = json.Unmarshal(text, &result) // what cannot be read stays unknown
+	_ = jsonfile.Read(resultPath, &result) // what cannot be read stays unknown
 	result.Folder = dir
 	return result, ok
 }

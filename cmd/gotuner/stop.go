@@ -34,7 +34,7 @@ A job that was launched only for the tuning is ended. The same tune line can go 
 		if err != nil {
 			return err
 		}
-		earlier, _ := desk.ReadRequest(dir) // one that cannot be read holds for no job
+		earlier := desk.StandingRequest(dir)
 		if err := request.Write(dir); err != nil {
 			return err
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"gotuner/internal/job/trace"
 	"gotuner/internal/text/plural"
@@ -227,17 +226,5 @@ func nameRanks(ranks []int) string {
 	if len(ranks) == 1 {
 		return fmt.Sprint("rank ", ranks[0])
 	}
-	return "ranks " + listFirst(ranks)
-}
-
-func listFirst[T any](all []T) string {
-	var names []string
-	for _, item := range all[:min(len(all), maxRanksNamed)] {
-		names = append(names, fmt.Sprint(item))
-	}
-	text := strings.Join(names, ", ")
-	if len(all) > maxRanksNamed {
-		text += fmt.Sprintf(" and %d more", len(all)-maxRanksNamed)
-	}
-	return text
+	return "ranks " + plural.FirstFew(ranks, maxRanksNamed, ", ")
 }

@@ -60,8 +60,7 @@ func NewCompanion(dir string, job desk.Job, check func() error) (*Companion, err
 		if err := cmp.Or(launch.CheckSiteProfiler(), check()); err != nil {
 			return err
 		}
-		earlier, _ := desk.ReadRequest(dir) // one that cannot be read holds for no job
-		c.Job.EarlierRequest = earlier.ID
+		c.Job.EarlierRequest = desk.StandingRequest(dir).ID
 		return PrepareFolder(dir)
 	}
 

@@ -7,6 +7,7 @@ import (
 
 	"gotuner/internal/control/desk"
 	"gotuner/internal/job/trace"
+	"gotuner/internal/lists"
 )
 
 // A Generation is processes that their communicators connect, and of which the controller's own command started one.
@@ -179,7 +180,7 @@ func (g *Generation) owners() (owners []string) {
 	for _, rank := range g.Ranks {
 		owners = append(owners, rank.Owner)
 	}
-	return slices.Compact(slices.Sorted(slices.Values(owners)))
+	return lists.Distinct(owners)
 }
 
 // JobOf returns the records of all that a process was ever connected to.

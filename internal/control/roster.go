@@ -7,6 +7,8 @@ import (
 
 	"gotuner/internal/control/desk"
 	"gotuner/internal/job/trace"
+	"gotuner/internal/lists"
+	"gotuner/internal/text/plural"
 	"gotuner/internal/text/safetext"
 )
 
@@ -48,9 +50,8 @@ func (c *Controller) describeRanks(g *Generation) (ranks desk.Ranks) {
 	}
 	if late != nil {
 		slices.Sort(late)
-		hosts = slices.Compact(slices.Sorted(slices.Values(hosts)))
 		ranks.Late = fmt.Sprintf("The records of %s are late, on %s.",
-			nameRanks(late), safetext.Printable(listFirst(hosts)))
+			nameRanks(late), safetext.Printable(plural.FirstFew(lists.Distinct(hosts), maxRanksNamed, ", ")))
 	}
 	return ranks
 }

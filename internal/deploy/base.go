@@ -2,7 +2,6 @@ package deploy
 
 import (
 	"cmp"
-	"encoding/json"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"gotuner/internal/job/origin"
 	"gotuner/internal/job/settings"
 	"gotuner/internal/job/tunerlib"
+	"gotuner/internal/jsonfile"
 	"gotuner/internal/launch"
 )
 
@@ -44,17 +44,15 @@ func (s Source) storedBaseTuner() string {
 				BaseTuner string `json:"base_tuner"`
 			} `json:"request"`
 		}
-		text, _ := os.ReadFile(filepath.Join(s.folder, name)) // a folder has only some of these
-		if json.Unmarshal(text, &manifest) == nil && manifest.BaseTuner+manifest.Request.BaseTuner != "" {
-			return cmp.Or(manifest.BaseTuner, manifest.Request.BaseTuner)
+		_ = jsonfile.Read(filepath.Join(s.folder, name), &manifest) // a folder has only some of these
+		if stored := cmp.Or(manifest.BaseTuner, manifest.Request.BaseTuner); stored != "" {
+			return stored
 		}
 	}
-
 	// One job's result in a folder of tune has no manifest of its own.
 	var result struct {
 		Setting string `json:"base_tuner_setting"`
 	}
-	text, _ := os.ReadFile(filepath.Join(s.folder, "result.json"))
-	_ = json.Unmarshal(text, &result) // without that file there is no setting
+	_ = jsonfile.Read(filepath.Join(s.folder, "result.json"), &result) // without that file there is no setting
 	return result.Setting
 }

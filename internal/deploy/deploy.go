@@ -94,14 +94,13 @@ func (s Source) Variables(file *config.File, options Options) (variables, warnin
 		return nil, nil, err
 	}
 
-	pin := config.Fingerprint(file.Rules, options.Fallback)
+	pin := config.Pin(file.Rules, options.Fallback, base != "")
 	isLibraryPath := func(word string) bool { return strings.HasPrefix(word, tunerlib.LibraryPathKey+"=") }
 	if slices.ContainsFunc(plugin, isLibraryPath) {
 		delete(tuned, tunerlib.LibraryPathKey)
 	}
 	variables = slices.Concat(plugin, rules, []string{settings.Fallback.Key + "=" + options.Fallback.String()})
 	if base != "" {
-		pin = config.WithBaseTuner(pin)
 		variables = append(variables, settings.BaseTuner.Key+"="+base)
 	}
 	variables = slices.Concat(variables, []string{settings.Fingerprint.Key + "=" + pin}, stats, assignments(tuned))
@@ -149,11 +148,8 @@ func (s Source) ruleVariables(file *config.File, origins []origin.Origin, option
 		for _, o := range origins {
 			lines = append(lines, o.Comment())
 		}
-		for _, rule := range file.Rules {
-			lines = append(lines, rule.String())
-		}
 		// An empty variable would count as unset.
-		text := cmp.Or(strings.Join(lines, ";"), "#")
+		text := cmp.Or(strings.Join(append(lines, config.Lines(file.Rules)...), ";"), "#")
 		if len(text) > maxInlineBytes {
 			return nil, fmt.Errorf("the rules take more than the %d KiB that a variable holds", maxInlineBytes>>10)
 		}

@@ -20,7 +20,7 @@ func generalRules(bounds func(i int) (low, high int)) string {
 	var text strings.Builder
 	for i := range numGeneralRules {
 		low, high := bounds(i)
-		cell := config.CellAt(i % (config.NumAlgorithms * config.NumProtocols))
+		cell := config.CellAt(i % config.NumCells)
 		fmt.Fprintf(&text, "*,%d,%d,%s,%s,*,*,*\n", low, high, cell.Algorithm, cell.Protocol)
 	}
 	return text.String()

@@ -213,9 +213,8 @@ func TestNotOfferedWarningHoldsEveryCellNameAndALongPath(t *testing.T) {
 	t.Parallel()
 	path := strings.Repeat(strings.Repeat("d", 200)+"/", 10) + ruleFile
 	h := hostWith(t, "", "NCCL_TUNER_CONFIG_FILE="+path, "NCCL_GOTUNER_MAX_WARNINGS=100")
-	const numCells = config.NumAlgorithms * config.NumProtocols
 	var rules string
-	for index := range numCells {
+	for index := range config.NumCells {
 		cell := config.CellAt(index)
 		rules += fmt.Sprintf("allreduce,%d,%[1]d,%s,%s,*,*,*\n", index, cell.Algorithm, cell.Protocol)
 	}
@@ -223,7 +222,7 @@ func TestNotOfferedWarningHoldsEveryCellNameAndALongPath(t *testing.T) {
 	mustInit(t, h, 0)
 
 	var want []string
-	for index := range numCells {
+	for index := range config.NumCells {
 		h.Offer(offerAllBut(config.CellAt(index)))
 		allreduce(h, 0, uint64(index))
 		want = append(want, fmt.Sprintf("%s:%d: NCCL does not offer %s for a call of %d bytes, "+

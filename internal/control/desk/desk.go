@@ -12,7 +12,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/google/renameio/v2"
+
 	"gotuner/internal/control/lease"
+	"gotuner/internal/jsonfile"
 )
 
 const (
@@ -48,7 +51,7 @@ func Open(dir string, job Job, show func(Status)) *Desk {
 	d.status = newStatus(job)
 	d.keepText(BaselineName, job.Baseline)
 	d.keepText(InForceName, job.Baseline)
-	d.readRequest()
+	d.takeRequest()
 	d.publish()
 	d.attending.Go(d.attend)
 	return d
@@ -66,7 +69,7 @@ func NoteWaiting(dir string, job Job) {
 	if other, err := ReadStatus(dir); err != nil || other.Phase == Ended || time.Since(other.HeardAt) > 3*idlePause {
 		waiting := newStatus(job)
 		waiting.HeardAt = time.Now()
-		_ = writeJSON(filepath.Join(dir, statusName), waiting) // the controller meets any cause that matters
+		_ = jsonfile.Write(filepath.Join(dir, statusName), waiting) // the controller meets any cause that matters
 	}
 }
 
@@ -84,13 +87,13 @@ func (d *Desk) attend() {
 		if err == nil &&
 			(requestFile == nil || !os.SameFile(info, requestFile) || info.ModTime() != requestFile.ModTime()) {
 			requestFile = info
-			d.readRequest()
+			d.takeRequest()
 		}
 	}
 }
 
-func (d *Desk) readRequest() {
-	r, err := ReadRequest(d.dir)
+func (d *Desk) takeRequest() {
+	r, err := readRequest(d.dir)
 	if err = cmp.Or(err, r.check()); err != nil {
 		d.Answer(r, err)
 		return
@@ -120,7 +123,7 @@ func (d *Desk) publish() {
 	d.mutex.Unlock()
 
 	if isDue {
-		_ = writeJSON(filepath.Join(d.dir, statusName), status) // the controller meets any cause that matters
+		_ = jsonfile.Write(filepath.Join(d.dir, statusName), status) // the controller meets any cause that matters
 		if d.show != nil {
 			d.show(status)
 		}
@@ -128,7 +131,9 @@ func (d *Desk) publish() {
 }
 
 func (d *Desk) keepText(name string, rules Rules) {
-	_ = replace(filepath.Join(d.dir, name), []byte(rules.Text())) // only the preview of an apply needs it
+	path := filepath.Join(d.dir, name)
+	// Only the preview of an apply needs it, and that says so if it is missing.
+	_ = renameio.WriteFile(path, []byte(rules.Text()), 0o666, renameio.WithTempDir(filepath.Dir(path)))
 }
 
 // Update changes the status. The change must replace what it finds, and not write through its pointers.

@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"gotuner/internal/jsonfile"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -48,7 +50,7 @@ func TestAControllerThatFellSilentCountsAsEnded(t *testing.T) {
 	for silence, want := range map[time.Duration]Phase{time.Minute: Searching, time.Hour: Ended} {
 		s := newStatus(Job{})
 		s.Phase, s.HeardAt, s.Controller.Place = Searching, time.Now().Add(-silence), "another host"
-		require.NoError(t, writeJSON(filepath.Join(dir, statusName), s))
+		require.NoError(t, jsonfile.Write(filepath.Join(dir, statusName), s))
 		read, err := ReadStatus(dir)
 		require.NoError(t, err)
 		assert.Equal(t, want, read.Phase)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gotuner/config"
+	"gotuner/internal/jsonfile"
 )
 
 const (
@@ -34,8 +35,13 @@ type Answer struct {
 	Problem string `json:"problem,omitempty"`
 }
 
-// ReadRequest returns the zero one if the folder has none.
-func ReadRequest(dir string) (r Request, err error) {
+// StandingRequest returns the zero one if the folder has none. One that cannot be read holds for no job.
+func StandingRequest(dir string) Request {
+	r, _ := readRequest(dir)
+	return r
+}
+
+func readRequest(dir string) (r Request, err error) {
 	if err = readVersioned(filepath.Join(dir, requestName), requestVersion, &r); errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
@@ -45,7 +51,7 @@ func ReadRequest(dir string) (r Request, err error) {
 // Write replaces the folder's request.
 func (r Request) Write(dir string) error {
 	r.Version = requestVersion
-	return writeJSON(filepath.Join(dir, requestName), r)
+	return jsonfile.Write(filepath.Join(dir, requestName), r)
 }
 
 func (r Request) isFor(job Job) bool {

@@ -102,10 +102,7 @@ func (l *Loader) policyFor(file *config.File, base *tunerlib.Base) *Policy {
 	lines := LinesOf(file.Name, l.Settings.Read(settings.Rules).Text)
 	policy := &Policy{File: file, Fallback: fallback, BaseTuner: base, MeasuredUnder: measuredUnder(file, lines)}
 	policy.MeasuredFor = origin.Shapes(origin.Find(lines))
-	policy.Fingerprint = config.Fingerprint(file.Rules, fallback)
-	if base != nil {
-		policy.Fingerprint = config.WithBaseTuner(policy.Fingerprint)
-	}
+	policy.Fingerprint = config.Pin(file.Rules, fallback, base != nil)
 	l.policies[key] = policy
 	l.warnOfRules(policy)
 	l.warnOfIdleBase(policy)

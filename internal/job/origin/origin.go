@@ -16,6 +16,7 @@ import (
 	"sync"
 
 	"gotuner/config"
+	"gotuner/internal/lists"
 	"gotuner/internal/text/safetext"
 	"gotuner/match"
 )
@@ -41,7 +42,7 @@ type Origin struct {
 
 // JoinGPUs returns an origin's GPU for some models.
 func JoinGPUs(models []string) string {
-	return strings.Join(slices.Compact(slices.Sorted(slices.Values(models))), gpuSeparator)
+	return strings.Join(lists.Distinct(models), gpuSeparator)
 }
 
 var delimiters = strings.NewReplacer("|", " ", ",", " ", ";", " ", `"`, " ")
@@ -156,7 +157,7 @@ func Summarize(origins []Origin) Facts {
 }
 
 func knownValues(values []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.DeleteFunc(values, isUnknown))))
+	return lists.Distinct(slices.DeleteFunc(values, isUnknown))
 }
 
 // OtherLibraries returns those that rules were measured under, and that are not the one which runs, if that is known.

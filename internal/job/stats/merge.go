@@ -15,6 +15,7 @@ import (
 	"gotuner/internal/job/origin"
 	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
+	"gotuner/internal/lists"
 	"gotuner/match"
 )
 
@@ -109,7 +110,7 @@ func (m *merger) addFile(path string) error {
 }
 
 func withNew(set []string, values ...string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(append(set, values...))))
+	return lists.Distinct(append(set, values...))
 }
 
 func (t *tally) add(file *fileContents, policy *Policy) {

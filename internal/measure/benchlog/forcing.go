@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"gotuner/config"
+	"gotuner/internal/lists"
 )
 
 // NCCL_ALGO and NCCL_PROTO hold entries with ; between them. An entry is a list with commas, which a ^ turns into
@@ -60,7 +61,7 @@ func forcedPart[T ~int8](list string, parse func(string) (T, error), possible []
 		}
 		listed = append(listed, value)
 	}
-	possible = slices.Compact(slices.Sorted(slices.Values(possible)))
+	possible = lists.Distinct(possible)
 	left := slices.DeleteFunc(slices.Clone(possible), func(value T) bool {
 		return slices.Contains(listed, value) == excludes
 	})

@@ -5,10 +5,8 @@ import (
 	"slices"
 )
 
-const (
-	// earlierFreedom is for how many launches a standard deviation counts that was known beforehand.
-	earlierFreedom = 6
-)
+// earlierFreedom is for how many launches a standard deviation counts that was known beforehand.
+const earlierFreedom = 6
 
 // Arms are the times of whole launches under some treatments, which took turns.
 type Arms struct {

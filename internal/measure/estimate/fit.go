@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"gotuner/internal/lists"
+
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
@@ -37,14 +39,10 @@ type Timing struct {
 }
 
 // windowsOf groups the steps, which are in order, into windows of neighbours.
-func windowsOf(steps []Timing, windowSteps int) (windows [][]Timing) {
-	for i, step := range steps {
-		if i == 0 || step.Launch != steps[i-1].Launch || step.Index/windowSteps != steps[i-1].Index/windowSteps {
-			windows = append(windows, nil)
-		}
-		windows[len(windows)-1] = append(windows[len(windows)-1], step)
-	}
-	return windows
+func windowsOf(steps []Timing, windowSteps int) [][]Timing {
+	return lists.Runs(steps, func(before, step Timing) bool {
+		return step.Launch == before.Launch && step.Index/windowSteps == before.Index/windowSteps
+	})
 }
 
 func logTimeOf(step Timing) float64 { return math.Log(step.Nanos) }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"gotuner/internal/lists"
 )
 
 const (
@@ -24,28 +26,18 @@ func splitByRhythm(stalls []stall, excused int) (even, others []stall) {
 	slices.SortFunc(stalls, func(a, b stall) int { return cmp.Or(a.series-b.series, a.index-b.index) })
 	interval := 0.0
 	// A launch can have several series, and its indexes go on through them.
-	for _, own := range splitWhere(stalls, func(before, s stall) bool { return s.index <= before.index }) {
+	for _, own := range lists.Runs(stalls, func(before, s stall) bool { return s.index > before.index }) {
 		if beats := longestRhythm(own, excused); beats != nil {
 			even, interval = append(even, beats...), float64(beats[1].index-beats[0].index)
 		}
 	}
 	// A series that is too short to show a rhythm can keep that of another.
-	for _, own := range splitWhere(stalls, func(before, s stall) bool { return s.series != before.series }) {
+	for _, own := range lists.Runs(stalls, func(before, s stall) bool { return s.series == before.series }) {
 		if interval > 0 && len(own) < leastBeats && len(followBeat(own, interval)) == len(own) {
 			even = append(even, slices.DeleteFunc(own, func(s stall) bool { return slices.Contains(even, s) })...)
 		}
 	}
 	return even, slices.DeleteFunc(slices.Clone(stalls), func(s stall) bool { return slices.Contains(even, s) })
-}
-
-func splitWhere(stalls []stall, begins func(before, s stall) bool) (parts [][]stall) {
-	for i, s := range stalls {
-		if i == 0 || begins(stalls[i-1], s) {
-			parts = append(parts, nil)
-		}
-		parts[len(parts)-1] = append(parts[len(parts)-1], s)
-	}
-	return parts
 }
 
 func longestRhythm(stalls []stall, excused int) (longest []stall) {

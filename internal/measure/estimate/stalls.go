@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"gotuner/internal/lists"
+
 	"gonum.org/v1/gonum/stat"
 
 	"gonum.org/v1/gonum/stat/distuv"
@@ -47,7 +49,7 @@ func findStalls(blocks []block) (stalls []stall) {
 
 func kindsOf(stalls []stall) [][]stall {
 	stalls = slices.SortedFunc(slices.Values(stalls), func(a, b stall) int { return cmp.Compare(a.nanos, b.nanos) })
-	return splitWhere(stalls, func(before, s stall) bool { return s.nanos > kindGap*before.nanos })
+	return lists.Runs(stalls, func(before, s stall) bool { return s.nanos <= kindGap*before.nanos })
 }
 
 // sharedStalls are those that count equally for both sides.

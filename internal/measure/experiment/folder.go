@@ -2,7 +2,6 @@ package experiment
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,7 +10,7 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/google/renameio/v2"
+	"gotuner/internal/jsonfile"
 )
 
 // The results that a folder ends up with.
@@ -96,41 +95,20 @@ var ErrForeignRules = errors.New("a " + RuleFileName + " that this command did n
 
 // ReadManifest accepts a folder without a manifest, unless it has someone else's rule file.
 func ReadManifest(dir string, format Format, manifest anyManifest) error {
-	f := &Folder{dir: dir, format: format, manifest: manifest}
-	path := f.Path(f.format.ManifestName)
-	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		if _, err := os.Lstat(f.Path(RuleFileName)); err == nil {
-			return fmt.Errorf("%s holds %w; choose another --out", f.Path(), ErrForeignRules)
-		}
-		return nil
-	}
-	if err != nil {
+	err := jsonfile.ReadVersioned(filepath.Join(dir, format.ManifestName), format.Version, manifest)
+	if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	// The version is read alone first, because another version's fields may have other types.
-	var header struct{ Version int }
-	if err := json.Unmarshal(text, &header); err != nil {
-		return fmt.Errorf("read %s: %w", path, err)
-	}
-	if header.Version < 1 || header.Version > f.format.Version {
-		return fmt.Errorf("%s has format version %d, and this gotuner reads up to version %d",
-			path, header.Version, f.format.Version)
-	}
-	if err := json.Unmarshal(text, f.manifest); err != nil {
-		return fmt.Errorf("read %s: %w", path, err)
+	if _, err := os.Lstat(filepath.Join(dir, RuleFileName)); err == nil {
+		return fmt.Errorf("%s holds %w; choose another --out", filepath.Clean(dir), ErrForeignRules)
 	}
 	return nil
 }
 
-// Save writes the manifest in the newest version, whole or not at all.
+// Save writes the manifest in the newest version.
 func (f *Folder) Save() error {
 	f.manifest.common().Version = f.format.Version
-	text, err := json.MarshalIndent(f.manifest, "", "  ")
-	if err != nil {
-		return err
-	}
-	return renameio.WriteFile(f.Path(f.format.ManifestName), append(text, '\n'), 0o666)
+	return jsonfile.Write(f.Path(f.format.ManifestName), f.manifest)
 }
 
 // RefuseOther returns the error for a folder whose launches are of something else.

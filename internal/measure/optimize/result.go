@@ -117,11 +117,7 @@ func Summarize(findings *Findings, review *Review) *Result {
 
 // FingerprintOf returns what to pin for a generated file, which has a catch-all and so needs no particular fallback.
 func FingerprintOf(rules []config.Rule, baseTuner string) string {
-	fingerprint := config.Fingerprint(rules, config.FallbackRingSimple)
-	if baseTuner != "" {
-		return config.WithBaseTuner(fingerprint)
-	}
-	return fingerprint
+	return config.Pin(rules, config.FallbackRingSimple, baseTuner != "")
 }
 
 // NameBaseTuner names a base tuner for people.

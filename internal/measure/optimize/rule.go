@@ -51,14 +51,9 @@ func (f *Findings) Rules() (rules []Rule) {
 }
 
 func (w Win) rule() config.Rule {
-	setup := w.Table.Setup
-	rule := config.CatchAll()
-	rule.Collective = setup.Collective
-	rule.Min.Bytes, rule.Max.Bytes = bounds(w.Table.Sizes, w.Span)
-	rule.Choice = w.Curve.Candidate.Choice()
-	rule.Nodes = config.Range{Min: setup.Nodes, Max: setup.Nodes}
-	rule.Ranks = config.Range{Min: setup.Ranks, Max: setup.Ranks}
-	rule.PipeOps = setup.PipeOps
+	low, high := bounds(w.Table.Sizes, w.Span)
+	rule := w.Table.Setup.Target().Rule(low, high, w.Curve.Candidate.Choice())
+	rule.PipeOps = w.Table.Setup.PipeOps
 	return rule
 }
 

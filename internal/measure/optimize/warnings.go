@@ -8,6 +8,7 @@ import (
 
 	"gotuner/config"
 	"gotuner/internal/measure/sample"
+	"gotuner/internal/text/plural"
 	"gotuner/internal/text/safetext"
 )
 
@@ -78,11 +79,7 @@ func (f *Findings) warnOfHosts(table *sample.Table) {
 
 // NameHosts lists the first few hosts, and counts the others.
 func NameHosts(hosts []string) string {
-	named := safetext.Printable(strings.Join(hosts[:min(len(hosts), maxHostsNamed)], ", "))
-	if len(hosts) > maxHostsNamed {
-		return fmt.Sprintf("%s and %d more", named, len(hosts)-maxHostsNamed)
-	}
-	return named
+	return safetext.Printable(plural.FirstFew(hosts, maxHostsNamed, ", "))
 }
 
 // explainMissingBaseline names what keeps a setup's runs from being compared with the most similar baseline.

@@ -81,13 +81,13 @@ func narrowestJoin(classes []class) int {
 // because a tuner is not told how many there are.
 func (c class) changes() (changes []change) {
 	subject := fmt.Sprintf("%s, %s", c.Target, bytesize.Where(c.min, c.max))
-	for index := range config.NumAlgorithms * config.NumProtocols {
+	for index := range config.NumCells {
 		bit := uint32(1) << index
 		if c.cells.Offered&^c.cells.OptIn&bit == 0 || c.cells.Chosen == bit {
 			continue
 		}
 		choice := config.Choice{Cell: config.CellAt(index)}
-		rule := tune.RuleFor(c.Target, c.min, c.max, choice)
+		rule := c.Rule(c.min, c.max, choice)
 		changes = append(changes, change{
 			Subject: subject, Name: fmt.Sprintf("%s for %s", choice, subject), Rules: []string{rule.String()},
 		})

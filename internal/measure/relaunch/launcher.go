@@ -82,9 +82,7 @@ func treatmentOf(all []change, changes mix) (t experiment.Treatment) {
 
 // policyOf returns the lines of a treatment's rule file, and how many of them are not the baseline's.
 func (o *Options) policyOf(t experiment.Treatment) (lines []string, own int) {
-	for _, rule := range t.Rules {
-		lines = append(lines, rule.String())
-	}
+	lines = config.Lines(t.Rules)
 	if o.Given != nil && lines != nil {
 		return lines, len(lines)
 	}

@@ -82,11 +82,10 @@ func (o *Options) variablesFor(next start) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	pin := config.Fingerprint(file.Rules, config.FallbackNCCL)
+	pin := config.Pin(file.Rules, config.FallbackNCCL, o.BaseTuner != "")
 	rulesPath, statsDir := filepath.Join(next.dir, experiment.RuleFileName), filepath.Join(next.dir, statsName)
 	variables := launch.PluginVariables(o.Plugin, next.byName)
 	if o.BaseTuner != "" {
-		pin = config.WithBaseTuner(pin)
 		variables = append(variables, settings.BaseTuner.Key+"="+o.BaseTuner)
 	}
 	variables = append(variables,
@@ -186,7 +185,7 @@ func (r *reading) addCounts(counts *stats.Summary) {
 }
 
 func hasNVLS(offered uint64) bool {
-	for index := range config.NumAlgorithms * config.NumProtocols {
+	for index := range config.NumCells {
 		if offered>>index&1 != 0 && config.CellAt(index).Algorithm == config.NVLS {
 			return true
 		}

@@ -10,6 +10,7 @@ import (
 
 	"gotuner/internal/job/origin"
 	"gotuner/internal/job/tunerlib"
+	"gotuner/internal/lists"
 	"gotuner/internal/text/safetext"
 )
 
@@ -83,7 +84,7 @@ func (o *Options) surveyedKeys() (keys []string) {
 		key, _ := splitSetting(d.setting)
 		keys = append(keys, key)
 	}
-	return slices.Compact(slices.Sorted(slices.Values(keys)))
+	return lists.Distinct(keys)
 }
 
 // settingsFor leaves out the job's own values, and the defaults of a subject that the user tries.

@@ -9,6 +9,7 @@ import (
 	"gotuner/internal/job/settings"
 	"gotuner/internal/job/stats"
 	"gotuner/internal/job/tunerlib"
+	"gotuner/internal/lists"
 	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/steps"
 	"gotuner/internal/measure/tune"
@@ -95,7 +96,7 @@ func (o *Options) newSurvey(got reading) *survey {
 	for _, r := range got.ranks {
 		seen.Hosts = append(seen.Hosts, r.host)
 	}
-	seen.Hosts = slices.Compact(slices.Sorted(slices.Values(seen.Hosts)))
+	seen.Hosts = lists.Distinct(seen.Hosts)
 	for _, c := range findClasses(got.traffic.shapes) {
 		if !seen.IsExact || !steps.Reduces(c.Collective) {
 			seen.Changes = append(seen.Changes, c.changes()...)

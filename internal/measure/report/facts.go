@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	"gotuner/internal/lists"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report/bytesize"
 	"gotuner/internal/measure/sample"
+	"gotuner/internal/text/plural"
 	"gotuner/internal/text/safetext"
 )
 
@@ -31,7 +33,7 @@ func launchDates(p sample.Provenance) string {
 }
 
 func hosts(p sample.Provenance, shown int) string {
-	text := safetext.Printable(firstFew(p.Hosts, shown, ", "))
+	text := safetext.Printable(plural.FirstFew(p.Hosts, shown, ", "))
 	if p.HostsDiffer {
 		text += " (not the same in every launch)"
 	}
@@ -44,7 +46,7 @@ func baselineChoices(s *optimize.SetupResult) string {
 		return ""
 	}
 	var parts []string
-	for _, run := range runsOf(s.Rows, func(a, b optimize.Row) bool { return a.BaselineCell == b.BaselineCell }) {
+	for _, run := range lists.Runs(s.Rows, func(a, b optimize.Row) bool { return a.BaselineCell == b.BaselineCell }) {
 		first, last := run[0], run[len(run)-1]
 		parts = append(parts, cmp.Or(first.BaselineCell, "unknown")+" "+bytesize.Where(first.Bytes, last.Bytes))
 	}

@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 
+	"gotuner/internal/lists"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report/bytesize"
 	"gotuner/internal/measure/sample"
@@ -40,7 +41,7 @@ func choiceOf(row optimize.Row) string {
 func foldedCells(rows []optimize.Row) (lines [][]string) {
 	isPlain := func(row optimize.Row) bool { return !isTuned(row) && row.Calls == 0 }
 	areAlike := func(a, b optimize.Row) bool { return isPlain(a) && isPlain(b) && a.BaselineCell == b.BaselineCell }
-	for _, run := range runsOf(rows, areAlike) {
+	for _, run := range lists.Runs(rows, areAlike) {
 		first, last := run[0], run[len(run)-1]
 		if len(run) == 1 {
 			lines = append(lines, cells(first))
@@ -52,16 +53,4 @@ func foldedCells(rows []optimize.Row) (lines [][]string) {
 		lines = append(lines, []string{sizes, times, "-", "-", choice})
 	}
 	return lines
-}
-
-// runsOf cuts rows wherever two neighbours are not alike.
-func runsOf(rows []optimize.Row, areAlike func(a, b optimize.Row) bool) (runs [][]optimize.Row) {
-	start := 0
-	for end := 1; end <= len(rows); end++ {
-		if end == len(rows) || !areAlike(rows[end-1], rows[end]) {
-			runs = append(runs, rows[start:end])
-			start = end
-		}
-	}
-	return runs
 }

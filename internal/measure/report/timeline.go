@@ -3,12 +3,14 @@ package report
 import (
 	"html/template"
 	"image/color"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
+	"gotuner/internal/lists"
 	"gotuner/internal/measure/estimate"
 )
 
@@ -71,11 +73,8 @@ func timelineChart(result *Tuning) (template.HTML, error) {
 
 // dotsOf joins up to so many steps in a row that ran one side.
 func dotsOf(steps []Step, most int) (dots [][]Step) {
-	for i, step := range steps {
-		if i == 0 || step.Side != steps[i-1].Side || len(dots[len(dots)-1]) == most {
-			dots = append(dots, nil)
-		}
-		dots[len(dots)-1] = append(dots[len(dots)-1], step)
+	for _, run := range lists.Runs(steps, func(before, step Step) bool { return step.Side == before.Side }) {
+		dots = slices.AppendSeq(dots, slices.Chunk(run, most))
 	}
 	return dots
 }

@@ -129,6 +129,7 @@ func perStep(calls float64) string {
 	return strconv.FormatFloat(math.Round(100*calls)/100, 'f', -1, 64)
 }
 
+// GainWithMargin takes shares of the baseline's time.
 func GainWithMargin(gain, margin float64) string {
 	if gain < 0 {
 		return fmt.Sprintf("%.1f%% slower (+/- %.1f)", -100*gain, 100*margin)

@@ -44,7 +44,7 @@ func Verdict(result *optimize.Result) (lines []string) {
 	// An inconclusive run's reason already names one setup.
 	if open := inconclusiveSetups(result); len(open) > 1 || (len(open) == 1 && len(result.Rules) > 0) {
 		lines = append(lines, fmt.Sprintf("Inconclusive for %d of %s: %s.",
-			len(open), plural.Count(len(result.Setups), "setup"), firstFew(open, maxListed, "; ")))
+			len(open), plural.Count(len(result.Setups), "setup"), plural.FirstFew(open, maxListed, "; ")))
 	}
 	if result.MissingBenchmarks != nil {
 		missing := safetext.Printable(strings.Join(result.MissingBenchmarks, ", "))
@@ -192,11 +192,3 @@ func rulesFirst(result *optimize.Result) []*optimize.SetupResult {
 
 // share writes a setting such as 0.05 as the user gave it: 5%.
 func share(value float64) string { return fmt.Sprintf("%.4g%%", 100*value) }
-
-// firstFew joins the first items, and counts the rest.
-func firstFew(items []string, shown int, separator string) string {
-	if len(items) <= shown {
-		return strings.Join(items, separator)
-	}
-	return fmt.Sprintf("%s%sand %d more", strings.Join(items[:shown], separator), separator, len(items)-shown)
-}

@@ -144,5 +144,5 @@ func linesThat(result *Verification, verdict estimate.Verdict) string {
 	if len(numbers) == 1 {
 		return "line " + numbers[0]
 	}
-	return "lines " + firstFew(numbers, maxListed, ", ")
+	return "lines " + plural.FirstFew(numbers, maxListed, ", ")
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"gotuner/internal/lists"
 )
 
 // maxPlacements bounds what is remembered about where a candidate ran.
@@ -49,12 +51,7 @@ func (o *origin) ranOn(hosts []string) bool {
 }
 
 // Hosts returns, sorted, every host on which the curve was measured.
-func (c *Curve) Hosts() []string { return sortedSet(slices.Concat(c.origin.placements...)) }
-
-func sortedSet(names []string) []string {
-	slices.Sort(names)
-	return slices.Compact(names)
-}
+func (c *Curve) Hosts() []string { return lists.Distinct(slices.Concat(c.origin.placements...)) }
 
 // HostsMayExplain reports whether a difference between a candidate and the baseline may be one between hosts.
 //
@@ -88,7 +85,7 @@ func (t *Table) Provenance() Provenance {
 		}
 	}
 	return Provenance{
-		Hosts:       sortedSet(slices.Concat(all.placements...)),
+		Hosts:       lists.Distinct(slices.Concat(all.placements...)),
 		HostsDiffer: len(all.placements) > 1,
 		Command:     t.Baseline.origin.command,
 		First:       all.first,

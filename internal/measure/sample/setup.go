@@ -69,6 +69,16 @@ func (t Target) String() string {
 	return fmt.Sprintf("%s, %s", t.Collective, t.Comm().Describe())
 }
 
+// Rule returns the one that gives a range of the target's sizes a choice.
+func (t Target) Rule(smallest, largest uint64, choice config.Choice) config.Rule {
+	rule := config.CatchAll()
+	rule.Collective, rule.Choice = t.Collective, choice
+	rule.Min.Bytes, rule.Max.Bytes = smallest, largest
+	rule.Nodes = config.Range{Min: t.Nodes, Max: t.Nodes}
+	rule.Ranks = config.Range{Min: t.Ranks, Max: t.Ranks}
+	return rule
+}
+
 // Comm returns the target's shape.
 func (t Target) Comm() match.Comm { return match.Comm{Nodes: t.Nodes, Ranks: t.Ranks} }
 

@@ -7,8 +7,8 @@ import (
 	"gotuner/internal/measure/estimate"
 )
 
-// The standard deviation is the standard deviation of an undisturbed launch's time at one size. It comes from a
-// quantile of the gaps between two launches of the same candidate, which a few wide gaps cannot move.
+// This file measures the standard deviation of an undisturbed launch's time at one size. That comes from a quantile of
+// the gaps between two launches of the same candidate, which a few wide gaps cannot move.
 
 const (
 	// minStdDev is the least that is believed, so that launches that happen to agree do not prove too much.

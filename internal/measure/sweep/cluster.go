@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"gotuner/internal/launch"
+	"gotuner/internal/lists"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/text/safetext"
 )
@@ -105,6 +106,6 @@ func hostWarnings(h history) []string {
 	if !haveMoved {
 		return nil
 	}
-	named := optimize.NameHosts(slices.Compact(slices.Sorted(slices.Values(hosts))))
+	named := optimize.NameHosts(lists.Distinct(hosts))
 	return []string{"the launches ran on different hosts (" + named + "), which adds noise; " + useOneAllocation}
 }

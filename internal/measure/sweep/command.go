@@ -39,10 +39,7 @@ func (p *Plan) command(b Benchmark, treatment experiment.Treatment, pluginByName
 		plugin = filepath.Base(p.Plugin)
 		program = slices.Concat([]string{launch.Shell, "-c", prependLibraryPath, filepath.Dir(p.Plugin)}, program)
 	}
-	pin := config.Fingerprint(treatment.Rules, config.FallbackNCCL)
-	if p.BaseTuner != "" {
-		pin = config.WithBaseTuner(pin)
-	}
+	pin := config.Pin(treatment.Rules, config.FallbackNCCL, p.BaseTuner != "")
 	variables := []string{
 		tunerlib.Key + "=" + plugin,
 		settings.Rules.Key + "=" + inline(treatment.Rules),
@@ -73,10 +70,4 @@ func (p *Plan) findProgram(b Benchmark) string {
 func isExportOption(word string) bool { return strings.HasPrefix(word, "--export") }
 
 // inline writes rules as the value of one variable.
-func inline(rules []config.Rule) string {
-	lines := make([]string, len(rules))
-	for i, rule := range rules {
-		lines[i] = rule.String()
-	}
-	return strings.Join(lines, ";")
-}
+func inline(rules []config.Rule) string { return strings.Join(config.Lines(rules), ";") }

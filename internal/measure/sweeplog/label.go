@@ -10,8 +10,6 @@ import (
 	"gotuner/match"
 )
 
-const numCells = config.NumAlgorithms * config.NumProtocols
-
 // Label says which candidate a sample timed, from the launch's rules as far as the plugin confirmed them.
 // An error means that the sample must not be used.
 func (l *Log) Label(s *sample.Sample, setup sample.Setup) error {
@@ -54,7 +52,7 @@ func (l *Log) ruleFor(bytes uint64, setup sample.Setup) *config.Rule {
 }
 
 func describeCosts(s *sample.Sample, applied record.Record) {
-	for index := range numCells {
+	for index := range config.NumCells {
 		if applied.Offered>>index&1 != 0 {
 			s.Offered = append(s.Offered, config.CellAt(index))
 		}
@@ -62,7 +60,7 @@ func describeCosts(s *sample.Sample, applied record.Record) {
 			s.OptIn = append(s.OptIn, config.CellAt(index))
 		}
 	}
-	if 0 <= applied.Cheapest && applied.Cheapest < numCells {
+	if 0 <= applied.Cheapest && applied.Cheapest < config.NumCells {
 		s.NCCLChoice = sample.Known(config.CellAt(applied.Cheapest))
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"math"
 	"time"
 
+	"gotuner/config"
 	"gotuner/internal/control"
 	"gotuner/internal/control/desk"
 	"gotuner/internal/measure/estimate"
@@ -51,7 +52,7 @@ func provenRules(result *report.Tuning) desk.Rules {
 	if result.Verdict != estimate.FoundRules {
 		return desk.Rules{}
 	}
-	lines := rulesOfText(result.RuleFile).Lines
+	lines := config.Lines(Rules{Lines: []string{result.RuleFile}}.parse())
 	return desk.Rules{Name: "the proven rules", Fingerprint: result.Fingerprint, Lines: lines}
 }
 

@@ -10,6 +10,7 @@ import (
 	"gotuner/config"
 	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
+	"gotuner/internal/lists"
 	"gotuner/internal/measure/optimize"
 	"gotuner/internal/measure/report/bytesize"
 	"gotuner/internal/measure/sample"
@@ -130,15 +131,9 @@ func callsOf(p *steps.Process, typical []steps.Step) (calls []call) {
 	return slices.DeleteFunc(calls, func(c call) bool { return c.ops == nil })
 }
 
-func splitBySize(calls []call) (clusters [][]call) {
+func splitBySize(calls []call) [][]call {
 	slices.SortStableFunc(calls, func(a, b call) int { return cmp.Compare(a.Bytes, b.Bytes) })
-	for i, c := range calls {
-		if i == 0 || float64(c.Bytes) > classGap*float64(calls[i-1].Bytes) {
-			clusters = append(clusters, nil)
-		}
-		clusters[len(clusters)-1] = append(clusters[len(clusters)-1], c)
-	}
-	return clusters
+	return lists.Runs(calls, func(before, c call) bool { return float64(c.Bytes) <= classGap*float64(before.Bytes) })
 }
 
 // Widen returns the range of a rule for some sizes that were seen.
@@ -168,7 +163,7 @@ func newClass(target sample.Target, calls []call, numSteps int, stepNanos float6
 			opsByCell[op.Cell]++
 		}
 	}
-	for index := range numCells {
+	for index := range config.NumCells {
 		if count := opsByCell[config.CellAt(index)]; 2*count > len(ops) || count > 0 && c.Usual == nil {
 			c.Usual = &trial.Choice{Cell: index}
 			c.IsUniform = count == len(ops)
@@ -176,8 +171,6 @@ func newClass(target sample.Target, calls []call, numSteps int, stepNanos float6
 	}
 	return c
 }
-
-const numCells = config.NumAlgorithms * config.NumProtocols
 
 // chooseCandidates lists the other offered cells, and the usual one with fewer channels.
 //
@@ -188,7 +181,7 @@ func (c *class) chooseCandidates(files []*trace.File, hasBaseTuner bool) {
 		losesPrecision := hasFP8 && steps.Reduces(c.Collective) && config.CellAt(index).Algorithm == config.Ring
 		return c.Offered>>index&1 != 0 && !losesPrecision
 	}
-	for index := range numCells {
+	for index := range config.NumCells {
 		// A base tuner may have set the channels too, and a rule for its cell would give them back to NCCL.
 		isWhatRuns := index == c.Usual.Cell && c.IsUniform && !hasBaseTuner
 		if mayRun(index) && !isWhatRuns {

@@ -15,6 +15,7 @@ import (
 
 	"gotuner/internal/control"
 	"gotuner/internal/job/trace"
+	"gotuner/internal/jsonfile"
 	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/experiment"
 	"gotuner/internal/measure/report"
@@ -160,13 +161,7 @@ func (s *session) readHistory() error {
 
 func (s *session) load(l *segment) error {
 	path := s.findingsPath(s.current, l.number)
-	text, err := os.ReadFile(path)
-	if err == nil {
-		err = json.Unmarshal(text, &l.findings)
-	}
-	if err == nil && l.Version != findingsVersion {
-		err = fmt.Errorf("it has format version %d, and this gotuner reads version %d", l.Version, findingsVersion)
-	}
+	err := jsonfile.ReadVersioned(path, findingsVersion, &l.findings)
 	if err := cmp.Or(err, l.validate(s.current.Observation)); err != nil {
 		return s.damaged(filepath.Base(path), err)
 	}

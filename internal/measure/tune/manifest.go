@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"gotuner/config"
 	"gotuner/internal/control/desk"
 	"gotuner/internal/job/trial"
 	"gotuner/internal/measure/estimate"
@@ -230,7 +231,7 @@ func (m *manifest) validate() error {
 		}
 		stages := t.Observation.stages()
 		isBadStage := func(s stage) bool { return s.Pattern.Marks < 1 || s.Pattern.JobSteps < 1 }
-		isBadChoice := func(c trial.Choice) bool { return c.Cell < 0 || c.Cell >= numCells }
+		isBadChoice := func(c trial.Choice) bool { return c.Cell < 0 || c.Cell >= config.NumCells }
 		isBadClass := func(c class) bool {
 			hasBadUsual := c.Usual == nil && c.Candidates != nil || c.Usual != nil && isBadChoice(*c.Usual)
 			return hasBadUsual || slices.ContainsFunc(c.Candidates, isBadChoice) || c.Stage < 0 ||

@@ -15,6 +15,7 @@ import (
 	"gotuner/internal/control"
 	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
+	"gotuner/internal/jsonfile"
 	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/experiment"
 	"gotuner/internal/measure/steps"
@@ -62,14 +63,6 @@ func (p *oldPlan) rules() (rules Rules) {
 	return rules
 }
 
-func readJSON(path string, into any) error {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(text, into)
-}
-
 // migrate turns an older folder into today's. It leaves the older files where they are.
 func (s *session) migrate() error {
 	m := &s.manifest
@@ -79,7 +72,7 @@ func (s *session) migrate() error {
 	var old oldManifest
 	path := s.folder.Path(format.ManifestName)
 	info, err := os.Stat(path)
-	if err := cmp.Or(err, readJSON(path, &old)); err != nil {
+	if err := cmp.Or(err, jsonfile.Read(path, &old)); err != nil {
 		return err
 	}
 	m.Starts, m.Reopenings = cmp.Or(old.Starts, len(old.Launches)), old.Reopenings
@@ -196,10 +189,10 @@ func (s *session) readOldSegment(l *segment, old oldEntry, seen *observation) {
 	dir := s.launchDir(l.Launch)
 	var plan oldPlan
 	if l.Switches = old.Switches; len(l.Switches) > 0 {
-		_ = readJSON(filepath.Join(trial.SwitchDir(dir, slices.Max(l.Switches)), trial.SwitchName),
+		_ = jsonfile.Read(filepath.Join(trial.SwitchDir(dir, slices.Max(l.Switches)), trial.SwitchName),
 			&struct{ Plan *oldPlan }{&plan})
 	} else if !old.Joins {
-		_ = readJSON(filepath.Join(dir, "plan.json"), &plan)
+		_ = jsonfile.Read(filepath.Join(dir, "plan.json"), &plan)
 	}
 	if !old.Joins {
 		l.Switches = append(l.Switches, 0)

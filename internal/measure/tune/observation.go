@@ -8,6 +8,7 @@ import (
 	"gotuner/internal/job/origin"
 	"gotuner/internal/job/trace"
 	"gotuner/internal/job/trial"
+	"gotuner/internal/lists"
 	"gotuner/internal/measure/estimate"
 	"gotuner/internal/measure/sample"
 	"gotuner/internal/measure/steps"
@@ -134,7 +135,7 @@ func (o *observation) describeCluster(files []*trace.File) {
 			models = append(models, file.GPU)
 		}
 	}
-	o.Hosts = slices.Compact(slices.Sorted(slices.Values(o.Hosts)))
+	o.Hosts = lists.Distinct(o.Hosts)
 	o.GPU, o.Library, o.BaseTuner = origin.JoinGPUs(models), files[0].Library, files[0].BaseTuner
 }
 

@@ -104,7 +104,7 @@ func (p *proposal) writeRules(seen *observation) {
 	var lines []string
 	for _, c := range slices.SortedFunc(slices.Values(p.finalists), compareCandidates) {
 		class := seen.Classes[c.class]
-		rule := RuleFor(class.Target, class.Min, class.Max, seen.choiceOf(c))
+		rule := class.Rule(class.Min, class.Max, seen.choiceOf(c))
 		lines = append(lines, rule.String())
 	}
 	p.rules.Lines = slices.Concat(lines, p.baseline.Lines)

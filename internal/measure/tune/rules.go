@@ -13,7 +13,6 @@ import (
 	"gotuner/internal/job/settings"
 	"gotuner/internal/job/trial"
 	"gotuner/internal/measure/experiment"
-	"gotuner/internal/measure/sample"
 )
 
 // Rules are a whole policy. They end with a catch-all, so they mean the same under any fallback.
@@ -36,10 +35,7 @@ const mostInlineBytes = 96 << 10
 
 // NewRules spells a file's fallback out as its last rule.
 func NewRules(file *config.File, fallback config.Fallback) Rules {
-	rules := Rules{Name: file.Name}
-	for _, rule := range file.Rules {
-		rules.Lines = append(rules.Lines, rule.String())
-	}
+	rules := Rules{Name: file.Name, Lines: config.Lines(file.Rules)}
 	if _, err := os.Stat(file.Name); err == nil && len(rules.text()) > mostInlineBytes {
 		path, _ := filepath.Abs(file.Name) // it exists
 		rules.File = &RuleFile{path, fallback.String(), config.Fingerprint(file.Rules, fallback)}
@@ -55,16 +51,6 @@ func NewRules(file *config.File, fallback config.Fallback) Rules {
 	return rules
 }
 
-// RuleFor returns the rule that gives a class of calls a choice.
-func RuleFor(target sample.Target, smallest, largest uint64, choice config.Choice) config.Rule {
-	rule := config.CatchAll()
-	rule.Collective, rule.Choice = target.Collective, choice
-	rule.Min.Bytes, rule.Max.Bytes = smallest, largest
-	rule.Nodes = config.Range{Min: target.Nodes, Max: target.Nodes}
-	rule.Ranks = config.Range{Min: target.Ranks, Max: target.Ranks}
-	return rule
-}
-
 func (r Rules) text() string { return strings.Join(r.Lines, "\n") + "\n" }
 
 func (r Rules) parse() []config.Rule {
@@ -73,14 +59,6 @@ func (r Rules) parse() []config.Rule {
 		return nil // the lines were written from rules
 	}
 	return file.Rules
-}
-
-// rulesOfText takes a rule file that was written from some.
-func rulesOfText(text string) (rules Rules) {
-	for _, rule := range (Rules{Lines: []string{text}}).parse() {
-		rules.Lines = append(rules.Lines, rule.String())
-	}
-	return rules
 }
 
 // digest tells rules apart.

@@ -20,8 +20,7 @@ func (o *Options) DescribeJob() desk.Job {
 // OpenDesk is for a tuning that is no real run. Only a stop that comes later holds for it.
 func (o *Options) OpenDesk() *desk.Desk {
 	job := o.DescribeJob()
-	earlier, _ := desk.ReadRequest(o.Dir) // one that cannot be read holds for no job
-	job.EarlierRequest = earlier.ID
+	job.EarlierRequest = desk.StandingRequest(o.Dir).ID
 	return desk.Open(o.Dir, job, o.OnStatus)
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"gotuner/config"
+	"gotuner/internal/lists"
 	"gotuner/internal/rules/region"
 )
 
@@ -58,7 +59,7 @@ func (c *comparer) cut(whole region.Interval, axis int, rules []config.Rule) (pa
 	}
 	// NCCL's counts are of type int.
 	starts = slices.DeleteFunc(starts, func(n uint64) bool { return !whole.Contains(n) || n > math.MaxInt32 })
-	starts = slices.Compact(slices.Sorted(slices.Values(starts)))
+	starts = lists.Distinct(starts)
 	for i, start := range starts {
 		parts = append(parts, region.Interval{Low: start, High: whole.High})
 		if i > 0 {

@@ -70,7 +70,7 @@ allreduce,0,0,ring,ll,*,*,*`).Trace(config.AllReduce, 1024)
 // allThatNCCLMayOffer returns the costs of a machine that has every kind of hardware.
 func allThatNCCLMayOffer(collective config.Collective) match.Costs {
 	costs := harness.OfferAll()
-	for index := range config.NumAlgorithms * config.NumProtocols {
+	for index := range config.NumCells {
 		if cell := config.CellAt(index); !slices.Contains(collective.Cells(), cell) {
 			costs[cell.Algorithm][cell.Protocol] = -1
 		}

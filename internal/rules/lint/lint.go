@@ -7,10 +7,10 @@ package lint
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"gotuner/config"
 	"gotuner/internal/rules/region"
+	"gotuner/internal/text/plural"
 )
 
 // A Severity says whether a line is skipped, or only suspect.
@@ -173,17 +173,14 @@ func (l *linter) findHidden(scale sizeScale) {
 
 func (l *linter) nameLines(rules []int) string {
 	const shown = 5
-	var lines []string
-	for _, i := range rules[:min(len(rules), shown)] {
-		lines = append(lines, fmt.Sprint(l.file.Rules[i].Line))
+	var lines []int
+	for _, i := range rules {
+		lines = append(lines, l.file.Rules[i].Line)
 	}
-	switch {
-	case len(rules) == 1:
-		return "line " + lines[0]
-	case len(rules) > shown:
-		return fmt.Sprintf("lines %s and %d more together", strings.Join(lines, ", "), len(rules)-shown)
+	if len(lines) == 1 {
+		return fmt.Sprint("line ", lines[0])
 	}
-	return fmt.Sprintf("lines %s together", strings.Join(lines, ", "))
+	return fmt.Sprintf("lines %s together", plural.FirstFew(lines, shown, ", "))
 }
 
 func (l *linter) findRegBuffDependence() {

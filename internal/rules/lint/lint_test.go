@@ -116,7 +116,7 @@ func TestGapsLeftToTheFallback(t *testing.T) {
 // certainCellsAnd returns costs that offer allreduce's certain cells, and one more.
 func certainCellsAnd(extra config.Cell) match.Costs {
 	costs := make(match.Costs, config.NumAlgorithms)
-	for index := range config.NumAlgorithms * config.NumProtocols {
+	for index := range config.NumCells {
 		cell := config.CellAt(index)
 		cost := float32(-1)
 		if cell == extra || cell.Availability(config.AllReduce) == config.Always {

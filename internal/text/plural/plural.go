@@ -1,4 +1,4 @@
-// Package plural writes counts in English.
+// Package plural writes counts and lists in English.
 package plural
 
 import (
@@ -15,4 +15,17 @@ func Count[N int | uint64](n N, noun string) string {
 		return fmt.Sprintf("%d %ses", n, noun)
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// FirstFew joins the first items, and counts the rest: a, b and 7 more.
+func FirstFew[T any](items []T, shown int, separator string) string {
+	var names []string
+	for _, item := range items[:min(len(items), shown)] {
+		names = append(names, fmt.Sprint(item))
+	}
+	text := strings.Join(names, separator)
+	if len(items) > shown {
+		text += fmt.Sprintf(" and %d more", len(items)-shown)
+	}
+	return text
 }
