@@ -116,8 +116,7 @@ func effectIn(blocks []block, stalledPerStep float64) (effect Effect, baselineNa
 		var group []observation
 		for _, step := range slices.Concat(p[:]...) {
 			extra := unit.extraWork(step)
-			x := [predictors]float64{step.Share, extra, (step.Share - 0.5) * extra}
-			group = append(group, observation{x, step.Nanos / unit.nanos})
+			group = append(group, observation{step.Share, extra, (step.Share - 0.5) * extra, step.Nanos / unit.nanos})
 		}
 		groups = append(groups, group)
 	}
@@ -143,9 +142,8 @@ func fadingIn(blocks []block, partOf func(block) []Step) Effect {
 		var group []observation
 		for age, step := range partOf(b) {
 			progress := float64(age) / float64(longest)
-			x := [predictors]float64{(float64(b.side) - 0.5) * progress, unit.extraWork(step), progress}
-			if step.side() == b.side {
-				group = append(group, observation{x, step.Nanos / unit.nanos})
+			if trend := (float64(b.side) - 0.5) * progress; step.side() == b.side {
+				group = append(group, observation{trend, unit.extraWork(step), progress, step.Nanos / unit.nanos})
 			}
 		}
 		groups = append(groups, group)
@@ -157,18 +155,19 @@ func fadingIn(blocks []block, partOf func(block) []Step) Effect {
 }
 
 // clipOutliers keeps a few slow steps from hiding a trend, or feigning one (winsorizing).
-func clipOutliers(groups [][]observation, slopes [predictors]float64) {
+func clipOutliers(groups [][]observation, slopes []float64) {
+	timeAt := len(slopes)
 	residuals := make([][]float64, len(groups))
 	for i, group := range groups {
 		for _, o := range group {
-			residuals[i] = append(residuals[i], o.y-floats.Dot(slopes[:], o.x[:]))
+			residuals[i] = append(residuals[i], o[timeAt]-floats.Dot(slopes, o[:timeAt]))
 		}
 		floats.AddConst(-Median(residuals[i]), residuals[i])
 	}
 	limit := OutlierStdDevs * robustStdDev(slices.Concat(residuals...))
 	for i, group := range groups {
 		for j, residual := range residuals[i] {
-			group[j].y -= residual - min(max(residual, -limit), limit)
+			group[j][timeAt] -= residual - min(max(residual, -limit), limit)
 		}
 	}
 }

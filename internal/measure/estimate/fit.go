@@ -161,54 +161,34 @@ func withoutStalls(windows [][]Timing, effects []Effect) (kept [][]Timing, stdDe
 	return kept, stdDev
 }
 
-// leastSquares removes each window's level by centring its times and exposures, and solves the normal equations.
+// leastSquares has too few windows for the jackknife, so its noise is that of independent steps (see wideningOf).
 // An effect is unknown if the squares of its centred exposures sum to less than enoughExposure.
 func leastSquares(windows [][]Timing, candidates int) []Effect {
-	products := mat.NewSymDense(candidates, nil)
-	withTime, centred := mat.NewVecDense(candidates, nil), mat.NewVecDense(candidates, nil)
-	squaredTimes, freedom := 0.0, -float64(candidates)
+	const ridge = 1e-8 // it makes the noise of a candidate that never ran huge, and changes nothing else
+	products, freedom := mat.NewDense(candidates+1, candidates+1, nil), -float64(candidates)
 	for _, window := range windows {
-		meanExposure, meanTime := mat.NewVecDense(candidates, nil), 0.0
-		for _, step := range window {
-			meanExposure.AddScaledVec(meanExposure, 1/float64(len(window)), setExposure(centred, step))
-			meanTime += logTimeOf(step) / float64(len(window))
+		group := make([]observation, len(window))
+		for i, step := range window {
+			group[i] = append(make(observation, candidates, candidates+1), -logTimeOf(step))
+			for candidate, share := range step.Exposure {
+				group[i][candidate] = share
+			}
 		}
-		for _, step := range window {
-			centred.SubVec(setExposure(centred, step), meanExposure)
-			saved := meanTime - logTimeOf(step)
-			products.SymRankOne(products, 1, centred)
-			withTime.AddScaledVec(withTime, saved, centred)
-			squaredTimes += saved * saved
-		}
+		products.Add(products, productsOf(group, candidates+1, ridge))
 		freedom += float64(max(len(window)-1, 0))
 	}
-
-	// A candidate that never ran would make the equations singular. This keeps them solvable, and its noise huge.
-	const ridge = 1e-6
-	for candidate := range candidates {
-		products.SetSym(candidate, candidate, products.At(candidate, candidate)+ridge)
-	}
 	effects := make([]Effect, candidates)
-	var inverse mat.Dense
-	if freedom < 1 || inverse.Inverse(products) != nil {
+	if freedom < 1 {
 		return effects
 	}
-	var advantages mat.VecDense
-	advantages.MulVec(&inverse, withTime)
-	variance := max((squaredTimes-mat.Dot(&advantages, withTime))/freedom, minStdDev*minStdDev)
+	advantages, covariance := solve(products)
+	withTime := products.RawRowView(candidates)
+	variance := max((withTime[candidates]-floats.Dot(advantages, withTime[:candidates]))/freedom, minStdDev*minStdDev)
 	for candidate := range effects {
-		effects[candidate].Advantage = advantages.AtVec(candidate)
+		effects[candidate].Advantage = advantages[candidate]
 		if products.At(candidate, candidate) >= enoughExposure {
-			effects[candidate].Noise = Noise{math.Sqrt(variance * inverse.At(candidate, candidate)), freedom}
+			effects[candidate].Noise = Noise{math.Sqrt(variance * covariance.At(candidate, candidate)), freedom}
 		}
 	}
 	return effects
-}
-
-func setExposure(vector *mat.VecDense, step Timing) *mat.VecDense {
-	vector.Zero()
-	for candidate, share := range step.Exposure {
-		vector.SetVec(candidate, share)
-	}
-	return vector
 }

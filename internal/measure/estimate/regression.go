@@ -2,80 +2,61 @@ package estimate
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 )
 
-const predictors = 3
+// The search and the confirmation both fit slopes that some groups of steps share, by least squares. Each group has a
+// level of its own, so the job's drift between groups does not count.
 
-// An observation is a step's time, and the values that are to explain it.
-type observation struct {
-	x [predictors]float64
-	y float64
-}
+// An observation is the values that are to explain a step's time, and then that time.
+type observation []float64
 
-// normalEquations sum up some observations, for least squares.
-type normalEquations struct {
-	xx [predictors * predictors]float64
-	xy [predictors]float64
-}
-
-// equationsOf gives a group a level of its own, by centring its observations.
-func equationsOf(group []observation) (e normalEquations) {
-	// Work that varies by less than about a percent explains nothing. This also keeps the equations solvable.
-	const ridge = 1e-4
-	count := float64(len(group))
-	var mean observation
-	for _, o := range group {
-		mean.y += o.y / count
-		for i := range o.x {
-			mean.x[i] += o.x[i] / count
-		}
+// productsOf returns the sums of the products of a group's centred values, which make up the normal equations.
+// Each step adds a ridge to the squares, so that a value which never varies leaves the equations solvable.
+func productsOf(group []observation, width int, ridge float64) *mat.Dense {
+	covariance := mat.NewSymDense(width, nil)
+	if len(group) > 1 {
+		stat.CovarianceMatrix(covariance, mat.NewDense(len(group), width, slices.Concat(group...)), nil)
 	}
-	for _, o := range group {
-		for i := range o.x {
-			e.xy[i] += (o.x[i] - mean.x[i]) * (o.y - mean.y)
-			for j := range o.x {
-				e.xx[i*predictors+j] += (o.x[i] - mean.x[i]) * (o.x[j] - mean.x[j])
-			}
-			e.xx[i*predictors+i] += ridge
-		}
+	var products mat.Dense
+	products.Scale(float64(len(group)-1), covariance)
+	for i := range width - 1 {
+		products.Set(i, i, products.At(i, i)+ridge*float64(len(group)))
 	}
-	return e
+	return &products
 }
 
-func (e normalEquations) plus(other normalEquations, times float64) normalEquations {
-	for i := range e.xx {
-		e.xx[i] += times * other.xx[i]
+// solve returns the slopes, and their covariance for residuals of variance 1.
+func solve(products *mat.Dense) (slopes []float64, covariance *mat.Dense) {
+	count := products.RawMatrix().Rows - 1
+	slopes, covariance = make([]float64, count), mat.NewDense(count, count, nil)
+	if covariance.Inverse(products.Slice(0, count, 0, count)) == nil { // the ridge sees to that, if there are steps
+		mat.NewVecDense(count, slopes).MulVec(covariance, mat.NewVecDense(count, products.RawRowView(count)[:count]))
 	}
-	for i := range e.xy {
-		e.xy[i] += times * other.xy[i]
-	}
-	return e
+	return slopes, covariance
 }
 
-func (e normalEquations) solve() (slopes [predictors]float64) {
-	// The ridge rules out a singular matrix.
-	_ = mat.NewVecDense(predictors, slopes[:]).SolveVec(
-		mat.NewDense(predictors, predictors, e.xx[:]), mat.NewVecDense(predictors, e.xy[:]))
-	return slopes
-}
-
-// regress fits slopes that all groups share, and returns the noise of the first. That comes from the jackknife, which
-// leaves out one group at a time. So it holds however the steps of a group depend on each other.
-func regress(groups [][]observation) (slopes [predictors]float64, noise Noise) {
-	var total normalEquations
-	parts := make([]normalEquations, len(groups))
+// regress returns the slopes of three values, and the noise of the first. That comes from the jackknife, which leaves
+// out one group at a time. So it holds however the steps of a group depend on each other.
+func regress(groups [][]observation) (slopes []float64, noise Noise) {
+	// With this ridge, work that varies by less than about a percent explains nothing.
+	const width, ridge = 4, 1e-4
+	total, parts := mat.NewDense(width, width, nil), make([]*mat.Dense, len(groups))
 	for i, group := range groups {
-		parts[i] = equationsOf(group)
-		total = total.plus(parts[i], 1)
+		parts[i] = productsOf(group, width, ridge)
+		total.Add(total, parts[i])
 	}
 	withoutOne := make([]float64, len(groups))
 	for i, part := range parts {
-		withoutOne[i] = total.plus(part, -1).solve()[0]
+		part.Sub(total, part)
+		slopes, _ = solve(part)
+		withoutOne[i] = slopes[0]
 	}
 	count := float64(len(groups))
 	deviation := max(stat.StdDev(withoutOne, nil)*(count-1), minStdDev)
-	return total.solve(), Noise{deviation / math.Sqrt(count), count - 1}
+	slopes, _ = solve(total)
+	return slopes, Noise{deviation / math.Sqrt(count), count - 1}
 }
