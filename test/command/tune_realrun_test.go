@@ -116,6 +116,17 @@ func TestARealRunGoesOnUnderItsRulesAndIsSwitchedToThemNextTime(t *testing.T) {
 	second.terminate()
 }
 
+func TestARealRunThatEndsDuringItsTuningAnnouncesNoFurtherLaunch(t *testing.T) {
+	t.Parallel()
+	s := newTuneShell(t, "STANDIN_STEPS=200")
+	s.job = s.writeScript("job.sh", s.job+"; sleep 3") // the launcher outlives its workers
+	r := s.startRealRun()
+	require.NoError(t, r.cmd.Wait())
+	s.assertJobHasEnded()
+	assert.Contains(t, r.said(), "Its workers ended by themselves")
+	assert.NotContains(t, r.said(), "Launch 2")
+}
+
 func TestARealRunKeepsItsInputOutputSignalsAndStatus(t *testing.T) {
 	t.Parallel()
 	s := newTuneShell(t)

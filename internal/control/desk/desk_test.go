@@ -5,10 +5,10 @@ import (
 	"testing"
 	"time"
 
-	"gotuner/internal/jsonfile"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"gotuner/internal/jsonfile"
 )
 
 func openDesk(t *testing.T, request Request) (d *Desk, dir string) {
@@ -54,6 +54,15 @@ func TestAControllerThatFellSilentCountsAsEnded(t *testing.T) {
 		read, err := ReadStatus(dir)
 		require.NoError(t, err)
 		assert.Equal(t, want, read.Phase)
+	}
+}
+
+func TestOnlyAVerdictsGainOutlastsItsTuning(t *testing.T) {
+	for phase, keepsGain := range map[Phase]bool{Confirming: false, Idle: true} {
+		s := Status{Progress: Progress{Phase: phase, Gain: new(0.05), Margin: new(0.02)}}
+		s.end("The job has ended")
+		assert.Equal(t, keepsGain, s.Gain != nil, phase)
+		assert.Equal(t, keepsGain, s.Activity == "The job has ended", phase)
 	}
 }
 

@@ -165,7 +165,11 @@ func ReadStatus(dir string) (*Status, error) {
 	return &s, nil
 }
 
+// end drops the figures of a tuning that was still going on, which could otherwise pass for its result.
 func (s *Status) end(activity string) {
+	if s.Phase == Searching || s.Phase == Confirming {
+		activity, s.Gain, s.Margin = activity+". There is no verdict yet", nil, nil
+	}
 	s.Phase, s.Activity, s.OnTrial, s.SecondsLeft, s.Stalled = Ended, activity, nil, 0, ""
 }
 

@@ -40,7 +40,11 @@ func PrintStatus(w io.Writer, s *desk.Status) {
 	}
 	row("Phase", string(s.Phase), s.Activity+".", s.Stalled)
 	if s.Gain != nil && s.Margin != nil {
-		row("Gain", GainWithMargin(*s.Gain, *s.Margin))
+		gain := GainWithMargin(*s.Gain, *s.Margin)
+		if s.Phase == desk.Confirming {
+			gain += " so far"
+		}
+		row("Gain", gain)
 	}
 	if s.HeardAt.IsZero() {
 		return // the folder has only a result
@@ -50,8 +54,7 @@ func PrintStatus(w io.Writer, s *desk.Status) {
 	row("On trial", s.OnTrial...)
 	if s.StepSeconds > 0 {
 		row("Step", duration(s.StepSeconds)+" under the baseline")
-		row("Time", fmt.Sprintf("the trials have cost %s net, and the rules have since saved about %s",
-			duration(s.LostSeconds), duration(s.SavedSeconds)))
+		row("Time", describeTime(s))
 	}
 	if s.SecondsLeft > 0 {
 		row("Time left", "at least "+duration(s.SecondsLeft))
@@ -66,6 +69,17 @@ func PrintStatus(w io.Writer, s *desk.Status) {
 	if s.SlowRank != nil {
 		row("Slow rank", s.SlowRank.String())
 	}
+}
+
+func describeTime(s *desk.Status) string {
+	text := "the trials have cost no time net"
+	if s.LostSeconds > 0 {
+		text = fmt.Sprintf("the trials have cost %s net", duration(s.LostSeconds))
+	}
+	if s.SavedSeconds > 0 {
+		text += ", and the rules have since saved about " + duration(s.SavedSeconds)
+	}
+	return text
 }
 
 func describeRules(rules desk.Rules) []string {

@@ -167,7 +167,7 @@ func reviewConfirmation(s study, p *proposal, h history) *confirmation {
 	leastFirst := s.withdrawals.longestBlockAgainst(p.rules)
 	c := &confirmation{study: s, proposal: p, blocks: s.planBlocks(leastFirst, h), failures: p.failuresIn(h)}
 	var series []estimate.Series
-	for _, l := range p.launchesIn(h) {
+	for _, l := range p.segmentsIn(h) {
 		if l.BlockSteps >= leastFirst {
 			series, c.stepsRun = append(series, l.series()), c.stepsRun+len(l.Steps)
 		}

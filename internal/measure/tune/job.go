@@ -61,6 +61,11 @@ func (e Ending) Error() string { return cmp.Or(e.Problem, string(e.Kind)) }
 
 func (e Ending) isFailure() bool { return e.Kind == Crashed || e.Kind == Hung }
 
+// hasLostWorkers reports whether the wait ended because the workers did, and not because we had waited enough.
+func (e Ending) hasLostWorkers() bool { return e.Kind != Enough && e.Kind != OutOfTime }
+
+func (e Ending) isByItself() bool { return e.Kind == Finished || e.Kind == Ended }
+
 func hung(still time.Duration) Ending {
 	return Ending{Kind: Hung, Problem: fmt.Sprint("no collective ran for ", still.Round(time.Second))}
 }

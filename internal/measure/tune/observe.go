@@ -38,6 +38,8 @@ type watchGoal struct {
 	onlyThat bool
 	// outlastsStop says that the job may have proven rules, which it gets even after the user's stop.
 	outlastsStop bool
+	// onWorkers, unless it is nil, is called whenever there are workers to watch.
+	onWorkers func() error
 }
 
 // observedCalls are those of a process, as far as the ranks are proven to agree, and the records of all those.
@@ -62,7 +64,7 @@ func (w *watcher) observe(ctx context.Context, sought watchGoal, budget time.Dur
 	got := observedCalls{output: w.job.output}
 	var err error
 	got.ending, err = w.await(budget, o.poll)
-	isGone := got.ending.Kind != Enough && got.ending.Kind != OutOfTime
+	isGone := got.ending.hasLostWorkers()
 	if err == nil && isGone && !w.KeepsRunning {
 		err = w.awaitLastRecords(ctx)
 	}
@@ -71,6 +73,9 @@ func (w *watcher) observe(ctx context.Context, sought watchGoal, budget time.Dur
 		return got, err
 	}
 
+	if err := sought.noteWorkers(); err != nil {
+		return got, err
+	}
 	got.ranks, got.isExact = g.Ranks, w.isExactFor(g.Ranks)
 	evidence := g.Evidence()
 	log := w.logOf(sought.pick(g.Ranks))
@@ -80,7 +85,7 @@ func (w *watcher) observe(ctx context.Context, sought watchGoal, budget time.Dur
 		}
 		got.shortfall = evidence.MissingRanks()
 	}
-	if got.ending.Kind == Finished || got.ending.Kind == Ended {
+	if got.ending.isByItself() {
 		got.shortfall = cmp.Or(got.shortfall, evidence.UnevenEnd())
 	}
 	if log.process != nil {
@@ -90,6 +95,13 @@ func (w *watcher) observe(ctx context.Context, sought watchGoal, budget time.Dur
 		}
 	}
 	return got, nil
+}
+
+func (sought watchGoal) noteWorkers() error {
+	if sought.onWorkers == nil {
+		return nil
+	}
+	return sought.onWorkers()
 }
 
 func (sought watchGoal) pick(ranks []*trace.File) *steps.Process {
@@ -120,6 +132,9 @@ func (o *observer) poll() (progress uint64, hasEnough bool, err error) {
 	case g == nil:
 		o.report("Waiting for the job to start NCCL")
 		return 0, false, nil
+	}
+	if err := o.noteWorkers(); err != nil {
+		return 0, false, err
 	}
 	if !slices.Equal(o.ranks, g.Ranks) {
 		o.ranks, o.watched = g.Ranks, o.pick(g.Ranks)

@@ -36,9 +36,14 @@ func (p purpose) describe() string {
 	return text
 }
 
-func (s *session) showObservation() {
+func (s *session) describeObservation() *report.Tuning {
 	result := describe(s.Options, s.current)
 	result.Forecast = newStudy(s.Options, s.current).forecast(s.Options, s.current.history)
+	return result
+}
+
+func (s *session) showObservation() {
+	result := s.describeObservation()
 	fmt.Fprintf(s.Progress, "  All ranks agree. %s\n  %s\n", report.StepSummary(result), report.ForecastText(result))
 }
 
@@ -48,7 +53,7 @@ func (o *Options) showEnding(e entry) {
 		fmt.Fprintf(o.Progress, "  It FAILED: %s; see %s\n", e.Ending.Problem, e.Output)
 	case e.Ending.isFailure():
 		fmt.Fprintf(o.Progress, "  It FAILED: %s\n", e.Ending.Problem)
-	case e.Ending.Kind == Finished || e.Ending.Kind == Ended:
+	case e.Ending.isByItself():
 		fmt.Fprintln(o.Progress, "  Its workers ended by themselves.")
 	}
 }

@@ -118,15 +118,15 @@ func (p *proposal) name() string {
 	return fmt.Sprint(slices.SortedFunc(slices.Values(p.finalists), compareCandidates))
 }
 
-// launchesIn also finds the segments of an older folder, which are named by their rules.
-func (p *proposal) launchesIn(h history) history {
+// segmentsIn also finds the segments of an older folder, which are named by their rules.
+func (p *proposal) segmentsIn(h history) history {
 	names := []string{p.name(), p.rules.digest()}
 	return slices.DeleteFunc(h.of(confirming), func(l *segment) bool { return !slices.Contains(names, l.Rival) })
 }
 
 // failuresIn returns the launches that failed while the rules were running.
 func (p *proposal) failuresIn(h history) history {
-	return slices.DeleteFunc(p.launchesIn(h), func(l *segment) bool {
+	return slices.DeleteFunc(p.segmentsIn(h), func(l *segment) bool {
 		return !l.Ending.isFailure() || l.Unfinished == nil
 	})
 }

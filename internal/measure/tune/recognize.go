@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"gotuner/internal/job/trace"
@@ -45,9 +46,17 @@ func (s *session) identify(ctx context.Context) error {
 	sought.isEnough = func(got observedCalls) bool { return findTuning(known, got) != nil }
 
 	for {
-		number, err := s.nextWorkers(ctx)
-		if err != nil {
+		if err := s.ensureJob(ctx); err != nil {
 			return err
+		}
+		j := s.job
+		// Workers that have ended may have been the job's last, so a restart counts only once it is seen.
+		isRestart := j.isUsed && s.control.Workers() == nil
+		sought.onWorkers = sync.OnceValue(func() error { return s.beginGeneration(j, isRestart) })
+		if !isRestart {
+			if err := sought.onWorkers(); err != nil {
+				return err
+			}
 		}
 		budget := s.budget.Within(math.MaxInt64)
 		if s.KeepsRunning {
@@ -61,7 +70,7 @@ func (s *session) identify(ctx context.Context) error {
 			return errJobEnded
 		}
 
-		err = s.adopt(number, sought, known, got)
+		err = s.adopt(j.launch, sought, known, got)
 		stop, isProblem := errors.AsType[*problem](err)
 		if !isProblem || !s.mayObserveAgain(stop, got) {
 			return err
@@ -70,23 +79,26 @@ func (s *session) identify(ctx context.Context) error {
 	}
 }
 
-// nextWorkers makes sure that there is a job, and returns the number of its next generation.
-func (s *session) nextWorkers(ctx context.Context) (number int, err error) {
-	if s.job == nil {
-		if s.budget.Within(math.MaxInt64) == 0 && !s.KeepsRunning {
-			return 0, outOfTime(cmp.Or(s.wanted.Task.Phase, observing))
-		}
-		j, err := s.nextJob(ctx)
-		if err != nil {
-			return 0, err
-		}
+// ensureJob starts one, unless one is running.
+func (s *session) ensureJob(ctx context.Context) error {
+	if s.job != nil {
+		return nil
+	}
+	if s.budget.Within(math.MaxInt64) == 0 && !s.KeepsRunning {
+		return outOfTime(cmp.Or(s.wanted.Task.Phase, observing))
+	}
+	j, err := s.nextJob(ctx)
+	if err == nil {
 		s.watch(j)
 	}
+	return err
+}
 
-	j := s.job
-	if j.isUsed && s.control.Workers() == nil || j.launch == 0 {
+// beginGeneration gives a job's workers their number, and tells the user of them.
+func (s *session) beginGeneration(j *job, isRestart bool) (err error) {
+	if isRestart || j.launch == 0 {
 		if j.launch, err = s.countLaunch(); err != nil {
-			return 0, err
+			return err
 		}
 	}
 	j.isUsed = true
@@ -98,14 +110,13 @@ func (s *session) nextWorkers(ctx context.Context) (number int, err error) {
 	default:
 		fmt.Fprintf(s.Progress, "Launch %d: checking that the job is the one that was observed.\n", j.launch)
 	}
-	return j.launch, nil
+	return nil
 }
 
 // mayObserveAgain reports whether the next generation could show the step that one has not.
 func (s *session) mayObserveAgain(stop *problem, got observedCalls) bool {
-	hasEnded := got.ending.Kind != Enough && got.ending.Kind != OutOfTime
 	if s.job != nil && s.job.Running.Err() == nil {
-		return hasEnded // it was a health check, say, or the launcher restarts its workers
+		return got.ending.hasLostWorkers() // it was a health check, say, or the launcher restarts its workers
 	}
 	s.manifest.Misses++
 	s.job = nil
@@ -115,7 +126,7 @@ func (s *session) mayObserveAgain(stop *problem, got observedCalls) bool {
 // adopt makes the tuning of the job that was sighted the present one, and begins it if need be.
 func (s *session) adopt(number int, sought watchGoal, known []*tuning, got observedCalls) error {
 	w := &workers{launch: number, output: got.output}
-	hasEnded := got.ending.Kind != Enough && got.ending.Kind != OutOfTime
+	hasEnded := got.ending.hasLostWorkers()
 	s.showEnding(entry{Ending: got.ending, Output: got.output})
 
 	t := findTuning(known, got)

@@ -55,9 +55,8 @@ func (s *session) tune(ctx context.Context) (*report.Tuning, error) {
 	stop, isStopped := errors.AsType[*problem](err)
 	switch {
 	case errors.Is(err, errObserved):
-		result = describe(s.Options, s.current)
+		result = s.describeObservation()
 		result.IsObservation = true
-		result.Forecast = newStudy(s.Options, s.current).forecast(s.Options, s.current.history)
 		return result, s.save()
 	case isStopped:
 		return s.stop(stop)
@@ -132,6 +131,7 @@ func (s *session) stop(cause *problem) (*report.Tuning, error) {
 		s.dropTuning()
 	}
 	s.current, s.manifest.Misses = nil, 0
+	s.reportIdle(result)
 	return result, s.placeResult(result)
 }
 

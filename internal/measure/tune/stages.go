@@ -139,7 +139,7 @@ func (s *session) observeOtherStages(ctx context.Context, seen *observation) err
 		fmt.Fprintf(s.Progress, "Launch %d: watching ranks that have other calls.\n", s.workers.launch)
 		got, err := s.observe(ctx, sought, s.budget.Within(math.MaxInt64))
 		var other *observation
-		if err == nil && got.ending.Kind != Enough && got.ending.Kind != OutOfTime {
+		if err == nil && got.ending.hasLostWorkers() {
 			// These calls stay among the omissions, so that a job which is too short does not start again and again.
 			s.loseWorkers()
 		} else if err == nil {

@@ -138,7 +138,7 @@ func (o *Options) observeLaunch(ctx context.Context, next Start, sought watchGoa
 	// Workers that end while the job goes on were a health check, say, or are being restarted.
 	for began := o.World.Now(); ; w.releaseWorkers() {
 		got, err = w.observe(ctx, sought, next.Budget-o.World.Now().Sub(began))
-		if err != nil || w.job == nil || got.ending.Kind == Enough || got.ending.Kind == OutOfTime {
+		if err != nil || w.job == nil || !got.ending.hasLostWorkers() {
 			break
 		}
 	}

@@ -288,7 +288,7 @@ func firstSteps(plan trial.Plan) map[candidate]int {
 // conclude stores how the segment ended, and its findings unless those must be left to the next run.
 func (r *trialRun) conclude(ctx context.Context, cause error) error {
 	l := r.segment
-	hasEnded := cause == nil && l.Ending.Kind != Enough && l.Ending.Kind != OutOfTime
+	hasEnded := cause == nil && l.Ending.hasLostWorkers()
 	// A controller beside a job ends with it, and cannot wait for its last records.
 	if r.job != nil && r.job.Running.Err() != nil && r.job.Stop == nil {
 		if errors.Is(cause, errInterrupted) {
