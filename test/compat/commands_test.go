@@ -313,6 +313,18 @@ func TestUnfinishedTuningsOfVersion2KeepTheirRecordsAndGoOn(t *testing.T) {
 	}
 }
 
+// The folder is that of a --rules check which 3f34c2a left inconclusive.
+func TestAnUnfinishedCheckOfVersion2GoesOn(t *testing.T) {
+	harness.SkipIfShort(t, "tunes a job")
+	result := runInStoredFiles(t, use{
+		args: "tune --out given-v2 --rules given-v2/given.conf --min-gain 3% --json -- ./job",
+		env:  "STANDIN_CLOCK_RATE=70 STANDIN_PACE_MICROS=3000", packed: "given-v2", hasJob: true,
+	})
+	require.Contains(t, result.stdout, `"confirmed_steps"`, result.stderr)
+	require.Contains(t, result.stdout, `"launches": 2`)
+	require.NotContains(t, result.stderr, "watching the job")
+}
+
 // The folder is that of a real run which was rechecked. It has traces of version 3, and switches of version 2.
 func TestTuneFolderOfVersion3(t *testing.T) {
 	result := runInStoredFiles(t, use{args: "tune --out tune-v3 --json -- ./job", packed: "tune-v3"})
