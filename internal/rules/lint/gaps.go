@@ -151,11 +151,8 @@ func gapsIn(rules []*config.Rule, where situation) []sizeRange {
 func describeGaps(gaps []sizeRange) string {
 	const shown = 3
 	var ranges []string
-	for _, gap := range gaps[:min(len(gaps), shown)] {
-		ranges = append(ranges, config.FormatSize(gap.low)+" to "+config.FormatSize(gap.high))
+	for _, gap := range gaps {
+		ranges = append(ranges, config.FormatEdge(gap.low)+" to "+config.FormatEdge(gap.high))
 	}
-	if len(gaps) > shown {
-		ranges = append(ranges, fmt.Sprintf("and %d more ranges", len(gaps)-shown))
-	}
-	return strings.Join(ranges, ", ")
+	return plural.FirstFew(ranges, shown, ", ")
 }

@@ -97,7 +97,7 @@ func TestGapsLeftToTheFallback(t *testing.T) {
 		},
 		{
 			rules: "allreduce,0,1K,ring,ll,*,*,*;allreduce,1M,1G,ring,ll,*,*,*" + others,
-			want:  "f:2: warning: allreduce sizes 1025 to 1048575, 1073741825 to max fall back",
+			want:  "f:2: warning: allreduce sizes 1K+1 to 1M-1, 1G+1 to max fall back",
 		},
 		{
 			rules: "allreduce,0,max,ring,ll,*,1..4,*;allreduce,0,max,ring,ll,*,6..,*" + others,
