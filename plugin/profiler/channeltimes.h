@@ -11,7 +11,7 @@ enum { channelTimesOpenRuns = 8 * abiMaxChannels, channelTimesOpenOps = 256 };
 /* One channel's part of an op or a transfer, from its start to its end. */
 typedef struct {
   struct commTrace *owner; /* NULL while it is free */
-  uint64_t ticket;      /* a commTraceTicket, or 0 for a transfer that has none */
+  uint64_t ticket;         /* a commTraceTicket, or 0 for a transfer that has none */
   uint64_t start;
   uint8_t channel;
   bool isTransfer;

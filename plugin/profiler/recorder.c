@@ -32,12 +32,12 @@ static bool hasCollector, hasWriter, isSteered;
 static commTrace *traces;
 static uint64_t tracesEver;
 static bool isTimed, keepsLog, listens; /* the process */
-static bool samplesWaits = true;         /* as long as any process of its job is timed */
-static bool isTimedAsTold;    /* and no longer by whether it leads */
+static bool samplesWaits = true;        /* as long as any process of its job is timed */
+static bool isTimedAsTold;              /* and no longer by whether it leads */
 static bool collectorMustEnd, writerMustEnd;
 
 /* These are under `writing`. */
-static byteBuffer endedTraces;             /* a frame each */
+static byteBuffer endedTraces;          /* a frame each */
 static uint64_t changes, changesOnFile; /* that call for a state at once */
 
 static void waitAtMost(uint64_t nanos, pthread_cond_t *condition, pthread_mutex_t *mutex) {

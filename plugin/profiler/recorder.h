@@ -5,12 +5,12 @@
 #ifndef RECORDER_H
 #define RECORDER_H
 
-#include "tracefiles.h"
 #include "commtrace.h"
+#include "tracefiles.h"
 
 /* Starts the threads unless they run, and returns 0 or an errno. Calls take turns.
- * If it is steered, only a process that leads or is named is timed,
- * and its log is kept whole and written promptly. */
+ * If the job is steered, only a process that leads or is named is timed, and its log is kept whole and written
+ * promptly. */
 int recorderStart(tracePaths paths, bool mayBeSteered);
 
 /* Takes a trace that the caller has allocated, and whether the process leads now that it has joined. */

@@ -29,7 +29,7 @@ func TestPrintedRecordsAreWhatFindReads(t *testing.T) {
 	require.NoError(t, err, stderr)
 
 	const (
-		everyCell     = 1<<(config.NumAlgorithms*config.NumProtocols) - 1
+		everyCell     = 1<<config.NumCells - 1
 		treeLLBit     = 1 << 0
 		nvlsSimpleBit = 1 << 14
 		treeLL128     = 1

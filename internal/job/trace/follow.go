@@ -1,8 +1,6 @@
 package trace
 
-import (
-	"slices"
-)
+import "slices"
 
 // callsAtATime bounds the memory that reading on takes.
 const callsAtATime = 1 << 16

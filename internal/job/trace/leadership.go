@@ -1,8 +1,6 @@
 package trace
 
-import (
-	"slices"
-)
+import "slices"
 
 // A Leadership works out whether a process leads, which few of a job's processes do. Ranks exchange nothing, so it goes
 // by the communicators that it has joined. It leads if it holds rank 0 of each that could not lie within another.

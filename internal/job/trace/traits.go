@@ -46,7 +46,7 @@ func (t traits) isValid() bool {
 }
 
 func (t traits) ran() Ran {
-	if t.cell >= config.NumAlgorithms*config.NumProtocols {
+	if t.cell >= config.NumCells {
 		return Ran{Channels: int(t.channels)}
 	}
 	return Ran{Cell: config.CellAt(int(t.cell)), KnownCell: true, Channels: int(t.channels)}

@@ -105,7 +105,7 @@ func (c *Class) validate() error {
 		return fmt.Errorf("it has %d candidates, and the limit is %d", candidates, MaxCandidates)
 	}
 	for _, choice := range c.Choices {
-		if choice.Cell < 0 || choice.Cell >= config.NumAlgorithms*config.NumProtocols {
+		if choice.Cell < 0 || choice.Cell >= config.NumCells {
 			return fmt.Errorf("the cost table has no cell %d", choice.Cell)
 		}
 		if choice.Channels > channels.Most {

@@ -20,7 +20,7 @@ var answers = func() []answer {
 
 const (
 	// maxAnswers would be reached if NCCL offered every cell for every collective.
-	maxAnswers  = config.NumCollectives * (config.NumAlgorithms*config.NumProtocols + 1)
+	maxAnswers  = config.NumCollectives * (config.NumCells + 1)
 	wordBits    = 64
 	answerWords = (maxAnswers + wordBits - 1) / wordBits
 )

@@ -1,8 +1,6 @@
 package lint
 
-import (
-	"gotuner/internal/job/channels"
-)
+import "gotuner/internal/job/channels"
 
 // findUnsafeChannels looks for counts that may exceed the communicator's where NCCL does not clamp them.
 func (l *linter) findUnsafeChannels() {
