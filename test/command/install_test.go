@@ -148,7 +148,7 @@ func TestLibraryImportsNothingThatOnlyTheCommandNeeds(t *testing.T) {
 	listing := s.expect(0, "go", "-C", harness.Root(), "list", "-deps", "-f", unlessStandard, "./plugin").out
 	imports := strings.Fields(listing)
 	require.Contains(t, imports, "github.com/gocarina/gocsv")
-	const allowed = `^gotuner/(config|match|costtable|plugin(/.*)?|internal/(job|text)/.*)$|` +
+	const allowed = `^gotuner/(config|match|costtable|plugin(/.*)?|internal/lists|internal/(job|text)/.*)$|` +
 		`gocsv|levenshtein|^golang.org/x/text/`
 	for _, path := range imports {
 		assert.Regexp(t, allowed, path)
