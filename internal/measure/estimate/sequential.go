@@ -7,6 +7,7 @@ import (
 
 // A confirmation runs blocks that grow, and is judged after each. No short test sees an effect that is slower than its
 // blocks, or a stall that has not come yet. So rules that it approves are rechecked later, in still longer blocks.
+
 // FirstBlock returns how many steps of some length the first block has.
 func FirstBlock(step time.Duration) int {
 	return min(max(int(firstBlockTime/max(step, 1)), leastFirstBlock), mostFirstBlock)

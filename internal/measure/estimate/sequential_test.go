@@ -65,6 +65,11 @@ func TestConfirmationsApproveGainsAndNoLosses(t *testing.T) {
 			job{gain: saved, stall: both(causesStalls(0.01, 11), every(500, 83))},
 		},
 		{"stalls like checkpoints", quickSteps, job{gain: saved, stall: both(causesStalls(0.003, 28), every(200, 28))}},
+		{
+			"stalls like checkpoints, with gaps", quickSteps,
+			job{gain: saved, stall: both(causesStalls(0.003, 28), every(200, 28)), gap: 700},
+		},
+		{"checkpoints, with gaps", quickSteps, job{gain: saved, stall: every(200, 28), gap: 700}},
 	} {
 		t.Run(fmt.Sprint(c.name, ", from ", c.first), func(t *testing.T) {
 			t.Parallel()

@@ -19,6 +19,8 @@ type job struct {
 	workers int
 	// Work varies by so much. Every 100th step has so much more of it, on which the treatment loses a fifth.
 	workSpread, evaluation float64
+	// So many steps go unmeasured before every sixth block, as they do between two plans.
+	gap int
 }
 
 type player struct {
@@ -86,13 +88,17 @@ func (j job) truth() float64 {
 // confirm runs blocks until the test has a verdict, or for some number of them.
 func (p *player) confirm(first, mostBlocks int) (c estimate.Confirmation, isApproved bool) {
 	p.play(p.random.IntN(500), estimate.Baseline)
-	var series estimate.Series
+	series := []estimate.Series{nil}
 	for block, side := 0, p.random.IntN(2); block < mostBlocks; block, side = block+1, 1-side {
-		series = append(series, p.play(estimate.BlockAfter(first, block), side)...)
+		if p.gap > 0 && block%6 == 5 {
+			p.play(p.gap, estimate.Baseline)
+			series = append(series, nil)
+		}
+		series[len(series)-1] = append(series[len(series)-1], p.play(estimate.BlockAfter(first, block), side)...)
 		if block < 4 {
 			continue
 		}
-		c = estimate.Once(0.01).Confirm([]estimate.Series{series}, estimate.Known{})
+		c = estimate.Once(0.01).Confirm(series, estimate.Known{})
 		if c.GainsTooLittle() || c.Gains() && !c.MayMeetStalls() && !c.LacksHeavySteps() {
 			break
 		}

@@ -5,11 +5,10 @@ import (
 	"math"
 	"slices"
 
-	"gotuner/internal/lists"
-
 	"gonum.org/v1/gonum/stat"
-
 	"gonum.org/v1/gonum/stat/distuv"
+
+	"gotuner/internal/lists"
 )
 
 // A checkpoint can take longer than all that a treatment saves in a whole comparison, and falls on one side by chance.
@@ -21,6 +20,7 @@ import (
 // By chance, all stalls of a kind can also fall on one side, and then nothing shows whether the other has them. So they
 // are read twice, each time with one side excused. A gain must hold by the reading that is worse for the treatment, and
 // the lack of one by the other.
+
 // A stall is the time that one step took beyond the usual.
 type stall struct {
 	nanos float64
@@ -94,7 +94,7 @@ func shareStalls(blocks []block, stalls []stall, excused int) (shared sharedStal
 		if float64(len(kind)) > rareShare*steps {
 			continue
 		}
-		even, others := splitByRhythm(kind, excused)
+		even, others := splitByRhythm(blocks, kind, excused)
 		share(even, false)
 		if areEquallyFrequent(others, counted, excused) {
 			share(others, areEquallyLong(others))
