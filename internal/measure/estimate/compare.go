@@ -10,7 +10,7 @@ import (
 
 // A treatment's gain is the share of time that it saves over the same work, whatever happens in that time. So the job
 // runs it and the baseline in alternating blocks (blocks.go), and all steps after a block's wash-out count. A
-// regression allows for each step's work (regression.go). Only rare stalls that both sides have alike are shared out
+// regression allows for each step's work (regression.go). Only rare stalls that keep a rhythm are shared out
 // (stalls.go).
 
 // leastPairsForNoise is how many pairs tell anything of the noise.
@@ -28,6 +28,8 @@ type Comparison struct {
 	SetAside [2]float64
 	// Unadjusted is the effect with those stalls left where they fell.
 	Unadjusted Effect
+	// Calm is the effect without the stalls that came at random. It proves nothing, since the treatment may cause them.
+	Calm Effect
 	// Pairs has each pair's mean step, by side and with all its stalls.
 	Pairs [][2]float64
 	// Steps is how many counted, and LongestBlock how many the longest block had.
@@ -60,6 +62,10 @@ func Compare(series []Series) (c Comparison) {
 	c.StandardError = math.Hypot(c.StandardError, shared.doubt(c.Advantage)/c.BaselineNanos)
 	c.Fading, c.SetAside = fadingIn(levelled, func(b block) []Step { return b.steps }), shared.setAside
 	c.LateFading = fadingIn(levelled, block.counted)
+	for _, s := range shared.random {
+		levelled[s.block].steps[s.place].Nanos -= s.nanos
+	}
+	c.Calm, _ = effectIn(levelled, shared.perStep)
 
 	levelled = blocksOf(series)
 	favoured, _ := effectIn(levelled, shareStalls(levelled, stalls, Treated).perStep)

@@ -57,7 +57,7 @@ type Confirmation struct {
 // Confirm judges the blocks so far.
 func (p Policy) Confirm(series []Series, known Known) Confirmation {
 	c := Confirmation{Compare(series), p, known}
-	c.Effect = confirmationLooks.Widen(c.Effect)
+	c.Effect, c.Calm = confirmationLooks.Widen(c.Effect), confirmationLooks.Widen(c.Calm)
 	return c
 }
 
@@ -74,6 +74,12 @@ func (c Confirmation) GainsTooLittle() bool {
 // Gains reports whether the minimum gain is proven, and does not fade.
 func (c Confirmation) Gains() bool {
 	return len(c.Pairs) >= LeastPairs && c.policy.ProvesGain(c.Effect) && !c.MayFade()
+}
+
+// GainsBetweenStalls reports whether the same holds for the calm steps, so that only stalls leave the gain in doubt.
+func (c Confirmation) GainsBetweenStalls() bool {
+	c.Effect = c.Calm
+	return c.Gains()
 }
 
 // MayFade reports whether the trend within the blocks would take much of the gain.

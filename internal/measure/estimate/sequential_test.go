@@ -48,7 +48,6 @@ func TestConfirmationsApproveGainsAndNoLosses(t *testing.T) {
 		{"checkpoints", quickSteps, job{gain: saved, stall: every(500, 83)}},
 		{"frequent checkpoints", quickSteps, job{gain: 0.1, stall: every(197, 100)}},
 		{"every eighth step slow", quickSteps, job{gain: saved, stall: every(8, 0.5)}},
-		{"the job's own random stalls", quickSteps, job{gain: 0.03, noise: 0.02, stall: randomStalls}},
 		{"heat over 30 steps", slowSteps, job{gain: saved, heatSteps: 30}},
 		{"heat over 100 steps", mediumSteps, job{gain: saved, heatSteps: 100}},
 		{"heat over 200 steps", quickSteps, job{gain: saved, heatSteps: 200}},
@@ -69,6 +68,12 @@ func TestConfirmationsApproveGainsAndNoLosses(t *testing.T) {
 			"stalls like checkpoints, with gaps", quickSteps,
 			job{gain: saved, stall: both(causesStalls(0.003, 28), every(200, 28)), gap: 700},
 		},
+		{"stalls among random ones", quickSteps, job{gain: 0.03, stall: both(causesStalls(0.01, 5), randomStalls)}},
+		{
+			"long stalls among random ones", quickSteps,
+			job{gain: saved, stall: both(causesStalls(0.003, 28), byChance(0.005, 28))},
+		},
+		{"short random stalls", quickSteps, job{gain: 0.03, stall: byChance(0.01, 1.5)}},
 		{"checkpoints, with gaps", quickSteps, job{gain: saved, stall: every(200, 28), gap: 700}},
 	} {
 		t.Run(fmt.Sprint(c.name, ", from ", c.first), func(t *testing.T) {
@@ -93,6 +98,24 @@ func TestConfirmationsApproveGainsAndNoLosses(t *testing.T) {
 			}
 		})
 	}
+}
+
+// So many steps can hardly tell this job from "stalls among random ones", whose rules lose.
+func TestAJobsOwnRandomStallsWidenTheMargin(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
+	j := job{gain: 0.03, noise: 0.02, stall: randomStalls}
+	truth := j.truth()
+	var approved, denied, held float64
+	for seed := range uint64(*seeds) {
+		got, isApproved := j.start(seed).confirm(quickSteps, 28)
+		approved += when(isApproved, 1/float64(*seeds))
+		denied += when(got.GainsTooLittle(), 1/float64(*seeds))
+		held += when(math.Abs(got.Gain()-truth) <= got.Doubt(), 1/float64(*seeds))
+	}
+	t.Logf("truly %.1f%%: approved in %.0f%%, the margin holds in %.0f%%", 100*truth, 100*approved, 100*held)
+	assert.LessOrEqual(t, denied, 0.0501)
+	assert.GreaterOrEqual(t, held, 0.8999)
 }
 
 func TestRechecksWithdrawWhatNoConfirmationSees(t *testing.T) {

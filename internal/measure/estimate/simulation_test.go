@@ -136,3 +136,7 @@ func both(one, other func(*rand.Rand, int, float64) float64) func(*rand.Rand, in
 		return one(random, step, side) + other(random, step, side)
 	}
 }
+
+func byChance(chance, time float64) func(*rand.Rand, int, float64) float64 {
+	return func(random *rand.Rand, _ int, _ float64) float64 { return when(random.Float64() < chance, time) }
+}

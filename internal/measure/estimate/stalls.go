@@ -6,18 +6,19 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/stat"
-	"gonum.org/v1/gonum/stat/distuv"
 
 	"gotuner/internal/lists"
 )
 
 // A checkpoint can take longer than all that a treatment saves in a whole comparison, and falls on one side by chance.
-// A stall that the treatment causes must count against it, though. So stalls are sorted into kinds by their length. If
-// a kind keeps its own rhythm, or both sides have it equally often, its mean length is shared between the sides. What a
-// stall takes beyond that mean stays where it fell, since a loader's waits give back what was saved. Random stalls that
-// are equally long under both sides are shared whole.
+// A stall that the treatment causes must count against it, though. So stalls are sorted into kinds by their length, and
+// those of a kind that keep a rhythm share their mean length between the sides. What a stall takes beyond that mean
+// stays where it fell, since a loader's waits give back what was saved.
 //
-// By chance, all stalls of a kind can also fall on one side, and then nothing shows whether the other has them. So they
+// Stalls at random times stay where they fell, and widen the margin. That both sides have about as many proves nothing,
+// since a few more under the treatment can outweigh its gain.
+//
+// By chance, all stalls of a rhythm can fall on one side, and then nothing shows whether the other has them. So they
 // are read twice, each time with one side excused. A gain must hold by the reading that is worse for the treatment, and
 // the lack of one by the other.
 
@@ -56,8 +57,9 @@ func kindsOf(stalls []stall) [][]stall {
 type sharedStalls struct {
 	// perStep is the time that they add to a step, and chance is its standard error.
 	perStep, chance float64
-	// oneMore is what one more of the other rare stalls would add to a side's mean step. A few understate how much
-	// their number varies.
+	// random are the other rare stalls, and oneMore is what one more of each kind would add to a side's mean step. A
+	// few understate how much their number varies.
+	random  []stall
 	oneMore float64
 	// setAside is their share of each side's time.
 	setAside [2]float64
@@ -78,12 +80,9 @@ func shareStalls(blocks []block, stalls []stall, excused int) (shared sharedStal
 			nanos[b.side] += step.Nanos
 		}
 	}
-	share := func(kind []stall, isWhole bool) {
+	share := func(kind []stall) {
 		part := stat.Mean(lengthsOf(kind), nil)
 		for _, s := range kind {
-			if isWhole {
-				part = s.nanos
-			}
 			blocks[s.block].steps[s.place].Nanos -= part
 			shared.perStep, shared.chance = shared.perStep+part/steps, math.Hypot(shared.chance, part/steps)
 			shared.setAside[s.side] += part / nanos[s.side]
@@ -95,31 +94,26 @@ func shareStalls(blocks []block, stalls []stall, excused int) (shared sharedStal
 			continue
 		}
 		even, others := splitByRhythm(blocks, kind, excused)
-		share(even, false)
-		if areEquallyFrequent(others, counted, excused) {
-			share(others, areEquallyLong(others))
+		share(even)
+		if areBaselinesBadLuck(others) {
+			share(others)
 		} else {
+			shared.random = append(shared.random, others...)
 			shared.oneMore = math.Hypot(shared.oneMore, others[len(others)/2].nanos/min(counted[0], counted[1]))
 		}
 	}
 	return shared
 }
 
-// areEquallyFrequent never lets the treatment off a stall that the baseline was not seen to have.
-func areEquallyFrequent(kind []stall, steps [2]float64, excused int) bool {
-	var counts [2]float64
-	for _, s := range kind {
+// areBaselinesBadLuck reports whether only the baseline has some stalls, and too few for a gain to rest on them.
+func areBaselinesBadLuck(stalls []stall) bool {
+	var counts [2]int
+	for _, s := range stalls {
 		if !s.isInWashOut {
 			counts[s.side]++
 		}
 	}
-	if counts[Baseline] == 0 || counts[Treated] == 0 && excused != Baseline {
-		return counts[Treated] == 0 && counts[Baseline] <= mostUnlucky
-	}
-	chanceOfSoFew := func(side int) float64 {
-		return distuv.Binomial{N: counts[0] + counts[1], P: steps[side] / (steps[0] + steps[1])}.CDF(counts[side])
-	}
-	return chanceOfSoFew(Baseline) > worseRate && chanceOfSoFew(Treated) > betterRate
+	return counts[Treated] == 0 && counts[Baseline] <= mostUnlucky
 }
 
 func lengthsOf(stalls []stall) (nanos []float64) {
@@ -127,16 +121,4 @@ func lengthsOf(stalls []stall) (nanos []float64) {
 		nanos = append(nanos, s.nanos)
 	}
 	return nanos
-}
-
-// areEquallyLong reports whether both sides have several, whose mean lengths differ only by chance.
-func areEquallyLong(kind []stall) bool {
-	times := make([][]float64, 2)
-	for _, s := range kind {
-		times[s.side] = append(times[s.side], s.nanos)
-	}
-	speeds := Speeds(times)
-	shorter := speeds[Treated].Over(speeds[Baseline])
-	return shorter.Known() && shorter.ChanceOf(-shorter.Advantage) > worseRate &&
-		shorter.ChanceOf(shorter.Advantage) > betterRate
 }

@@ -54,9 +54,6 @@ const (
 	rareShare  = 0.05
 	// Stalls are of one kind unless their lengths are kindGap times apart.
 	kindGap = 1.5
-	// The sides differ if chance would make them so unequal less often than these rates. A little evidence counts
-	// against the treatment, and only a lot for it, since a gain must not rest on the baseline's bad luck.
-	worseRate, betterRate = 0.05, 0.001
 	// So many stalls of a kind that only the baseline has are its bad luck by either reading.
 	mostUnlucky = 2
 )

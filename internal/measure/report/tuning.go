@@ -63,7 +63,7 @@ func TuneVerdict(result *Tuning) (lines []string) {
 		lines = append(lines, result.SlowRank.String())
 	}
 	if aside := result.SetAside; aside != nil {
-		const format = "Rare stalls that both had alike were set aside, and count equally for both: " +
+		const format = "Rare stalls, such as checkpoints, were set aside, and count equally for both: " +
 			"%s of the time with the baseline, and %s with the rules. Left where they fell, they make it %s."
 		lines = append(lines, fmt.Sprintf(format, percent(aside.Baseline), percent(aside.Rules),
 			GainWithMargin(aside.Gain, aside.Margin)))

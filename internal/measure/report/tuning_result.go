@@ -112,7 +112,7 @@ func (t *Tuning) Unit() string {
 	return "step"
 }
 
-// SetAside is the share of each side's time that lay in stalls which both had alike. They count equally for both.
+// SetAside is the share of each side's time that lay in stalls such as checkpoints. They count equally for both.
 type SetAside struct {
 	Baseline float64 `json:"baseline"`
 	Rules    float64 `json:"rules"`

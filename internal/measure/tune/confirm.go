@@ -216,11 +216,14 @@ func (c *confirmation) isFinal() bool { return c.isSpent() && c.blocks.count == 
 func (c *confirmation) awaitsHeavySteps() bool { return c.LacksHeavySteps() && !c.isFinal() }
 
 func (c *confirmation) isApproved() bool {
-	return c.needsOnlySteps() && (c.isSpent() || !c.MayMeetStalls())
+	return c.Gains() && c.needsOnlySteps() && (c.isSpent() || !c.MayMeetStalls())
 }
 
-// needsOnlySteps says that a gain waits for stalls that may yet come. Longer blocks would only let the job's drift in.
-func (c *confirmation) needsOnlySteps() bool { return c.Gains() && !c.awaitsHeavySteps() }
+// needsOnlySteps says that a gain waits for stalls to come, or to even out. Longer blocks would only let the job's
+// drift in.
+func (c *confirmation) needsOnlySteps() bool {
+	return (c.Gains() || c.GainsBetweenStalls()) && !c.awaitsHeavySteps()
+}
 
 func (c *confirmation) isOver() bool {
 	isPrecise := lossPrecision*c.StandardError <= c.policy.MinAdvantage

@@ -33,6 +33,7 @@ type job struct {
 	// effect returns the share of the step that a choice saves if it decides all calls of a size.
 	effect               func(bytes uint64, choice string) float64
 	noise, drift, stalls float64
+	treeStalls           float64       // what tree/simple for the large allreduce adds to the chance of a stall
 	clash                float64       // the share that a step loses if tree/simple runs for both sizes of allreduce
 	wander               float64       // a deviation that lasts for several steps, as a GPU's clock rate has
 	hostStep             time.Duration // how long a step takes on the world's clock
@@ -254,7 +255,11 @@ func (r *run) step(number int) tune.EndingKind {
 	}
 	drifted := r.drift * float64(number) / 1000
 	nanos := stepNanos * factor * math.Exp(r.level+r.wandered+drifted+r.noise*r.random.NormFloat64())
-	if number < 3 || r.random.Float64() < r.stalls {
+	stalls := r.stalls
+	if ranTree[large] {
+		stalls += r.treeStalls
+	}
+	if number < 3 || r.random.Float64() < stalls {
 		nanos *= 1.5 + 10*r.random.Float64()
 	}
 	for i, op := range ops {
