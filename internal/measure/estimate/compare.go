@@ -59,13 +59,16 @@ func Compare(series []Series) (c Comparison) {
 	levelled := blocksOf(series)
 	shared := shareStalls(levelled, stalls, Baseline)
 	c.Effect, c.BaselineNanos = effectIn(levelled, shared.perStep)
+	c.Calm = c.Effect
 	c.StandardError = math.Hypot(c.StandardError, shared.doubt(c.Advantage)/c.BaselineNanos)
 	c.Fading, c.SetAside = fadingIn(levelled, func(b block) []Step { return b.steps }), shared.setAside
 	c.LateFading = fadingIn(levelled, block.counted)
-	for _, s := range shared.random {
-		levelled[s.block].steps[s.place].Nanos -= s.nanos
+	if len(shared.random) > 0 {
+		for _, s := range shared.random {
+			levelled[s.block].steps[s.place].Nanos -= s.nanos
+		}
+		c.Calm, _ = effectIn(levelled, shared.perStep)
 	}
-	c.Calm, _ = effectIn(levelled, shared.perStep)
 
 	levelled = blocksOf(series)
 	favoured, _ := effectIn(levelled, shareStalls(levelled, stalls, Treated).perStep)

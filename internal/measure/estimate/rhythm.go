@@ -66,7 +66,7 @@ func followBeat(blocks []block, stalls []stall, interval float64) []stall {
 		switch {
 		case distance(nearest) <= beatWithin*interval:
 			beats, due = append(beats, nearest), float64(nearest.index)
-		case !wasTimed(blocks[first.block:last.block+1], due):
+		case !wasTimed(blocks[first.block:last.block+1], due): // neither a beat nor a miss
 		case misses <= len(beats)/beatsPerMiss:
 			misses++
 		default:

@@ -76,7 +76,7 @@ func (c Confirmation) Gains() bool {
 	return len(c.Pairs) >= LeastPairs && c.policy.ProvesGain(c.Effect) && !c.MayFade()
 }
 
-// GainsBetweenStalls reports whether the same holds for the calm steps, so that only stalls leave the gain in doubt.
+// GainsBetweenStalls is Gains for the effect without the stalls that came at random.
 func (c Confirmation) GainsBetweenStalls() bool {
 	c.Effect = c.Calm
 	return c.Gains()

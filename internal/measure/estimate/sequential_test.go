@@ -100,7 +100,7 @@ func TestConfirmationsApproveGainsAndNoLosses(t *testing.T) {
 	}
 }
 
-// So many steps can hardly tell this job from "stalls among random ones", whose rules lose.
+// One confirmation has too few steps to tell this job surely from "stalls among random ones", whose rules lose.
 func TestAJobsOwnRandomStallsWidenTheMargin(t *testing.T) {
 	skipIfShort(t)
 	t.Parallel()

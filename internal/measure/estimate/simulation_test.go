@@ -126,9 +126,8 @@ func every(steps int, time float64) func(*rand.Rand, int, float64) float64 {
 }
 
 func causesStalls(chance, time float64) func(*rand.Rand, int, float64) float64 {
-	return func(random *rand.Rand, _ int, side float64) float64 {
-		return side * when(random.Float64() < chance, time)
-	}
+	stall := byChance(chance, time)
+	return func(random *rand.Rand, step int, side float64) float64 { return side * stall(random, step, side) }
 }
 
 func both(one, other func(*rand.Rand, int, float64) float64) func(*rand.Rand, int, float64) float64 {

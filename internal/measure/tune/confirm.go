@@ -216,7 +216,7 @@ func (c *confirmation) isFinal() bool { return c.isSpent() && c.blocks.count == 
 func (c *confirmation) awaitsHeavySteps() bool { return c.LacksHeavySteps() && !c.isFinal() }
 
 func (c *confirmation) isApproved() bool {
-	return c.Gains() && c.needsOnlySteps() && (c.isSpent() || !c.MayMeetStalls())
+	return c.Gains() && !c.awaitsHeavySteps() && (c.isSpent() || !c.MayMeetStalls())
 }
 
 // needsOnlySteps says that a gain waits for stalls to come, or to even out. Longer blocks would only let the job's
