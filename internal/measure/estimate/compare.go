@@ -4,7 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 )
 
@@ -165,14 +164,7 @@ func fadingIn(blocks []block, partOf func(block) []Step) Effect {
 
 // clipOutliers keeps a few slow steps from hiding a trend, or feigning one (winsorizing).
 func clipOutliers(groups [][]observation, slopes []float64) {
-	timeAt := len(slopes)
-	residuals := make([][]float64, len(groups))
-	for i, group := range groups {
-		for _, o := range group {
-			residuals[i] = append(residuals[i], o[timeAt]-floats.Dot(slopes, o[:timeAt]))
-		}
-		floats.AddConst(-Median(residuals[i]), residuals[i])
-	}
+	timeAt, residuals := len(slopes), residualsOf(groups, slopes)
 	limit := OutlierStdDevs * robustStdDev(slices.Concat(residuals...))
 	for i, group := range groups {
 		for j, residual := range residuals[i] {

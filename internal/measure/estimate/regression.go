@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 )
@@ -57,6 +58,25 @@ func regress(groups [][]observation) (slopes []float64, noise Noise) {
 	}
 	count := float64(len(groups))
 	deviation := max(stat.StdDev(withoutOne, nil)*(count-1), minStdDev)
-	slopes, _ = solve(total)
-	return slopes, Noise{deviation / math.Sqrt(count), count - 1}
+	noise = Noise{deviation / math.Sqrt(count), count - 1}
+	slopes, covariance := solve(total)
+	if len(groups) < LeastPairs {
+		// So few groups can agree by luck, more closely than the scatter of their steps allows.
+		scatter := robustStdDev(slices.Concat(residualsOf(groups, slopes)...))
+		noise.StandardError = max(noise.StandardError, scatter*math.Sqrt(covariance.At(0, 0)))
+	}
+	return slopes, noise
+}
+
+// residualsOf returns what the slopes leave of each step's time, about the median of its group.
+func residualsOf(groups [][]observation, slopes []float64) [][]float64 {
+	timeAt := len(slopes)
+	residuals := make([][]float64, len(groups))
+	for i, group := range groups {
+		for _, o := range group {
+			residuals[i] = append(residuals[i], o[timeAt]-floats.Dot(slopes, o[:timeAt]))
+		}
+		floats.AddConst(-Median(residuals[i]), residuals[i])
+	}
+	return residuals
 }
