@@ -45,7 +45,7 @@ var scriptedJobs = []scriptedJob{
 	{name: "megatron-175b", possibleGain: 0.038, stepMillis: 19700, stepsPerSecond: 5},
 	{name: "megatron-13b", possibleGain: 0.066, stepMillis: 3440, stepsPerSecond: 10},
 	{name: "megatron-13b", given: "harmful.conf", stepMillis: 3440, stepsPerSecond: 40},
-	{name: "fsdp-accumulate", possibleGain: 0.02, stepMillis: 19000, stepsPerSecond: 10},
+	{name: "fsdp-accumulate", possibleGain: 0.0229, stepMillis: 19000, stepsPerSecond: 10},
 	{name: "moe", possibleGain: 0.041, stepMillis: 1200, stepsPerSecond: 5},
 	{name: "ddp", possibleGain: 0.004, stepMillis: 220, stepsPerSecond: 200},
 	{name: "decode", possibleGain: 0.05, stepMillis: 36.4, stepsPerSecond: 500},
@@ -82,7 +82,7 @@ var scriptedJobs = []scriptedJob{
 	{name: "short-steps", possibleGain: 0.093, stepMillis: 3.5, stepsPerSecond: 2000},
 	{name: "growing", possibleGain: 0.055, stepMillis: 43, isUneven: true, stepsPerSecond: 300},
 	{name: "ramp", possibleGain: 0.061, stepMillis: 17.2, stepsPerSecond: 300},
-	{name: "layers", possibleGain: 0.02, stepMillis: 3200, stepsPerSecond: 10},
+	{name: "layers", possibleGain: 0.0265, stepMillis: 3200, stepsPerSecond: 10},
 	{name: "disasters", possibleGain: 0.06, stepMillis: 3600, stepsPerSecond: 10},
 }
 
