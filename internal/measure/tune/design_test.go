@@ -210,3 +210,33 @@ func TestFasterKernelsOutrunOnlyOnAsManyChannelsAndUnlessWholeStepsDisagree(t *t
 	f.effects[fastest], f.effects[fast] = effectOf(-0.02, 0.002), effectOf(0.02, 0.002)
 	assert.Equal(t, map[candidate]bool{slow: true}, f.findOutrun())
 }
+
+func TestWholeStepsChooseTheChannelsOfTheCellWithTheFastestKernels(t *testing.T) {
+	baseline, wide, half, quarter := candidate{}, candidate{0, 1}, candidate{0, 2}, candidate{0, 3}
+	for name, c := range map[string]struct {
+		share                     float64
+		wideSaves, halfSaves      float64
+		quarterSaves, uncertainty float64
+		want                      candidate
+	}{
+		"fewer channels lead":           {0.24, 0.006, 0.012, 0.015, 0.008, quarter},
+		"only half of them lead":        {0.24, 0.006, 0.014, -0.01, 0.008, half},
+		"they lead by too little":       {0.24, 0.006, 0.01, 0.009, 0.008, wide},
+		"the class is too small for it": {0.004, 0.006, 0.012, 0.015, 0.008, wide},
+		"whole steps are sure":          {0.24, 0.006, 0.012, 0.015, 0.001, quarter},
+	} {
+		s := oneCandidate()
+		only := &s.seen.Classes[0]
+		only.Share, only.Usual.Channels = c.share, 16
+		f := &searchFindings{study: s, candidates: []candidate{wide, half, quarter}}
+		f.effects = map[candidate]estimate.Effect{
+			wide: effectOf(c.wideSaves, c.uncertainty), half: effectOf(c.halfSaves, c.uncertainty),
+			quarter: effectOf(c.quarterSaves, c.uncertainty),
+		}
+		f.kernels = map[candidate]estimate.Effect{
+			baseline: effectOf(0, 0.01), wide: effectOf(0.2, 0.01),
+			half: effectOf(0.1, 0.01), quarter: effectOf(0, 0.01),
+		}
+		assert.Equal(t, []candidate{c.want}, f.finalists(), name)
+	}
+}

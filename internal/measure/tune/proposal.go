@@ -65,6 +65,9 @@ func (f *searchFindings) promiseOf(candidates []candidate) (advantage float64) {
 func (f *searchFindings) finalists() []candidate {
 	winners := f.winners()
 	if f.promiseOf(winners) >= f.leastWorthwhile() {
+		for i, winner := range winners {
+			winners[i] = f.onBestChannels(winner)
+		}
 		return winners
 	}
 	for _, c := range f.openCandidates(nil) {
@@ -73,6 +76,22 @@ func (f *searchFindings) finalists() []candidate {
 		}
 	}
 	return nil
+}
+
+// onBestChannels lets whole steps choose the channels of a winner that only its kernels vouch for, since those always
+// favour the most. Neither count is proven, so a worthwhile lead decides, as far as the class's time can explain it.
+func (f *searchFindings) onBestChannels(winner candidate) candidate {
+	if f.surelyGains(winner) {
+		return winner
+	}
+	narrower := f.seen.onFewerChannels(winner.class, f.seen.choiceOf(winner).Cell)
+	for _, c := range f.byAdvantage() {
+		lead := min(f.effects[c].Over(f.effects[winner]).Advantage, f.seen.Classes[c.class].Share)
+		if slices.Contains(narrower, c) && f.effects[c].Known() && lead >= f.leastWorthwhile() {
+			return c
+		}
+	}
+	return winner
 }
 
 // propose returns what is worth confirming, in order: all finalists, and then each sure candidate alone. Candidates can
