@@ -219,11 +219,11 @@ func TestWholeStepsChooseTheChannelsOfTheCellWithTheFastestKernels(t *testing.T)
 		quarterSaves, uncertainty float64
 		want                      candidate
 	}{
-		"fewer channels lead":           {0.24, 0.006, 0.012, 0.015, 0.008, quarter},
-		"only half of them lead":        {0.24, 0.006, 0.014, -0.01, 0.008, half},
-		"they lead by too little":       {0.24, 0.006, 0.01, 0.009, 0.008, wide},
-		"the class is too small for it": {0.004, 0.006, 0.012, 0.015, 0.008, wide},
-		"whole steps are sure":          {0.24, 0.006, 0.012, 0.015, 0.001, quarter},
+		"fewer channels lead":                       {0.24, 0.006, 0.012, 0.015, 0.008, quarter},
+		"only half of them lead":                    {0.24, 0.006, 0.014, -0.01, 0.008, half},
+		"they trail":                                {0.24, 0.006, 0.005, 0.004, 0.008, wide},
+		"the job may wait for their slower kernels": {0.05, 0.006, 0.012, 0.015, 0.008, wide},
+		"whole steps are sure":                      {0.05, 0.006, 0.012, 0.015, 0.001, quarter},
 	} {
 		s := oneCandidate()
 		only := &s.seen.Classes[0]

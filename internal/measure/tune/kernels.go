@@ -110,8 +110,34 @@ func (f *searchFindings) fastestKernel(class int) (fastest candidate, has bool) 
 			fastest = c
 		}
 	}
-	saving := f.seen.Classes[class].Share * f.kernels[fastest].Over(f.kernels[baseline]).Gain()
-	return fastest, fastest != baseline && !f.rulesOut(fastest, min(saving, f.policy.MinAdvantage)/2)
+	return fastest, fastest != baseline && !f.rulesOut(fastest, min(f.kernelSaving(fastest), f.policy.MinAdvantage)/2)
+}
+
+// kernelSaving returns the share of a step that a candidate would save, if the job waited for all calls of its class.
+func (f *searchFindings) kernelSaving(c candidate) float64 {
+	baseline := candidate{c.class, trial.StandingCandidate}
+	return f.seen.Classes[c.class].Share * f.kernels[c].Over(f.kernels[baseline]).Gain()
+}
+
+// onBestChannels lets whole steps choose the channels of a winner that only its kernels vouch for. Fewer channels make
+// slower kernels, so they must lead, and the steps must rule out that the job waits for those.
+func (f *searchFindings) onBestChannels(winner candidate) candidate {
+	if f.surelyGains(winner) {
+		return winner
+	}
+	narrower := f.seen.onFewerChannels(winner.class, f.seen.choiceOf(winner).Cell)
+	for _, c := range f.byAdvantage() {
+		lead := f.effects[c].Over(f.effects[winner])
+		if !slices.Contains(narrower, c) || lead.Advantage <= 0 || !f.kernels[c].Known() {
+			continue
+		}
+		beyondKernels := lead
+		beyondKernels.Advantage += f.kernelSaving(winner) - f.kernelSaving(c)
+		if f.screening().ProvesGain(beyondKernels) {
+			return c
+		}
+	}
+	return winner
 }
 
 // findOutrun returns the candidates that have surely slower kernels than another on as many channels, unless whole

@@ -19,8 +19,12 @@ type proposal struct {
 }
 
 func (f *searchFindings) surelyGains(c candidate) bool {
-	contenders := max(1, len(f.candidates)-len(f.outrun))
-	return estimate.Screening(0, estimate.SearchErrorRate).Among(contenders).ProvesGain(f.effects[c])
+	return f.screening().ProvesGain(f.effects[c])
+}
+
+// screening is the policy for whole steps, at an error rate that all contenders share.
+func (f *searchFindings) screening() estimate.Policy {
+	return estimate.Screening(0, estimate.SearchErrorRate).Among(max(1, len(f.candidates)-len(f.outrun)))
 }
 
 // winningCell returns the best candidate of a class that has another cell than the usual, if that is worth a rule.
@@ -76,22 +80,6 @@ func (f *searchFindings) finalists() []candidate {
 		}
 	}
 	return nil
-}
-
-// onBestChannels lets whole steps choose the channels of a winner that only its kernels vouch for, since those always
-// favour the most. Neither count is proven, so a worthwhile lead decides, as far as the class's time can explain it.
-func (f *searchFindings) onBestChannels(winner candidate) candidate {
-	if f.surelyGains(winner) {
-		return winner
-	}
-	narrower := f.seen.onFewerChannels(winner.class, f.seen.choiceOf(winner).Cell)
-	for _, c := range f.byAdvantage() {
-		lead := min(f.effects[c].Over(f.effects[winner]).Advantage, f.seen.Classes[c.class].Share)
-		if slices.Contains(narrower, c) && f.effects[c].Known() && lead >= f.leastWorthwhile() {
-			return c
-		}
-	}
-	return winner
 }
 
 // propose returns what is worth confirming, in order: all finalists, and then each sure candidate alone. Candidates can
