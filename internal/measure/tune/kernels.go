@@ -119,8 +119,8 @@ func (f *searchFindings) kernelSaving(c candidate) float64 {
 	return f.seen.Classes[c.class].Share * f.kernels[c].Over(f.kernels[baseline]).Gain()
 }
 
-// onBestChannels lets whole steps choose the channels of a winner that only its kernels vouch for. Fewer channels make
-// slower kernels, so they must lead, and the steps must rule out that the job waits for those.
+// onBestChannels lets whole steps choose the channels of a winner that only its kernels vouch for. Fewer channels slow
+// the kernels, so their steps must be faster, and surely faster than if the job had waited for those kernels.
 func (f *searchFindings) onBestChannels(winner candidate) candidate {
 	if f.surelyGains(winner) {
 		return winner
